@@ -32,6 +32,13 @@ OPEN_MPI = {
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
 }
+# These halve the time that MPI takes to start: it finds no PCI devices, plug-ins or networks.
+QUICK_START = {
+    "HWLOC_COMPONENTS": "-linux:pci,-linux:io",
+    "HWLOC_PLUGINS_PATH": "/nonexistent",
+    "UCX_TLS": "self,sm",
+}
+USUAL_START = dict.fromkeys(QUICK_START)
 RANK = "${PMI_RANK:-${OMPI_COMM_WORLD_RANK:-0}}"
 # At a large N the multiply kernels race each other, for some seconds if it is close.
 NO_RACE = {"HETLIN_CPU_KERNEL": "blas"}
@@ -62,6 +69,7 @@ def environment(changes=None):
     merged = {
         **kept,
         **OPEN_MPI,
+        **QUICK_START,
         "LC_ALL": "C",
         "CUDA_VISIBLE_DEVICES": "",
         **(changes or {}),

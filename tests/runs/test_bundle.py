@@ -9,7 +9,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from launching import BUILD, HANG_SECONDS, ROOT, environment, needs_mpich, simulator
+from launching import BUILD, HANG_SECONDS, ROOT, USUAL_START, environment, needs_mpich, simulator
 
 pytestmark = [pytest.mark.plain_build, needs_mpich]
 
@@ -28,7 +28,8 @@ ENTER = """
 
 def execute(command, env=None):
     pipes = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-    done = subprocess.run(command, env=environment(env), timeout=HANG_SECONDS, check=False, **pipes)
+    env = environment(USUAL_START | (env or {}))
+    done = subprocess.run(command, env=env, timeout=HANG_SECONDS, check=False, **pipes)
     print(done.stdout[-3000:], done.stderr[-3000:], sep="\n")
     return done
 

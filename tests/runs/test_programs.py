@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from launching import BUILD, HANG_SECONDS, ROOT, environment
+from launching import BUILD, HANG_SECONDS, ROOT, USUAL_START, environment
 
 
 def programs(folder, *marks):
@@ -18,7 +18,7 @@ def programs(folder, *marks):
 
 @pytest.mark.parametrize("name", programs("unit") + programs("cudasim", pytest.mark.gpu))
 def test_program(name):
-    env = environment({"CUDA_VISIBLE_DEVICES": None})
+    env = environment(USUAL_START | {"CUDA_VISIBLE_DEVICES": None})
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
     ended = subprocess.run(BUILD / "tests" / name, cwd=ROOT, env=env, timeout=HANG_SECONDS, **pipes)
     print(ended.stdout)
