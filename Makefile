@@ -34,7 +34,7 @@ else
 
 CFLAGS ?= -O3 -g
 WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow
-C_FLAGS = -std=c11 -ffp-contract=fast -D_GNU_SOURCE -Iinclude -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+C_FLAGS = -std=c11 -ffp-contract=fast -D_GNU_SOURCE -Iinclude -Isrc -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 
 quoted = '$(subst ','\'',$(1))'
 
@@ -47,8 +47,8 @@ FOUND = $(eval FOUND := $$(shell $$(SEARCH)))$(FOUND)
 PACKAGE_FLAGS = $(patsubst -I%,-isystem %,$(filter -I%,$(FOUND)))
 LIBS = $(filter-out -I%,$(FOUND)) $(LDLIBS) -pthread -ldl -lm
 
-SOURCES := $(wildcard src/*/*.c cpu/*.c)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(patsubst %.c,$(BUILD)/%.fp32.o,$(wildcard cpu/micro_*.c))
+SOURCES := $(wildcard src/*/*.c src/*/*/*.c cpu/*.c cpu/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(patsubst %.c,$(BUILD)/%.fp32.o,$(wildcard cpu/kernels/micro_*.c))
 LIBRARY := $(BUILD)/libhetlin.a
 
 .PHONY: all run clean FORCE

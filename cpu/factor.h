@@ -1,7 +1,7 @@
 // LU of a tall panel, on the CPU.
 #pragma once
 
-#include "crew.h"
+#include "panel_threads.h"
 
 enum { LEAF_WIDTH = 8 };
 

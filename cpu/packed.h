@@ -3,7 +3,7 @@
 // it works along the band, so tiles can be a few milliseconds long at no cost.
 #pragma once
 
-#include "micro.h"
+#include "kernels/micro.h"
 
 // One thread's packed operands.
 typedef struct {

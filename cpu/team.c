@@ -1,8 +1,8 @@
 // The CPU device itself: its threads, and its memory.
 #include "addresses.h"
-#include "board.h"
 #include "factor.h"
 #include "hetlin/relax.h"
+#include "tile_queue.h"
 
 #include <errno.h>
 #include <math.h>

@@ -4,7 +4,7 @@
 # make man      renew the man page, after a change to --help
 
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/^.define HETLIN_VERSION "\(.*\)"/\1/p' include/hetlin/*.h)
+VERSION := $(shell sed -n 's/^.define HETLIN_VERSION "\(.*\)"/\1/p' src/record/*.h)
 SOURCE_ARCHIVE := $(BUILD)/hetlin-$(VERSION).tar.gz
 BUNDLE := $(BUILD)/hetlin-bundle.tar.gz
 

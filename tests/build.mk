@@ -43,12 +43,12 @@ $(COARSE_CLOCK): tests/runs/coarse_clock.c
 	@mkdir -p $(@D)
 	$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@
 
-# hetlin for the other MPI's launcher, where that MPI is installed. Only src/grid sees MPI.
+# hetlin for the other MPI's launcher, where that MPI is installed. Only one folder sees MPI.
 $(BUILD)/hetlin-other-mpi: $(BUILD)/hetlin
 	other=$(if $(findstring -lmpich,$(LIBS)),ompi-c,mpich); \
 	flags=$$(MPI_PACKAGE=$$other packaging/find-libraries $(CC)); \
 	case $$flags in *missing:*) exit;; esac; \
-	$(CC) $(C_FLAGS) $(LDFLAGS) src/grid/*.c $(BUILD)/src/cli/main.o $(LIBRARY) -o $@ $$flags -ldl -lm
+	$(CC) $(C_FLAGS) $(LDFLAGS) src/runtime/mpi/*.c $(BUILD)/src/cli/main.o $(LIBRARY) -o $@ $$flags -ldl -lm
 
 $(BUILD)/tests/unit/test_machine_energy: | $(MOCK_NVML)
 

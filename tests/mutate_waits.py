@@ -19,15 +19,15 @@ HANG_SECONDS = 20
 # The files, a pattern, and its replacement. Arguments are still evaluated, for their side effects.
 STATEMENT = r"(?<= )(?:chain_after|after_update|flow_finish)\(([^;{]*)\);"
 RULES = [
-    ("src/lu/*.c", STATEMENT, r"(void)(\1);"),
-    ("src/verify/*.c", STATEMENT, r"(void)(\1);"),
-    ("src/flow/flow.c", STATEMENT, r"(void)(\1);"),
-    ("src/flow/flow.c", r"device->order\(([^;]*)\);", r"(void)(\1);"),
-    ("src/flow/flow.c", r"!can_start\([^()]*\)", "false"),
+    ("src/solver/lu/*.c", STATEMENT, r"(void)(\1);"),
+    ("src/bench/matrix/*.c", STATEMENT, r"(void)(\1);"),
+    ("src/runtime/scheduler/scheduler.c", STATEMENT, r"(void)(\1);"),
+    ("src/runtime/scheduler/scheduler.c", r"device->order\(([^;]*)\);", r"(void)(\1);"),
+    ("src/runtime/scheduler/scheduler.c", r"!can_start\([^()]*\)", "false"),
     ("gpu/*.c", r"cudaStreamWaitEvent\([^()]*\)", "(cudaError_t)cudaSuccess"),
 ]
 # Its waits only pace a measurement.
-LEFT_ALONE = {"src/lu/sample.c"}
+LEFT_ALONE = {"src/solver/lu/sample.c"}
 # What precedes a definition, and the switch with which the model turns overlap off.
 NOT_WAITS = ("\nvoid", "if (flow->one_at_a_time)")
 
@@ -59,7 +59,7 @@ def mutants(tree: Path) -> Iterator[Mutant]:
 def first_failure(tree: Path, pytest: str) -> str | None:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
     env = inherited | {"HETLIN_BUILD": f"{tree}/build", "HETLIN_HANG_SECONDS": str(HANG_SECONDS)}
-    targets = ["build/hetlin", "build/libhetlin-cudasim.so", "build/tests/unit/test_flow"]
+    targets = ["build/hetlin", "build/libhetlin-cudasim.so", "build/tests/unit/test_scheduler"]
     make = ["make", f"-j{os.cpu_count()}", "BUILD=build", "WARNINGS=-w", "CFLAGS=-O2", *targets]
     subprocess.run(make, cwd=tree, env=env, check=True, stdout=subprocess.DEVNULL)
     tests = [pytest, "-x", "-m", "waits", f"--basetemp={tree}/runs"]

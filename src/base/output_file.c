@@ -1,4 +1,4 @@
-#include "hetlin/output_file.h"
+#include "output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 // Each command is collective over the job, and returns the same status on every rank.
 #pragma once
 
-#include "hetlin/report.h"
-#include "hetlin/sizing.h"
+#include "bench/sizing/sizing.h"
+#include "report/text/report.h"
 
 // These four settle the request, which is the one that the rig points to.
 ExitStatus command_run(Rig *rig, Request *request);

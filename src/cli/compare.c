@@ -1,6 +1,6 @@
 #include "commands.h"
 
-#include "hetlin/compare.h"
+#include "report/compare/compare.h"
 
 static ExitStatus compare_files(const Job *job, const Request *request) {
     SavedRecord records[2] = {0};

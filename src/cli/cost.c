@@ -1,7 +1,7 @@
 // hetlin cost: what a recorded run would cost on demand and on spot.
-#include "hetlin/cost.h"
+#include "report/cost/cost.h"
+#include "base/output_file.h"
 #include "commands.h"
-#include "hetlin/output_file.h"
 
 #include <errno.h>
 

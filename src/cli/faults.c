@@ -1,5 +1,5 @@
 // hetlin faults: for each test of the sweep a clean run, and then its part of the trials.
-#include "hetlin/faults.h"
+#include "bench/faults/faults.h"
 #include "commands.h"
 
 // Enough steps for a fault to have a history.

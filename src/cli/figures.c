@@ -1,7 +1,7 @@
 // The part of hetlin selftest --json that measures the model's figures, prints and records them.
 #include "commands.h"
 
-#include "hetlin/model.h"
+#include "bench/model/model.h"
 
 static json_t *figures_json(const Assumptions *figures, FILE *stream) {
     json_t *measured = json_object();

@@ -1,5 +1,5 @@
 #include "commands.h"
-#include "hetlin/signals.h"
+#include "runtime/machine/signals.h"
 
 #include <fcntl.h>
 #include <malloc.h>

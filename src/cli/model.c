@@ -1,5 +1,5 @@
 // hetlin model: what the schedule would achieve at stated rates.
-#include "hetlin/model.h"
+#include "bench/model/model.h"
 #include "commands.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 // hetlin report: a page, or TOP500's figures, from saved records.
 #include "commands.h"
-#include "hetlin/page.h"
+#include "report/page/page.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // A sweep that lasts several jobs.
 #include "run.h"
 
-#include "hetlin/signals.h"
+#include "runtime/machine/signals.h"
 
 ExitStatus settle_problem(Run *run, Request *request, Reason *why) {
     Rig *rig = run->rig;

@@ -1,7 +1,7 @@
 // hetlin run: the sweep, as often as asked.
 #include "run.h"
 
-#include "hetlin/signals.h"
+#include "runtime/machine/signals.h"
 
 bool has_enough_ranks(const Request *request, int ranks, Reason *why) {
     for (int i = 0; i < request->p.count; i++) {

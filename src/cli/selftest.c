@@ -2,7 +2,7 @@
 // flushed, so that the log of a hang shows how far it got.
 #include "commands.h"
 
-#include "hetlin/selftest.h"
+#include "bench/selftest/selftest.h"
 
 static const char *const PLACE_NAMES[PLACE_COUNT] = {[HOST] = "CPU", [GPU] = "GPU"};
 

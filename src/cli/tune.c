@@ -1,7 +1,7 @@
 // hetlin tune: the search, and its two files.
-#include "hetlin/tune.h"
+#include "bench/tune/tune.h"
+#include "base/output_file.h"
 #include "commands.h"
-#include "hetlin/output_file.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 // Each step takes as long as its slowest rank. Panels and messages cost nothing.
 #pragma once
 
-#include "hetlin/placement.h"
+#include "solver/balance/placement.h"
 
 typedef struct {
     double flops, seconds;

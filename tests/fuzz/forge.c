@@ -1,7 +1,7 @@
 #include "forge.h"
 
-#include "../../src/checkpoint/tiles.h"
-#include "hetlin/saved.h"
+#include "bench/checkpoint/tiles.h"
+#include "record/saved.h"
 
 #include <dirent.h>
 #include <inttypes.h>

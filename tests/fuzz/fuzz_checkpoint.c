@@ -1,8 +1,8 @@
 // The input is a checkpoint, as forge.h takes it. Its finished tests are reported, and its matrix
 // is loaded at a place in a grid that the input's length picks.
+#include "bench/driver/test_run.h"
 #include "forge.h"
-#include "hetlin/report.h"
-#include "hetlin/trial.h"
+#include "report/text/report.h"
 
 #include <sanitizer/lsan_interface.h>
 

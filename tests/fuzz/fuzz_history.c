@@ -1,6 +1,6 @@
 // The input is a price history, which is read and replayed. Its length picks the options.
 #include "harness.h"
-#include "hetlin/cost.h"
+#include "report/cost/cost.h"
 
 static const char RECORD[] =
     "{\"format\": 1, \"software\": {\"hetlin\": \"0\"}, \"machine\": {\"ranks\": [{\"host\": "

@@ -1,11 +1,11 @@
 // The input is a record, or two with a zero byte between them. All that hetlin makes of records is
 // made of them.
-#include "../../src/page/gnuplot.h"
+#include "bench/sizing/sizing.h"
 #include "harness.h"
-#include "hetlin/compare.h"
-#include "hetlin/cost.h"
-#include "hetlin/page.h"
-#include "hetlin/sizing.h"
+#include "report/compare/compare.h"
+#include "report/cost/cost.h"
+#include "report/page/gnuplot.h"
+#include "report/page/page.h"
 
 static Request *report_one, *report_two, *cost, *plan;
 

@@ -1,7 +1,7 @@
 // What the fuzz targets share.
 #pragma once
 
-#include "hetlin/input.h"
+#include "bench/options/input.h"
 
 #include <assert.h>
 

@@ -1,7 +1,7 @@
 // Takes hetlin's arguments and factors as it would. For each test it prints the precision, then
 // ‖(A - LU) v‖ for those factors, and for the factors of a plain serial LU in the same format.
+#include "bench/driver/test_run.h"
 #include "hetlin/generator.h"
-#include "hetlin/trial.h"
 
 // Whole, by rows.
 typedef struct {

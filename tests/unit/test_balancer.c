@@ -1,6 +1,6 @@
 // The balancer against modelled devices, whose true rates it does not know.
-#include "hetlin/balance.h"
-#include "hetlin/rig.h"
+#include "bench/rank/context.h"
+#include "solver/balance/balance.h"
 
 #include <setjmp.h>
 

@@ -13,7 +13,7 @@
 #define NAME "wide"
 enum { VECTOR_BYTES = 64, ROWS = 8, VECTORS = 3 };
 #define wide_kernel_in_fp32 plain_kernel_in_fp32 // a file can hold only one instance
-#include "../../cpu/micro_template.h"
+#include "../../cpu/kernels/micro_template.h"
 
 enum { MARGIN = 3 };
 

@@ -1,7 +1,7 @@
 // What the input tests share. Each test runs in an empty folder of its own.
 #pragma once
 
-#include "hetlin/input.h"
+#include "bench/options/input.h"
 
 #include <setjmp.h>
 #include <stddef.h>

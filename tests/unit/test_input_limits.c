@@ -1,8 +1,8 @@
 // Each limit of docs/input.md: what reaches it is read, and what passes it is refused.
 #include "test_input.h"
 
-#include "../../src/checkpoint/manifest.h"
-#include "hetlin/cost.h"
+#include "bench/checkpoint/manifest.h"
+#include "report/cost/cost.h"
 
 #include <sys/stat.h>
 #include <sys/wait.h>

@@ -1,8 +1,8 @@
 // The meter, on a made-up powercap tree and a mock of NVML.
 #include "test_machine_fixtures.h"
 
-#include "hetlin/energy.h"
 #include "mock_nvml.h"
+#include "runtime/machine/energy.h"
 
 #include <dirent.h>
 #include <dlfcn.h>

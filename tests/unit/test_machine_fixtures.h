@@ -1,7 +1,7 @@
-// Scratch folders and made-up machines for the tests of src/machine.
+// Scratch folders and made-up machines for the tests of src/runtime/machine.
 #pragma once
 
-#include "hetlin/machine.h"
+#include "runtime/machine/machine.h"
 
 #include <ftw.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 // Available memory, read from made-up /proc and /sys trees.
-#include "hetlin/memory.h"
+#include "runtime/machine/memory.h"
 #include "test_machine_fixtures.h"
 
 enum { MACHINE_BYTES = 1000 * 1024 };

@@ -1,8 +1,8 @@
 // The table of cores, and the make and clock of made-up machines.
 #include "test_machine_fixtures.h"
 
-#include "../../src/machine/cpu_make.h"
-#include "hetlin/peak.h"
+#include "runtime/machine/cpu_make.h"
+#include "runtime/machine/peak.h"
 
 static FmaUnits units_of(const char *vendor, int family, int model, const char *name) {
     return fma_units_of(&(CpuMake){vendor, family, model, name, .widest_vector_bits = 512});

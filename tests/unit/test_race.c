@@ -1,5 +1,5 @@
 // How tune picks among noisy scores.
-#include "../../src/tune/race.h"
+#include "bench/tune/race.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 // A burn-in's verdicts on invented nodes, of two ranks each.
-#include "hetlin/report.h"
-#include "hetlin/saved.h"
+#include "record/saved.h"
+#include "report/text/report.h"
 
 #include <setjmp.h>
 #include <stddef.h>

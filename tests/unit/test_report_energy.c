@@ -1,5 +1,5 @@
 // The energy lines of an invented job: two nodes, each with two ranks and two GPUs.
-#include "../../src/report/energy.h"
+#include "report/text/energy.h"
 
 #include <setjmp.h>
 #include <stddef.h>

@@ -1,5 +1,5 @@
 // The account of a job of 10,000 invented ranks.
-#include "hetlin/report.h"
+#include "report/text/report.h"
 
 #include <setjmp.h>
 #include <stddef.h>

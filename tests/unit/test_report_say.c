@@ -1,5 +1,5 @@
 // hetlin's own lines must not pass for netlib's, whatever names and paths they quote.
-#include "hetlin/report.h"
+#include "report/text/report.h"
 
 #include <setjmp.h>
 #include <stddef.h>

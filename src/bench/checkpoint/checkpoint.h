@@ -1,0 +1,81 @@
+// A sweep's finished tests, and the matrix of the test under way, in a folder that every rank sees.
+// docs/checkpoints.md gives the format. Calls are collective over the job, unless they say
+// otherwise. Only rank 0 gives or gets JSON, which is a test as the record has it.
+#pragma once
+
+#include "record/journal.h"
+#include "runtime/mpi/job.h"
+#include "solver/lu/lu.h"
+
+typedef struct Checkpoint Checkpoint;
+
+// How far the sweep had come at the last save.
+typedef struct {
+    bool exists; // the folder held a checkpoint
+    int64_t finished_tests;
+    double seconds;       // that the sweep had taken
+    bool simulated;       // some device, in some part
+    bool test_is_begun;   // the next test has a saved matrix, or has met a fault
+    int64_t step, column; // where its LU goes on, or zeros
+} Bookmark;
+
+// Locks the folder and reads what it holds, from which it fills in the request's Ns.
+// NULL, with the reason, if it is unusable, in use, damaged or another problem's.
+Checkpoint *checkpoint_open(Job *job, Request *request, Reason *why);
+// Once the Ns are known. False, with the reason, if some rank cannot see or write the folder.
+bool checkpoint_claim(Checkpoint *self, bool simulated, Reason *why);
+// Not collective. The files stay, unless the sweep is finished.
+void checkpoint_close(Checkpoint *self, bool finished);
+
+// These three are not collective.
+Bookmark checkpoint_bookmark(const Checkpoint *self);
+const Journal *checkpoint_finished_tests(const Checkpoint *self);
+// What was known of the test under way at its last save, or NULL.
+const json_t *checkpoint_unfinished_test(const Checkpoint *self);
+
+// Moves on to the next test. False, with the reason, if that could not be saved. Tests that are
+// quick to run again may be saved later, together: by checkpoint_flush at the latest.
+bool checkpoint_add_result(Checkpoint *self, const json_t *test, Reason *why);
+bool checkpoint_flush(Checkpoint *self, Reason *why);
+
+// Whether this job has brought the folder further than it found it.
+typedef enum { NOTHING_TO_SAVE, SAVES_FAILED, SAVED_PROGRESS } SaveOutcome;
+
+SaveOutcome checkpoint_outcome(const Checkpoint *self);
+
+// What a rank's writing thread needs.
+typedef struct {
+    int64_t spare_bytes; // of host memory, which lets the solve go on while it writes
+    void *context;
+    void (*on_thread_start)(void *context);
+} WriterSetup;
+
+// Sets up the buffers for a test, outside its timer. `problem` is NULL on a rank that sits out.
+bool checkpoint_attach(Checkpoint *self, const Problem *problem, WriterSetup setup, Reason *why);
+// Not collective. No save is under way.
+void checkpoint_detach(Checkpoint *self);
+
+// Puts the saved part of the matrix in place. False, naming the file, if one is damaged.
+bool checkpoint_load(Checkpoint *self, Reason *why);
+
+typedef struct {
+    double lost_seconds; // in which the solve waited, or gave up a core
+    double seconds;      // until it was all on the disk
+    double bytes;
+} SaveCost;
+
+// Not collective. This rank's estimate for a save at this column.
+SaveCost checkpoint_estimate(const Checkpoint *self, int64_t column);
+
+// Not collective, and the flow is drained. Returns as soon as the matrix may change again.
+void checkpoint_begin_save(Checkpoint *self, int64_t step, int64_t column);
+// Not collective.
+bool checkpoint_is_writing(const Checkpoint *self);
+// Waits for every rank's files. The cost is the slowest rank's, with all ranks' bytes.
+bool checkpoint_end_save(Checkpoint *self, SaveCost *cost, Reason *why);
+// Makes the save that has just ended the one to resume from.
+bool checkpoint_commit(Checkpoint *self, json_t *test, Reason *why);
+// Replaces what is known of the test under way, and keeps its matrix as saved, if it is.
+bool checkpoint_amend(Checkpoint *self, json_t *test, Reason *why);
+// Not collective. Gives up the save under way, and removes its files.
+void checkpoint_cancel_save(Checkpoint *self);

@@ -1,0 +1,185 @@
+#include "folder.h"
+
+#include "base/output_file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <linux/magic.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+static const char LOCK_NAME[] = "hetlin.lock";
+
+#define HEX "[0-9a-f]"
+#define HASH HEX HEX HEX HEX HEX HEX HEX HEX
+
+bool folder_refuse(const Folder *folder, const char *verb, const char *name, Reason *why) {
+    return refuse(why, "cannot %s %.400s/%s: %s", verb, folder->path, name, strerror(errno));
+}
+
+bool folder_in_use(const Folder *folder, Reason *why) {
+    return refuse(why, "another job is using the checkpoint folder %.400s", folder->path);
+}
+
+bool folder_damaged(const Folder *folder, const char *name, const char *how, Reason *why) {
+    return refuse(why, "%.300s/%s is damaged: %s; restore it, or empty the folder to start again",
+                  folder->path, name, how);
+}
+
+bool folder_open(Folder *folder, bool creates, Reason *why) {
+    const bool exists = !creates || mkdir(folder->path, 0777) == 0 || errno == EEXIST;
+    folder->descriptor = exists ? open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    return folder->descriptor >= 0 ||
+           refuse(why, "cannot %s the checkpoint folder %.400s: %s", exists ? "open" : "make",
+                  folder->path, strerror(errno));
+}
+
+FILE *folder_read(const Folder *folder, const char *name, int64_t *bytes, Reason *why) {
+    // Without O_NONBLOCK, a pipe under that name would be waited for.
+    const int file = openat(folder->descriptor, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct stat found;
+    if (file < 0 || fstat(file, &found) != 0) {
+        folder_refuse(folder, "read", name, why);
+    } else if (!S_ISREG(found.st_mode)) {
+        folder_damaged(folder, name, "it is not a regular file", why);
+    } else {
+        *bytes = found.st_size;
+        return or_exit(fdopen(file, "r"));
+    }
+    if (file >= 0)
+        close(file);
+    return NULL;
+}
+
+static FileName mark_of(const Folder *folder) {
+    return folder_name(folder, "owner");
+}
+
+void folder_close(Folder *folder) {
+    if (folder->lock >= 0) {
+        unlinkat(folder->descriptor, mark_of(folder).text, 0);
+        unlinkat(folder->descriptor, LOCK_NAME, 0);
+        close(folder->lock);
+    }
+    if (folder->descriptor >= 0)
+        close(folder->descriptor);
+}
+
+bool folder_spares(const Folder *folder, const char *output, Reason *why) {
+    const char *const names[] = {MANIFEST_NAME, LOCK_NAME};
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        char path[MAX_PATH + NAME_BYTES];
+        snprintf(path, sizeof path, "%s/%s", folder->path, names[i]);
+        if (is_same_file(path, output))
+            return refuse(why, "%.400s is one of the checkpoint's own files", output);
+    }
+    return true;
+}
+
+bool folder_is_in_memory(const Folder *folder) {
+    struct statfs system;
+    return fstatfs(folder->descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
+// Some network file systems have no locks. The mark then keeps two jobs apart.
+bool folder_lock(Folder *folder, Reason *why) {
+    const int lock = openat(folder->descriptor, LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (lock < 0)
+        return folder_refuse(folder, "write", LOCK_NAME, why);
+    if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        close(lock);
+        return folder_in_use(folder, why);
+    }
+    folder->lock = lock;
+    return true;
+}
+
+static bool make_empty(const Folder *folder, FileName name, Reason *why) {
+    const int file = openat(folder->descriptor, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    return (file >= 0 && close(file) == 0) || folder_refuse(folder, "write", name.text, why);
+}
+
+bool folder_is_ours(const Folder *folder) {
+    // NFS asks its server on opening a file, but may answer other questions from a cache.
+    const int mark = openat(folder->descriptor, mark_of(folder).text, O_RDONLY | O_CLOEXEC);
+    return mark >= 0 && close(mark) == 0;
+}
+
+bool folder_try(const Folder *folder, int rank, Reason *why) {
+    const FileName trial = folder_name(folder, "0-%d.trial", rank);
+    if (!folder_is_ours(folder))
+        return refuse(why,
+                      "%.400s is not the folder that rank 0 sees; a checkpoint needs a file "
+                      "system that all nodes share",
+                      folder->path);
+    const bool made = make_empty(folder, trial, why);
+    unlinkat(folder->descriptor, trial.text, 0);
+    return made;
+}
+
+FileName folder_name(const Folder *folder, const char *format, ...) {
+    FileName name;
+    const int length =
+        snprintf(name.text, NAME_BYTES, "hetlin-%08x-%08x-", folder->problem, folder->job);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name.text + length, NAME_BYTES - length, format, arguments);
+    va_end(arguments);
+    return name;
+}
+
+static bool is_a_jobs_file(const char *name) {
+    return fnmatch("hetlin-" HASH "-" HASH
+                   "-@(owner|draft|+([0-9])-+([0-9]).@(factors|trailing|trial))",
+                   name, FNM_EXTMATCH) == 0;
+}
+
+static uint32_t problem_of(const char *name) {
+    return (uint32_t)strtoul(strchr(name, '-') + 1, NULL, 16);
+}
+
+// The next file that a job has made, this job's mark apart. NULL after the last.
+static const char *next_file(const Folder *folder, DIR *listing) {
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (is_a_jobs_file(entry->d_name) && strcmp(entry->d_name, mark_of(folder).text) != 0)
+            return entry->d_name;
+    return NULL;
+}
+
+void folder_tidy(const Folder *folder, bool (*is_needed)(const void *context, const char *name),
+                 const void *context) {
+    DIR *listing = opendir(folder->path);
+    for (const char *name; (name = next_file(folder, listing));)
+        if (problem_of(name) == folder->problem && !is_needed(context, name))
+            unlinkat(folder->descriptor, name, 0);
+    if (listing)
+        closedir(listing);
+}
+
+static bool is_another_jobs(const void *mark, const char *name) {
+    return strncmp(name, mark, strlen(mark) - strlen("owner")) != 0;
+}
+
+// A job on another problem has left its mark and no manifest, so its first save never ended. A
+// relative N makes this likely, since it changes from job to job.
+bool folder_claim(const Folder *folder, Reason *why) {
+    if (!make_empty(folder, mark_of(folder), why))
+        return false;
+    DIR *listing = opendir(folder->path);
+    for (const char *name; (name = next_file(folder, listing));) {
+        if (!strstr(name, "owner"))
+            continue;
+        unlinkat(folder->descriptor, name, 0);
+        Folder other = *folder;
+        other.problem = problem_of(name);
+        if (other.problem != folder->problem)
+            folder_tidy(&other, is_another_jobs, name);
+    }
+    if (listing)
+        closedir(listing);
+    return true;
+}

@@ -1,0 +1,74 @@
+// A test's way through its safe points, where it is checked, saved or stopped. Calls are collective
+// over the job: a rank that sits out attends too, since it may get the signal, or be the one that
+// reports.
+#pragma once
+
+#include "runtime/machine/signals.h"
+#include "watch.h"
+
+// Of the save under way, or the last.
+typedef struct {
+    bool under_way;
+    double began, test_seconds; // on the clock, and on the test's own
+    double cost;                // or 0 before the first
+} Saving;
+
+typedef struct {
+    bool checks;
+    Guard *guard; // NULL on a rank that sits out
+    int64_t checked_column, retried_column;
+    int tries;
+    double checked_at, cost;
+} Guarding;
+
+typedef struct {
+    const Rig *rig;
+    Trial *trial;
+    Problem *problem; // NULL on a rank that sits out
+    Watch watch;
+    enum { COURSE_ON, COURSE_SPOILT, COURSE_ENDED_EARLY } state;
+    StopRequest stop; // as last voted
+
+    double opened;          // on the clock
+    double closing_seconds; // to check the answer and free the matrix: twice its generation
+    double last_met, step_seconds;
+    Saving saving;
+    Guarding guarding;
+} Course;
+
+static inline bool has_safe_points(const Trial *trial) {
+    return trial->local.n > 0 &&
+           (trial->checkpoint || trial->deadline != 0 || trial->local.guard != 0);
+}
+
+// Before the matrix is generated. Close the course even if this fails.
+bool course_open(Course *self, const Rig *rig, Trial *trial, Problem *problem, Reason *why);
+// After that. Loads what was saved of this test, if anything.
+bool course_restore(Course *self, Reason *why);
+// In place of the solve, for a rank that sits out.
+void course_attend(Course *self);
+// After a solve. True if that ended in a fault, and the matrix is ready for another.
+bool course_repair(Course *self);
+// Not collective.
+void course_close(Course *self);
+
+// saving.c
+// Not collective. Whether the interval has passed.
+bool save_is_due(Course *self, int64_t column);
+void begin_save(Course *self, int64_t step, int64_t column);
+// Warns if it failed. A `final` one held the solve up for all its time.
+void finish_save(Course *self, bool final);
+// Adds the test's faults and time to the last save, so that no later job forgets them.
+void amend_save(Course *self);
+
+// guarding.c
+void arm_guard(Course *self, int64_t column);
+// Not collective.
+bool check_is_due(const Course *self, const Step *step);
+// Checks the rows from `first_row` on. Reports a fault, if it finds one.
+bool pass_check(Course *self, int64_t step, int64_t first_row, int64_t column);
+// Not collective. Counts another try from this column.
+bool fault_keeps_returning(Course *self, int64_t column);
+
+// injecting.c
+void report_flips(const Rig *rig, Trial *trial);

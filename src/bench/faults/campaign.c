@@ -1,0 +1,91 @@
+// One trial. The guard only watches, so that one solve tells both what it saw and what would have
+// happened without it.
+#include "faults.h"
+
+#include <xxhash.h>
+
+enum { MOST_DRAWS = 200 };
+
+static int64_t draw(uint64_t *state, int64_t count) {
+    *state = XXH3_64bits(state, sizeof *state);
+    return (int64_t)(*state % (uint64_t)larger(count, 1));
+}
+
+// Those that the format has: TF32's last 13 are only padding.
+static Range bits_in(Format format, Bits bits) {
+    const int top = format_bits(format) - 1, exponent = format == FP64   ? 11
+                                                        : format == FP16 ? 5
+                                                                         : 8;
+    return bits == BITS_SIGN       ? range_from(top, 1)
+           : bits == BITS_EXPONENT ? (Range){top - exponent, top}
+                                   : (Range){format == TF32 ? 13 : 0, top - exponent};
+}
+
+static Count fate_of(const TestResult *result, const TestResult *clean, bool is_wrong) {
+    const Refinement *refinement = &result->refinement;
+    if (is_wrong && result->status == TEST_PASSED)
+        return FATE_SILENT;
+    if (result->guard.faults > 0)
+        return FATE_GUARD;
+    if (result->status != TEST_PASSED)
+        return FATE_RESIDUAL;
+    return refinement->iterations > clean->refinement.iterations ||
+                   refinement->residuals[0] > 2 * clean->refinement.residuals[0]
+               ? FATE_ABSORBED
+               : FATE_HARMLESS;
+}
+
+static void count_trial(const Trial *trial, const TestResult *clean, int faulty_rank,
+                        int64_t *counts) {
+    const TestResult *result = &trial->result;
+    const bool is_wrong = !(referee_residual(trial->answer, result->test.n,
+                                             is_mixed(result->test.precision)) < MIXED_THRESHOLD);
+    const json_t *suspects = json_object_get(json_array_get(result->lists.faults, 0), "ranks");
+    counts[fate_of(result, clean, is_wrong)]++;
+    counts[COUNT_WRONG] += is_wrong;
+    counts[COUNT_WRONG_CAUGHT] += is_wrong && result->guard.faults > 0;
+    for (size_t i = 0; i < json_array_size(suspects); i++)
+        if (json_integer_value(json_array_get(suspects, i)) == faulty_rank) {
+            counts[COUNT_NAMED]++;
+            counts[COUNT_NAMED_ALONE] += json_array_size(suspects) == 1;
+        }
+}
+
+// Sites take turns. Half of the bits are the mantissa's, a third the exponent's, and the rest the
+// sign.
+bool campaign_try(Rig *rig, const TestResult *clean, int64_t number, Campaign *campaign,
+                  Reason *why) {
+    static const Bits turns[] = {BITS_MANTISSA, BITS_EXPONENT, BITS_MANTISSA,
+                                 BITS_SIGN,     BITS_MANTISSA, BITS_EXPONENT};
+    const TestCase *test = &clean->test;
+    const Site site = (Site)(number % SITE_COUNT);
+    const Bits bits = turns[number / SITE_COUNT % COUNT_OF(turns)];
+    const Range choices = bits_in(site_format(site, test->precision), bits);
+    uint64_t state = XXH3_64bits_withSeed(&number, sizeof number,
+                                          rig->request->seed * PRECISION_COUNT + test->precision);
+    Injection injection = {.site = site};
+    Trial trial;
+    trial_plan(rig, *test, &trial);
+    bool planted = false;
+    for (int draws = 0; !planted && trial.result.status == TEST_PLANNED && draws < MOST_DRAWS;
+         draws++) {
+        injection.step = draw(&state, divide_up(test->n, effective_nb(test->n, test->nb)));
+        injection.rank = (int)draw(&state, rig->job->all.size);
+        injection.bit = (int)(choices.first + draw(&state, range_size(choices)));
+        injection.entry = draw(&state, INT32_MAX);
+        planted = trial_inject(rig, &trial, &injection, 1, &trial.result.reason);
+    }
+    trial.only_detects = true;
+    trial.answer = new_array(test->n, sizeof(double));
+    if (planted)
+        trial_run(rig, &trial);
+    const bool ran = planted && trial.result.status != TEST_SKIPPED;
+    group_reduce(rig->job->all, REDUCE_SUM, trial.answer, test->n);
+    if (!ran)
+        refuse(why, "no fault could be planted: %s", trial.result.reason.text);
+    else if (rig->job->all.rank == 0)
+        count_trial(&trial, clean, injection.rank, campaign->counts[test->precision][site][bits]);
+    free(trial.answer);
+    trial_discard(&trial);
+    return ran;
+}

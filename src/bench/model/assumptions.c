@@ -1,0 +1,161 @@
+#include "model.h"
+
+#include "base/say.h"
+#include "record/saved.h"
+
+#include <stddef.h>
+#include <string.h>
+
+typedef enum { POSITIVE, MAY_BE_ZERO, SHARE, YES_OR_NO } Domain;
+
+#define ASSUME(name, value, domain, meaning)                                                       \
+    { #name, meaning, value, domain, offsetof(Assumptions, name) }
+
+// An H100 beside 16 cores. docs/model.md gives the source of each figure. Only a record from real
+// hardware may make one kinder.
+static const struct {
+    const char *name, *meaning;
+    double value;
+    Domain domain;
+    size_t offset;
+} table[] = {
+    ASSUME(gpu_gflops, 50000, POSITIVE, "the GPU's multiply, from depth 1024"),
+    ASSUME(shallow_loss, 0.06, SHARE, "of that rate is lost at depth 512, and more below"),
+    ASSUME(misaligned_loss, 0.1, SHARE, "is lost to a misaligned size, stride or offset"),
+    ASSUME(gpu_half_gflops, 500000, POSITIVE, "its multiply in bf16 and fp16; tf32 has half of it"),
+    ASSUME(half_misaligned_loss, 0.2, SHARE, "of that rate is lost to misalignment"),
+    ASSUME(gpu_solve_gflops, 12000, POSITIVE, "its triangular solve"),
+    ASSUME(gpu_memory_gbs, 2500, POSITIVE, "its memory, reads and writes together"),
+    ASSUME(gpu_gib, 77, POSITIVE, "its usable memory"),
+    ASSUME(gpu_multiprocessors, 132, POSITIVE, "how many it has"),
+    ASSUME(gpu_latency_us, 20, MAY_BE_ZERO, "starting a kernel"),
+    ASSUME(gpu_wait_us, 90, MAY_BE_ZERO, "more, under a running multiply"),
+    ASSUME(half_is_persistent, 1, YES_OR_NO,
+           "a narrow multiply keeps its multiprocessors to its end"),
+    ASSUME(reserve_works, 1, YES_OR_NO, "it leaves free as many as it is asked to"),
+    ASSUME(first_use_ms, 200, MAY_BE_ZERO, "loading a family of kernels, once the GPU is idle"),
+    ASSUME(panel_fixed_ms, 24, MAY_BE_ZERO,
+           "a cuSOLVER panel 1024 wide takes this, plus its flops at"),
+    ASSUME(panel_gflops, 3425, POSITIVE, "this rate"),
+    ASSUME(panel_share, 0.25, MAY_BE_ZERO,
+           "of that time is lost to the multiply, besides its flops'"),
+    ASSUME(panel_blocks_host, 1, YES_OR_NO, "the call returns only when the panel is done"),
+    ASSUME(leaf_column_us, 1, MAY_BE_ZERO,
+           "per column of a leaf that the GPU factors with no pivots"),
+    ASSUME(link_gbs, 50, POSITIVE, "between host and GPU, each way"),
+    ASSUME(link_latency_us, 10, MAY_BE_ZERO, "per copy"),
+    ASSUME(cpu_gflops, 450, POSITIVE, "the CPU's multiply"),
+    ASSUME(cpu_panel_gflops, 300, POSITIVE, "its panel and triangular solve"),
+    ASSUME(cpu_memory_gbs, 100, POSITIVE, "its memory, reads and writes together"),
+    ASSUME(cpu_latency_us, 3, MAY_BE_ZERO, "per operation, and per column of a panel"),
+    ASSUME(network_gbs, 25, POSITIVE, "a rank's port, each way"),
+    ASSUME(network_latency_us, 5, MAY_BE_ZERO, "per message, and per round of a collective"),
+    ASSUME(calibration_error, 0.2, MAY_BE_ZERO, "the balancer first overrates the GPU by this"),
+    ASSUME(gpu_halves_at, 0, MAY_BE_ZERO, "the second from which the GPU runs at half speed, or 0"),
+    ASSUME(cpu_halves_at, 0, MAY_BE_ZERO, "the same for the CPU"),
+    ASSUME(stalled_operation, 0, MAY_BE_ZERO, "which one, counted from 1, holds up its device for"),
+    ASSUME(stall_seconds, 1, MAY_BE_ZERO, "this long"),
+    ASSUME(rehearses, 1, YES_OR_NO, "kernels are loaded before the timer starts, as in a run"),
+};
+
+static double *value_in(Assumptions *assumptions, int index) {
+    return (double *)((char *)assumptions + table[index].offset);
+}
+
+// NULL if the value is fit for the figure.
+static const char *objection(int index, double value) {
+    switch (table[index].domain) {
+    case SHARE:
+        return value >= 0 && value < 1 ? NULL : "is not a share from 0 to under 1";
+    case YES_OR_NO:
+        return value == 0 || value == 1 ? NULL : "is neither 0 nor 1";
+    default:
+        return value <= 1e9 && value >= (table[index].domain == POSITIVE ? 1e-6 : 0)
+                   ? NULL
+                   : "is outside 1e-6 to 1e9";
+    }
+}
+
+static int index_of(const char *name) {
+    for (int i = 0; i < COUNT_OF(table); i++)
+        if (strcmp(name, table[i].name) == 0)
+            return i;
+    return -1;
+}
+
+Assumptions assumptions_unknown(void) {
+    Assumptions unknown;
+    for (int i = 0; i < COUNT_OF(table); i++)
+        *value_in(&unknown, i) = NAN;
+    return unknown;
+}
+
+static bool read_figure(const char *path, const char *name, double value, Assumptions *measured,
+                        Reason *why) {
+    const int i = index_of(name);
+    if (i < 0) { // it may be a later release's
+        say(stderr, "hetlin: warning: %s: the model has no figure %.40s, and passes over it", path,
+            name);
+        return true;
+    }
+    const char *flaw = objection(i, value);
+    *value_in(measured, i) = value;
+    return !flaw || refuse(why, "%s: its figure %s, %g, %s", path, name, value, flaw);
+}
+
+static bool read_figures(const char *path, Assumptions *measured, Reason *why) {
+    SavedRecord record;
+    bool ok = saved_open(path, &record, why);
+    json_t *figures = ok ? json_object_get(record.root, "figures") : NULL, *value;
+    const char *name;
+    json_object_foreach(figures, name, value) {
+        ok = ok && read_figure(path, name, json_number_value(value), measured, why);
+    }
+    if (ok && isnan(measured->gpu_gflops))
+        say(stderr,
+            "hetlin: warning: %s has no figure%s, so the defaults stand; hetlin selftest --json "
+            "measures them, on a real GPU",
+            path, figures ? " of a GPU" : "s");
+    saved_close(&record);
+    return ok;
+}
+
+bool assumptions_read(const Request *request, Assumptions *assumptions, Assumptions *measured,
+                      Reason *why) {
+    *measured = assumptions_unknown();
+    if (*request->machine_path && !read_figures(request->machine_path, measured, why))
+        return false;
+    for (int i = 0; i < COUNT_OF(table); i++)
+        *value_in(assumptions, i) =
+            isnan(*value_in(measured, i)) ? table[i].value : *value_in(measured, i);
+    for (int k = 0; k < request->assumption_count; k++) {
+        const Assumption *given = &request->assumptions[k];
+        const int i = index_of(given->name);
+        if (i < 0)
+            return refuse(why,
+                          "--assume %s: the model has no such figure; its report lists them all",
+                          given->name);
+        const char *flaw = objection(i, given->value);
+        if (flaw)
+            return refuse(why, "--assume %s: %g %s", given->name, given->value, flaw);
+        *value_in(assumptions, i) = given->value;
+        *value_in(measured, i) = NAN;
+    }
+    return true;
+}
+
+double assumed_multiply_rate(const Assumptions *assumptions, Place place, Format precision) {
+    if (place == HOST)
+        return assumptions->cpu_gflops * (is_mixed(precision) ? 2 : 1);
+    if (!is_narrow(precision))
+        return assumptions->gpu_gflops;
+    return assumptions->gpu_half_gflops / (precision == TF32 ? 2 : 1);
+}
+
+bool assumption_at(const Assumptions *assumptions, int index, NamedAssumption *named) {
+    if (index >= COUNT_OF(table))
+        return false;
+    Assumptions copy = *assumptions;
+    *named = (NamedAssumption){table[index].name, table[index].meaning, *value_in(&copy, index)};
+    return true;
+}

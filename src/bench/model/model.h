@@ -1,0 +1,90 @@
+// A dry run of the real solver on modelled devices, with every rank on one virtual clock. It
+// allocates no matrix and computes nothing, so its figures are predictions and never measurements.
+#pragma once
+
+#include "bench/rank/trace.h"
+#include "record/results.h"
+#include "runtime/mpi/job.h"
+
+enum { MAX_MODELLED_RANKS = 256, MAX_MODELLED_OPERATIONS = 100000000 };
+
+// Every rank has one such GPU, CPU and network port. The table in assumptions.c explains each.
+typedef struct {
+    double gpu_gflops, gpu_half_gflops, shallow_loss, misaligned_loss, half_misaligned_loss;
+    double gpu_solve_gflops, gpu_memory_gbs, gpu_gib, gpu_multiprocessors;
+    double gpu_latency_us, gpu_wait_us, half_is_persistent, reserve_works, first_use_ms;
+    double panel_fixed_ms, panel_gflops, panel_share, panel_blocks_host, leaf_column_us;
+    double link_gbs, link_latency_us;
+    double cpu_gflops, cpu_panel_gflops, cpu_memory_gbs, cpu_latency_us;
+    double network_gbs, network_latency_us;
+    double calibration_error, gpu_halves_at, cpu_halves_at, stalled_operation, stall_seconds,
+        rehearses;
+} Assumptions;
+
+typedef struct {
+    const char *name, *meaning;
+    double value;
+} NamedAssumption;
+
+// Every figure NaN, which stands for one that has not been measured.
+Assumptions assumptions_unknown(void);
+// The defaults, overridden by the figures of --machine's record and then by --assume. `measured`
+// gets the record's that still stand.
+bool assumptions_read(const Request *request, Assumptions *assumptions, Assumptions *measured,
+                      Reason *why);
+// In GF/s.
+double assumed_multiply_rate(const Assumptions *assumptions, Place place, Format precision);
+// False past the last.
+bool assumption_at(const Assumptions *assumptions, int index, NamedAssumption *named);
+
+// What an operation is timed under: nothing, or a running multiply.
+typedef enum { ALONE, UNDER_FP64, UNDER_FP16, UNDER_FP16_WITH_RESERVE, LOAD_COUNT } Load;
+
+// One operation of the GPU, in one situation.
+typedef struct {
+    const char *name;
+    Operation operation; // only for its shape: its memory is gone
+    bool aligned;
+    Load load;
+    double seconds, host_seconds;
+    double load_seconds, load_lost_seconds; // the multiplies' time, and the part that it added
+} OperationTiming;
+
+enum { MAX_TIMINGS = 128 };
+
+typedef struct {
+    Assumptions figures;
+    int timing_count;
+    OperationTiming timings[MAX_TIMINGS];
+} Measurements;
+
+// Not collective. Measures the model's figures on a rank's own devices, as far as they have the
+// memory and the formats. The GPU should not have factored a panel yet.
+void measure_devices(Devices devices, const RankProfile *profile, Measurements *found);
+// Collective. Between rank 0, which gets the figures, and a rank on another node, if there is one.
+void measure_network(Group all, int node_index, Assumptions *figures);
+
+typedef struct {
+    Assumptions assumed;
+    int64_t gpu_budget;
+    int forced_reserve; // or AUTOMATIC
+    bool overlap;       // if false, every operation finishes before the next is started
+    TraceFile *trace;   // or NULL
+} ModelSetup;
+
+// What the GPUs' time went to, as shares that add up to 1.
+typedef struct {
+    double multiply, solve, panel, moving, idle;
+} GpuBreakdown;
+
+typedef struct {
+    GpuBreakdown gpus;
+    int64_t operations;  // on all devices, as stalled_operation counts them
+    int64_t first_uses;  // of a family of kernels, inside the timer
+    const char *stalled; // the name of that one, or NULL
+} ModelFindings;
+
+// Fills in the result, whose test is given and whose ranks the caller frees. False, with the
+// reason, if the test does not fit or is too long, an operation leaves its buffer, or the ranks
+// deadlock.
+bool model_run(const ModelSetup *setup, TestResult *result, ModelFindings *findings, Reason *why);

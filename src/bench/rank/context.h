@@ -1,0 +1,117 @@
+// A rank's equipment for the whole job. All calls are collective over the job, unless they say
+// otherwise.
+#pragma once
+
+#include "record/results.h"
+#include "trace.h"
+
+// Sums over the job, at nominal rates, from which defaults follow.
+typedef struct {
+    int ranks;
+    double cpu_rate, gpu_rate, gpu_bytes;
+} Capacity;
+
+// What is known of the speed at one precision.
+typedef struct {
+    Capacity capacity;
+    Rates rates;      // with the CPU's for one thread
+    Rates deep_rates; // as first measured at a good depth, or zeros
+    bool calibrated;
+    bool was_dropped;       // the last test left this rank out as too slow
+    int reserved;           // as in Strategy
+    double learned_seconds; // how much the tests so far have taught of them
+    int64_t warm_nb;        // the NB at which the libraries have last loaded their kernels
+} Pace;
+
+typedef struct {
+    Job *job;
+    const Request *request;
+    RankSettings settings;
+    int node_index; // its node's first rank
+    Trace *trace;   // or NULL
+    Machine *machine;
+    RankOffer offer;
+    int most_ranks; // that any of the request's grids uses
+    Blas *blas;
+    GpuDevice *gpu;     // or NULL
+    Families loaded;    // on that GPU, so far
+    int forced_reserve; // or AUTOMATIC
+    // As the job began: what the node had free, and what this rank had touched.
+    double first_free_bytes;
+    int64_t first_resident_bytes;
+    RankProfile profile;
+    JobProfile job_profile; // its profiles are on rank 0 alone
+
+    Pace paces[PRECISION_COUNT];
+    Format precision; // in use
+    Pace *pace;       // at that
+
+    // These last until a test needs others.
+    int working_ranks;
+    Allotment allotment; // its GPU stays the same
+    CoreRoles roles;
+    const MicroKernel *kernel;
+    bool kernel_settled;
+    CpuDevice *cpu;
+    Grid grid;
+    Meter *meter;
+
+    bool only_plans; // so nothing is measured
+    bool shows_progress;
+} Rig;
+
+// Smaller tests are over before timing kernels or warming up would be.
+enum { SMALLEST_ORDER_TO_PREPARE_FOR = 1000 };
+
+// Calibrated rates this close, as a fraction, count as equal.
+static const double CALIBRATION_NOISE = 0.15;
+
+// Close the rig even if this fails.
+bool rig_open(Rig *rig, Job *job, Machine *machine, const Request *request, Reason *why);
+void rig_close(Rig *rig);
+// Not collective. Applies the request's --on rules, to a rank with this GPU or with NULL.
+void rig_localise(Rig *rig, const char *gpu_model);
+// Not collective. False, with the reason, if this rank's BLAS or GPU lacks it.
+bool rig_has_precision(const Rig *rig, Format precision, Reason *why);
+// Not collective. Rates, capacity and defaults are then those of this precision.
+void rig_use_precision(Rig *rig, Format precision);
+// Gives the nodes' cores to the job's first ranks. Cores must then be assigned again.
+void rig_divide_cores(Rig *rig, int working_ranks);
+// Not collective. Times hetlin's kernel against the BLAS, once, for a test large enough to care.
+// Cores must then be assigned again.
+void rig_choose_kernel(Rig *rig, const TestCase *test);
+// Pins the main thread and starts the CPU's team for this many --host-cores.
+bool rig_assign_cores(Rig *rig, int host_cores, Reason *why);
+// Not collective.
+void rig_stop_team(Rig *rig);
+// Not collective. Whether a test would take 0.1 s at nominal rates.
+bool rig_is_long(const Rig *rig, int64_t n);
+// Measures the devices' rates, if the test is long enough to be worth it: once, and again after a
+// test that left a rank out, which is how that rank can come back.
+void rig_calibrate(Rig *rig, int64_t n);
+// Not collective, but all ranks must call it. The rates are measured again when next needed.
+void rig_forget_calibration(Rig *rig);
+// What the devices do in multiplies deep enough for them, measured once.
+Rates rig_deep_rates(Rig *rig);
+// Not collective. Rates for the team as it is now.
+Rates rig_rates(const Rig *rig);
+// Not collective. HETLIN_GPU_RESERVE for a GPU with so many multiprocessors, or AUTOMATIC.
+bool read_forced_reserve(int multiprocessors, int *reserve, Reason *why);
+// Not collective. The multiprocessors that the GPU's update leaves free, at this precision.
+int rig_reserve(const Rig *rig);
+// Not collective. The rank's rate at this --split.
+double rig_rank_rate(const Rig *rig, double split);
+
+// The update's multiplies on one device, in each run of a test's steps.
+typedef struct {
+    int count;
+    Effort efforts[MAX_STAGES];
+} RateHistory;
+
+// Their sum, without the run that lost the most time: one stall says nothing of the next test.
+Effort steady_effort(const RateHistory *history);
+// Not collective. Corrects the rates from a test that has run. There is a history for each place.
+void rig_learn(Rig *rig, const RateHistory *histories, double seconds);
+
+// Not collective. Chooses the grid and NB where the user did not.
+void choose_defaults(const Capacity *capacity, TestCase *test);

@@ -1,0 +1,12 @@
+// The rig's cores.
+#pragma once
+
+#include "context.h"
+
+// Collective over the node. Divides its GPUs for the whole job, and its cores as for the request's
+// largest grid.
+void divide_node(Rig *rig);
+// Not collective. Puts those cores in the profile, once the rank's GPU and settings are known.
+void describe_cores(Rig *rig);
+// Not collective. Pins the calling thread to these of the rank's cores.
+void pin_to(const Rig *rig, CoreSpan span);

@@ -1,0 +1,110 @@
+// Small solves that take each path through the solver.
+#include "selftest.h"
+
+#include <math.h>
+
+typedef struct {
+    int64_t n, nb;
+} Size;
+
+// Orders are prime, so the last block is ragged. A real GPU also gets the NB of a full-size run.
+static const Size ON_CPUS = {1531, 96}, ON_SIMULATOR = {601, 32}, ON_GPUS = {4099, 256},
+                  WIDE_ON_GPUS = {8209, 1024};
+
+enum { HAND_OVER_WIDTH = 16 };
+
+static const struct {
+    const char *name;
+    double split;
+    int64_t panel;
+    bool exceeds_gpu;
+} GPU_MODES[] = {
+    {"GPU update, CPU panel", 1, PANEL_ON_CPU, false},
+    {"GPU update, handed-over panel", 1, HAND_OVER_WIDTH, false},
+    {"GPU update, GPU panel", 1, PANEL_ON_GPU, false},
+    {"CPU update", 0, AUTOMATIC, false},
+    {"split update", 0.5, AUTOMATIC, false},
+    {"larger than the GPU, GPU update", 1, AUTOMATIC, true},
+    {"larger than the GPU, split update", 0.5, AUTOMATIC, true},
+};
+
+static SolveMode automatic_mode(const Rig *rig, Size size, int p) {
+    SolveMode mode = {.name = "automatic",
+                      .test = {.n = size.n,
+                               .nb = size.nb,
+                               .precision = rig->precision,
+                               .p = p,
+                               .q = rig->job->all.size / p,
+                               .split = AUTOMATIC,
+                               .panel = AUTOMATIC,
+                               .host_cores = (int)rig->request->host_cores.values[0]}};
+    return mode;
+}
+
+static int list_modes_on_grid(const Rig *rig, Size size, int p, SolveMode *modes) {
+    int count = 0;
+    for (int i = 0; rig->pace->capacity.gpu_rate > 0 && i < COUNT_OF(GPU_MODES); i++) {
+        if (GPU_MODES[i].panel == PANEL_ON_GPU && p > 1 && !is_mixed(rig->precision))
+            continue; // cuSOLVER can pivot only if one rank has the whole panel
+        if (is_narrow(rig->precision) && !GPU_MODES[i].exceeds_gpu)
+            continue; // these formats change only the multiply
+        SolveMode *mode = &modes[count++];
+        *mode = automatic_mode(rig, size, p);
+        mode->name = GPU_MODES[i].name;
+        mode->test.split = GPU_MODES[i].split;
+        mode->test.panel = GPU_MODES[i].panel;
+        mode->exceeds_gpu = GPU_MODES[i].exceeds_gpu;
+    }
+    modes[count++] = automatic_mode(rig, size, p);
+    return count;
+}
+
+// The squarest grid with more than one process row.
+static int tall_grid_rows(int ranks) {
+    int p = 2;
+    while (p * p < ranks || ranks % p != 0)
+        p++;
+    return p;
+}
+
+int selftest_solve_modes(const Rig *rig, SolveMode *modes) {
+    const Group all = rig->job->all;
+    const bool simulated = group_reduce_one(all, REDUCE_MAX, rig->profile.simulated) > 0;
+    const bool on_gpus = rig->pace->capacity.gpu_rate > 0 && !simulated;
+    const Size size = on_gpus ? ON_GPUS : simulated ? ON_SIMULATOR : ON_CPUS;
+    int count = list_modes_on_grid(rig, size, 1, modes);
+    if (all.size > 1)
+        count += list_modes_on_grid(rig, size, tall_grid_rows(all.size), modes + count);
+    if (on_gpus)
+        modes[count++] = automatic_mode(rig, WIDE_ON_GPUS, 1);
+    return count;
+}
+
+// Collective. The least budget at which the GPU stores half of this rank's columns.
+static int64_t budget_for_half(const Rig *rig, const TestCase *test) {
+    Seating seating = seat_ranks(rig, test, false, INFINITY, 1);
+    StorageShape shape = rig_storage_shape(rig, test, seating.position);
+    placement_destroy(&seating.placement);
+    int64_t too_little = 0, enough = shape.gpu_budget;
+    while (enough - too_little > 1) {
+        Storage storage;
+        shape.gpu_budget = too_little + (enough - too_little) / 2;
+        storage_plan(&storage, &shape);
+        if (storage.bytes[GPU] <= shape.gpu_budget &&
+            range_size(storage.stored[GPU]) >= shape.columns / 2)
+            enough = shape.gpu_budget;
+        else
+            too_little = shape.gpu_budget;
+    }
+    return enough;
+}
+
+void selftest_solve(Rig *rig, const SolveMode *mode, Trial *trial) {
+    const int64_t budget = rig->profile.gpu_budget;
+    if (mode->exceeds_gpu)
+        rig->profile.gpu_budget = budget_for_half(rig, &mode->test);
+    trial_plan(rig, mode->test, trial);
+    if (trial->result.status == TEST_PLANNED)
+        trial_run(rig, trial);
+    rig->profile.gpu_budget = budget;
+}

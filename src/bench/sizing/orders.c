@@ -1,0 +1,154 @@
+// -n 80%, 30s, max and best.
+#include "report/text/report.h"
+#include "sizing.h"
+
+#include <math.h>
+
+// What the kernel and MPI may still want, once the matrix has taken the rest.
+static const double USABLE_SHARE = 0.97;
+// Of the time asked for, or of --budget, whose default thereby limits every pilot.
+static const double PILOT_SHARE = 0.05;
+
+typedef struct {
+    Rig *rig;
+    const Sketch *machine;
+    const Request *request;
+    Reason *why;
+} Sizer;
+
+static int64_t largest_from_afar(const Sketch *sketch, const Request *request, TestCase test) {
+    int64_t low = 0, high = MAX_ORDER;
+    while (low < high) {
+        test.n = (low + high + 1) / 2;
+        if (sketch_plan(sketch, request, test).fit == FIT_YES)
+            low = test.n;
+        else
+            high = test.n - 1;
+    }
+    return (int64_t)((double)low * sqrt(USABLE_SHARE));
+}
+
+// The GPUs' memory where they do most of the work, and otherwise the hosts'.
+static double usable_bytes(const Sketch *sketch, int ranks) {
+    const Capacity capacity = sketch_capacity(sketch, ranks);
+    const int count = (int)smaller(sketch->count, ranks);
+    double host_bytes = 0;
+    for (int rank = 0; rank < count; rank++)
+        host_bytes += sketch->ranks[rank].host_bytes * ranks / count;
+    return capacity.gpu_rate > capacity.cpu_rate ? capacity.gpu_bytes : host_bytes;
+}
+
+// test.n is the largest that fits. A last block of a few columns would cost a whole step.
+static int64_t order_on(const Sketch *sketch, TestCase test) {
+    const int ranks = test_ranks(&test, sketch->count);
+    const Capacity capacity = sketch_capacity(sketch, ranks);
+    const int64_t largest = test.n;
+    if (test.sizing.kind == SIZE_MEMORY_SHARE)
+        test.n = (int64_t)sqrt(test.sizing.amount * usable_bytes(sketch, ranks) /
+                               (double)matrix_element_bytes(test.precision));
+    else if (test.sizing.kind == SIZE_SECONDS)
+        test.n = forecast_order(&sketch->basis, test.sizing.amount, ranks);
+    else if (test.sizing.kind == SIZE_BEST)
+        test.n = best_order(sketch, test);
+    // The HPL-MxP matrices of orders 1 and 2 are singular.
+    test.n = smaller(is_mixed(test.precision) && test.n > 0 ? larger(test.n, 3) : test.n, largest);
+    choose_defaults(&capacity, &test);
+    const int64_t unit = test.n >= 50 * test.nb ? test.nb : test.n >= 400 ? 8 : 1;
+    const int64_t nearest = (test.n + unit / 2) / unit * unit;
+    return test.sizing.kind == SIZE_SECONDS && nearest <= largest ? nearest : test.n / unit * unit;
+}
+
+static ExitStatus size_here(const Sizer *self, TestCase *test) {
+    Rig *rig = self->rig;
+    const int ranks = test_ranks(test, rig->job->all.size);
+    Forecast basis = {0};
+    test->n = MAX_ORDER;
+    rig_divide_cores(rig, ranks);
+    if (!rig_assign_cores(rig, test_on_rank(*test, &rig->settings).host_cores, self->why))
+        return EXIT_BAD_INPUT;
+    test->n = largest_order(rig, test_on_rank(*test, &rig->settings), USABLE_SHARE);
+    if (test->sizing.kind == SIZE_SECONDS) {
+        const double time = fmin(test->sizing.amount, self->request->budget_seconds);
+        const ExitStatus status = run_pilot(rig, *test, PILOT_SHARE * time, &basis, self->why);
+        if (status != EXIT_PASSED)
+            return status;
+    }
+    Sketch sketch = sketch_of_job(rig, ranks);
+    sketch.basis = basis;
+    if (rig->job->all.rank == 0)
+        test->n = order_on(&sketch, *test);
+    sketch_destroy(&sketch);
+    return EXIT_PASSED;
+}
+
+// Without a record, the nodes are taken to be like these.
+static ExitStatus size_from_afar(const Sizer *self, TestCase *test) {
+    Rig *rig = self->rig;
+    rig_divide_cores(rig, rig->most_ranks);
+    if (!rig_assign_cores(rig, test->host_cores, self->why))
+        return EXIT_BAD_INPUT;
+    Sketch local = sketch_of_job(rig, rig->job->all.size);
+    const Sketch *sketch = self->machine ? self->machine : &local;
+    const bool can =
+        rig->job->all.rank > 0 || test->sizing.kind != SIZE_SECONDS || sketch->basis.n > 0 ||
+        refuse(self->why,
+               "-n %s needs the job's speed; give --machine a record of a real run there",
+               format_sizing(test->sizing).text);
+    if (can && rig->job->all.rank == 0) {
+        test->n = largest_from_afar(sketch, self->request, *test);
+        test->n = order_on(sketch, *test);
+    }
+    sketch_destroy(&local);
+    return group_agree(rig->job->all, can, self->why) ? EXIT_PASSED : EXIT_BAD_INPUT;
+}
+
+// The largest NB needs the most memory, and so does leaving the panel to hetlin.
+static TestCase most_demanding(const Request *request, Format precision, int grid, Sizing sizing) {
+    TestCase test = sweep_test(request, 0);
+    test.precision = precision;
+    for (int i = 0; i < request->nb.count; i++)
+        test.nb = larger(test.nb, request->nb.values[i]);
+    test.panel = request->panel.count > 1 ? AUTOMATIC : test.panel;
+    test.p = (int)request->p.values[grid];
+    test.q = (int)request->q.values[grid];
+    test.sizing = sizing;
+    return test;
+}
+
+static ExitStatus find_order(const Sizer *self, Sizing sizing, int64_t *order) {
+    const Group all = self->rig->job->all;
+    if (sizing.kind == SIZE_SECONDS && self->request->reproducible) {
+        refuse(self->why,
+               "--reproducible cannot take N from a time; give the N that -n %s finds without it",
+               format_sizing(sizing).text);
+        return EXIT_BAD_INPUT;
+    }
+    *order = MAX_ORDER;
+    const int grids = self->request->p.count;
+    for (int i = 0; i < self->request->precision.count * grids; i++) {
+        TestCase test = most_demanding(self->request, self->request->precision.values[i / grids],
+                                       i % grids, sizing);
+        rig_use_precision(self->rig, test.precision);
+        const bool here = !self->machine && test.p * test.q <= all.size;
+        const ExitStatus status = here ? size_here(self, &test) : size_from_afar(self, &test);
+        if (status != EXIT_PASSED)
+            return status;
+        *order = smaller(*order, test.n);
+    }
+    group_broadcast(all, order, sizeof *order, 0);
+    return *order > 0 || refuse(self->why,
+                                "-n %s leaves no room for a matrix; free some memory, raise any "
+                                "ulimit -v or -d, or try a smaller NB",
+                                format_sizing(sizing).text)
+               ? EXIT_PASSED
+               : EXIT_BAD_INPUT;
+}
+
+ExitStatus find_orders(Rig *rig, const Sketch *machine, Request *request, Reason *why) {
+    const Sizer sizer = {rig, machine, request, why};
+    ExitStatus status = EXIT_PASSED;
+    for (int i = 0; i < request->n.count && status == EXIT_PASSED; i++)
+        if (request->sizings[i].kind != SIZE_GIVEN)
+            status = find_order(&sizer, request->sizings[i], &request->n.values[i]);
+    return status;
+}

@@ -1,0 +1,36 @@
+// What tune may turn, and to which values.
+#pragma once
+
+#include "tune.h"
+
+enum { MAX_GPU_CLASSES = 4, MAX_KNOBS = 3 + 2 * MAX_GPU_CLASSES };
+
+typedef enum { KNOB_NB, KNOB_GRID, KNOB_PANEL, KNOB_SPLIT, KNOB_HOST_CORES } KnobKind;
+
+typedef struct {
+    KnobKind kind;
+    char gpu_model[96]; // of the ranks that it is for, or "" for all
+    RealList values;    // the first is the one to beat
+    bool listed;        // by the user
+    double chosen;
+} Knob;
+
+typedef struct {
+    int count;
+    Knob of[MAX_KNOBS];
+    int rule_count; // the user's own
+    Rule rules[MAX_RULES];
+} Knobs;
+
+// Collective. `target` has its N.
+void knobs_find(Knobs *knobs, const Rig *rig, TestCase target);
+// Not collective. Offers splits around the share that the balancer has settled on.
+void knob_surround(Knob *split, double share);
+// Not collective. Writes the chosen values into the request, and applies them to this rank.
+void knobs_apply(const Knobs *knobs, Rig *rig, Request *request);
+
+const char *knob_option(const Knob *knob);
+Amount knob_format(const Knob *knob, double value);
+
+// Puts a rule for this model's ranks before the others, which thereby override it.
+void prepend_rule(Request *request, RuleKey key, const char *model, const char *options);

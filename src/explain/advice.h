@@ -1,7 +1,0 @@
-#pragma once
-
-#include "hetlin/explain.h"
-
-// Names the largest loss that the user can change, and how.
-void advise(const Request *request, const JobProfile *job, const TestResult *result,
-            LossChain *chain);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "explain.h"
+
+// Names the largest loss that the user can change, and how.
+void advise(const Request *request, const JobProfile *job, const TestResult *result,
+            LossChain *chain);

@@ -1,0 +1,18 @@
+// From a test's measurements to its loss chain. Rank 0 has all that this needs.
+#pragma once
+
+#include "results.h"
+
+enum { MAX_DERIVATION_LINES = 8 };
+
+typedef struct {
+    double rate; // flop/s; 0 if unknown
+    bool given;
+    int line_count;
+    Reason lines[MAX_DERIVATION_LINES]; // how it was derived, or why it could not be
+} Rpeak;
+
+Rpeak find_rpeak(const Request *request, const JobProfile *job);
+// For a test that has run.
+LossChain explain_losses(const Request *request, const JobProfile *job, const TestResult *result);
+Forecast forecast_from(const TestResult *result);

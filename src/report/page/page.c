@@ -1,0 +1,98 @@
+// The page's frame and style. It is made in memory, so that only a whole one is saved.
+#include "base/output_file.h"
+#include "sections.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+static const char HEAD[] =
+    "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
+    "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
+    "<title>hetlin report</title>\n<style>\n"
+    "body{margin:0;background:#f1f3f7;color:" INK ";font:15px/1.45 system-ui,sans-serif;\n"
+    " overflow-wrap:anywhere}\n"
+    "main{max-width:968px;margin:auto;padding:4px 12px}\n"
+    "section{margin:14px 0;padding:18px 24px;background:#fff;border-radius:10px;\n"
+    " box-shadow:0 1px 2px #1d263322;break-inside:avoid}\n"
+    "h1{margin:0;font-size:42px;line-height:1.2}\n"
+    "h2{margin:0 0 10px;font-size:18px}\n"
+    "h3{margin:14px 0 6px;font-size:15px}\n"
+    "p{margin:8px 0 0}\n"
+    ".note,figcaption,dt,th,.legend{color:#596475;font-size:13px;font-weight:400}\n"
+    ".advice,.caution,.alarm{margin:10px 0;padding:8px 12px;border-left:4px solid}\n"
+    ".advice{border-color:" BLUE ";background:#edf3fd}\n"
+    ".caution{border-color:" AMBER ";background:#fdf5e6}\n"
+    ".alarm{border-color:" RED ";background:#fdeeee}\n"
+    "dl{display:grid;grid-template-columns:7.5em 1fr;gap:3px 14px;align-items:baseline;margin:0}\n"
+    "dd{margin:0}\n"
+    ".tiles{display:flex;flex-wrap:wrap;gap:8px 34px;margin-top:12px}\n"
+    ".tiles dd{font-size:18px;font-weight:600}\n"
+    ".plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,380px),1fr));\n"
+    " gap:12px 20px}\n"
+    "figure{margin:0}\n"
+    "figcaption{margin-bottom:4px}\n"
+    "svg{display:block;width:100%}\n"
+    "svg *{font-family:inherit}\n"
+    ".wide{grid-column:1/-1}\n"
+    ".wide svg{min-width:700px}\n"
+    ".scrolls{overflow-x:auto}\n"
+    ".legend{margin-right:12px;white-space:nowrap}\n"
+    ".legend:before{content:'● ';color:var(--colour)}\n"
+    "table{width:100%;margin-top:8px;border-collapse:collapse;font-size:14px;\n"
+    " font-variant-numeric:tabular-nums}\n"
+    "th,td{padding:4px 8px;border-bottom:1px solid #e4e8ee;text-align:right;white-space:nowrap}\n"
+    ".words{min-width:7em;text-align:left;white-space:normal}\n"
+    ".best{background:#e7f6ee;font-weight:600}\n"
+    ".failed,.slow{background:#fdeeee}\n"
+    "</style>\n<main>\n";
+
+void write_scope(Page *page, const char *figures, const Test *test) {
+    if (saved_is_resumed(test->json))
+        html_element(
+            page->html, "p class=note",
+            "%s cover only the last part of %s: the %s after it was resumed, at step %.0f.",
+            figures, test_name(test).text,
+            test->basis == SIMULATED ? "time" : duration(saved_last_seconds(test->json)).text,
+            saved_number(test->json, "resumed_from_step"));
+    else if (page->survey->test_count > 1)
+        html_element(page->html, "p class=note", "%s are those of %s.", figures,
+                     test_name(test).text);
+}
+
+// In "-o *.json", the shell makes the first record the page's name. A pipe must not be read.
+static bool is_a_record(const char *path) {
+    struct stat file;
+    SavedRecord record = {0};
+    const bool is_one = strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+                        saved_open(path, &record, &(Reason){0});
+    saved_close(&record);
+    return is_one;
+}
+
+static bool deliver(const char *path, const char *text, Reason *why) {
+    if (is_a_record(path))
+        return refuse(why, "the page would overwrite the record %.400s; name another file with -o",
+                      path);
+    OutputFile file;
+    return (output_file_prepare(&file, path) && output_file_write(&file, write_text, text)) ||
+           refuse(why, "cannot write the page %.400s: %s", path,
+                  errno == EISDIR ? "it is a folder" : strerror(errno));
+}
+
+bool page_write(const Survey *survey, const char *path, Reason *why) {
+    static void (*const sections[])(Page *) = {
+        write_headline, write_nodes, write_campaign, write_scores, write_losses,  write_refinement,
+        write_steps,    write_ranks, write_tests,    write_energy, write_machines};
+    char *text;
+    size_t bytes;
+    Page page = {.survey = survey, .html = or_exit(open_memstream(&text, &bytes))};
+    fputs(HEAD, page.html);
+    for (int i = 0; i < COUNT_OF(sections); i++)
+        sections[i](&page);
+    fputs("</main>\n</html>\n", page.html);
+    fclose(page.html);
+    *why = page.failure;
+    const bool written = !*why->text && deliver(path, text, why);
+    free(text);
+    return written;
+}

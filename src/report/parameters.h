@@ -1,7 +1,0 @@
-// The list of parameters that heads the report, as netlib HPL prints it.
-#pragma once
-
-#include "hetlin/input.h"
-
-// The first test's values stand in for those that were left to hetlin.
-void print_parameters(FILE *stream, const Request *request, const TestCase *first);

@@ -1,0 +1,142 @@
+// What is amiss with the way that the job was started.
+#include "report.h"
+
+enum { MAX_HOSTS_WARNED_OF = 8 };
+
+static void warn_of_idle_gpus(const JobProfile *job) {
+    int hosts = 0;
+    for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
+         profile++)
+        if (*profile->idle_gpus.text && hosts++ < MAX_HOSTS_WARNED_OF)
+            say(stderr,
+                "hetlin: warning: no rank drives these GPUs of %s: %s; start a rank for each",
+                profile->host, profile->idle_gpus.text);
+    if (hosts > MAX_HOSTS_WARNED_OF)
+        say(stderr, "hetlin: warning: %d hosts in all have GPUs that no rank drives", hosts);
+}
+
+static bool starves_its_gpu(const RankProfile *profile) {
+    return profile->has_gpu && profile->cores == 1 && profile->node_cores > profile->node_ranks &&
+           !profile->is_spare;
+}
+
+static bool leaves_cores_idle(const RankProfile *profile) {
+    return *profile->bound_to && profile->idle_cores > 0;
+}
+
+static bool ignores_thread_variable(const RankProfile *profile) {
+    return *profile->thread_variable;
+}
+
+static bool has_dated_kernel(const RankProfile *profile) {
+    return profile->blas.kernel_is_dated;
+}
+
+static bool shares_cores(const RankProfile *profile) {
+    return profile->shares_cores;
+}
+
+// One warning serves a job of any size: it tells of the first such rank, and counts the others.
+typedef struct {
+    const RankProfile *first; // or NULL
+    char name[160];
+} Affected;
+
+static Affected find_affected(const JobProfile *job, bool (*is_affected)(const RankProfile *)) {
+    Affected affected = {0};
+    int others = 0;
+    for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
+         profile++)
+        if (is_affected(profile)) {
+            others += affected.first != NULL;
+            affected.first = affected.first ? affected.first : profile;
+        }
+    char more[48] = "";
+    if (others > 0)
+        snprintf(more, sizeof more, ", like %d more rank%s,", others, plural(others));
+    if (affected.first)
+        snprintf(affected.name, sizeof affected.name, "rank %d on %s%s",
+                 (int)(affected.first - job->profiles), affected.first->host, more);
+    return affected;
+}
+
+static void warn_of_cores(const JobProfile *job) {
+    const char *const unbind = "mpiexec --bind-to none, or srun --cpus-per-task";
+    const Affected starved = find_affected(job, starves_its_gpu);
+    if (starved.first)
+        say(stderr,
+            "hetlin: warning: %s has one core to feed its GPU and to compute; give it more with %s",
+            starved.name, starved.first->cpu_quota > 0 ? "a larger CPU quota" : unbind);
+    const Affected bound = find_affected(job, leaves_cores_idle);
+    if (bound.first)
+        say(stderr,
+            "hetlin: warning: %s is bound to one %s, which leaves %d of that host's %d cores idle "
+            "(CPU %s); if that is not meant, start it with %s",
+            bound.name, bound.first->bound_to, bound.first->idle_cores, bound.first->node_cores,
+            bound.first->idle_cpus, unbind);
+    const Affected told = find_affected(job, ignores_thread_variable);
+    if (told.first)
+        say(stderr,
+            "hetlin: warning: %s ignores %s and uses %d core%s; --threads sets the number of "
+            "threads",
+            told.name, told.first->thread_variable, told.first->cores, plural(told.first->cores));
+}
+
+static void warn_of_host_cores(const Request *request, const JobProfile *job) {
+    int64_t most = 0;
+    for (int i = 0; i < request->host_cores.count; i++)
+        most = larger(most, request->host_cores.values[i]);
+    for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
+         profile++)
+        if (profile->has_gpu && !profile->is_spare && most >= profile->cores) {
+            say(stderr,
+                "hetlin: warning: --host-cores %lld reserves only %d for rank %d on %s, since one "
+                "core must compute",
+                (long long)most, profile->cores - 1, (int)(profile - job->profiles), profile->host);
+            return;
+        }
+}
+
+static void warn_of_crowded_blas(const Request *request, const JobProfile *job) {
+    for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
+         profile++)
+        if ((request->threads == AUTOMATIC ? profile->cores : request->threads) >
+            profile->blas.most_callers) {
+            say(stderr,
+                "hetlin: warning: %d copies of %s serve only %d threads at once, so those on %s "
+                "take turns, which lowers the score; install a threaded build of OpenBLAS",
+                MAX_BLAS_INSTANCES, profile->blas.library, profile->blas.most_callers,
+                profile->host);
+            return;
+        }
+}
+
+static void print_warning(const char *text) {
+    say(stderr, "hetlin: warning: %s", text);
+}
+
+void print_ignored(const Request *request, JobOutline job) {
+    request_warn_of_ignored(request, job, print_warning);
+}
+
+void print_warnings(const Request *request, const JobProfile *job) {
+    JobOutline outline = {0};
+    for (int rank = 0; rank < job->ranks; rank++)
+        outline_add_rank(&outline, request, job->profiles[rank].has_gpu,
+                         job->profiles[rank].rules_matched);
+    print_ignored(request, outline);
+    warn_of_idle_gpus(job);
+    warn_of_cores(job);
+    warn_of_host_cores(request, job);
+    warn_of_crowded_blas(request, job);
+    const RankProfile *dated = find_affected(job, has_dated_kernel).first;
+    if (dated)
+        say(stderr,
+            "hetlin: warning: OpenBLAS uses its %s kernel on %s, and this CPU can do better; "
+            "set OPENBLAS_CORETYPE to Haswell or SkylakeX, or use a newer OpenBLAS",
+            dated->blas.kernel, dated->host);
+    const RankProfile *sharing = find_affected(job, shares_cores).first;
+    if (sharing && !request->quiet)
+        say(stderr, "hetlin: warning: ranks share cores on %s, which lowers the score",
+            sharing->host);
+}

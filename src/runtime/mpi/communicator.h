@@ -1,0 +1,31 @@
+// What the files of this folder share. MPI is named nowhere else.
+#pragma once
+
+#include "job.h"
+
+#include <mpi.h>
+
+#define IN_PLACE MPI_IN_PLACE // NOLINT(performance-no-int-to-ptr): MPI defines it as (void *)-1
+
+struct Communicator {
+    MPI_Comm comm;
+    Job *job;
+};
+
+// Takes over the communicator.
+Group group_adopt(Job *job, MPI_Comm comm);
+void group_close(Group *group);
+
+void sleep_briefly(long microseconds);
+
+// Ends the job with exit 3 unless the call succeeded. MPI's own handler would choose the status.
+#define CHECK_MPI(job, call) job_check(job, call, #call)
+void job_check(Job *job, int code, const char *call);
+// Prefixes a reason with this rank and its host.
+void job_sign(const Job *job, Reason *why);
+// For the body of a loop that polls MPI.
+void job_idle(Job *job, int64_t times);
+// With no chore to do meanwhile, it may sleep.
+void job_wait(Job *job, MPI_Request *request, Chore chore);
+
+Network *network_open(const Grid *grid);

@@ -1,0 +1,70 @@
+// The ranks of the job and the process grids laid over them. Every call that takes a Job or a Grid
+// is collective over it, unless it says otherwise.
+#pragma once
+
+#include "network.h"
+#include "solver/layout/layout.h"
+
+typedef struct Communicator Communicator;
+
+// A set of ranks.
+typedef struct {
+    int rank, size;
+    Communicator *communicator;
+} Group;
+
+typedef struct {
+    Group all, node;
+    char host[64];
+    char mpi_version[96];
+    double began; // on clock_seconds()'s scale
+    // Hears why the job is about to end, and returns: on rank 0 if that answers in time.
+    FailureHandler last_words;
+    bool sits_out;     // of the test in hand, so it sleeps as it waits
+    ExitStatus status; // so far; a failure does not hide a wrong answer
+} Job;
+
+typedef struct {
+    GridPosition position; // without weights
+    bool member;           // a rank that sits out has none of the rest
+    Group all, row, column;
+    Network *network;
+} Grid;
+
+typedef enum { REDUCE_SUM, REDUCE_MAX, REDUCE_MIN } Reduction;
+
+// False, with the reason, if the launcher's ranks did not join into one job.
+bool job_start(Job *job, FailureHandler last_words, Reason *why);
+// Not collective. Sets the job's status to the graver of the two.
+void job_worsen(Job *job, ExitStatus status);
+// A job that has had a signal may not return.
+void job_end(Job *job, ExitStatus status);
+// Not collective: says why, with this rank and its host, and ends every rank with exit 3.
+_Noreturn void job_fail(Job *job, const Reason *why);
+FailureHandler job_failure_handler(Job *job);
+
+void group_barrier(Group group);
+void group_broadcast(Group group, void *data, int64_t bytes, int root);
+// `all` holds `bytes` per rank: on rank 0 alone, or on every rank.
+void group_gather(Group group, const void *mine, void *all, int64_t bytes);
+void group_gather_to_all(Group group, const void *mine, void *all, int64_t bytes);
+// In place. NaN may be lost by REDUCE_MAX and REDUCE_MIN.
+void group_reduce(Group group, Reduction reduction, double *values, int64_t count);
+// The same, doing the chore while it waits, if there is one.
+void group_reduce_meanwhile(Group group, Reduction reduction, double *values, int64_t count,
+                            Chore chore);
+double group_reduce_one(Group group, Reduction reduction, double value);
+// The largest magnitude among all ranks' values, or NaN if any is that.
+double group_infinity_norm(Group group, const double *values, int64_t count);
+uint64_t group_xor(Group group, uint64_t value);
+// True if every rank is `ok`. Otherwise all get the reason of the first that is not.
+bool group_agree(Group group, bool ok, Reason *why);
+// The same, with that rank and its host before the reason.
+bool group_agree_signed(Group group, bool ok, Reason *why);
+// Between two ranks only.
+void group_send(Group group, const void *data, int64_t bytes, int peer);
+void group_receive(Group group, void *data, int64_t bytes, int peer);
+
+// Collective over the job.
+Grid grid_open(Job *job, bool member, GridPosition position);
+void grid_close(Grid *grid);

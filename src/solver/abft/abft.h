@@ -1,0 +1,49 @@
+// Checksums that find a silent fault while the LU runs, and the planting of such faults.
+// docs/guard.md has the reasoning.
+#pragma once
+
+#include "runtime/mpi/job.h"
+#include "solver/lu/lu.h"
+
+typedef struct Guard Guard;
+
+// Not collective. For a problem whose storage has checksum columns. Until the guard is closed, the
+// solver leaves a trail in it.
+Guard *guard_open(Problem *problem, const Grid *grid);
+void guard_close(Guard *self);
+
+// These two are collective over the grid. The flow is drained, and `column` columns are eliminated.
+// Sets the checksums from the matrix as it is.
+void guard_arm(Guard *self, int64_t column);
+
+typedef struct {
+    double excess;    // the largest error anywhere, over its tolerance; above 1 is a fault
+    unsigned devices; // if this rank is a suspect, a bit for each Place that may be at fault
+} Inspection;
+
+// Tests the rows from `first_row`, which is at most the last call's column, and arms again.
+Inspection guard_check(Guard *self, int64_t first_row, int64_t column);
+
+// Not collective. False, with the reason, if this rank would have nothing there to flip.
+bool injection_is_possible(const Injection *injection, const Layout *layout, Format precision,
+                           Reason *why);
+// Of a number at that site.
+Format site_format(Site site, Format precision);
+int format_bits(Format format);
+
+// What became of an injection.
+typedef struct {
+    bool done;
+    Place place;
+    double before, after;
+} Flip;
+
+// One rank's injections, for Problem.saboteur.
+typedef struct {
+    const Problem *problem;
+    int rank, count;
+    const Injection *injections;
+    Flip flips[MAX_INJECTIONS];
+} Sabotage;
+
+Saboteur saboteur_for(Sabotage *sabotage);

@@ -1,0 +1,36 @@
+// Which rank sits where in the grid, and how much of the matrix each process row and column gets.
+// A rank's share is its row's weight times its column's. Pure functions, like all of this folder.
+#pragma once
+
+#include "solver/layout/layout.h"
+
+typedef struct {
+    double rate; // positive
+    double room; // the largest share of the matrix that its memory holds
+    int host;    // the same for ranks of one node
+} Standing;
+
+typedef struct {
+    const Standing *standings;
+    int ranks;
+    int64_t n, nb;
+    int p, q;          // 0 to have the grid chosen, from all ranks; else the first p·q are used
+    bool column_major; // how they are placed unless another way is better
+    double noise;      // rates this close, as a fraction, count as equal
+} PlacementTask;
+
+typedef struct {
+    int p, q;
+    int *seats;      // the rank at each position, by rows
+    double *weights; // p for the rows, then q for the columns, each set summing to 1
+    bool weighted;   // false if the weights are all equal
+    bool overfull;   // no weights were found that keep every rank within its room
+    double pace;     // the rate at which the grid updates: the least rate / share of any rank
+} Placement;
+
+// Equal weights, in HPL's order.
+Placement placement_plain(int p, int q, bool column_major);
+Placement placement_choose(const PlacementTask *task);
+void placement_destroy(Placement *placement);
+// False if the rank sits out. The position points into the placement.
+bool placement_find(const Placement *placement, int rank, GridPosition *position);

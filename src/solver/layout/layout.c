@@ -1,0 +1,132 @@
+#include "layout.h"
+#include "deal.h"
+
+GridPosition grid_position(int rank, int p, int q, bool column_major) {
+    return (GridPosition){.p = p,
+                          .q = q,
+                          .row = column_major ? rank % p : rank / q,
+                          .column = column_major ? rank / p : rank % q};
+}
+
+// One dimension's owners. Both have the blocks of A and one more index, for b or for the end.
+typedef struct {
+    int count, me;
+    const double *weights;
+} Owners;
+
+static bool are_equal(Owners owners) {
+    for (int i = 1; owners.weights && i < owners.count; i++)
+        if (owners.weights[i] != owners.weights[0])
+            return false;
+    return true;
+}
+
+// Returns how many of A's indices are mine, and whether index n is. `table` may be NULL.
+static int64_t deal(int64_t n, int64_t nb, Owners owners, int *table, bool *has_last) {
+    const int64_t last = n / nb;
+    if (are_equal(owners)) {
+        for (int64_t block = 0; table && block <= last; block++)
+            table[block] = (int)(block % owners.count);
+        const int64_t round = nb * owners.count;
+        *has_last = last % owners.count == owners.me;
+        return n / round * nb + range_size(range_piece(owners.me * nb, nb, n % round));
+    }
+    Dealer dealer = dealer_create(owners.weights, owners.count, nb);
+    for (int64_t block = last; block >= 0; block--) {
+        const int owner = dealer_next(&dealer, smaller(nb, n - block * nb));
+        if (block == last)
+            *has_last = owner == owners.me;
+        if (table)
+            table[block] = owner;
+    }
+    const int64_t mine = dealer.loads[owners.me];
+    dealer_destroy(&dealer);
+    return mine;
+}
+
+static Owners row_owners(GridPosition position) {
+    return (Owners){position.p, position.row, position.row_weights};
+}
+
+static Owners column_owners(GridPosition position) {
+    return (Owners){position.q, position.column, position.column_weights};
+}
+
+LocalSize layout_size(int64_t n, int64_t nb, GridPosition position) {
+    LocalSize size = {0};
+    nb = effective_nb(n, nb);
+    size.rows = deal(n, nb, row_owners(position), NULL, &(bool){false});
+    size.columns = deal(n, nb, column_owners(position), NULL, &size.has_b);
+    return size;
+}
+
+static Axis axis_create(int64_t n, int64_t length, int64_t nb, Owners owners) {
+    // Up to one block past the end, so that `length` itself can be looked up.
+    const int64_t blocks = length / nb + 1;
+    Axis axis = {.length = length, .nb = nb, .owners = owners.count, .me = owners.me};
+    axis.owner = new_array(blocks, sizeof *axis.owner);
+    axis.before = new_array(blocks + 1, sizeof *axis.before);
+    deal(n, nb, owners, axis.owner, &(bool){false});
+    for (int64_t block = 0; block < blocks; block++) {
+        const int64_t size = smaller(nb, length - block * nb);
+        axis.before[block + 1] = axis.before[block] + (axis.owner[block] == owners.me ? size : 0);
+    }
+    return axis;
+}
+
+int64_t axis_local(const Axis *axis, int64_t global) {
+    const int64_t block = global / axis->nb;
+    return axis->before[block] + (axis->owner[block] == axis->me ? global % axis->nb : 0);
+}
+
+int64_t axis_global(const Axis *axis, int64_t local) {
+    // The first block whose end lies past the index.
+    int64_t low = 0, high = axis->length / axis->nb;
+    while (low < high) {
+        const int64_t middle = (low + high) / 2;
+        if (axis->before[middle + 1] > local)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low * axis->nb + local - axis->before[low];
+}
+
+Layout layout_create(int64_t n, int64_t nb, GridPosition position, Format precision) {
+    nb = effective_nb(n, nb);
+    return (Layout){.n = n,
+                    .nb = nb,
+                    .steps = divide_up(n, nb),
+                    .width = is_mixed(precision) ? n : n + 1,
+                    .rows = axis_create(n, n, nb, row_owners(position)),
+                    .columns = axis_create(n, n + 1, nb, column_owners(position))};
+}
+
+void layout_destroy(Layout *layout) {
+    free(layout->rows.owner);
+    free(layout->rows.before);
+    free(layout->columns.owner);
+    free(layout->columns.before);
+}
+
+static Range local_range(const Axis *axis, int64_t first, int64_t end) {
+    return (Range){axis_local(axis, first), axis_local(axis, end)};
+}
+
+Step layout_step_from(const Layout *layout, int64_t first) {
+    const int64_t n = layout->n, index = first < n ? first / layout->nb : layout->steps;
+    const int64_t end = smaller((index + 1) * layout->nb, n);
+    return (Step){.index = index,
+                  .first = first,
+                  .width = end - first,
+                  .owner_row = axis_owner(&layout->rows, first),
+                  .owner_column = axis_owner(&layout->columns, first),
+                  .top = local_range(&layout->rows, first, end),
+                  .below = local_range(&layout->rows, end, n),
+                  .panel = local_range(&layout->columns, first, end),
+                  .trailing = local_range(&layout->columns, end, layout->width)};
+}
+
+Step layout_step(const Layout *layout, int64_t index) {
+    return layout_step_from(layout, smaller(index * layout->nb, layout->n));
+}

@@ -1,0 +1,140 @@
+// CUDA loads a kernel at its first use, and waits for the whole GPU to do so. So the solver first
+// goes through all its steps on devices that do nothing, in each way that it might later choose.
+// Only the first operation of each family reaches the GPU.
+#include "lu.h"
+
+typedef struct {
+    GpuDevice face; // first, so that a Device is also a Rehearsal
+    const Problem *real;
+    Families *loaded;
+    Chain chain; // on the real devices
+} Rehearsal;
+
+static void run_for_real(Rehearsal *self, Queue queue, Operation operation) {
+    const Storage *storage = self->real->storage;
+    const View target = operation.target;
+    self->chain.queue = queue;
+    // The buffers may hold NaNs or zeros, among which a search for pivots might name any row.
+    if (operation.kind == OP_FACTOR)
+        then(&self->chain, op_generate(target, storage->row_states.at[GPU],
+                                       view_columns(storage->column_jumps.at[GPU],
+                                                    range_from(0, target.columns))));
+    then(&self->chain, operation);
+}
+
+// The largest power of two that is in a lower class of sizes.
+static int64_t next_smaller(int64_t size) {
+    return ((int64_t)1 << ilogb((double)size)) / 2;
+}
+
+// The split may give the update's multiplies any smaller size.
+static void run_smaller_multiplies(Rehearsal *self, Queue queue, const Operation *multiply) {
+    for (int64_t rows = multiply->target.rows; rows > 0; rows = next_smaller(rows))
+        for (int64_t columns = multiply->target.columns; columns > 0;
+             columns = next_smaller(columns)) {
+            const Operation part = multiply_block(*multiply, (Range){0, rows}, (Range){0, columns});
+            if (families_add(self->loaded, &part))
+                run_for_real(self, queue, part);
+        }
+}
+
+static void submit_to_gpu(Device *device, Queue queue, const Operation *operation) {
+    Rehearsal *self = (Rehearsal *)device;
+    if (!families_add(self->loaded, operation))
+        return;
+    run_for_real(self, queue, *operation);
+    if (operation->in_update)
+        run_smaller_multiplies(self, queue, operation);
+}
+
+static int64_t factor_workspace(GpuDevice *face, int64_t rows, int64_t columns) {
+    GpuDevice *gpu = ((Rehearsal *)face)->real->devices.gpu;
+    return gpu->factor_workspace(gpu, rows, columns);
+}
+
+static void drop(Device *device, Queue queue, const Operation *operation) {
+    (void)device, (void)queue, (void)operation;
+}
+
+static bool collect(Device *device, Queue queue, Timing *timing) {
+    (void)device, (void)queue;
+    *timing = (Timing){0};
+    return true;
+}
+
+static bool help(CpuDevice *cpu, bool brief) {
+    (void)cpu, (void)brief;
+    return false;
+}
+
+static void convene(CpuDevice *cpu, double share) {
+    (void)cpu, (void)share;
+}
+
+static Timing factor(CpuDevice *cpu, const Operation *operation, Chore chore) {
+    (void)cpu, (void)chore;
+    for (int64_t j = 0; j < operation->target_rows.columns; j++)
+        ((int64_t *)operation->target_rows.data)[j] = j + 1;
+    return (Timing){0};
+}
+
+static double now(CpuDevice *cpu) {
+    (void)cpu;
+    return 0;
+}
+
+// The first may be part of a block, after a resume.
+static bool is_one_of_two_steps(void *first_column, const Step *step) {
+    return step->first <= *(const int64_t *)first_column + step->width;
+}
+
+static void rehearse_steps(Rehearsal *self, const Strategy *strategy, bool all) {
+    const Device idle = {.submit = drop, .collect = collect};
+    CpuDevice cpu = {idle, .help = help, .convene = convene, .factor = factor, .now = now};
+    Network network = {.device = idle};
+    Problem problem = {.devices = {&cpu, &self->face, &network},
+                       .layout = self->real->layout,
+                       .storage = self->real->storage,
+                       .first_column = self->real->first_column};
+    if (!all)
+        problem.safe_point = (SafePoint){&problem.first_column, is_one_of_two_steps};
+    problem.flow = flow_open(problem.devices, (FlowObserver){0});
+    lu_solve(&problem, strategy);
+    for (Triangle triangle = TRIANGLE_L;
+         all && is_mixed(problem.storage->precision) && triangle <= TRIANGLE_U; triangle++)
+        lu_substitute(&problem, triangle, HOST, PHASE_REFINE);
+    flow_close(problem.flow);
+}
+
+void lu_rehearse(const Problem *problem, const Strategy *strategy, Families *loaded) {
+    const Storage *storage = problem->storage;
+    if (problem->layout->n == 0)
+        return;
+    Flow *flow = flow_open(problem->devices, (FlowObserver){0});
+    Rehearsal self = {.face = {.device = {.submit = submit_to_gpu, .collect = collect},
+                               .factor_workspace = factor_workspace},
+                      .real = problem,
+                      .loaded = loaded,
+                      .chain = chain_begin(flow, QUEUE_PANEL, PHASE_SETUP)};
+    Strategy forced = *strategy;
+    forced.keeps_rates = true;
+    forced.split = strategy->split == AUTOMATIC ? 1 : strategy->split;
+
+    const PanelChooser chooser = panel_chooser_create(problem->layout->nb, storage->precision);
+    for (int way = 0; way < (strategy->panel == AUTOMATIC ? chooser.count : 1); way++) {
+        const int64_t hand_over = chooser.ways[way].hand_over;
+        if (strategy->panel == AUTOMATIC)
+            forced.panel = hand_over == PANEL_WITHOUT_CPU ? PANEL_ON_GPU : hand_over;
+        rehearse_steps(&self, &forced, true);
+    }
+    // The fewer columns the GPU borrows, the taller are its tiles. Later steps' are no larger.
+    const Range trailing = layout_step_from(problem->layout, problem->first_column).trailing;
+    const int64_t on_gpu = range_size(range_overlap(trailing, storage->stored[GPU]));
+    for (int64_t borrowed = (range_size(trailing) - on_gpu) / 2;
+         strategy->split == AUTOMATIC && borrowed > 0; borrowed /= 2) {
+        forced.split = (double)(on_gpu + borrowed) / (double)range_size(trailing);
+        rehearse_steps(&self, &forced, false);
+    }
+    flow_finish(flow, flow_everything(flow));
+    flow_close(flow);
+}

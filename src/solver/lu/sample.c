@@ -1,0 +1,223 @@
+#include "sample.h"
+
+#include "hetlin/generator.h"
+
+enum { LARGEST_SIDE = 16384, STAGED_SIDE = 1024 };
+// The rows of `seeds`. The last is for a tiny kernel to write to.
+enum { STATES, MULTIPLIERS, INCREMENTS, SPARE, SEED_ROWS };
+// A shorter multiply does not fill a device.
+static const double LONG_ENOUGH = 0.008;
+
+static double now(Devices devices) {
+    return devices.cpu->now(devices.cpu);
+}
+
+// With no memory yet. The depth is that of a full-size run.
+static Sample sample_shape(Devices devices, Format precision, Place place, int64_t side) {
+    const int64_t depth = smaller(side / 4, is_narrow(precision) ? 2048 : 1024);
+    const View numbers = {.format = matrix_format(precision), .place = place};
+    Sample sample = {
+        .devices = devices,
+        .all = view_padded(numbers, side + 2 * depth, side),
+        .narrow = view_padded((View){.format = precision, .place = place},
+                              is_narrow(precision) ? 2 * depth : 0, side),
+        .seeds = view_packed((View){.format = INT64, .place = place}, SEED_ROWS, side + 2 * depth),
+        .staging = view_padded((View){.format = numbers.format}, smaller(side, STAGED_SIDE),
+                               smaller(side, STAGED_SIDE))};
+    sample.bytes = view_room(sample.all) + view_room(sample.narrow) + view_room(sample.seeds);
+    return sample;
+}
+
+static bool allocate(Sample *sample) {
+    Device *host = device_in(sample->devices, HOST);
+    Device *device = device_in(sample->devices, sample->all.place);
+    GpuDevice *gpu = sample->all.place == GPU ? sample->devices.gpu : NULL;
+    const int64_t staged = view_room(sample->staging);
+    Reason ignored;
+    sample->staging.data = host->allocate(host, staged, &ignored);
+    if (!sample->staging.data)
+        return false;
+    sample->all.data = device->allocate(device, sample->bytes, &ignored);
+    if (sample->all.data && (!gpu || gpu->pin(gpu, sample->staging.data, staged, &ignored)))
+        return true;
+    if (sample->all.data)
+        device->release(device, sample->all.data, sample->bytes);
+    host->release(host, sample->staging.data, staged);
+    return false;
+}
+
+void sample_close(Sample *sample) {
+    Device *host = device_in(sample->devices, HOST);
+    Device *device = device_in(sample->devices, sample->all.place);
+    if (sample->all.place == GPU)
+        sample->devices.gpu->unpin(sample->devices.gpu, sample->staging.data);
+    host->release(host, sample->staging.data, view_room(sample->staging));
+    device->release(device, sample->all.data, sample->bytes);
+}
+
+double time_once(Devices devices, Operation operation) {
+    Flow *flow = flow_open(devices, (FlowObserver){0});
+    Chain chain = chain_begin(flow, QUEUE_PANEL, PHASE_SETUP);
+    const double began = now(devices);
+    then(&chain, operation);
+    flow_finish(flow, chain.reached);
+    const double seconds = now(devices) - began;
+    flow_close(flow);
+    return seconds;
+}
+
+static void make_seeds(const Sample *sample) {
+    View seeds = sample->seeds;
+    if (seeds.place == GPU) {
+        seeds.place = HOST;
+        seeds.data = sample->staging.data;
+    }
+    const Jump next = generator_jump(1);
+    uint64_t state = generator_state(0);
+    for (int64_t i = 0; i < seeds.columns; i++) {
+        *(uint64_t *)view_address(seeds, STATES, i) = state = jumped(state, next);
+        *(uint64_t *)view_address(seeds, MULTIPLIERS, i) = 2 * i + 1;
+        *(uint64_t *)view_address(seeds, INCREMENTS, i) = 0;
+    }
+    time_once(sample->devices, op_copy(sample->seeds, seeds));
+}
+
+void sample_fill(const Sample *sample, View view) {
+    const View by_rows = view.by_columns ? view_transposed(view) : view, seeds = sample->seeds;
+    const int64_t most = seeds.columns;
+    for (int64_t i = 0; i < by_rows.rows; i += most)
+        for (int64_t j = 0; j < by_rows.columns; j += most) {
+            const View part = view_block(by_rows, range_piece(i, most, by_rows.rows),
+                                         range_piece(j, most, by_rows.columns));
+            const View states = view_block(seeds, range_from(STATES, 1), range_from(0, part.rows));
+            const View jumps =
+                view_block(seeds, range_from(MULTIPLIERS, 2), range_from(0, part.columns));
+            time_once(sample->devices, op_generate(part, states, jumps));
+        }
+}
+
+static bool open_at(Sample *sample, Devices devices, Format precision, Place place, int64_t side) {
+    *sample = sample_shape(devices, precision, place, side);
+    if (!allocate(sample))
+        return false;
+    sample->narrow.data = (char *)sample->all.data + view_room(sample->all);
+    sample->seeds.data = (char *)sample->narrow.data + view_room(sample->narrow);
+    make_seeds(sample);
+    sample_fill(sample, sample->all);
+    const View operands = view_rows(sample->all, (Range){side, sample->all.rows});
+    time_once(devices, op_round(sample->narrow, operands));
+    const View both = is_narrow(precision) ? sample->narrow : operands;
+    sample->multiply = op_multiply(view_rows(sample->all, range_from(0, side)),
+                                   view_transposed(view_rows(both, (Range){0, both.rows / 2})),
+                                   view_rows(both, (Range){both.rows / 2, both.rows}));
+    return true;
+}
+
+// The least of three runs, since the first loads the kernel and another may stall.
+static bool fills_the_device(const Sample *sample) {
+    for (int run = 0; run < 3; run++)
+        if (time_once(sample->devices, sample->multiply) < LONG_ENOUGH)
+            return false;
+    return true;
+}
+
+bool sample_open(Sample *sample, Devices devices, Format precision, Place place, int64_t least_side,
+                 int64_t budget) {
+    if (sample_shape(devices, precision, place, least_side).bytes > budget)
+        return false;
+    for (int64_t side = least_side; open_at(sample, devices, precision, place, side); side *= 2) {
+        if (side == LARGEST_SIDE ||
+            sample_shape(devices, precision, place, 2 * side).bytes > budget ||
+            fills_the_device(sample))
+            return true;
+        sample_close(sample);
+    }
+    return false;
+}
+
+Operation sample_upload(const Sample *sample) {
+    const Range side = range_from(0, sample->staging.rows);
+    return op_copy(view_block(sample->all, side, side), sample->staging);
+}
+
+Operation sample_tiny_kernel(const Sample *sample) {
+    View spare = view_rows(sample->seeds, range_from(SPARE, 1));
+    spare.format = FP64;
+    return op_copy(view_columns(spare, range_from(0, 1)), view_columns(spare, range_from(1, 1)));
+}
+
+// Two at a time in flight.
+static double rate_over(Devices devices, Operation operation, double seconds) {
+    Flow *flow = flow_open(devices, (FlowObserver){0});
+    Chain chain = chain_begin(flow, QUEUE_MULTIPLY, PHASE_SETUP);
+    const double end = now(devices) + seconds;
+    do {
+        const Milestone previous = chain.reached;
+        then(&chain, operation);
+        flow_finish(flow, previous);
+    } while (now(devices) < end);
+    flow_finish(flow, chain.reached);
+    const bool on_gpu = operation.target.place == GPU || operation.source.place == GPU;
+    const Effort effort = flow_tally(flow)->of[on_gpu ? ON_GPU : ON_CPU][PHASE_SETUP];
+    flow_close(flow);
+    return (effort.flops > 0 ? effort.flops : effort.bytes) / effort.seconds;
+}
+
+static int median_index(double a, double b, double c) {
+    return (a < b) == (b < c) ? 1 : (b < a) == (a < c) ? 0 : 2;
+}
+
+double sustained_rate(Devices devices, Operation operation, double seconds) {
+    double rates[3];
+    for (int run = 0; run < COUNT_OF(rates); run++)
+        rates[run] = rate_over(devices, operation, seconds / COUNT_OF(rates));
+    return rates[median_index(rates[0], rates[1], rates[2])];
+}
+
+// Each queue's span, from its first operation's start to its last one's end.
+static void note_span(void *context, DeviceIndex device, Queue queue, Phase phase,
+                      const Operation *operation, Timing timing) {
+    (void)device, (void)phase, (void)operation;
+    Timing *span = (Timing *)context + queue;
+    span->begin = span->busy++ == 0 ? timing.begin : span->begin;
+    span->end = timing.end;
+}
+
+static ContestTimes run_contest(Devices devices, const Contest *contest) {
+    Timing spans[QUEUE_COUNT] = {0};
+    Flow *flow = flow_open(devices, (FlowObserver){spans, note_span});
+    Chain loads = chain_begin(flow, QUEUE_MULTIPLY, PHASE_SETUP);
+    Chain urgent = chain_begin(flow, QUEUE_PANEL, PHASE_SETUP);
+    for (int i = 0; i < contest->load_count; i++)
+        then(&loads, contest->load);
+    const double began = now(devices);
+    for (int i = 0; i < contest->urgent_count; i++)
+        if (contest->urgent.kind == OP_FACTOR && contest->urgent.target.place == HOST)
+            flow_factor_with_all(&urgent, contest->urgent);
+        else
+            then(&urgent, contest->urgent);
+    const double host_seconds = now(devices) - began;
+    flow_finish(flow, flow_everything(flow));
+    flow_close(flow);
+    const Timing of_urgent = spans[QUEUE_PANEL], of_load = spans[QUEUE_MULTIPLY];
+    const double load_seconds = of_load.end - of_load.begin;
+    return (ContestTimes){of_urgent.end - of_urgent.begin, load_seconds, host_seconds,
+                          of_urgent.end < of_load.end - load_seconds / 4};
+}
+
+ContestTimes time_contest(Devices devices, const Contest *contest) {
+    ContestTimes times[3];
+    run_contest(devices, contest);
+    for (int run = 0; run < COUNT_OF(times); run++)
+        times[run] = run_contest(devices, contest);
+    return times[median_index(times[0].urgent_seconds, times[1].urgent_seconds,
+                              times[2].urgent_seconds)];
+}
+
+// Several, since the first may slip in before the multiply has started.
+bool kernels_overlap(const Sample *sample, int reserved) {
+    Contest contest = {sample_tiny_kernel(sample), sample->multiply, .urgent_count = 4,
+                       .load_count = 1};
+    contest.load.reserved = reserved;
+    return time_contest(sample->devices, &contest).overlapped;
+}

@@ -1,0 +1,202 @@
+#include "storage.h"
+
+#include <stddef.h>
+
+// view_packed and view_padded, by columns.
+static View packed_columns(View kind, int64_t rows, int64_t columns) {
+    return view_transposed(view_packed(kind, columns, rows));
+}
+
+static View padded_columns(View kind, int64_t rows, int64_t columns) {
+    return view_transposed(view_padded(kind, columns, rows));
+}
+
+static void add_buffer(Storage *storage, View *view, View shape) {
+    *view = shape;
+    const int64_t bytes = larger(view_room(shape), view_element_bytes(shape));
+    storage->buffers[storage->buffer_count].offset = (size_t)((char *)view - (char *)storage);
+    storage->buffers[storage->buffer_count++].bytes = bytes;
+    storage->bytes[shape.place] += bytes;
+}
+
+// Borrowed tiles must be large for their borrower: 1000 × 1000 for each thread of a CPU, and
+// several waves of a GPU. A small GPU gives them an eighth of its memory at most.
+static int64_t stage_elements(const StorageShape *shape, Place borrower, int64_t lent_columns) {
+    const int64_t room =
+        shape->gpu_budget / 8 / STAGE_SLOTS / matrix_element_bytes(shape->precision);
+    const int64_t wanted =
+        borrower == HOST ? (int64_t)shape->threads << 20 : smaller(32 << 20, room);
+    return larger(smaller(wanted, divide_up(shape->rows * lent_columns, STAGE_SLOTS + 1)), 1);
+}
+
+static void add_mixed_buffers(Storage *self, const StorageShape *shape, Place place) {
+    const View wide = {.format = FP64, .place = place};
+    add_buffer(self, &self->solution.at[place], packed_columns(wide, shape->columns, 1));
+    if (place == HOST) {
+        add_buffer(self, &self->diagonal, packed_columns(wide, shape->rows, 1));
+        add_buffer(self, &self->sums, packed_columns(wide, shape->rows, PLACE_COUNT));
+    } else {
+        add_buffer(self, &self->gpu_sums, packed_columns(wide, shape->rows, 1));
+    }
+    if (!is_narrow(shape->precision))
+        return;
+    const View left = {.scale = shape->scales.left, .format = shape->precision, .place = place};
+    const View right = {.scale = shape->scales.right, .format = shape->precision, .place = place};
+    for (int slot = 0; slot < PANEL_SLOTS; slot++)
+        add_buffer(self, &self->narrow_panels[slot].at[place],
+                   padded_columns(left, shape->rows, shape->nb));
+    add_buffer(self, &self->narrow_u.at[place], view_padded(right, shape->nb, shape->columns));
+}
+
+// The order of the diagonal blocks that the GPU inverts, or 0 where NB is too small to gain by it.
+// An inverse multiplies rounding errors by its condition number, which pivoted LU keeps low only in
+// small blocks. HPL-MxP's triangles are nearly diagonal, and tensor cores need the depth.
+static int64_t inverted_order(const StorageShape *shape) {
+    enum { SMALLEST_NB = 64 };
+    if (shape->nb < SMALLEST_NB)
+        return 0;
+    return is_narrow(shape->precision) ? shape->nb : smaller(shape->nb, 128);
+}
+
+static void add_inverses(Storage *self, const StorageShape *shape, int64_t order,
+                         Inverses *inverses) {
+    const int64_t rows = round_up(shape->nb, order);
+    const View numbers = {.format = matrix_format(shape->precision), .place = GPU};
+    const View narrow = {.scale = shape->scales.left, .format = shape->precision, .place = GPU};
+    add_buffer(self, &inverses->blocks, view_padded(numbers, rows, order));
+    if (is_narrow(shape->precision))
+        add_buffer(self, &inverses->narrow, view_padded(narrow, rows, order));
+}
+
+static void add_solve_buffers(Storage *self, const StorageShape *shape) {
+    const View numbers = {.format = matrix_format(shape->precision), .place = GPU};
+    const int64_t order = inverted_order(shape);
+    if (order == 0)
+        return;
+    for (int slot = 0; slot < PANEL_SLOTS; slot++)
+        add_inverses(self, shape, order, &self->l11_inverses[slot]);
+    if (is_mixed(shape->precision))
+        add_inverses(self, shape, order, &self->u11_inverses);
+    if (!is_narrow(shape->precision))
+        add_buffer(self, &self->u_copy, view_padded(numbers, order, range_size(self->stored[GPU])));
+    if (shape->precision == FP32)
+        add_buffer(self, &self->l_copy, padded_columns(numbers, shape->rows, order));
+}
+
+static void add_guard_buffers(Storage *self, const StorageShape *shape, Place place) {
+    const View wide = {.format = FP64, .place = place};
+    add_buffer(self, &self->weights.at[place], packed_columns(wide, shape->columns, 1));
+    add_buffer(self, &self->starts.at[place],
+               view_packed((View){.format = INT64, .place = place}, 1, shape->rows));
+    add_buffer(self, &self->lanes.at[place], view_packed(wide, shape->rows, 2L * WEIGHING_LANES));
+    if (place == HOST)
+        add_buffer(self, &self->checksums,
+                   view_packed((View){.format = matrix_format(shape->precision)}, shape->rows,
+                               GUARD_COLUMNS));
+}
+
+static void add_buffers(Storage *self, const StorageShape *shape, Place place) {
+    const View numbers = {.format = matrix_format(shape->precision), .place = place};
+    const View integers = {.format = INT64, .place = place};
+    const int64_t rows = shape->rows, columns = shape->columns, nb = shape->nb;
+    const int64_t stored = range_size(self->stored[place]);
+    // The host relays the exchanged rows of both places, in messages that have no gaps.
+    const int64_t exchanged = shape->p == 1 ? 0 : place == HOST ? columns : stored;
+    const int64_t corner = shape->p > 1 ? nb : 0, leaf = shape->gpu_budget > 0 ? nb : 0;
+    const int64_t swapped = is_mixed(shape->precision) ? 0 : nb;
+    add_buffer(self, &self->matrix.at[place], view_padded(numbers, rows, stored));
+    add_buffer(self, &self->u.at[place], view_padded(numbers, nb, columns));
+    View (*const spaced)(View, int64_t, int64_t) = place == HOST ? view_packed : view_padded;
+    add_buffer(self, &self->gathered.at[place], spaced(numbers, shape->p > 1 ? nb : 0, exchanged));
+    add_buffer(self, &self->displaced.at[place],
+               spaced(numbers, shape->p > 1 ? swapped : 0, exchanged));
+    for (int slot = 0; slot < PANEL_SLOTS; slot++) {
+        add_buffer(self, &self->panels[slot].at[place], padded_columns(numbers, rows + corner, nb));
+        add_buffer(self, &self->pivots[slot].at[place], view_packed(integers, 1, nb));
+        add_buffer(self, &self->swap_lists[slot].at[place], view_packed(integers, SWAP_LISTS, nb));
+    }
+    add_buffer(self, &self->leaf_lists.at[place], view_packed(integers, SWAP_LISTS, nb));
+    add_buffer(self, &self->leaf_rows.at[place],
+               view_packed(numbers, larger(leaf, corner), swapped));
+    add_buffer(
+        self, &self->workspace.at[place],
+        view_packed((View){.place = place}, 1,
+                    place == HOST ? nb : divide_up(shape->factor_workspace, sizeof(double))));
+    for (int slot = 0; slot < STAGE_SLOTS && shape->gpu_budget > 0; slot++)
+        add_buffer(self, &self->stages[slot].at[place],
+                   view_packed(numbers, 1, stage_elements(shape, place, columns - stored)));
+    add_buffer(self, &self->x.at[place], packed_columns(numbers, columns, 1));
+    add_buffer(self, &self->y.at[place], packed_columns(numbers, rows, 1));
+    add_buffer(self, &self->row_states.at[place], view_packed(integers, 1, rows));
+    add_buffer(self, &self->column_jumps.at[place], view_packed(integers, 2, columns));
+    if (is_mixed(shape->precision))
+        add_mixed_buffers(self, shape, place);
+    if (shape->guarded)
+        add_guard_buffers(self, shape, place);
+}
+
+static void plan_with(Storage *self, const StorageShape *shape, int64_t host_blocks) {
+    const int64_t boundary = smaller(host_blocks * shape->nb, shape->columns);
+    const View numbers = {.format = matrix_format(shape->precision)};
+    *self =
+        (Storage){.precision = shape->precision,
+                  .guard = {shape->columns - (shape->guarded ? GUARD_COLUMNS : 0), shape->columns},
+                  .stored = {[HOST] = {0, boundary}, [GPU] = {boundary, shape->columns}}};
+    add_buffers(self, shape, HOST);
+    add_buffer(self, &self->corner,
+               packed_columns(numbers, shape->p > 1 ? shape->nb : 0, shape->nb));
+    add_buffer(self, &self->partial, packed_columns(numbers, shape->nb, 1));
+    add_buffer(self, &self->hand_over, view_packed((View){.format = INT64}, 1, 1));
+    if (shape->gpu_budget > 0) {
+        add_buffers(self, shape, GPU);
+        add_solve_buffers(self, shape);
+    }
+}
+
+void storage_plan(Storage *storage, const StorageShape *shape) {
+    // The fewest blocks of columns that must stay on the host.
+    int64_t high = divide_up(shape->columns, shape->nb);
+    int64_t low = shape->gpu_budget > 0 ? (int64_t)(shape->host_part * (double)high) : high;
+    while (low < high) {
+        const int64_t middle = (low + high) / 2;
+        plan_with(storage, shape, middle);
+        if (storage->bytes[GPU] <= shape->gpu_budget)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    plan_with(storage, shape, low);
+}
+
+static View *buffer_view(Storage *storage, int buffer) {
+    return (View *)((char *)storage + storage->buffers[buffer].offset);
+}
+
+bool storage_allocate(Storage *storage, Devices devices, Reason *why) {
+    for (int i = 0; i < storage->buffer_count; i++) {
+        View *view = buffer_view(storage, i);
+        Device *device = device_in(devices, view->place);
+        view->data = device->allocate(device, storage->buffers[i].bytes, why);
+        if (!view->data)
+            return false;
+        if (view->place == HOST && devices.gpu) {
+            if (!devices.gpu->pin(devices.gpu, view->data, storage->buffers[i].bytes, why))
+                return false;
+            storage->buffers[i].pinned = true;
+        }
+    }
+    return true;
+}
+
+void storage_release(Storage *storage, Devices devices) {
+    for (int i = 0; i < storage->buffer_count; i++) {
+        View *view = buffer_view(storage, i);
+        if (!view->data)
+            continue;
+        Device *device = device_in(devices, view->place);
+        if (storage->buffers[i].pinned)
+            devices.gpu->unpin(devices.gpu, view->data);
+        device->release(device, view->data, storage->buffers[i].bytes);
+        view->data = NULL;
+    }
+}

@@ -1,0 +1,31 @@
+// HPL-MxP's second phase: from factors in low precision to an answer in FP64. Calls are collective
+// over the grid, and all ranks get the same outcome.
+#pragma once
+
+#include "runtime/mpi/job.h"
+#include "solver/lu/lu.h"
+
+// HPL-MxP's rules.
+enum { MAX_ITERATIONS = 50, MIXED_THRESHOLD = 16 };
+
+// What is left of a right-hand side after one solve with the factors, as a share of it.
+typedef struct {
+    double found, limit;
+} Probe;
+
+// All of b; and b without its odd rows, judged on those rows alone.
+enum { PROBE_WHOLE, PROBE_SPARSE, PROBE_COUNT };
+
+typedef struct {
+    double threshold;
+    int iterations;
+    double
+        residuals[MAX_ITERATIONS + 1]; // scaled as HPL's: of the first solve, then each iteration
+    Probe probes[PROBE_COUNT];
+} Refinement;
+
+// GMRES, until the scaled residual is under the threshold. It leaves x in storage_solution().
+Refinement refine_solution(const Problem *problem, const Grid *grid, double threshold);
+// Completes the probes, and spoils x. This matrix converges with no LU at all, so only they show
+// that there was one. False, with the reason, if a true factorization would have done better.
+bool check_factors(const Problem *problem, const Grid *grid, Refinement *refinement, Reason *why);

@@ -1,0 +1,206 @@
+// The flow, over fake devices that run whatever they may in a random order.
+#include "runtime/scheduler/scheduler.h"
+
+#include <setjmp.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+enum { OPERATIONS = 3000, CHAINS = 6, NONE = -1 };
+
+// An operation's number travels in its `peer`.
+typedef struct {
+    int chained_to[OPERATIONS], also_after[OPERATIONS];
+    int held_for[OPERATIONS][QUEUE_COUNT]; // by the device's `order`
+    bool has_run[OPERATIONS];
+    int runs, orders;
+    unsigned seed;
+} World;
+
+typedef struct {
+    int numbers[OPERATIONS];
+    int submitted, run, collected;
+    int held_for[QUEUE_COUNT];
+} FakeQueue;
+
+typedef struct {
+    union {
+        Device device;
+        CpuDevice cpu;
+        GpuDevice gpu;
+    };
+    World *world;
+    FakeQueue queues[QUEUE_COUNT];
+} Fake;
+
+static int draw(World *world, int limit) {
+    return rand_r(&world->seed) % limit;
+}
+
+static bool is_over(const World *world, int number) {
+    return number == NONE || world->has_run[number];
+}
+
+static void submit(Device *device, Queue index, const Operation *operation) {
+    Fake *fake = (Fake *)device;
+    FakeQueue *queue = &fake->queues[index];
+    assert_true(queue->submitted - queue->collected < QUEUE_DEPTH);
+    assert_int_equal(operation->target.place, device->order ? GPU : HOST);
+    queue->numbers[queue->submitted++] = operation->peer;
+    for (Queue other = 0; other < QUEUE_COUNT; other++) {
+        fake->world->held_for[operation->peer][other] = queue->held_for[other];
+        queue->held_for[other] = NONE;
+    }
+}
+
+static void order(Device *device, Queue queue, Queue other, int position) {
+    Fake *fake = (Fake *)device;
+    const FakeQueue *awaited = &fake->queues[other];
+    assert_true(position >= 0 && awaited->collected + position < awaited->submitted);
+    fake->queues[queue].held_for[other] = awaited->numbers[awaited->collected + position];
+    fake->world->orders++;
+}
+
+static void run_if_ready(World *world, FakeQueue *queue) {
+    if (queue->run == queue->submitted)
+        return;
+    const int number = queue->numbers[queue->run];
+    for (Queue other = 0; other < QUEUE_COUNT; other++)
+        if (!is_over(world, world->held_for[number][other]))
+            return;
+    assert_true(is_over(world, world->chained_to[number]));
+    assert_true(is_over(world, world->also_after[number]));
+    world->has_run[number] = true;
+    world->runs++;
+    queue->run++;
+}
+
+static bool collect(Device *device, Queue index, Timing *timing) {
+    Fake *fake = (Fake *)device;
+    FakeQueue *queue = &fake->queues[index];
+    assert_true(queue->collected < queue->submitted);
+    run_if_ready(fake->world, &fake->queues[draw(fake->world, QUEUE_COUNT)]);
+    if (queue->collected == queue->run)
+        return false;
+    queue->collected++;
+    *timing = (Timing){.busy = 1};
+    return true;
+}
+
+// Claiming to have helped keeps the flow from sleeping.
+static bool help(CpuDevice *cpu, bool brief) {
+    (void)cpu, (void)brief;
+    return true;
+}
+
+static double now(CpuDevice *cpu) {
+    (void)cpu;
+    return 0;
+}
+
+typedef struct {
+    World world;
+    Fake fakes[PLACE_COUNT];
+    Flow *flow;
+} Bench;
+
+static Bench *bench_open(unsigned seed) {
+    Bench *bench = new_array(1, sizeof *bench);
+    bench->world.seed = seed;
+    for (Fake *fake = bench->fakes; fake < bench->fakes + PLACE_COUNT; fake++) {
+        fake->world = &bench->world;
+        fake->device = (Device){.submit = submit, .collect = collect};
+        for (int i = 0; i < QUEUE_COUNT * QUEUE_COUNT; i++)
+            fake->queues[i / QUEUE_COUNT].held_for[i % QUEUE_COUNT] = NONE;
+    }
+    CpuDevice *cpu = &bench->fakes[HOST].cpu;
+    cpu->help = help;
+    cpu->now = now;
+    bench->fakes[GPU].device.order = order;
+    bench->flow = flow_open((Devices){cpu, &bench->fakes[GPU].gpu, NULL}, (FlowObserver){0});
+    return bench;
+}
+
+static void bench_close(Bench *bench) {
+    flow_close(bench->flow);
+    free(bench);
+}
+
+// Of 2 flops.
+static Operation numbered(int number, Place place) {
+    const View one = {.rows = 1, .columns = 1, .stride = 1, .place = place};
+    Operation operation = op_multiply(one, one, one);
+    operation.peer = number;
+    return operation;
+}
+
+static void run_random_chains(Bench *bench) {
+    World *world = &bench->world;
+    Chain chains[CHAINS];
+    int last[CHAINS];
+    for (int i = 0; i < CHAINS; i++) {
+        chains[i] = chain_begin(bench->flow, QUEUE_PANEL, PHASE_MULTIPLY);
+        last[i] = NONE;
+    }
+    for (int number = 0; number < OPERATIONS; number++) {
+        const int i = draw(world, CHAINS), other = draw(world, 3) ? i : draw(world, CHAINS);
+        world->chained_to[number] = last[i];
+        world->also_after[number] = last[other];
+        chains[i] = chain_fork(&chains[i], draw(world, QUEUE_COUNT), PHASE_MULTIPLY);
+        chain_after(&chains[i], chains[other].reached);
+        then(&chains[i], numbered(number, draw(world, 4) ? GPU : HOST));
+        last[i] = number;
+        if (draw(world, 200) == 0) {
+            flow_finish(bench->flow, chains[i].reached);
+            assert_true(world->has_run[number]);
+        }
+    }
+    flow_finish(bench->flow, flow_everything(bench->flow));
+}
+
+static void nothing_runs_before_what_it_waits_for(void **state) {
+    (void)state;
+    for (unsigned seed = 1; seed <= 20; seed++) {
+        Bench *bench = bench_open(seed);
+        run_random_chains(bench);
+        assert_int_equal(bench->world.runs, OPERATIONS);
+        assert_true(bench->world.orders > 0);
+        bench_close(bench);
+    }
+}
+
+static void a_chain_may_be_longer_than_the_backlog(void **state) {
+    (void)state;
+    Bench *bench = bench_open(1);
+    Chain chain = chain_begin(bench->flow, QUEUE_SWAP, PHASE_SOLVE);
+    for (int number = 0; number < OPERATIONS; number++) {
+        bench->world.chained_to[number] = bench->world.also_after[number] = number - 1;
+        then(&chain, numbered(number, GPU));
+    }
+    flow_finish(bench->flow, chain.reached);
+    assert_int_equal(bench->world.runs, OPERATIONS);
+    const Effort effort = flow_tally(bench->flow)->of[ON_GPU][PHASE_SOLVE];
+    assert_true(effort.flops == 2 * OPERATIONS && effort.seconds == OPERATIONS);
+    bench_close(bench);
+}
+
+static void empty_operations_reach_no_device(void **state) {
+    (void)state;
+    Bench *bench = bench_open(1);
+    double element;
+    const View one = {.data = &element, .rows = 1, .columns = 1, .stride = 1};
+    Chain chain = chain_begin(bench->flow, QUEUE_PANEL, PHASE_SWAP);
+    then(&chain, op_copy(one, one));
+    then(&chain, op_multiply(view_rows(one, range_from(0, 0)), one, one));
+    assert_int_equal(bench->fakes[HOST].queues[QUEUE_PANEL].submitted, 0);
+    bench_close(bench);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nothing_runs_before_what_it_waits_for),
+        cmocka_unit_test(a_chain_may_be_longer_than_the_backlog),
+        cmocka_unit_test(empty_operations_reach_no_device),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
