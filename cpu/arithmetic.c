@@ -3,34 +3,34 @@
 
 enum { LEAF_ROWS = 8 };
 
-void workbench_init(Workbench *bench, const Blas *blas, const MicroKernel *kernel) {
-    *bench = (Workbench){.blas = blas};
+void workspace_init(ThreadWorkspace *bench, const Blas *blas, const MicroKernel *kernel) {
+    *bench = (ThreadWorkspace){.blas = blas};
     if (kernel)
         packer_init(&bench->packer, kernel);
 }
 
-void workbench_touch(Workbench *bench) {
+void workspace_touch(ThreadWorkspace *bench) {
     if (bench->packer.kernel)
         packer_touch(&bench->packer);
     blas_enter_thread(bench->blas);
 }
 
-void workbench_destroy(Workbench *bench) {
+void workspace_destroy(ThreadWorkspace *bench) {
     packer_destroy(&bench->packer);
 }
 
-bool can_pack(const Workbench *bench, View target, View right) {
+bool can_pack(const ThreadWorkspace *bench, View target, View right) {
     return bench->packer.kernel && !target.by_columns && !right.by_columns && target.columns > 1 &&
            right.rows > 0;
 }
 
-void multiply_tile(Workbench *bench, View target, View left, View right, uint64_t tag) {
+void gemm_tile(ThreadWorkspace *bench, View target, View left, View right, uint64_t tag) {
     const MicroKernel *kernel = bench->packer.kernel;
     if (kernel && can_pack(bench, target, right) &&
         round_up(left.rows, kernel->rows) * left.columns <= PACKED_LEFT_ELEMENTS)
-        packed_multiply(&bench->packer, target, left, right, tag);
+        packed_gemm(&bench->packer, target, left, right, tag);
     else
-        blas_multiply(bench->blas, target, left, right);
+        blas_gemm(bench->blas, target, left, right);
 }
 
 // Forward substitution with a unit triangle, on a target in FP64 stored by rows.
@@ -47,22 +47,20 @@ FOR_EACH_VECTOR_WIDTH static void substitute(View target, View triangle) {
 }
 
 // Recursion turns nearly all of it into multiplies, and runs about twice as fast as dtrsm.
-void solve_lower_tile(Workbench *bench, View target, View triangle, bool divides) {
+void trsm_tile(ThreadWorkspace *bench, View target, View triangle, bool divides) {
     const bool is_leaf = target.rows <= LEAF_ROWS;
     if (!target.by_columns && bench->packer.kernel && target.rows <= PACKED_DEPTH) {
-        packed_solve_lower(&bench->packer, target, triangle, divides);
+        packed_trsm(&bench->packer, target, triangle, divides);
     } else if (target.by_columns || (is_leaf && (target.format != FP64 || divides))) {
-        blas_solve_lower(bench->blas, target, triangle, divides);
+        blas_trsm(bench->blas, target, triangle, divides);
     } else if (is_leaf) {
         substitute(target, triangle);
     } else {
         const Range upper = {0, round_up(target.rows / 2, LEAF_ROWS)};
         const Range lower = {upper.end, target.rows};
-        solve_lower_tile(bench, view_rows(target, upper), view_block(triangle, upper, upper),
-                         divides);
-        multiply_tile(bench, view_rows(target, lower), view_block(triangle, lower, upper),
-                      view_rows(target, upper), 0);
-        solve_lower_tile(bench, view_rows(target, lower), view_block(triangle, lower, lower),
-                         divides);
+        trsm_tile(bench, view_rows(target, upper), view_block(triangle, upper, upper), divides);
+        gemm_tile(bench, view_rows(target, lower), view_block(triangle, lower, upper),
+                  view_rows(target, upper), 0);
+        trsm_tile(bench, view_rows(target, lower), view_block(triangle, lower, lower), divides);
     }
 }

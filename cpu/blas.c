@@ -25,7 +25,7 @@ static int form_of(View operand, View target) {
     return operand.by_columns == target.by_columns ? AS_STORED : TRANSPOSED;
 }
 
-void blas_multiply(const Blas *blas, View target, View left, View right) {
+void blas_gemm(const Blas *blas, View target, View left, View right) {
     if (view_is_empty(target) || left.columns == 0)
         return;
     begin_turn(blas);
@@ -50,10 +50,10 @@ static void solve(const Blas *blas, View target, View triangle, bool lower, int 
     end_turn(blas);
 }
 
-void blas_solve_lower(const Blas *blas, View target, View triangle, bool divides) {
+void blas_trsm(const Blas *blas, View target, View triangle, bool divides) {
     solve(blas, target, triangle, true, divides ? NON_UNIT : UNIT);
 }
 
-void blas_solve_upper(const Blas *blas, View target, View triangle) {
+void blas_trsv(const Blas *blas, View target, View triangle) {
     solve(blas, target, triangle, false, NON_UNIT);
 }

@@ -31,15 +31,15 @@ static int callers_served(void *handle) {
     return limit ? (int)larger(strtol(strchr(limit, '=') + 1, NULL, 10), 1) : 1;
 }
 
-static Blas *open_instance(const char *library, Reason *why) {
+static Blas *open_instance(const char *library, Error *why) {
     // Built with OpenMP, OpenBLAS maps a buffer as it loads, and retries for ever.
     if (!can_map(LIBRARY_BYTES + BUFFER_BYTES)) {
-        refuse(why, "no address space is left to load the BLAS; raise ulimit -v and ulimit -d");
+        fail(why, "no address space is left to load the BLAS; raise ulimit -v and ulimit -d");
         return NULL;
     }
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
     if (!handle) {
-        refuse(why, "cannot load the BLAS: %s", dlerror());
+        fail(why, "cannot load the BLAS: %s", dlerror());
         return NULL;
     }
     Blas blas = {.dgemm = dlsym(handle, "cblas_dgemm"),
@@ -51,7 +51,7 @@ static Blas *open_instance(const char *library, Reason *why) {
                  .handle = handle};
     Dl_info found;
     if (!blas.dgemm || !blas.dgemv || !blas.dtrsm || !dladdr(blas.dgemm, &found)) {
-        refuse(why, "%s is no CBLAS: it lacks cblas_dgemm, cblas_dgemv or cblas_dtrsm", library);
+        fail(why, "%s is no CBLAS: it lacks cblas_dgemm, cblas_dgemv or cblas_dtrsm", library);
         return NULL;
     }
     blas.path = found.dli_fname;
@@ -70,7 +70,7 @@ static Blas *prefer_threaded(Blas *serial) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%.*s/%s", (int)(slash - serial->path), serial->path,
                  siblings[i]);
-        Blas *sibling = open_instance(path, &(Reason){0});
+        Blas *sibling = open_instance(path, &(Error){0});
         if (sibling && sibling->max_callers > 1) {
             dlclose(serial->handle);
             blas_close(serial);
@@ -107,7 +107,7 @@ static BlasIdentity identify(const Blas *blas) {
     return identity;
 }
 
-Blas *blas_load(const char *library, BlasIdentity *identity, Reason *why) {
+Blas *blas_load(const char *library, BlasIdentity *identity, Error *why) {
     Blas *blas = open_instance(*library ? library : "libopenblas.so.0", why);
     if (blas && !*library && blas->max_callers == 1)
         blas = prefer_threaded(blas);
@@ -169,13 +169,13 @@ static int copy_file(const Blas *blas) {
 
 // OpenBLAS has buffers for a fixed number of callers. A copy of its file loads as another library,
 // with buffers of its own.
-static Blas *open_copy(const Blas *blas, Reason *why) {
+static Blas *open_copy(const Blas *blas, Error *why) {
     const int copy = copy_file(blas); // stays open, so its name stays unique
     if (copy < 0) {
-        refuse(why,
-               "%s serves %d thread%s, and cannot be copied for more: %s; raise ulimit -f and "
-               "ulimit -n, or lower --threads",
-               blas->path, blas->max_callers, plural(blas->max_callers), strerror(errno));
+        fail(why,
+             "%s serves %d thread%s, and cannot be copied for more: %s; raise ulimit -f and "
+             "ulimit -n, or lower --threads",
+             blas->path, blas->max_callers, plural(blas->max_callers), strerror(errno));
         return NULL;
     }
     char path[32];
@@ -222,16 +222,16 @@ static bool map_buffers(Blas *blas, int callers) {
     return taken == wanted;
 }
 
-bool blas_serve(Blas *blas, int threads, Reason *why) {
+bool blas_serve(Blas *blas, int threads, Error *why) {
     const int count = instances_for(blas, threads);
     Blas *instance = blas;
     for (int i = 0; i < count; i++, instance = instance->next) {
         const int callers = (int)divide_up(threads - i, count);
         if (!map_buffers(instance, callers))
-            return refuse(why,
-                          "no address space is left for the BLAS's buffers, of up to 128 MiB for "
-                          "each of %d thread%s; raise ulimit -v and ulimit -d, or lower --threads",
-                          threads, plural(threads));
+            return fail(why,
+                        "no address space is left for the BLAS's buffers, of up to 128 MiB for "
+                        "each of %d thread%s; raise ulimit -v and ulimit -d, or lower --threads",
+                        threads, plural(threads));
         if (callers > blas->max_callers && !instance->turns) {
             instance->turns = new_array(1, sizeof *instance->turns);
             sem_init(instance->turns, false, blas->max_callers);

@@ -69,7 +69,7 @@ void blas_enter_thread(const Blas *blas) {
         view_packed((View){.data = new_array(2 * (int64_t)SIDE * SIDE, sizeof(double))},
                     2 * (int64_t)SIDE, SIDE);
     const View operand = view_rows(zeros, range_from(SIDE, SIDE));
-    blas_multiply(blas, view_rows(zeros, range_from(0, SIDE)), operand, operand);
+    blas_gemm(blas, view_rows(zeros, range_from(0, SIDE)), operand, operand);
     free(zeros.data);
     restore_mask(&mask);
 }

@@ -30,25 +30,25 @@ const char *cpu_kernel_name(const MicroKernel *kernel) {
     return kernel ? kernel->name : "blas";
 }
 
-bool cpu_kernel_named(const char *name, const MicroKernel **kernel, Reason *why) {
+bool cpu_kernel_named(const char *name, const MicroKernel **kernel, Error *why) {
     *kernel = NULL;
     for (int i = 0; i < COUNT_OF(kernels); i++)
         if (strcmp(name, kernels[i]->name) == 0)
             *kernel = kernels[i];
     if (*kernel)
-        return is_supported(*kernel) || refuse(why, "this CPU cannot run the %s kernel", name);
+        return is_supported(*kernel) || fail(why, "this CPU cannot run the %s kernel", name);
     return strcmp(name, "blas") == 0 ||
-           refuse(why, "there is no kernel '%.40s': choose blas, avx512, avx2 or plain", name);
+           fail(why, "there is no kernel '%.40s': choose blas, avx512, avx2 or plain", name);
 }
 
 // One thread's part of a step: the solve for U, then the multiplies of the next panel's columns and
 // of the rest, in tiles of the width that this bench would get.
-static double time_step(Workbench *bench, const Operation *update, bool brief, uint64_t tag) {
+static double time_step(ThreadWorkspace *bench, const Operation *update, bool brief, uint64_t tag) {
     const int64_t depth = update->left.columns, columns = update->target.columns;
     const Tiling tiling = tiling_for(update, bench, 1);
     const int64_t width = brief ? tiling.brief_tile_columns : tiling.tile_columns;
     const double began = clock_seconds();
-    solve_lower_tile(bench, update->right, view_rows(update->left, range_from(0, depth)), false);
+    trsm_tile(bench, update->right, view_rows(update->left, range_from(0, depth)), false);
     for (Range next = {0, depth}; next.first < columns;
          next = range_piece(next.end, width, columns)) {
         const Operation tile = operation_tile(update, range_from(0, update->target.rows), next);
@@ -69,14 +69,14 @@ static View small_numbers(int64_t rows, int64_t columns) {
 const MicroKernel *cpu_fastest_kernel(const Blas *blas, int64_t n, int64_t nb, bool brief) {
     enum { ROWS = 960, WIDEST = 1536, WINS_NEEDED = 5 };
     const MicroKernel *widest = widest_kernel();
-    Workbench with_blas, with_kernel;
-    workbench_init(&with_blas, blas, NULL);
-    workbench_init(&with_kernel, blas, widest);
+    ThreadWorkspace with_blas, with_kernel;
+    workspace_init(&with_blas, blas, NULL);
+    workspace_init(&with_kernel, blas, widest);
     blas_enter_thread(blas);
     const int64_t depth = smaller(nb, PACKED_DEPTH), columns = smaller(depth + n / 2, WIDEST);
     const Operation update =
-        op_multiply(small_numbers(ROWS, columns), view_transposed(small_numbers(depth, ROWS)),
-                    small_numbers(depth, columns));
+        op_gemm(small_numbers(ROWS, columns), view_transposed(small_numbers(depth, ROWS)),
+                small_numbers(depth, columns));
 
     int wins = 0;
     for (int round = 1; wins < WINS_NEEDED && round - wins <= WINS_NEEDED; round++)
@@ -85,7 +85,7 @@ const MicroKernel *cpu_fastest_kernel(const Blas *blas, int64_t n, int64_t nb, b
     free(update.target.data);
     free(update.left.data);
     free(update.right.data);
-    workbench_destroy(&with_blas);
-    workbench_destroy(&with_kernel);
+    workspace_destroy(&with_blas);
+    workspace_destroy(&with_kernel);
     return wins == WINS_NEEDED ? widest : NULL;
 }

@@ -4,13 +4,13 @@
 enum { FEWEST_SLICE_ROWS = 384 };
 
 typedef struct {
-    Crew *crew;
+    PanelThreads *panel_threads;
     const Operation *operation;
     View panel;
     int slices;
     Candidate *candidates;
     double *row;
-    double last_chore;
+    double last_progress;
 
     // The current pass's arguments.
     Range left, right;
@@ -18,16 +18,17 @@ typedef struct {
     double scale, u[LEAF_WIDTH];
 } Factoring;
 
-static void run_pass(Factoring *self, void (*run)(void *, Workbench *, int, int), int slices) {
-    crew_run(self->crew, (Pass){.run = run, .context = self}, slices);
+static void run_pass(Factoring *self, void (*run)(void *, ThreadWorkspace *, int, int),
+                     int slices) {
+    panel_threads_run(self->panel_threads, (Pass){.run = run, .context = self}, slices);
     const double now = clock_seconds();
-    if (now - self->last_chore > 1e-4) {
-        self->crew->chore.run(self->crew->chore.context);
-        self->last_chore = now;
+    if (now - self->last_progress > 1e-4) {
+        self->panel_threads->progress_hook.run(self->panel_threads->progress_hook.context);
+        self->last_progress = now;
     }
 }
 
-static void leaf_slice(void *context, Workbench *bench, int slice, int slices) {
+static void leaf_slice(void *context, ThreadWorkspace *bench, int slice, int slices) {
     (void)bench;
     Factoring *self = context;
     const Range rows = slice_of((Range){self->column, self->panel.rows}, slice, slices);
@@ -48,13 +49,13 @@ static int64_t best_row(const Factoring *self) {
 // Brings the pivot row up to the diagonal, across the whole panel.
 static void swap_in_pivot(Factoring *self) {
     const View panel = self->panel;
-    const PivotElection *election = self->operation->election;
+    const PivotSearch *pivot_search = self->operation->pivot_search;
     const int64_t j = self->column;
     int64_t pivot = best_row(self);
     for (int64_t k = 0; k < panel.columns; k++)
         self->row[k] = *view_at(panel, pivot, k);
-    if (election)
-        pivot = election->agree(election->context, j, pivot, self->row);
+    if (pivot_search)
+        pivot = pivot_search->agree(pivot_search->context, j, pivot, self->row);
     else
         ((int64_t *)self->operation->target_rows.data)[j] = pivot + 1;
     for (int64_t k = 0; k < panel.columns; k++) {
@@ -104,21 +105,21 @@ FOR_EACH_VECTOR_WIDTH static void eliminate_without_pivoting(View leaf) {
 }
 
 // U12 = L11^-1 A12
-static void solve_slice(void *context, Workbench *bench, int slice, int slices) {
+static void solve_slice(void *context, ThreadWorkspace *bench, int slice, int slices) {
     const Factoring *self = context;
     const View a12 = view_block(self->panel, self->left, self->right);
     const View part = view_columns(a12, slice_of(range_from(0, a12.columns), slice, slices));
     if (!view_is_empty(part))
-        solve_lower_tile(bench, part, view_block(self->panel, self->left, self->left), false);
+        trsm_tile(bench, part, view_block(self->panel, self->left, self->left), false);
 }
 
 // A22 -= L21 U12
-static void multiply_slice(void *context, Workbench *bench, int slice, int slices) {
+static void multiply_slice(void *context, ThreadWorkspace *bench, int slice, int slices) {
     const Factoring *self = context;
     const Range rows = slice_of((Range){self->left.end, self->panel.rows}, slice, slices);
-    blas_multiply(bench->blas, view_block(self->panel, rows, self->right),
-                  view_block(self->panel, rows, self->left),
-                  view_block(self->panel, self->left, self->right));
+    blas_gemm(bench->blas, view_block(self->panel, rows, self->right),
+              view_block(self->panel, rows, self->left),
+              view_block(self->panel, self->left, self->right));
 }
 
 static void factor_columns(Factoring *self, Range columns) {
@@ -140,13 +141,14 @@ static void factor_columns(Factoring *self, Range columns) {
     factor_columns(self, right);
 }
 
-void factor_panel(Crew *crew, const Operation *operation, Candidate *candidates, double *row) {
+void factor_panel(PanelThreads *panel_threads, const Operation *operation, Candidate *candidates,
+                  double *row) {
     const View panel = operation->target;
     Factoring self = {
-        .crew = crew,
+        .panel_threads = panel_threads,
         .operation = operation,
         .panel = panel,
-        .slices = (int)smaller(crew->members, divide_up(panel.rows, FEWEST_SLICE_ROWS)),
+        .slices = (int)smaller(panel_threads->members, divide_up(panel.rows, FEWEST_SLICE_ROWS)),
         .candidates = candidates,
         .row = row,
     };

@@ -10,9 +10,10 @@ typedef struct {
     int64_t row;
 } Candidate;
 
-// Runs an OP_FACTOR, with the calling thread as the crew's leader. `candidates` has one entry per
+// Runs an OP_GETRF, with the calling thread as the crew's leader. `candidates` has one entry per
 // thread, and `row` room for a row of the target.
-void factor_panel(Crew *crew, const Operation *operation, Candidate *candidates, double *row);
+void factor_panel(PanelThreads *panel_threads, const Operation *operation, Candidate *candidates,
+                  double *row);
 
 // One pass over some rows of a leaf, which finishes column j - 1 and prepares column j:
 //   leaf(:, j - 1) *= scale;  leaf(:, j) -= leaf(:, 0 .. j - 1) × u;

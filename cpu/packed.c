@@ -121,8 +121,8 @@ static void multiply_part(const MicroKernel *kernel, int64_t depth, const char *
 }
 
 // The right operand's strips pass by each strip of the left one, while the next is fetched.
-static void multiply_block(const Packer *packer, View target, const char *left, int64_t strip_bytes,
-                           int64_t depth) {
+static void gemm_block(const Packer *packer, View target, const char *left, int64_t strip_bytes,
+                       int64_t depth) {
     const MicroKernel *kernel = kernel_for(packer, target);
     const int64_t rows = kernel->rows, columns = kernel->columns, size = kernel->element_bytes;
     for (int64_t i = 0; i < target.rows; i += rows, left += strip_bytes) {
@@ -140,7 +140,7 @@ static void multiply_block(const Packer *packer, View target, const char *left, 
     }
 }
 
-void packed_multiply(Packer *packer, View target, View left, View right, uint64_t tag) {
+void packed_gemm(Packer *packer, View target, View left, View right, uint64_t tag) {
     const MicroKernel *kernel = kernel_for(packer, target);
     const int64_t depth = left.columns, width = packed_block_columns(packer, target.format, depth);
     const int64_t column_bytes = (int64_t)kernel->rows * kernel->element_bytes; // within a strip
@@ -150,13 +150,13 @@ void packed_multiply(Packer *packer, View target, View left, View right, uint64_
             const Range columns = range_piece(j, width, target.columns);
             const Range layer = range_piece(k, layer_depth(depth), depth);
             pack_right(packer, view_block(right, layer, columns), range_size(layer));
-            multiply_block(packer, view_columns(target, columns), packed + k * column_bytes,
-                           depth * column_bytes, range_size(layer));
+            gemm_block(packer, view_columns(target, columns), packed + k * column_bytes,
+                       depth * column_bytes, range_size(layer));
         }
 }
 
 // Solves in packed form, so that the rows solved so far are the right operand for the next ones.
-void packed_solve_lower(Packer *packer, View target, View triangle, bool divides) {
+void packed_trsm(Packer *packer, View target, View triangle, bool divides) {
     const MicroKernel *kernel = kernel_for(packer, target);
     const int64_t rows = kernel->rows, columns = kernel->columns;
     const int64_t depth = round_up(target.rows, rows),

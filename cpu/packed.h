@@ -26,6 +26,6 @@ int64_t packed_block_columns(const Packer *packer, Format format, int64_t depth)
 
 // target -= left × right, with `target` and `right` stored by rows. Calls with one `tag`, unless
 // it is 0, must have the same `left`, which is then seldom packed again.
-void packed_multiply(Packer *packer, View target, View left, View right, uint64_t tag);
-// As OP_SOLVE_LOWER, with `target` stored by rows.
-void packed_solve_lower(Packer *packer, View target, View triangle, bool divides);
+void packed_gemm(Packer *packer, View target, View left, View right, uint64_t tag);
+// As OP_TRSM, with `target` stored by rows.
+void packed_trsm(Packer *packer, View target, View triangle, bool divides);

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 typedef struct {
-    void (*run)(void *context, Workbench *bench, int slice, int slices);
+    void (*run)(void *context, ThreadWorkspace *bench, int slice, int slices);
     void *context;
 } Pass;
 
@@ -19,19 +19,20 @@ typedef struct {
 typedef struct {
     atomic_int members; // threads 0, ..., members - 1
     bool leader_is_member;
-    Workbench *leader_bench;
-    Chore chore;
+    ThreadWorkspace *leader_bench;
+    ProgressHook progress_hook;
     Pass pass;
     int pass_slices;
     Slice *slices;
-} Crew;
+} PanelThreads;
 
-void crew_init(Crew *crew, int threads, bool leader_is_member, Workbench *leader_bench);
-void crew_destroy(Crew *crew);
+void panel_threads_init(PanelThreads *panel_threads, int threads, bool leader_is_member,
+                        ThreadWorkspace *leader_bench);
+void panel_threads_destroy(PanelThreads *panel_threads);
 // For the leader: runs a pass in at most as many slices as there are members, to its end.
-void crew_run(Crew *crew, Pass pass, int slices);
+void panel_threads_run(PanelThreads *panel_threads, Pass pass, int slices);
 // For a member: runs a slice, if it is on offer.
-bool crew_serve(Crew *crew, int slice, Workbench *bench);
+bool panel_threads_serve(PanelThreads *panel_threads, int slice, ThreadWorkspace *bench);
 
 // Slice `slice` of `slices` nearly equal ones, cut at multiples of 8.
 Range slice_of(Range whole, int slice, int slices);

@@ -23,15 +23,15 @@ typedef struct {
     int index;
     pthread_t thread;
     bool started;
-    Workbench bench;
+    ThreadWorkspace bench;
     Tile tile;
 } Worker;
 
 struct Team {
     CpuDevice cpu;
     CpuSetup setup;
-    Board *board;
-    Crew crew;
+    TileQueue *tile_queue;
+    PanelThreads panel_threads;
     Candidate *candidates;
     atomic_int ready; // threads that have their buffers
     atomic_bool closing;
@@ -56,31 +56,32 @@ static uint64_t tag_of(const Tile *tile) {
 }
 
 static bool work_on_a_tile(Worker *worker, int priority, bool brief) {
-    Board *board = worker->team->board;
+    TileQueue *tile_queue = worker->team->tile_queue;
     const TileChoice tiles = worker->team->setup.tiles;
     const Operation *tile = &worker->tile.operation;
-    if (!board_take(board, priority, tiles == TILES_AS_NEEDED ? brief : tiles == TILES_ALL_BRIEF,
-                    &worker->tile))
+    if (!tile_queue_take(tile_queue, priority,
+                         tiles == TILES_AS_NEEDED ? brief : tiles == TILES_ALL_BRIEF,
+                         &worker->tile))
         return false;
     // The thread's own clock costs a system call, which only a large tile hides.
-    const bool watched = tile->kind == OP_MULTIPLY && operation_flops(tile) >= 1e7;
+    const bool watched = tile->kind == OP_GEMM && operation_flops(tile) >= 1e7;
     const double begin = clock_seconds(), used_before = watched ? seconds_on_core() : 0;
     run_tile(&worker->bench, tile, tag_of(&worker->tile));
     const double core_seconds = watched ? seconds_on_core() - used_before : -1;
     const Timing timing = timing_since(begin);
     report_work(worker, operation_name(tile->kind), timing);
-    board_give_back(board, &worker->tile, timing, core_seconds);
+    tile_queue_give_back(tile_queue, &worker->tile, timing, core_seconds);
     return true;
 }
 
 // Between passes a member still does swaps and solves, since the GPU and other ranks wait for them.
-static void serve_in_crew(Worker *worker) {
+static void serve_panel(Worker *worker) {
     Team *team = worker->team;
     const double begin = clock_seconds();
     uint64_t seen = 0;
-    for (int64_t times = 0; worker->index < team->crew.members; times++) {
-        const uint64_t version = board_version(team->board);
-        if (crew_serve(&team->crew, worker->index, &worker->bench) ||
+    for (int64_t times = 0; worker->index < team->panel_threads.members; times++) {
+        const uint64_t version = tile_queue_version(team->tile_queue);
+        if (panel_threads_serve(&team->panel_threads, worker->index, &worker->bench) ||
             (version != seen && work_on_a_tile(worker, queue_priority(QUEUE_SWAP), true))) {
             times = 0;
         } else {
@@ -92,7 +93,7 @@ static void serve_in_crew(Worker *worker) {
 }
 
 static void prepare_bench(Worker *worker) {
-    workbench_touch(&worker->bench);
+    workspace_touch(&worker->bench);
     worker->team->ready++;
 }
 
@@ -104,52 +105,53 @@ static void *work(void *argument) {
     // A leader that does not compute has to wait for its crew, and so has the GPU that it feeds.
     const bool brief = !team->setup.main_computes;
     for (;;) {
-        const uint64_t version = board_version(team->board);
+        const uint64_t version = tile_queue_version(team->tile_queue);
         if (team->closing)
             return NULL;
-        if (worker->index < team->crew.members)
-            serve_in_crew(worker);
+        if (worker->index < team->panel_threads.members)
+            serve_panel(worker);
         else if (!work_on_a_tile(worker, PRIORITY_COUNT, brief))
-            board_sleep(team->board, version);
+            tile_queue_sleep(team->tile_queue, version);
     }
 }
 
 static void submit(Device *device, Queue queue, const Operation *operation) {
     Team *team = (Team *)device;
-    board_submit(team->board, queue, operation,
-                 tiling_for(operation, &team->workers[0].bench, team->cpu.threads));
+    tile_queue_submit(team->tile_queue, queue, operation,
+                      tiling_for(operation, &team->workers[0].bench, team->cpu.threads));
 }
 
 static void order(Device *device, Queue queue, Queue other, int position) {
-    board_order(((Team *)device)->board, queue, other, position);
+    tile_queue_order(((Team *)device)->tile_queue, queue, other, position);
 }
 
 static bool collect(Device *device, Queue queue, Timing *timing) {
-    return board_collect(((Team *)device)->board, queue, timing);
+    return tile_queue_collect(((Team *)device)->tile_queue, queue, timing);
 }
 
 static bool help(CpuDevice *cpu, bool brief) {
     Team *team = (Team *)cpu;
-    const int priority = team->crew.members > 0 ? queue_priority(QUEUE_SWAP) : PRIORITY_COUNT;
+    const int priority =
+        team->panel_threads.members > 0 ? queue_priority(QUEUE_SWAP) : PRIORITY_COUNT;
     return team->setup.main_computes && work_on_a_tile(&team->workers[0], priority, brief);
 }
 
-static void convene(CpuDevice *cpu, double share) {
+static void assign_panel_threads(CpuDevice *cpu, double share) {
     Team *team = (Team *)cpu;
-    team->crew.members = (int)smaller((int64_t)ceil(share * cpu->threads), cpu->threads);
-    board_wake_all(team->board);
+    team->panel_threads.members = (int)smaller((int64_t)ceil(share * cpu->threads), cpu->threads);
+    tile_queue_wake_all(team->tile_queue);
 }
 
-static Timing factor(CpuDevice *cpu, const Operation *operation, Chore chore) {
+static Timing factor(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook) {
     Team *team = (Team *)cpu;
     const double begin = clock_seconds();
-    team->crew.chore = chore;
-    factor_panel(&team->crew, operation, team->candidates, operation->source.data);
-    team->crew.chore = (Chore){0};
+    team->panel_threads.progress_hook = progress_hook;
+    factor_panel(&team->panel_threads, operation, team->candidates, operation->source.data);
+    team->panel_threads.progress_hook = (ProgressHook){0};
     Timing timing = timing_since(begin);
     if (team->setup.main_computes)
-        report_work(&team->workers[0], operation_name(OP_FACTOR), timing);
-    timing.busy *= (double)team->crew.members / cpu->threads;
+        report_work(&team->workers[0], operation_name(OP_GETRF), timing);
+    timing.busy *= (double)team->panel_threads.members / cpu->threads;
     return timing;
 }
 
@@ -159,7 +161,7 @@ static double now(CpuDevice *cpu) {
 }
 
 static CpuClocks clocks(CpuDevice *cpu) {
-    return board_clocks(((Team *)cpu)->board);
+    return tile_queue_clocks(((Team *)cpu)->tile_queue);
 }
 
 typedef struct {
@@ -169,7 +171,7 @@ typedef struct {
     void *context;
 } Loop;
 
-static void run_pieces(void *context, Workbench *bench, int slice, int slices) {
+static void run_pieces(void *context, ThreadWorkspace *bench, int slice, int slices) {
     (void)bench, (void)slice, (void)slices;
     Loop *loop = context;
     for (int64_t piece; (piece = loop->next++) < loop->pieces;)
@@ -183,9 +185,10 @@ void cpu_for_each(CpuDevice *cpu, int64_t pieces, void (*work_on)(void *context,
         run_pieces(&loop, NULL, 0, 1);
         return;
     }
-    convene(cpu, 1);
-    crew_run(&((Team *)cpu)->crew, (Pass){.run = run_pieces, .context = &loop}, cpu->threads);
-    convene(cpu, 0);
+    assign_panel_threads(cpu, 1);
+    panel_threads_run(&((Team *)cpu)->panel_threads, (Pass){.run = run_pieces, .context = &loop},
+                      cpu->threads);
+    assign_panel_threads(cpu, 0);
 }
 
 typedef struct {
@@ -200,14 +203,14 @@ static void touch(void *context, int64_t huge_page) {
         region->memory[offset] = 0;
 }
 
-static void *allocate(Device *device, int64_t bytes, Reason *why) {
+static void *allocate(Device *device, int64_t bytes, Error *why) {
     Team *team = (Team *)device;
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) {
-        refuse(why, "cannot allocate %lld bytes: %s", (long long)bytes, strerror(errno));
+        fail(why, "cannot allocate %lld bytes: %s", (long long)bytes, strerror(errno));
         return NULL;
     }
-    madvise(memory, bytes, MADV_HUGEPAGE); // a wish, which the kernel may refuse
+    madvise(memory, bytes, MADV_HUGEPAGE); // a wish, which the kernel may fail
     if (team->setup.on_allocate)
         team->setup.on_allocate(team->setup.context, memory, bytes);
     cpu_for_each(&team->cpu, divide_up(bytes, HUGE_PAGE), touch, &(Region){memory, bytes});
@@ -222,23 +225,23 @@ static void release(Device *device, void *memory, int64_t bytes) {
 static void close_team(Device *device) {
     Team *team = (Team *)device;
     team->closing = true;
-    board_wake_all(team->board);
+    tile_queue_wake_all(team->tile_queue);
     for (int i = 0; i < team->cpu.threads; i++) {
         if (team->workers[i].started)
             pthread_join(team->workers[i].thread, NULL);
-        workbench_destroy(&team->workers[i].bench);
+        workspace_destroy(&team->workers[i].bench);
     }
-    crew_destroy(&team->crew);
-    board_destroy(team->board);
+    panel_threads_destroy(&team->panel_threads);
+    tile_queue_destroy(team->tile_queue);
     free(team->candidates);
     free(team->workers);
     free(team);
 }
 
-static bool start_worker(Team *team, int index, Reason *why) {
+static bool start_worker(Team *team, int index, Error *why) {
     Worker *worker = &team->workers[index];
     *worker = (Worker){.team = team, .index = index, .tile.thread = index};
-    workbench_init(&worker->bench, blas_for_thread(team->setup.blas, index, team->cpu.threads),
+    workspace_init(&worker->bench, blas_for_thread(team->setup.blas, index, team->cpu.threads),
                    team->setup.kernel);
     if (index == 0 && team->setup.main_computes) {
         prepare_bench(worker);
@@ -250,20 +253,20 @@ static bool start_worker(Team *team, int index, Reason *why) {
     const int error = pthread_create(&worker->thread, &attributes, work, worker);
     pthread_attr_destroy(&attributes);
     worker->started = error == 0;
-    return worker->started || refuse(why,
-                                     "cannot start thread %d of %d: %s; raise ulimit -u or the "
-                                     "cgroup's pids.max, or lower --threads",
-                                     index + 1, team->cpu.threads, strerror(error));
+    return worker->started || fail(why,
+                                   "cannot start thread %d of %d: %s; raise ulimit -u or the "
+                                   "cgroup's pids.max, or lower --threads",
+                                   index + 1, team->cpu.threads, strerror(error));
 }
 
-CpuDevice *cpu_open(const CpuSetup *setup, Reason *why) {
+CpuDevice *cpu_open(const CpuSetup *setup, Error *why) {
     if (!blas_serve(setup->blas, setup->threads, why))
         return NULL;
     if (!can_map((size_t)setup->threads * ADDRESSES_PER_THREAD)) {
-        refuse(why,
-               "no address space is left for the stacks of %d thread%s; raise ulimit -v and ulimit "
-               "-d, or lower --threads",
-               setup->threads, plural(setup->threads));
+        fail(why,
+             "no address space is left for the stacks of %d thread%s; raise ulimit -v and ulimit "
+             "-d, or lower --threads",
+             setup->threads, plural(setup->threads));
         return NULL;
     }
     Team *team = new_array(1, sizeof *team);
@@ -271,16 +274,17 @@ CpuDevice *cpu_open(const CpuSetup *setup, Reason *why) {
         .device = {submit, order, collect, allocate, release, close_team},
         .threads = setup->threads,
         .help = help,
-        .convene = convene,
+        .assign_panel_threads = assign_panel_threads,
         .factor = factor,
         .now = now,
         .clocks = clocks,
     };
     team->setup = *setup;
-    team->board = board_create(setup->threads);
+    team->tile_queue = tile_queue_create(setup->threads);
     team->workers = new_array(setup->threads, sizeof *team->workers);
     team->candidates = new_aligned(sizeof(Candidate), setup->threads * sizeof(Candidate));
-    crew_init(&team->crew, setup->threads, setup->main_computes, &team->workers[0].bench);
+    panel_threads_init(&team->panel_threads, setup->threads, setup->main_computes,
+                       &team->workers[0].bench);
     for (int i = 0; i < setup->threads; i++)
         if (!start_worker(team, i, why)) {
             close_team(&team->cpu.device);

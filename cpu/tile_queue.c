@@ -22,7 +22,7 @@ typedef struct {
     Task tasks[QUEUE_DEPTH];
 } TaskQueue;
 
-struct Board {
+struct TileQueue {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     atomic_uint_least64_t version;
@@ -33,100 +33,103 @@ struct Board {
     TaskQueue queues[QUEUE_COUNT];
 };
 
-Board *board_create(int threads) {
-    Board *board = new_array(1, sizeof *board);
-    pthread_mutex_init(&board->lock, NULL);
-    pthread_cond_init(&board->changed, NULL);
-    board->threads = threads;
-    board->clocks_read = clock_seconds();
-    return board;
+TileQueue *tile_queue_create(int threads) {
+    TileQueue *tile_queue = new_array(1, sizeof *tile_queue);
+    pthread_mutex_init(&tile_queue->lock, NULL);
+    pthread_cond_init(&tile_queue->changed, NULL);
+    tile_queue->threads = threads;
+    tile_queue->clocks_read = clock_seconds();
+    return tile_queue;
 }
 
-void board_destroy(Board *board) {
-    pthread_cond_destroy(&board->changed);
-    pthread_mutex_destroy(&board->lock);
-    free(board);
+void tile_queue_destroy(TileQueue *tile_queue) {
+    pthread_cond_destroy(&tile_queue->changed);
+    pthread_mutex_destroy(&tile_queue->lock);
+    free(tile_queue);
 }
 
-static void announce(Board *board) {
-    board->version++;
-    pthread_cond_broadcast(&board->changed);
+static void announce(TileQueue *tile_queue) {
+    tile_queue->version++;
+    pthread_cond_broadcast(&tile_queue->changed);
 }
 
-void board_wake_all(Board *board) {
-    pthread_mutex_lock(&board->lock);
-    announce(board);
-    pthread_mutex_unlock(&board->lock);
+void tile_queue_wake_all(TileQueue *tile_queue) {
+    pthread_mutex_lock(&tile_queue->lock);
+    announce(tile_queue);
+    pthread_mutex_unlock(&tile_queue->lock);
 }
 
-uint64_t board_version(Board *board) {
-    return board->version;
+uint64_t tile_queue_version(TileQueue *tile_queue) {
+    return tile_queue->version;
 }
 
-void board_sleep(Board *board, uint64_t version) {
+void tile_queue_sleep(TileQueue *tile_queue, uint64_t version) {
     // Most gaps are far shorter than waking a sleeping core takes.
     const double sleep_after = clock_seconds() + 0.002;
-    for (int64_t times = 0; board->version == version && clock_seconds() < sleep_after; times++)
+    for (int64_t times = 0; tile_queue->version == version && clock_seconds() < sleep_after;
+         times++)
         relax(times);
-    if (board->version != version)
+    if (tile_queue->version != version)
         return;
-    pthread_mutex_lock(&board->lock);
-    while (board->version == version)
-        pthread_cond_wait(&board->changed, &board->lock);
-    pthread_mutex_unlock(&board->lock);
+    pthread_mutex_lock(&tile_queue->lock);
+    while (tile_queue->version == version)
+        pthread_cond_wait(&tile_queue->changed, &tile_queue->lock);
+    pthread_mutex_unlock(&tile_queue->lock);
 }
 
-void board_order(Board *board, Queue queue, Queue other, int position) {
-    board->queues[queue].next_after[other] = board->queues[other].collected + position + 1;
+void tile_queue_order(TileQueue *tile_queue, Queue queue, Queue other, int position) {
+    tile_queue->queues[queue].next_after[other] =
+        tile_queue->queues[other].collected + position + 1;
 }
 
-void board_submit(Board *board, Queue index, const Operation *operation, Tiling tiling) {
-    TaskQueue *queue = &board->queues[index];
+void tile_queue_submit(TileQueue *tile_queue, Queue index, const Operation *operation,
+                       Tiling tiling) {
+    TaskQueue *queue = &tile_queue->queues[index];
     Task *task = &queue->tasks[queue->submitted % QUEUE_DEPTH];
     task->operation = *operation;
-    task->serial = ++board->serial;
+    task->serial = ++tile_queue->serial;
     memcpy(task->after, queue->next_after, sizeof task->after);
     task->tiling = tiling;
     task->bands = task->open_bands = (int)divide_up(task->tiling.rows, task->tiling.band_rows);
     memset(task->next_column, 0, task->bands * sizeof *task->next_column);
     task->timing = (Timing){0};
 
-    pthread_mutex_lock(&board->lock);
+    pthread_mutex_lock(&tile_queue->lock);
     queue->submitted++;
-    announce(board);
-    pthread_mutex_unlock(&board->lock);
+    announce(tile_queue);
+    pthread_mutex_unlock(&tile_queue->lock);
 }
 
-bool board_collect(Board *board, Queue index, Timing *timing) {
-    TaskQueue *queue = &board->queues[index];
+bool tile_queue_collect(TileQueue *tile_queue, Queue index, Timing *timing) {
+    TaskQueue *queue = &tile_queue->queues[index];
     if (queue->collected == queue->finished)
         return false;
     *timing = queue->tasks[queue->collected++ % QUEUE_DEPTH].timing;
     return true;
 }
 
-static Task *first_task(Board *board, Queue index) {
-    return &board->queues[index].tasks[board->queues[index].finished % QUEUE_DEPTH];
+static Task *first_task(TileQueue *tile_queue, Queue index) {
+    return &tile_queue->queues[index].tasks[tile_queue->queues[index].finished % QUEUE_DEPTH];
 }
 
-static bool has_ready_tile(Board *board, Queue index) {
-    if (board->queues[index].finished == board->queues[index].submitted)
+static bool has_ready_tile(TileQueue *tile_queue, Queue index) {
+    if (tile_queue->queues[index].finished == tile_queue->queues[index].submitted)
         return false;
-    const Task *task = first_task(board, index);
+    const Task *task = first_task(tile_queue, index);
     for (Queue other = 0; other < QUEUE_COUNT; other++)
-        if (board->queues[other].finished < task->after[other])
+        if (tile_queue->queues[other].finished < task->after[other])
             return false;
     return task->open_bands > 0;
 }
 
 // By priority, then by age. QUEUE_COUNT if there is none.
-static Queue most_urgent_queue(Board *board, int priority) {
+static Queue most_urgent_queue(TileQueue *tile_queue, int priority) {
     Queue best = QUEUE_COUNT;
     for (Queue queue = 0; queue < QUEUE_COUNT && queue_priority(queue) <= priority; queue++) {
-        if (!has_ready_tile(board, queue))
+        if (!has_ready_tile(tile_queue, queue))
             continue;
         if (best == QUEUE_COUNT ||
-            first_task(board, queue)->serial < first_task(board, best)->serial)
+            first_task(tile_queue, queue)->serial < first_task(tile_queue, best)->serial)
             best = queue;
         priority = queue_priority(queue);
     }
@@ -161,49 +164,50 @@ static void cut_tile(Task *task, bool brief, Tile *tile) {
     tile->band = band;
 }
 
-static void count_tiles_held(Board *board, int change) {
+static void count_tiles_held(TileQueue *tile_queue, int change) {
     const double now = clock_seconds();
-    board->clocks.vacant +=
-        (now - board->clocks_read) * (1 - (double)board->tiles_held / board->threads);
-    board->clocks_read = now;
-    board->tiles_held += change;
+    tile_queue->clocks.vacant += (now - tile_queue->clocks_read) *
+                                 (1 - (double)tile_queue->tiles_held / tile_queue->threads);
+    tile_queue->clocks_read = now;
+    tile_queue->tiles_held += change;
 }
 
-CpuClocks board_clocks(Board *board) {
-    pthread_mutex_lock(&board->lock);
-    count_tiles_held(board, 0);
-    const CpuClocks clocks = board->clocks;
-    pthread_mutex_unlock(&board->lock);
+CpuClocks tile_queue_clocks(TileQueue *tile_queue) {
+    pthread_mutex_lock(&tile_queue->lock);
+    count_tiles_held(tile_queue, 0);
+    const CpuClocks clocks = tile_queue->clocks;
+    pthread_mutex_unlock(&tile_queue->lock);
     return clocks;
 }
 
-bool board_take(Board *board, int priority, bool brief, Tile *tile) {
-    pthread_mutex_lock(&board->lock);
-    const Queue queue = most_urgent_queue(board, priority);
+bool tile_queue_take(TileQueue *tile_queue, int priority, bool brief, Tile *tile) {
+    pthread_mutex_lock(&tile_queue->lock);
+    const Queue queue = most_urgent_queue(tile_queue, priority);
     if (queue != QUEUE_COUNT) {
         tile->queue = queue;
-        cut_tile(first_task(board, queue), brief, tile);
-        count_tiles_held(board, 1);
+        cut_tile(first_task(tile_queue, queue), brief, tile);
+        count_tiles_held(tile_queue, 1);
     }
-    pthread_mutex_unlock(&board->lock);
+    pthread_mutex_unlock(&tile_queue->lock);
     return queue != QUEUE_COUNT;
 }
 
-void board_give_back(Board *board, const Tile *tile, Timing timing, double core_seconds) {
-    pthread_mutex_lock(&board->lock);
-    count_tiles_held(board, -1);
+void tile_queue_give_back(TileQueue *tile_queue, const Tile *tile, Timing timing,
+                          double core_seconds) {
+    pthread_mutex_lock(&tile_queue->lock);
+    count_tiles_held(tile_queue, -1);
     if (core_seconds >= 0) {
-        board->clocks.watched += timing.busy / board->threads;
-        board->clocks.preempted += (timing.busy - core_seconds) / board->threads;
+        tile_queue->clocks.watched += timing.busy / tile_queue->threads;
+        tile_queue->clocks.preempted += (timing.busy - core_seconds) / tile_queue->threads;
     }
-    Task *task = first_task(board, tile->queue);
+    Task *task = first_task(tile_queue, tile->queue);
     if (task->timing.begin == 0 || timing.begin < task->timing.begin)
         task->timing.begin = timing.begin;
     task->timing.end = timing.end;
-    task->timing.busy += timing.busy / board->threads;
+    task->timing.busy += timing.busy / tile_queue->threads;
     if (--task->running == 0 && task->open_bands == 0) {
-        board->queues[tile->queue].finished++;
-        announce(board);
+        tile_queue->queues[tile->queue].finished++;
+        announce(tile_queue);
     }
-    pthread_mutex_unlock(&board->lock);
+    pthread_mutex_unlock(&tile_queue->lock);
 }

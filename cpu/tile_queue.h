@@ -5,7 +5,7 @@
 #include "hetlin/cpu.h"
 #include "kernels.h"
 
-typedef struct Board Board;
+typedef struct TileQueue TileQueue;
 
 typedef struct {
     Operation operation;
@@ -15,22 +15,24 @@ typedef struct {
     int thread; // that takes it
 } Tile;
 
-Board *board_create(int threads);
-void board_destroy(Board *board);
+TileQueue *tile_queue_create(int threads);
+void tile_queue_destroy(TileQueue *tile_queue);
 
 // As in Device, for the main thread.
-void board_submit(Board *board, Queue index, const Operation *operation, Tiling tiling);
-void board_order(Board *board, Queue queue, Queue other, int position);
-bool board_collect(Board *board, Queue index, Timing *timing);
+void tile_queue_submit(TileQueue *tile_queue, Queue index, const Operation *operation,
+                       Tiling tiling);
+void tile_queue_order(TileQueue *tile_queue, Queue queue, Queue other, int position);
+bool tile_queue_collect(TileQueue *tile_queue, Queue index, Timing *timing);
 
 // Replaces the thread's last tile with the most urgent ready one of at least this priority,
 // staying in the same band if it can.
-bool board_take(Board *board, int priority, bool brief, Tile *tile);
+bool tile_queue_take(TileQueue *tile_queue, int priority, bool brief, Tile *tile);
 // `core_seconds` is the thread's time on its core, or negative if that was not measured.
-void board_give_back(Board *board, const Tile *tile, Timing timing, double core_seconds);
-CpuClocks board_clocks(Board *board);
+void tile_queue_give_back(TileQueue *tile_queue, const Tile *tile, Timing timing,
+                          double core_seconds);
+CpuClocks tile_queue_clocks(TileQueue *tile_queue);
 
 // Grows whenever there may be something new to do.
-uint64_t board_version(Board *board);
-void board_wake_all(Board *board);
-void board_sleep(Board *board, uint64_t version);
+uint64_t tile_queue_version(TileQueue *tile_queue);
+void tile_queue_wake_all(TileQueue *tile_queue);
+void tile_queue_sleep(TileQueue *tile_queue, uint64_t version);

@@ -17,7 +17,7 @@ static int64_t even_piece(int64_t length, int64_t most, Format format) {
     return round_up(divide_up(length, divide_up(length, most)), strip_unit(format));
 }
 
-static void tile_multiply(Tiling *tiling, const Operation *multiply, const Workbench *bench,
+static void tile_multiply(Tiling *tiling, const Operation *multiply, const ThreadWorkspace *bench,
                           int threads) {
     const int64_t depth = larger(multiply->left.columns, 1);
     const Format format = multiply->target.format;
@@ -41,20 +41,20 @@ static void tile_multiply(Tiling *tiling, const Operation *multiply, const Workb
         even_piece(tiling->columns, clamp(brief, 32, MULTIPLY_TILE), format);
 }
 
-Tiling tiling_for(const Operation *operation, const Workbench *bench, int threads) {
+Tiling tiling_for(const Operation *operation, const ThreadWorkspace *bench, int threads) {
     const bool moves = operation->kind == OP_MOVE_ROWS;
     const int64_t rows = moves ? operation_moved_rows(operation) : operation->target.rows;
     const int64_t columns = operation->target.columns;
     Tiling tiling = {rows, columns, rows, columns, columns};
-    if (operation->kind == OP_MULTIPLY && columns > 1) {
+    if (operation->kind == OP_GEMM && columns > 1) {
         tile_multiply(&tiling, operation, bench, threads);
-    } else if (operation->kind == OP_SOLVE_LOWER) {
+    } else if (operation->kind == OP_TRSM) {
         tiling.tile_columns =
             even_piece(columns, clamp(columns / threads, 32, 256), operation->target.format);
         tiling.brief_tile_columns = tiling.tile_columns;
-    } else if (operation->kind != OP_SOLVE_UPPER) {
+    } else if (operation->kind != OP_TRSV) {
         // The rest only pass over their elements: 32 thousand to a million at a time.
-        const int64_t width = operation->kind == OP_MULTIPLY || operation->kind == OP_WEIGH
+        const int64_t width = operation->kind == OP_GEMM || operation->kind == OP_WEIGH
                                   ? operation->left.columns
                               : operation->kind == OP_GENERATED_PRODUCT ? operation->source.rows
                                                                         : columns;
@@ -92,8 +92,8 @@ Operation operation_tile(const Operation *operation, Range rows, Range columns) 
     case OP_GENERATED_PRODUCT:
         tile.left = view_columns(tile.left, rows);
         break;
-    case OP_MULTIPLY:
-        return multiply_block(*operation, rows, columns);
+    case OP_GEMM:
+        return gemm_block(*operation, rows, columns);
     case OP_MOVE_ROWS:
         tile.target = view_columns(operation->target, columns);
         tile.source = view_columns(tile.source, columns);
@@ -106,7 +106,7 @@ Operation operation_tile(const Operation *operation, Range rows, Range columns) 
     return tile;
 }
 
-void run_tile(Workbench *bench, const Operation *tile, uint64_t tag) {
+void run_tile(ThreadWorkspace *bench, const Operation *tile, uint64_t tag) {
     switch (tile->kind) {
     case OP_COPY:
         copy_tile(tile->target, tile->source);
@@ -126,14 +126,14 @@ void run_tile(Workbench *bench, const Operation *tile, uint64_t tag) {
     case OP_MOVE_ROWS:
         move_rows_tile(tile);
         break;
-    case OP_SOLVE_LOWER:
-        solve_lower_tile(bench, tile->target, tile->left, tile->divides);
+    case OP_TRSM:
+        trsm_tile(bench, tile->target, tile->left, tile->divides);
         break;
-    case OP_SOLVE_UPPER:
-        blas_solve_upper(bench->blas, tile->target, tile->left);
+    case OP_TRSV:
+        blas_trsv(bench->blas, tile->target, tile->left);
         break;
-    case OP_MULTIPLY:
-        multiply_tile(bench, tile->target, tile->left, tile->right, tag);
+    case OP_GEMM:
+        gemm_tile(bench, tile->target, tile->left, tile->right, tag);
         break;
     default:
         abort(); // the rest are never queued on the CPU

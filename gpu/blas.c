@@ -21,7 +21,7 @@ static int64_t workspace_bytes(int64_t gpu_bytes) {
     return larger(LEAST, smaller(gpu_bytes / PARTS_OF_MEMORY, MOST));
 }
 
-bool blas_create(Blas *blas, cudaStream_t stream, const struct cudaDeviceProp *chip, Reason *why) {
+bool blas_create(Blas *blas, cudaStream_t stream, const struct cudaDeviceProp *chip, Error *why) {
     const int64_t bytes = workspace_bytes((int64_t)chip->totalGlobalMem);
     blas->multiprocessors = chip->multiProcessorCount;
     // The stream comes first, since setting it resets the workspace.
@@ -31,12 +31,12 @@ bool blas_create(Blas *blas, cudaStream_t stream, const struct cudaDeviceProp *c
            CALL(why, cublasSetWorkspace(blas->handle, blas->workspace, bytes));
 }
 
-bool blas_destroy(Blas *blas, Reason *why) {
+bool blas_destroy(Blas *blas, Error *why) {
     return (!blas->handle || CALL(why, cublasDestroy(blas->handle))) &&
            CALL(why, cudaFree(blas->workspace));
 }
 
-bool blas_read_math_mode(const Blas *blas, char *text, size_t size, Reason *why) {
+bool blas_read_math_mode(const Blas *blas, char *text, size_t size, Error *why) {
     cublasMath_t mode = CUBLAS_DEFAULT_MATH;
     if (!CALL(why, cublasGetMathMode(blas->handle, &mode)))
         return false;
@@ -53,7 +53,7 @@ static cublasOperation_t as_viewed(View view) {
     return view.by_columns ? CUBLAS_OP_N : CUBLAS_OP_T;
 }
 
-bool blas_reorient(const Blas *blas, View target, View source, Reason *why) {
+bool blas_reorient(const Blas *blas, View target, View source, Error *why) {
     // C = A^T + 0 C, in the in-place form that geam allows. A zero factor's matrix is not read.
     return CALL_FOR(target, why, geam_64, blas->handle, CUBLAS_OP_T, CUBLAS_OP_N,
                     view_line_length(target), view_lines(target), factor_for(target, ONE),
@@ -61,7 +61,7 @@ bool blas_reorient(const Blas *blas, View target, View source, Reason *why) {
                     target.stride, target.data, target.stride);
 }
 
-static bool multiply_vector(const Blas *blas, View target, View left, View right, Reason *why) {
+static bool multiply_vector(const Blas *blas, View target, View left, View right, Error *why) {
     return CALL_FOR(target, why, gemv_64, blas->handle, as_viewed(left), view_line_length(left),
                     view_lines(left), factor_for(target, MINUS_ONE), left.data, left.stride,
                     right.data, view_row_step(right), factor_for(target, ONE), target.data,
@@ -69,7 +69,7 @@ static bool multiply_vector(const Blas *blas, View target, View left, View right
 }
 
 // On tensor cores, which add in FP32. TF32 is held in FP32, so only the compute type can name it.
-static bool multiply_narrow(const Blas *blas, View target, View left, View right, Reason *why) {
+static bool multiply_narrow(const Blas *blas, View target, View left, View right, Error *why) {
     const cudaDataType stored = left.format == FP16   ? CUDA_R_16F
                                 : left.format == BF16 ? CUDA_R_16BF
                                                       : CUDA_R_32F;
@@ -84,7 +84,7 @@ static bool multiply_narrow(const Blas *blas, View target, View left, View right
 }
 
 // For a target stored by columns.
-static bool multiply_matrix(const Blas *blas, View target, View left, View right, Reason *why) {
+static bool multiply_matrix(const Blas *blas, View target, View left, View right, Error *why) {
     if (is_narrow(left.format))
         return multiply_narrow(blas, target, left, right, why);
     return CALL_FOR(target, why, gemm_64, blas->handle, as_viewed(left), as_viewed(right),
@@ -93,7 +93,7 @@ static bool multiply_matrix(const Blas *blas, View target, View left, View right
                     target.data, target.stride);
 }
 
-static bool multiply_views(const Blas *blas, View target, View left, View right, Reason *why) {
+static bool multiply_views(const Blas *blas, View target, View left, View right, Error *why) {
     if (left.columns == 0)
         return true;
     if (target.columns == 1 && !is_narrow(left.format))
@@ -106,7 +106,7 @@ static bool multiply_views(const Blas *blas, View target, View left, View right,
 }
 
 // The count only steers cuBLAS's choice of a kernel and its grid. 0 stands for the whole GPU.
-bool blas_multiply(const Blas *blas, const Operation *multiply, Reason *why) {
+bool blas_gemm(const Blas *blas, const Operation *multiply, Error *why) {
     const int reserved = (int)smaller(multiply->reserved, blas->multiprocessors / 2);
     return (reserved == 0 ||
             CALL(why, cublasSetSmCountTarget(blas->handle, blas->multiprocessors - reserved))) &&
@@ -114,7 +114,7 @@ bool blas_multiply(const Blas *blas, const Operation *multiply, Reason *why) {
            (reserved == 0 || CALL(why, cublasSetSmCountTarget(blas->handle, 0)));
 }
 
-bool blas_solve(const Blas *blas, View target, View matrix, Triangle triangle, Reason *why) {
+bool blas_solve(const Blas *blas, View target, View matrix, Triangle triangle, Error *why) {
     const cublasDiagType_t diagonal =
         triangle == UNIT_LOWER ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
     const cublasFillMode_t stored_half =

@@ -3,14 +3,14 @@
 #include <string.h>
 #include <sys/resource.h>
 
-static bool explain(const char *call, const char *name, const char *text, Reason *why) {
+static bool explain(const char *call, const char *name, const char *text, Error *why) {
     // The runtime keeps its last error until asked, and a library that checks its own launches
     // that way would take it for a new one.
     (void)cudaGetLastError();
-    return refuse(why, "%.*s failed: %s (%s)", (int)strcspn(call, "("), call, name, text);
+    return fail(why, "%.*s failed: %s (%s)", (int)strcspn(call, "("), call, name, text);
 }
 
-bool runtime_succeeded(cudaError_t error, const char *call, Reason *why) {
+bool runtime_succeeded(cudaError_t error, const char *call, Error *why) {
     if (error == cudaSuccess)
         return true;
     explain(call, cudaGetErrorName(error), cudaGetErrorString(error), why);
@@ -22,13 +22,13 @@ bool runtime_succeeded(cudaError_t error, const char *call, Reason *why) {
     return false;
 }
 
-bool blas_succeeded(cublasStatus_t status, const char *call, Reason *why) {
+bool blas_succeeded(cublasStatus_t status, const char *call, Error *why) {
     return status == CUBLAS_STATUS_SUCCESS ||
            explain(call, cublasGetStatusName(status), cublasGetStatusString(status), why);
 }
 
 // cuSOLVER has no function that names its statuses.
-bool solver_succeeded(cusolverStatus_t status, const char *call, Reason *why) {
+bool solver_succeeded(cusolverStatus_t status, const char *call, Error *why) {
 #define STATUS(name, text)                                                                         \
     { name, #name, text }
     static const struct {
@@ -55,7 +55,7 @@ bool solver_succeeded(cusolverStatus_t status, const char *call, Reason *why) {
     return explain(call, name, "see cusolver_common.h", why);
 }
 
-bool elaborate(Reason *why, const char *format, ...) {
+bool elaborate(Error *why, const char *format, ...) {
     const size_t used = strlen(why->text);
     va_list arguments;
     va_start(arguments, format);

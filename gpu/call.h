@@ -16,9 +16,9 @@
 // clang-format on
 
 // `call` is the function's name, with or without its arguments.
-bool runtime_succeeded(cudaError_t error, const char *call, Reason *why);
-bool blas_succeeded(cublasStatus_t status, const char *call, Reason *why);
-bool solver_succeeded(cusolverStatus_t status, const char *call, Reason *why);
+bool runtime_succeeded(cudaError_t error, const char *call, Error *why);
+bool blas_succeeded(cublasStatus_t status, const char *call, Error *why);
+bool solver_succeeded(cusolverStatus_t status, const char *call, Error *why);
 
 // Adds what the caller knows to the reason that a call gave. Returns false.
-__attribute__((format(printf, 2, 3))) bool elaborate(Reason *why, const char *format, ...);
+__attribute__((format(printf, 2, 3))) bool elaborate(Error *why, const char *format, ...);

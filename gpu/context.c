@@ -3,7 +3,7 @@
 #include "copy.h"
 #include "launch.h"
 
-static bool select_gpu(int index, Reason *why) {
+static bool select_gpu(int index, Error *why) {
     const cudaError_t error = cudaSetDevice(index); // which creates CUDA's own context
     if (runtime_succeeded(error, "cudaSetDevice", why))
         return true;
@@ -12,7 +12,7 @@ static bool select_gpu(int index, Reason *why) {
     return false;
 }
 
-bool context_create(Context *context, int index, Reason *why) {
+bool context_create(Context *context, int index, Error *why) {
     struct cudaDeviceProp chip;
     if (!select_gpu(index, why) || !CALL(why, cudaGetDeviceProperties(&chip, index)) ||
         !streams_create(&context->streams, why))
@@ -25,7 +25,7 @@ bool context_create(Context *context, int index, Reason *why) {
     return solver_create(&context->solver, streams[QUEUE_PANEL].handle, why);
 }
 
-bool context_destroy(Context *context, Reason *why) {
+bool context_destroy(Context *context, Error *why) {
     // With no stream there is nothing else, and a call could create a context on the wrong GPU.
     if (!context->streams.of[0].handle)
         return true;
@@ -38,12 +38,12 @@ bool context_destroy(Context *context, Reason *why) {
     return streams_destroy(&context->streams, why);
 }
 
-static bool copy(Context *context, Queue queue, View target, View source, Reason *why) {
+static bool copy(Context *context, Queue queue, View target, View source, Error *why) {
     const bool reorients = target.by_columns != source.by_columns;
     if (target.place == HOST && source.place == HOST)
-        return refuse(why, "the GPU does not copy within the host");
+        return fail(why, "the GPU does not copy within the host");
     if (reorients && target.place != source.place)
-        return refuse(why, "a copy between host and GPU cannot change orientation");
+        return fail(why, "a copy between host and GPU cannot change orientation");
     if (reorients)
         return blas_reorient(&context->blas[queue], target, source, why);
     // A kernel heeds its stream's priority. A copy engine would keep it behind large transfers.
@@ -57,7 +57,7 @@ static bool copy(Context *context, Queue queue, View target, View source, Reason
                       context->pitch_limit, why);
 }
 
-bool context_enqueue(Context *context, Queue queue, const Operation *operation, Reason *why) {
+bool context_enqueue(Context *context, Queue queue, const Operation *operation, Error *why) {
     cudaStream_t stream = context->streams.of[queue].handle;
     const Blas *blas = &context->blas[queue];
     switch (operation->kind) {
@@ -77,19 +77,19 @@ bool context_enqueue(Context *context, Queue queue, const Operation *operation, 
         return launch_strict_lower(stream, operation->target, operation->source, why);
     case OP_DIVIDE:
         return launch_divide(stream, operation->target, operation->left, why);
-    case OP_SOLVE_LOWER:
+    case OP_TRSM:
         return blas_solve(blas, operation->target, operation->left,
                           operation->divides ? LOWER : UNIT_LOWER, why);
-    case OP_SOLVE_UPPER:
+    case OP_TRSV:
         return blas_solve(blas, operation->target, operation->left, UPPER, why);
-    case OP_MULTIPLY:
-        return blas_multiply(blas, operation, why);
-    case OP_FACTOR:
+    case OP_GEMM:
+        return blas_gemm(blas, operation, why);
+    case OP_GETRF:
         if (operation->target.format == FP32)
             return launch_leaf(stream, operation->target, why);
         return queue == QUEUE_PANEL ? solver_factor(&context->solver, operation, why)
-                                    : refuse(why, "the GPU factors only on its panel queue");
+                                    : fail(why, "the GPU factors only on its panel queue");
     default:
-        return refuse(why, "the GPU has no operation '%s'", operation_name(operation->kind));
+        return fail(why, "the GPU has no operation '%s'", operation_name(operation->kind));
     }
 }

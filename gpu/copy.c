@@ -25,7 +25,7 @@ static int64_t bytes_in_piece(const Transfer *transfer, const char *to, const ch
 }
 
 static bool copy_bytes(const Transfer *transfer, char *to, const char *from, int64_t bytes,
-                       Reason *why) {
+                       Error *why) {
     int64_t count;
     for (int64_t done = 0; done < bytes; done += count) {
         count = smaller(bytes - done, bytes_in_piece(transfer, to + done, from + done));
@@ -37,7 +37,7 @@ static bool copy_bytes(const Transfer *transfer, char *to, const char *from, int
 }
 
 bool copy_lines(cudaStream_t stream, View target, View source, const Pins *pins,
-                int64_t pitch_limit, Reason *why) {
+                int64_t pitch_limit, Error *why) {
     const Transfer transfer = {stream, direction(target, source), pins};
     if (!has_gaps(target) && !has_gaps(source))
         return copy_bytes(&transfer, target.data, source.data, view_bytes(target), why);

@@ -22,7 +22,7 @@ static Shape shape_of(int64_t rows, int64_t columns, bool contiguous_rows) {
                    .block = {across, down, 1}};
 }
 
-static bool launch(const void *kernel, void *job, Shape shape, cudaStream_t stream, Reason *why) {
+static bool launch(const void *kernel, void *job, Shape shape, cudaStream_t stream, Error *why) {
     enum { NO_SHARED_MEMORY = 0 };
     void *arguments[] = {job};
     return CALL(why, cudaLaunchKernel(kernel, shape.grid, shape.block, arguments, NO_SHARED_MEMORY,
@@ -48,19 +48,19 @@ static Generation generation_of(const Operation *operation) {
     };
 }
 
-bool launch_generate(cudaStream_t stream, const Operation *generate, Reason *why) {
+bool launch_generate(cudaStream_t stream, const Operation *generate, Error *why) {
     Generation job = generation_of(generate);
     const Shape shape = shape_of(job.rows, job.columns, !generate->target.by_columns);
     return launch((const void *)generate_kernel, &job, shape, stream, why);
 }
 
-bool launch_generated_product(cudaStream_t stream, const Operation *product, Reason *why) {
+bool launch_generated_product(cudaStream_t stream, const Operation *product, Error *why) {
     GeneratedProduct job = {generation_of(product), elements_of(product->source)};
     const Shape shape = shape_of(job.matrix.rows, 1, false);
     return launch((const void *)generated_product_kernel, &job, shape, stream, why);
 }
 
-bool launch_weigh(cudaStream_t stream, const Operation *weigh, Reason *why) {
+bool launch_weigh(cudaStream_t stream, const Operation *weigh, Error *why) {
     enum { DOWN = BLOCK_THREADS / WEIGHING_LANES };
     Weighing job = {weigh->left.rows,
                     weigh->left.columns,
@@ -74,7 +74,7 @@ bool launch_weigh(cudaStream_t stream, const Operation *weigh, Reason *why) {
     return launch((const void *)weigh_kernel, &job, shape, stream, why);
 }
 
-bool launch_round(cudaStream_t stream, View target, View source, Reason *why) {
+bool launch_round(cudaStream_t stream, View target, View source, Error *why) {
     if (target.by_columns)
         return launch_round(stream, view_transposed(target), view_transposed(source), why);
     Rounding job = {target.rows, target.columns, elements_of(target), elements_of(source),
@@ -84,30 +84,29 @@ bool launch_round(cudaStream_t stream, View target, View source, Reason *why) {
 }
 
 static bool launch_elementwise(const void *kernel, View target, View source, cudaStream_t stream,
-                               Reason *why) {
+                               Error *why) {
     Elementwise job = {target.rows, target.columns, elements_of(target), elements_of(source)};
     return launch(kernel, &job, shape_of(job.rows, job.columns, !target.by_columns), stream, why);
 }
 
-bool launch_strict_lower(cudaStream_t stream, View target, View source, Reason *why) {
+bool launch_strict_lower(cudaStream_t stream, View target, View source, Error *why) {
     return launch_elementwise((const void *)strict_lower_kernel, target, source, stream, why);
 }
 
-bool launch_divide(cudaStream_t stream, View target, View square, Reason *why) {
+bool launch_divide(cudaStream_t stream, View target, View square, Error *why) {
     return launch_elementwise((const void *)divide_kernel, target, square, stream, why);
 }
 
-bool launch_leaf(cudaStream_t stream, View square, Reason *why) {
+bool launch_leaf(cudaStream_t stream, View square, Error *why) {
     if (square.rows != square.columns || square.rows > GPU_LEAF)
-        return refuse(why, "without pivots the GPU factors only squares of order up to %d",
-                      GPU_LEAF);
+        return fail(why, "without pivots the GPU factors only squares of order up to %d", GPU_LEAF);
     Leaf job = {(int)square.rows, elements_of(square)};
     const Shape shape = {.grid = {1, 1, 1}, .block = {GPU_LEAF, BLOCK_THREADS / GPU_LEAF, 1}};
     return launch((const void *)leaf_kernel, &job, shape, stream, why);
 }
 
 // Asking about a kernel loads it.
-bool load_own_kernels(Reason *why) {
+bool load_own_kernels(Error *why) {
     const void *const kernels[] = {
         (const void *)generate_kernel,     (const void *)generated_product_kernel,
         (const void *)round_kernel,        (const void *)move_rows_kernel,
@@ -120,7 +119,7 @@ bool load_own_kernels(Reason *why) {
     return true;
 }
 
-bool launch_move_rows(cudaStream_t stream, const Operation *move, Reason *why) {
+bool launch_move_rows(cudaStream_t stream, const Operation *move, Error *why) {
     RowMove job = {
         .rows = operation_moved_rows(move),
         .columns = move->target.columns,

@@ -41,7 +41,7 @@ static MemoryKind memory_kind(const struct cudaDeviceProp *chip) {
 
 // There is none where the driver manages the memory itself (CDMM), and CUDA before 12.2 cannot
 // tell.
-static bool find_numa_node(int index, GpuIdentity *gpu, Reason *why) {
+static bool find_numa_node(int index, GpuIdentity *gpu, Error *why) {
     gpu->numa_node = NO_NUMA_NODE;
 #if CUDART_VERSION >= 12020
     int config = cudaDeviceNumaConfigNone;
@@ -56,7 +56,7 @@ static bool find_numa_node(int index, GpuIdentity *gpu, Reason *why) {
     return true;
 }
 
-static bool identify(int index, GpuIdentity *gpu, Reason *why) {
+static bool identify(int index, GpuIdentity *gpu, Error *why) {
     struct cudaDeviceProp chip;
     int kilohertz;
     if (!CALL(why, cudaGetDeviceProperties(&chip, index)) ||
@@ -78,12 +78,12 @@ static bool identify(int index, GpuIdentity *gpu, Reason *why) {
 enum { NONE_GRANTED = 0, UNUSABLE = -1 };
 
 // The runtime gives one error for a driver that is old and for one that is absent.
-static int explain_driver(Reason *why) {
+static int explain_driver(Error *why) {
     int driver;
     if (!CALL(why, cudaDriverGetVersion(&driver)))
         return UNUSABLE;
     if (driver == 0) {
-        refuse(why, "no NVIDIA driver is installed");
+        fail(why, "no NVIDIA driver is installed");
         return NONE_GRANTED;
     }
     elaborate(why, "; the driver supports CUDA %d.%d and the plug-in was built with CUDA %d.%d",
@@ -92,10 +92,10 @@ static int explain_driver(Reason *why) {
     return UNUSABLE;
 }
 
-int list_gpus(GpuIdentity *gpus, Reason *why) {
+int list_gpus(GpuIdentity *gpus, Error *why) {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (visible && !*visible) { // whatever state the driver is in
-        refuse(why, "CUDA_VISIBLE_DEVICES is empty");
+        fail(why, "CUDA_VISIBLE_DEVICES is empty");
         return NONE_GRANTED;
     }
     prepare_environment();
@@ -105,9 +105,9 @@ int list_gpus(GpuIdentity *gpus, Reason *why) {
         if (error == cudaErrorInsufficientDriver)
             return explain_driver(why);
         if (error == cudaErrorNoDevice && visible)
-            refuse(why, "CUDA_VISIBLE_DEVICES=%s names no GPU of this node", visible);
+            fail(why, "CUDA_VISIBLE_DEVICES=%s names no GPU of this node", visible);
         else if (error == cudaErrorNoDevice)
-            refuse(why, "the NVIDIA driver finds no GPU");
+            fail(why, "the NVIDIA driver finds no GPU");
         return error == cudaErrorNoDevice || error == cudaErrorStubLibrary ? NONE_GRANTED
                                                                            : UNUSABLE;
     }
@@ -118,7 +118,7 @@ int list_gpus(GpuIdentity *gpus, Reason *why) {
     return count;
 }
 
-bool read_versions(GpuSoftware *software, Reason *why) {
+bool read_versions(GpuSoftware *software, Error *why) {
     static const libraryPropertyType parts[] = {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL};
     int driver, runtime, blas[COUNT_OF(parts)], solver[COUNT_OF(parts)];
     if (!CALL(why, cudaDriverGetVersion(&driver)) || !CALL(why, cudaRuntimeGetVersion(&runtime)))

@@ -7,6 +7,6 @@
 void prepare_environment(void);
 
 // GpuPlugin's `list`.
-int list_gpus(GpuIdentity *gpus, Reason *why);
+int list_gpus(GpuIdentity *gpus, Error *why);
 
-bool read_versions(GpuSoftware *software, Reason *why);
+bool read_versions(GpuSoftware *software, Error *why);

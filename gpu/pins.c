@@ -25,27 +25,27 @@ static void append(Pins *pins, PinnedPiece piece) {
     pins->pieces[pins->count++] = piece;
 }
 
-static bool register_pieces(Pins *pins, char *memory, int64_t bytes, Reason *why) {
+static bool register_pieces(Pins *pins, char *memory, int64_t bytes, Error *why) {
     int64_t done = 0, most = LARGEST_PIECE;
     while (done < bytes) {
         const PinnedPiece piece = {memory, memory + done,
                                    piece_size(memory + done, bytes - done, most)};
-        Reason refusal;
+        Error refusal;
         if (CALL(&refusal, cudaHostRegister(piece.start, piece.bytes, cudaHostRegisterDefault))) {
             append(pins, piece);
             done += piece.bytes;
         } else if (is_worth_halving(piece.bytes, bytes)) {
             most = piece.bytes / 2;
         } else {
-            return refuse(why, "%s after %" PRId64 " of %" PRId64 " bytes", refusal.text, done,
-                          bytes);
+            return fail(why, "%s after %" PRId64 " of %" PRId64 " bytes", refusal.text, done,
+                        bytes);
         }
     }
     return true;
 }
 
 // Unregisters the pieces from `first` on that belong to this range.
-static bool unregister_from(Pins *pins, int first, const void *memory, Reason *why) {
+static bool unregister_from(Pins *pins, int first, const void *memory, Error *why) {
     for (int i = pins->count - 1; i >= first; i--) {
         if (pins->pieces[i].range != memory)
             continue;
@@ -56,20 +56,20 @@ static bool unregister_from(Pins *pins, int first, const void *memory, Reason *w
     return true;
 }
 
-bool pins_add(Pins *pins, void *memory, int64_t bytes, Reason *why) {
+bool pins_add(Pins *pins, void *memory, int64_t bytes, Error *why) {
     const int first = pins->count;
     if (register_pieces(pins, memory, bytes, why))
         return true;
-    Reason later;
+    Error later;
     if (!unregister_from(pins, first, memory, &later))
         elaborate(why, "; then %s", later.text);
     return false;
 }
 
-bool pins_remove(Pins *pins, const void *memory, Reason *why) {
+bool pins_remove(Pins *pins, const void *memory, Error *why) {
     const int count = pins->count;
     return unregister_from(pins, 0, memory, why) &&
-           (pins->count < count || refuse(why, "no pinned range starts at %p", memory));
+           (pins->count < count || fail(why, "no pinned range starts at %p", memory));
 }
 
 void pins_destroy(Pins *pins) {

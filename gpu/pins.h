@@ -17,8 +17,8 @@ typedef struct {
 } Pins;
 
 // Pins all of the range, or none of it.
-bool pins_add(Pins *pins, void *memory, int64_t bytes, Reason *why);
-bool pins_remove(Pins *pins, const void *memory, Reason *why);
+bool pins_add(Pins *pins, void *memory, int64_t bytes, Error *why);
+bool pins_remove(Pins *pins, const void *memory, Error *why);
 // Frees the list, and unpins nothing.
 void pins_destroy(Pins *pins);
 

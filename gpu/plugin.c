@@ -16,7 +16,7 @@ typedef struct {
     nvtxRangeId_t timed;
 } Gpu;
 
-static void insist(const Gpu *gpu, bool succeeded, const Reason *why) {
+static void insist(const Gpu *gpu, bool succeeded, const Error *why) {
     if (!succeeded)
         gpu->on_failure.fail(gpu->on_failure.context, why);
 }
@@ -24,7 +24,7 @@ static void insist(const Gpu *gpu, bool succeeded, const Reason *why) {
 static void submit(Device *device, Queue queue, const Operation *operation) {
     Gpu *gpu = (Gpu *)device;
     Streams *streams = &gpu->context.streams;
-    Reason why;
+    Error why;
     nvtxRangePushA(operation_name(operation->kind));
     const bool started = streams_begin(streams, queue, operation->in_update, &why) &&
                          context_enqueue(&gpu->context, queue, operation, &why) &&
@@ -35,19 +35,19 @@ static void submit(Device *device, Queue queue, const Operation *operation) {
 
 static void order(Device *device, Queue queue, Queue other, int position) {
     Gpu *gpu = (Gpu *)device;
-    Reason why;
+    Error why;
     insist(gpu, streams_order(&gpu->context.streams, queue, other, position, &why), &why);
 }
 
 static bool collect(Device *device, Queue queue, Timing *timing) {
     Gpu *gpu = (Gpu *)device;
-    Reason why;
+    Error why;
     const Poll poll = streams_collect(&gpu->context.streams, queue, timing, &why);
     insist(gpu, poll != POLL_FAILED, &why);
     return poll == COLLECTED;
 }
 
-static void *allocate(Device *device, int64_t bytes, Reason *why) {
+static void *allocate(Device *device, int64_t bytes, Error *why) {
     (void)device;
     void *memory;
     if (CALL(why, cudaMalloc(&memory, larger(bytes, 1)))) // no bytes would give NULL
@@ -58,13 +58,13 @@ static void *allocate(Device *device, int64_t bytes, Reason *why) {
 
 static void release(Device *device, void *memory, int64_t bytes) {
     (void)bytes;
-    Reason why;
+    Error why;
     insist((Gpu *)device, CALL(&why, cudaFree(memory)), &why);
 }
 
 static void close_gpu(Device *device) {
     Gpu *gpu = (Gpu *)device;
-    Reason why;
+    Error why;
     insist(gpu, context_destroy(&gpu->context, &why), &why);
     pins_destroy(&gpu->context.pins);
     free(gpu);
@@ -72,18 +72,18 @@ static void close_gpu(Device *device) {
 
 static int64_t free_bytes(GpuDevice *face, int sharers) {
     size_t unused = 0, total = 0;
-    Reason why;
+    Error why;
     insist((Gpu *)face, CALL(&why, cudaMemGetInfo(&unused, &total)), &why);
     return larger((int64_t)unused / sharers - gpu_margin((int64_t)total / sharers), 0);
 }
 
-static bool pin(GpuDevice *face, void *memory, int64_t bytes, Reason *why) {
+static bool pin(GpuDevice *face, void *memory, int64_t bytes, Error *why) {
     return pins_add(&((Gpu *)face)->context.pins, memory, bytes, why);
 }
 
 static void unpin(GpuDevice *face, void *memory) {
     Gpu *gpu = (Gpu *)face;
-    Reason why;
+    Error why;
     insist(gpu, pins_remove(&gpu->context.pins, memory, &why), &why);
 }
 
@@ -95,15 +95,15 @@ static void mark_timed(GpuDevice *face, bool begins) {
         nvtxRangeEnd(gpu->timed);
 }
 
-static int64_t factor_workspace(GpuDevice *face, int64_t rows, int64_t columns) {
+static int64_t getrf_workspace_bytes(GpuDevice *face, int64_t rows, int64_t columns) {
     Gpu *gpu = (Gpu *)face;
     int64_t bytes = 0;
-    Reason why;
+    Error why;
     insist(gpu, solver_prepare(&gpu->context.solver, rows, columns, &bytes, &why), &why);
     return bytes;
 }
 
-static GpuDevice *open_gpu(int index, FailureHandler on_failure, Reason *why) {
+static GpuDevice *open_gpu(int index, FailureHandler on_failure, Error *why) {
     prepare_environment();
     Gpu *gpu = new_array(1, sizeof *gpu);
     gpu->on_failure = on_failure;
@@ -118,7 +118,7 @@ static GpuDevice *open_gpu(int index, FailureHandler on_failure, Reason *why) {
         .pin = pin,
         .unpin = unpin,
         .mark_timed = mark_timed,
-        .factor_workspace = factor_workspace,
+        .getrf_workspace_bytes = getrf_workspace_bytes,
     };
     Context *context = &gpu->context;
     GpuSoftware *software = &gpu->face.software;
@@ -128,7 +128,7 @@ static GpuDevice *open_gpu(int index, FailureHandler on_failure, Reason *why) {
         warm_up(context, why) && streams_start_clock(&context->streams, why))
         return &gpu->face;
 
-    Reason later;
+    Error later;
     if (!context_destroy(context, &later))
         elaborate(why, "; then %s", later.text);
     free(gpu);

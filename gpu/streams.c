@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static bool create_stream(Stream *stream, int priority, Reason *why) {
+static bool create_stream(Stream *stream, int priority, Error *why) {
     if (!CALL(why, cudaStreamCreateWithPriority(&stream->handle, cudaStreamNonBlocking, priority)))
         return false;
     for (Flight *flight = stream->ring; flight < stream->ring + QUEUE_DEPTH; flight++)
@@ -12,7 +12,7 @@ static bool create_stream(Stream *stream, int priority, Reason *why) {
     return true;
 }
 
-bool streams_create(Streams *streams, Reason *why) {
+bool streams_create(Streams *streams, Error *why) {
     int idlest, keenest; // in CUDA too, lower numbers win
     if (!CALL(why, cudaDeviceGetStreamPriorityRange(&idlest, &keenest)))
         return false;
@@ -25,18 +25,18 @@ bool streams_create(Streams *streams, Reason *why) {
     return CALL(why, cudaEventCreate(&streams->anchor));
 }
 
-static bool destroy_event(cudaEvent_t event, Reason *why) {
+static bool destroy_event(cudaEvent_t event, Error *why) {
     return !event || CALL(why, cudaEventDestroy(event));
 }
 
-static bool destroy_stream(Stream *stream, Reason *why) {
+static bool destroy_stream(Stream *stream, Error *why) {
     for (Flight *flight = stream->ring; flight < stream->ring + QUEUE_DEPTH; flight++)
         if (!destroy_event(flight->begin, why) || !destroy_event(flight->end, why))
             return false;
     return !stream->handle || CALL(why, cudaStreamDestroy(stream->handle));
 }
 
-bool streams_destroy(Streams *streams, Reason *why) {
+bool streams_destroy(Streams *streams, Error *why) {
     if (!destroy_event(streams->anchor, why))
         return false;
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
@@ -45,7 +45,7 @@ bool streams_destroy(Streams *streams, Reason *why) {
     return true;
 }
 
-bool streams_start_clock(Streams *streams, Reason *why) {
+bool streams_start_clock(Streams *streams, Error *why) {
     if (!CALL(why, cudaEventRecord(streams->anchor, streams->of[QUEUE_PANEL].handle)) ||
         !CALL(why, cudaDeviceSynchronize()))
         return false;
@@ -57,26 +57,26 @@ static Flight *flight_at(Stream *stream, int position) {
     return &stream->ring[(stream->oldest + position) % QUEUE_DEPTH];
 }
 
-bool streams_begin(Streams *streams, Queue queue, bool in_update, Reason *why) {
+bool streams_begin(Streams *streams, Queue queue, bool in_update, Error *why) {
     Stream *stream = &streams->of[queue];
     if (stream->count == QUEUE_DEPTH)
-        return refuse(why, "the GPU's %s queue is full", queue_name(queue));
+        return fail(why, "the GPU's %s queue is full", queue_name(queue));
     Flight *flight = flight_at(stream, stream->count);
     flight->in_update = in_update;
     flight->submitted = clock_seconds();
     return CALL(why, cudaEventRecord(flight->begin, stream->handle));
 }
 
-bool streams_end(Streams *streams, Queue queue, Reason *why) {
+bool streams_end(Streams *streams, Queue queue, Error *why) {
     Stream *stream = &streams->of[queue];
     const Flight *flight = flight_at(stream, stream->count++);
     return CALL(why, cudaEventRecord(flight->end, stream->handle));
 }
 
-bool streams_order(Streams *streams, Queue queue, Queue other, int position, Reason *why) {
+bool streams_order(Streams *streams, Queue queue, Queue other, int position, Error *why) {
     if (position < 0 || position >= streams->of[other].count)
-        return refuse(why, "the GPU's %s queue has no operation %d to wait for", queue_name(other),
-                      position);
+        return fail(why, "the GPU's %s queue has no operation %d to wait for", queue_name(other),
+                    position);
     const Flight *awaited = flight_at(&streams->of[other], position);
     return CALL(why,
                 cudaStreamWaitEvent(streams->of[queue].handle, awaited->end, cudaEventWaitDefault));
@@ -84,7 +84,7 @@ bool streams_order(Streams *streams, Queue queue, Queue other, int position, Rea
 
 // When a finished operation ran, on the GPU's clock. Its end event becomes the anchor, and the old
 // anchor takes that event's place in the ring.
-static bool measure(Streams *streams, Flight *flight, Interval *ran, Reason *why) {
+static bool measure(Streams *streams, Flight *flight, Interval *ran, Error *why) {
     float since_anchor, duration; // in milliseconds; the first is negative if operations overlap
     if (!CALL(why, cudaEventElapsedTime(&since_anchor, streams->anchor, flight->end)) ||
         !CALL(why, cudaEventElapsedTime(&duration, flight->begin, flight->end)))
@@ -106,7 +106,7 @@ static void correct_drift(Streams *streams, const Flight *flight, Interval ran) 
     streams->host_offset = fmin(fmax(streams->host_offset, least), most);
 }
 
-Poll streams_collect(Streams *streams, Queue queue, Timing *timing, Reason *why) {
+Poll streams_collect(Streams *streams, Queue queue, Timing *timing, Error *why) {
     Stream *stream = &streams->of[queue];
     Flight *flight = flight_at(stream, 0);
     const cudaError_t state = cudaEventQuery(flight->end);

@@ -29,16 +29,16 @@ typedef struct {
 } Streams;
 
 // `streams` starts as zeros. Destroy it even if this fails.
-bool streams_create(Streams *streams, Reason *why);
-bool streams_destroy(Streams *streams, Reason *why);
+bool streams_create(Streams *streams, Error *why);
+bool streams_destroy(Streams *streams, Error *why);
 // Waits for the device. Call it once, before the first operation to be timed.
-bool streams_start_clock(Streams *streams, Reason *why);
+bool streams_start_clock(Streams *streams, Error *why);
 
 // These two go before and after the calls that make up an operation.
-bool streams_begin(Streams *streams, Queue queue, bool in_update, Reason *why);
-bool streams_end(Streams *streams, Queue queue, Reason *why);
+bool streams_begin(Streams *streams, Queue queue, bool in_update, Error *why);
+bool streams_end(Streams *streams, Queue queue, Error *why);
 
 // As Device's `order` and `collect`.
-bool streams_order(Streams *streams, Queue queue, Queue other, int position, Reason *why);
+bool streams_order(Streams *streams, Queue queue, Queue other, int position, Error *why);
 typedef enum { STILL_RUNNING, COLLECTED, POLL_FAILED } Poll;
-Poll streams_collect(Streams *streams, Queue queue, Timing *timing, Reason *why);
+Poll streams_collect(Streams *streams, Queue queue, Timing *timing, Error *why);

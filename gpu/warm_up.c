@@ -5,18 +5,18 @@
 enum { ORDER = 32, ROWS = ORDER / QUEUE_COUNT };
 
 // A stream and its handle finish starting at their first use. Each updates its own rows.
-static bool use_each_queue(Context *context, View target, View factor, Reason *why) {
+static bool use_each_queue(Context *context, View target, View factor, Error *why) {
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++) {
         const Range rows = range_from((int64_t)queue * ROWS, ROWS);
         const Operation multiply =
-            op_multiply(view_rows(target, rows), view_rows(factor, rows), factor);
+            op_gemm(view_rows(target, rows), view_rows(factor, rows), factor);
         if (!context_enqueue(context, queue, &multiply, why))
             return false;
     }
     return true;
 }
 
-bool warm_up(Context *context, Reason *why) {
+bool warm_up(Context *context, Error *why) {
     View both = view_packed((View){.place = GPU}, 2L * ORDER, ORDER);
     if (!load_own_kernels(why) ||
         !CALL(why, cudaMalloc(&context->warm_up_memory, view_bytes(both))))

@@ -5,4 +5,4 @@
 #include "context.h"
 
 // Leaves its work in flight, and its memory to the context.
-bool warm_up(Context *context, Reason *why);
+bool warm_up(Context *context, Error *why);

@@ -17,7 +17,7 @@ COPIED = ["cpu", "gpu", "include", "packaging", "scripts", "src", "tests"]
 HANG_SECONDS = 20
 
 # The files, a pattern, and its replacement. Arguments are still evaluated, for their side effects.
-STATEMENT = r"(?<= )(?:chain_after|after_update|flow_finish)\(([^;{]*)\);"
+STATEMENT = r"(?<= )(?:sequence_wait_for|after_update|scheduler_wait)\(([^;{]*)\);"
 RULES = [
     ("src/solver/lu/*.c", STATEMENT, r"(void)(\1);"),
     ("src/bench/matrix/*.c", STATEMENT, r"(void)(\1);"),
@@ -29,7 +29,7 @@ RULES = [
 # Its waits only pace a measurement.
 LEFT_ALONE = {"src/solver/lu/sample.c"}
 # What precedes a definition, and the switch with which the model turns overlap off.
-NOT_WAITS = ("\nvoid", "if (flow->one_at_a_time)")
+NOT_WAITS = ("\nvoid", "if (scheduler->one_at_a_time)")
 
 
 @dataclass

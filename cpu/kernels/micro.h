@@ -27,7 +27,7 @@ typedef struct MicroKernel {
     // cache.
     void (*multiply)(int64_t depth, const void *left, const void *right, Block c,
                      const void *upcoming);
-    // x = L^-1 x as in OP_SOLVE_LOWER, for a packed block x and a packed square
+    // x = L^-1 x as in OP_TRSM, for a packed block x and a packed square
     void (*substitute)(const void *triangle, void *x, bool divides);
     // One strip of a left operand: `rows` rows of a matrix stored by columns.
     void (*pack_left)(int64_t depth, const void *from, int64_t stride, void *packed);

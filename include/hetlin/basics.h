@@ -28,16 +28,20 @@ typedef enum {
 // Why something could not be done: one line for the user, with no prefix and no newline.
 typedef struct {
     char text[640];
-} Reason;
+} Error;
 
-// Returns false, so that a check ends in `return refuse(why, ...)`.
-__attribute__((format(printf, 2, 3))) static inline bool refuse(Reason *why, const char *format,
-                                                                ...) {
+// Returns false, so that a check ends in `return fail(why, ...)`.
+__attribute__((format(printf, 2, 3))) static inline bool fail(Error *why, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(why->text, sizeof why->text, format, arguments);
     va_end(arguments);
     return false;
+}
+
+static inline void error_add_hint(Error *why, const char *hint) {
+    const size_t length = strlen(why->text);
+    snprintf(why->text + length, sizeof why->text - length, "; %s", hint);
 }
 
 // For small allocations, which nothing can go on without.

@@ -7,7 +7,7 @@
 typedef struct {
     void *context;
     void (*run)(void *context);
-} Chore;
+} ProgressHook;
 
 // Running totals, in seconds of the whole device.
 typedef struct {
@@ -24,11 +24,11 @@ struct CpuDevice {
     // tile takes a few milliseconds.
     bool (*help)(CpuDevice *cpu, bool brief);
     // Takes this share of the threads off the multiplies, to serve `factor`. 0 lets them go.
-    void (*convene)(CpuDevice *cpu, double share);
-    // Runs an OP_FACTOR to its end, with the threads that `convene` took, of which there must be
-    // some. It is never queued, because the main thread, which makes every MPI call, has to lead
-    // it.
-    Timing (*factor)(CpuDevice *cpu, const Operation *operation, Chore chore);
+    void (*assign_panel_threads)(CpuDevice *cpu, double share);
+    // Runs an OP_GETRF to its end, with the threads that `assign_panel_threads` took, of which
+    // there must be some. It is never queued, because the main thread, which makes every MPI call,
+    // has to lead it.
+    Timing (*factor)(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook);
     // The rank's clock, in seconds.
     double (*now)(CpuDevice *cpu);
     uint64_t last_label; // whoever labels an operand takes the next number
@@ -52,7 +52,7 @@ typedef struct {
 // runtime that is loaded already. Call it before threads exist, and before the mask is read.
 void blas_prepare_environment(void);
 // `library` is a path or a name for dlopen; "" is OpenBLAS, in a threaded build if there is one.
-Blas *blas_load(const char *library, BlasIdentity *identity, Reason *why);
+Blas *blas_load(const char *library, BlasIdentity *identity, Error *why);
 // Takes NULL too. The library stays loaded.
 void blas_close(Blas *blas);
 bool blas_has_fp32(const Blas *blas);
@@ -67,7 +67,7 @@ typedef struct MicroKernel MicroKernel;
 const MicroKernel *cpu_fastest_kernel(const Blas *blas, int64_t n, int64_t nb, bool brief);
 // The choice that needs no clock: the widest, where that has vectors.
 const MicroKernel *cpu_usual_kernel(void);
-bool cpu_kernel_named(const char *name, const MicroKernel **kernel, Reason *why);
+bool cpu_kernel_named(const char *name, const MicroKernel **kernel, Error *why);
 const char *cpu_kernel_name(const MicroKernel *kernel);
 
 // A tile's shape can change how the BLAS rounds, so a reproducible run keeps to one kind.
@@ -88,7 +88,7 @@ typedef struct {
     void (*on_work)(void *context, int thread, const char *name, Timing timing);
 } CpuSetup;
 
-CpuDevice *cpu_open(const CpuSetup *setup, Reason *why);
+CpuDevice *cpu_open(const CpuSetup *setup, Error *why);
 
 // Runs work(context, 0), ..., work(context, pieces - 1) on all threads, while the queues are empty.
 void cpu_for_each(CpuDevice *cpu, int64_t pieces, void (*work)(void *context, int64_t piece),

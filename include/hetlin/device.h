@@ -45,13 +45,13 @@ typedef struct {
 // Called when a device or library fails for good. It does not return.
 typedef struct {
     void *context;
-    void (*fail)(void *context, const Reason *why);
+    void (*fail)(void *context, const Error *why);
 } FailureHandler;
 
 typedef struct Device Device;
 struct Device {
     // Starts an operation, which it copies, after those already on the queue. It does not
-    // allocate, and does not wait, except perhaps for an OP_FACTOR.
+    // allocate, and does not wait, except perhaps for an OP_GETRF.
     void (*submit)(Device *device, Queue queue, const Operation *operation);
     // Holds the next operation submitted to `queue` until one on `other` has finished: the one
     // with `position` uncollected operations ahead of it. NULL if the device cannot.
@@ -62,7 +62,7 @@ struct Device {
 
     // Uninitialised memory in the device's place, or NULL with the reason. Never while operations
     // are in flight, like the rest of this struct.
-    void *(*allocate)(Device *device, int64_t bytes, Reason *why);
+    void *(*allocate)(Device *device, int64_t bytes, Error *why);
     void (*release)(Device *device, void *memory, int64_t bytes);
     void (*close)(Device *device);
 };

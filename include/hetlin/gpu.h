@@ -51,12 +51,12 @@ struct GpuDevice {
     int64_t (*free_bytes)(GpuDevice *gpu, int sharers);
     // Registers host memory in place, so that copies of it are asynchronous. The range may be of
     // any size, and after a failure none of it is pinned.
-    bool (*pin)(GpuDevice *gpu, void *memory, int64_t bytes, Reason *why);
+    bool (*pin)(GpuDevice *gpu, void *memory, int64_t bytes, Error *why);
     void (*unpin)(GpuDevice *gpu, void *memory);
     // Tells NVIDIA's profilers that a test's timed part begins or ends.
     void (*mark_timed)(GpuDevice *gpu, bool begins);
-    // The bytes of workspace for an OP_FACTOR in FP64 of this size. It may be called at any time.
-    int64_t (*factor_workspace)(GpuDevice *gpu, int64_t rows, int64_t columns);
+    // The bytes of workspace for an OP_GETRF in FP64 of this size. It may be called at any time.
+    int64_t (*getrf_workspace_bytes)(GpuDevice *gpu, int64_t rows, int64_t columns);
 };
 
 typedef struct {
@@ -64,7 +64,7 @@ typedef struct {
     bool simulated;
     // The GPUs that this process may use, in `gpus[MAX_GPUS]`. Returns how many; or, with the
     // reason, 0 if it was granted none and -1 if what it was granted cannot be used.
-    int (*list)(GpuIdentity *gpus, Reason *why);
+    int (*list)(GpuIdentity *gpus, Error *why);
     // NULL, with the reason, if the GPU cannot be used. Later failures go to the handler.
-    GpuDevice *(*open)(int index, FailureHandler on_failure, Reason *why);
+    GpuDevice *(*open)(int index, FailureHandler on_failure, Error *why);
 } GpuPlugin;

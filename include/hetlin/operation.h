@@ -26,12 +26,12 @@ typedef enum {
     OP_DIVIDE,
     // target = L^-1 target, for the lower triangle L of `left`, whose diagonal counts as ones
     // unless `divides` is set. Any orientations.
-    OP_SOLVE_LOWER,
+    OP_TRSM,
     // target = U^-1 target, for the upper triangle U of `left` and one column.
-    OP_SOLVE_UPPER,
+    OP_TRSV,
     // target -= left × right. Any orientations. One column makes it a matrix-vector product. Beside
     // a target in FP32, both operands may have one narrow format.
-    OP_MULTIPLY,
+    OP_GEMM,
     // Row sums of `left` in FP64, over the columns j with j + offset >= source_rows(0, i). Lane l
     // takes every WEIGHING_LANES-th j from l: target(i, l) sums left(i, j) right(j, 0), and
     // target(i, WEIGHING_LANES + l) sums |left(i, j)|. `target` and `left` are stored by rows.
@@ -40,7 +40,7 @@ typedef enum {
     // swapped with row target_rows(0, j) - 1. `source` is workspace: one row of it on the CPU.
     // In FP32 there are no swaps, list or workspace, and the GPU takes only a square of order up to
     // GPU_LEAF.
-    OP_FACTOR,
+    OP_GETRF,
 
     // Messages, in host memory. Each carries whole lines, padding included. Along the process row:
     OP_SEND,    // to `peer`
@@ -66,19 +66,19 @@ typedef struct {
     // Collective. Takes this rank's best row for the column, with its entries in `values`, and
     // leaves the winner's there. Returns the winner's row of the target, or -1 if held elsewhere.
     int64_t (*agree)(void *context, int64_t column, int64_t row, double *values);
-} PivotElection;
+} PivotSearch;
 
 typedef struct {
     OperationKind kind;
     View target, source, left, right;
     View target_rows, source_rows;
-    // OP_MULTIPLY: if not 0, all with this label have the same `left`, with the same contents.
+    // OP_GEMM: if not 0, all with this label have the same `left`, with the same contents.
     uint64_t left_label;
-    bool in_update; // OP_MULTIPLY: it is part of the trailing update, and not of a panel or a solve
-    int reserved;   // OP_MULTIPLY on the GPU: the multiprocessors that it leaves to other kernels
-    bool divides;   // OP_SOLVE_LOWER
-    const PivotElection *election; // OP_FACTOR on the CPU; if set, it keeps the pivots itself
-    int64_t offset;                // OP_WEIGH
+    bool in_update; // OP_GEMM: it is part of the trailing update, and not of a panel or a solve
+    int reserved;   // OP_GEMM on the GPU: the multiprocessors that it leaves to other kernels
+    bool divides;   // OP_TRSM
+    const PivotSearch *pivot_search; // OP_GETRF on the CPU; if set, it keeps the pivots itself
+    int64_t offset;                  // OP_WEIGH
     int peer;
     RowGroups groups;
 } Operation;
@@ -99,14 +99,14 @@ static inline int64_t operation_moved_rows(const Operation *move) {
 static inline double operation_flops(const Operation *operation) {
     const double m = (double)operation->target.rows, n = (double)operation->target.columns;
     switch (operation->kind) {
-    case OP_MULTIPLY:
+    case OP_GEMM:
         return 2 * m * n * (double)operation->left.columns;
     case OP_GENERATED_PRODUCT:
         return 2 * m * (double)operation->source.rows;
-    case OP_SOLVE_LOWER:
-    case OP_SOLVE_UPPER:
+    case OP_TRSM:
+    case OP_TRSV:
         return m * m * n;
-    case OP_FACTOR:
+    case OP_GETRF:
         return n * n * (m - n / 3);
     default:
         return 0;
@@ -131,7 +131,7 @@ static inline int64_t size_unit(const Operation *multiply) {
 
 // Whether it has such sizes, and every line of every operand starts at a multiple of `bytes`. At
 // best that is a cache line.
-static inline bool multiply_is_aligned(const Operation *multiply, int64_t bytes) {
+static inline bool gemm_is_aligned(const Operation *multiply, int64_t bytes) {
     const int64_t sizes = multiply->target.rows | multiply->target.columns | multiply->left.columns;
     return sizes % size_unit(multiply) == 0 && view_is_aligned(multiply->target, bytes) &&
            view_is_aligned(multiply->left, bytes) && view_is_aligned(multiply->right, bytes);
@@ -187,27 +187,27 @@ static inline Operation op_divide(View target, View square) {
     return (Operation){.kind = OP_DIVIDE, .target = target, .left = square};
 }
 
-static inline Operation op_solve_lower(View target, View triangle) {
-    return (Operation){.kind = OP_SOLVE_LOWER, .target = target, .left = triangle};
+static inline Operation op_trsm(View target, View triangle) {
+    return (Operation){.kind = OP_TRSM, .target = target, .left = triangle};
 }
 
-static inline Operation op_solve_upper(View target, View triangle) {
-    return (Operation){.kind = OP_SOLVE_UPPER, .target = target, .left = triangle};
+static inline Operation op_trsv(View target, View triangle) {
+    return (Operation){.kind = OP_TRSV, .target = target, .left = triangle};
 }
 
 // target = target U^-1, which is target^T = (U^T)^-1 target^T.
-static inline Operation op_divide_by_upper(View target, View triangle) {
-    Operation solve = op_solve_lower(view_transposed(target), view_transposed(triangle));
+static inline Operation op_trsm_right_upper(View target, View triangle) {
+    Operation solve = op_trsm(view_transposed(target), view_transposed(triangle));
     solve.divides = true;
     return solve;
 }
 
-static inline Operation op_multiply(View target, View left, View right) {
-    return (Operation){.kind = OP_MULTIPLY, .target = target, .left = left, .right = right};
+static inline Operation op_gemm(View target, View left, View right) {
+    return (Operation){.kind = OP_GEMM, .target = target, .left = left, .right = right};
 }
 
 // The part of a multiply that makes this block of its target.
-static inline Operation multiply_block(Operation multiply, Range rows, Range columns) {
+static inline Operation gemm_block(Operation multiply, Range rows, Range columns) {
     multiply.target = view_block(multiply.target, rows, columns);
     multiply.left = view_rows(multiply.left, rows);
     multiply.right = view_columns(multiply.right, columns);
@@ -224,9 +224,9 @@ static inline Operation op_weigh(View lanes, View matrix, View weights, View sta
                        .offset = offset};
 }
 
-static inline Operation op_factor(View target, View pivots, View workspace) {
+static inline Operation op_getrf(View target, View pivots, View workspace) {
     return (Operation){
-        .kind = OP_FACTOR, .target = target, .target_rows = pivots, .source = workspace};
+        .kind = OP_GETRF, .target = target, .target_rows = pivots, .source = workspace};
 }
 
 static inline Operation op_message(OperationKind kind, View data, int peer) {

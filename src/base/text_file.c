@@ -8,16 +8,16 @@
 static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
 enum { MARK_BYTES = sizeof BYTE_ORDER_MARK - 1 };
 
-static bool refuse_unreadable(const TextFile *file) {
+static bool fail_unreadable(const TextFile *file) {
     const char *cause = errno == EISDIR ? "it is a folder" : strerror(errno);
-    return refuse(file->why, "cannot read the %s %s: %s", file->kind.name,
-                  path_excerpt(file->path).text, cause);
+    return fail(file->why, "cannot read the %s %s: %s", file->kind.name,
+                path_excerpt(file->path).text, cause);
 }
 
 static bool check_size(const TextFile *file, int64_t bytes) {
     return bytes <= (int64_t)file->kind.largest_mib << 20 ||
-           refuse(file->why, "the %s %s is too large: it may have up to %d MiB", file->kind.name,
-                  path_excerpt(file->path).text, file->kind.largest_mib);
+           fail(file->why, "the %s %s is too large: it may have up to %d MiB", file->kind.name,
+                path_excerpt(file->path).text, file->kind.largest_mib);
 }
 
 static bool check_is_text(TextFile *file, const char *piece, size_t bytes) {
@@ -25,15 +25,15 @@ static bool check_is_text(TextFile *file, const char *piece, size_t bytes) {
     for (size_t i = 0; i < before_zero && file->line_feeds < INT32_MAX - 1; i++)
         file->line_feeds += piece[i] == '\n';
     return before_zero == bytes ||
-           refuse_line(file->why, file->path, file->line_feeds + 1,
-                       "a zero byte, so the file is in UTF-16 or is not text; save it as UTF-8, "
-                       "or convert it with iconv -f UTF-16 -t UTF-8");
+           fail_at_line(file->why, file->path, file->line_feeds + 1,
+                        "a zero byte, so the file is in UTF-16 or is not text; save it as UTF-8, "
+                        "or convert it with iconv -f UTF-16 -t UTF-8");
 }
 
-bool text_file_open(TextFile *file, const char *path, FileKind kind, Reason *why) {
+bool text_file_open(TextFile *file, const char *path, FileKind kind, Error *why) {
     *file = (TextFile){.path = path, .kind = kind, .stream = fopen(path, "r"), .why = why};
     if (!file->stream)
-        return refuse_unreadable(file);
+        return fail_unreadable(file);
     // A pipe has no size, so the bytes are also counted as they come.
     struct stat found;
     if (fstat(fileno(file->stream), &found) != 0 || check_size(file, found.st_size))
@@ -46,7 +46,7 @@ size_t text_file_read(TextFile *file, char *piece, size_t room) {
     const bool is_first = file->bytes_read == 0;
     const size_t bytes = file->failed ? 0 : fread(piece, 1, room, file->stream);
     file->bytes_read += (int64_t)bytes;
-    file->failed = file->failed || (ferror(file->stream) && !refuse_unreadable(file)) ||
+    file->failed = file->failed || (ferror(file->stream) && !fail_unreadable(file)) ||
                    !check_is_text(file, piece, bytes) || !check_size(file, file->bytes_read);
     if (file->failed)
         return 0;
@@ -60,7 +60,7 @@ void text_file_close(TextFile *file) {
     fclose(file->stream);
 }
 
-char *text_file_load(const char *path, FileKind kind, Reason *why) {
+char *text_file_load(const char *path, FileKind kind, Error *why) {
     TextFile file;
     if (!text_file_open(&file, path, kind, why))
         return NULL;
@@ -69,7 +69,7 @@ char *text_file_load(const char *path, FileKind kind, Reason *why) {
     FILE *copy = or_exit(open_memstream(&text, &length));
     for (size_t bytes; (bytes = text_file_read(&file, piece, sizeof piece));)
         if (fwrite(piece, 1, bytes, copy) != bytes)
-            file.failed = !refuse_unreadable(&file);
+            file.failed = !fail_unreadable(&file);
     fclose(copy);
     text_file_close(&file);
     if (!file.failed)
@@ -85,11 +85,11 @@ char *cut_line(char **rest, const char *endings) {
     return line;
 }
 
-bool refuse_line(Reason *why, const char *path, int line, const char *format, ...) {
-    Reason cause;
+bool fail_at_line(Error *why, const char *path, int line, const char *format, ...) {
+    Error cause;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(cause.text, sizeof cause.text, format, arguments);
     va_end(arguments);
-    return refuse(why, "%s:%d: %s", path_excerpt(path).text, line, cause.text);
+    return fail(why, "%s:%d: %s", path_excerpt(path).text, line, cause.text);
 }

@@ -16,21 +16,21 @@ typedef struct {
     int64_t bytes_read;
     int line_feeds;
     bool failed; // and `why` has the cause
-    Reason *why;
+    Error *why;
 } TextFile;
 
-bool text_file_open(TextFile *file, const char *path, FileKind kind, Reason *why);
+bool text_file_open(TextFile *file, const char *path, FileKind kind, Error *why);
 // Fills `piece`, which has room for 3 bytes or more. Returns how many: 0 at the end or on a
 // failure.
 size_t text_file_read(TextFile *file, char *piece, size_t room);
 void text_file_close(TextFile *file);
 
 // All of it as a string, which the caller frees; or NULL with the reason.
-char *text_file_load(const char *path, FileKind kind, Reason *why);
+char *text_file_load(const char *path, FileKind kind, Error *why);
 
 // Cuts the first line off `*rest`, at CRLF or any one of `endings`.
 char *cut_line(char **rest, const char *endings);
 
-// Like `refuse`, with PATH:LINE: in front.
-__attribute__((format(printf, 4, 5))) bool refuse_line(Reason *why, const char *path, int line,
-                                                       const char *format, ...);
+// Like `fail`, with PATH:LINE: in front.
+__attribute__((format(printf, 4, 5))) bool fail_at_line(Error *why, const char *path, int line,
+                                                        const char *format, ...);

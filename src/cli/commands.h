@@ -5,34 +5,34 @@
 #include "report/text/report.h"
 
 // These four settle the request, which is the one that the rig points to.
-ExitStatus command_run(Rig *rig, Request *request);
-ExitStatus command_plan(Rig *rig, Request *request);
-ExitStatus command_faults(Rig *rig, Request *request);
-ExitStatus command_tune(Rig *rig, Request *request);
+ExitStatus command_run(RankContext *ctx, Request *request);
+ExitStatus command_plan(RankContext *ctx, Request *request);
+ExitStatus command_faults(RankContext *ctx, Request *request);
+ExitStatus command_tune(RankContext *ctx, Request *request);
 
-ExitStatus command_selftest(Rig *rig);
+ExitStatus command_selftest(RankContext *ctx);
 ExitStatus command_model(Job *job, const Request *request);
 ExitStatus command_compare(Job *job, const Request *request);
 ExitStatus command_report(Job *job, const Request *request);
 ExitStatus command_cost(Job *job, const Request *request);
 
 // Prints the reason once for the whole job.
-static inline ExitStatus reject(const Job *job, const Reason *why) {
+static inline ExitStatus reject(const Job *job, const Error *why) {
     if (job->all.rank == 0)
         say(stderr, "hetlin: %s", why->text);
     return EXIT_BAD_INPUT;
 }
 
-static inline ExitStatus reject_with(ExitStatus status, const Job *job, const Reason *why) {
+static inline ExitStatus reject_with(ExitStatus status, const Job *job, const Error *why) {
     reject(job, why);
     return status;
 }
 
 // Collective. The record, and any stream, are on rank 0 alone.
-void measure_figures(const Rig *rig, FILE *stream, Record *record);
+void measure_figures(const RankContext *ctx, FILE *stream, Record *record);
 
 static inline bool is_burn_in(const Request *request) {
     return request->guard != 0 && (request->repeat_count > 1 || request->repeat_seconds > 0);
 }
 
-bool has_enough_ranks(const Request *request, int ranks, Reason *why);
+bool has_enough_ranks(const Request *request, int ranks, Error *why);

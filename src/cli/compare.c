@@ -4,7 +4,7 @@
 
 static ExitStatus compare_files(const Job *job, const Request *request) {
     SavedRecord records[2] = {0};
-    Reason why = {0};
+    Error why = {0};
     ExitStatus status = saved_open(request->record_paths[0], &records[0], &why) &&
                                 saved_open(request->record_paths[1], &records[1], &why)
                             ? compare_records(stdout, records, &why)

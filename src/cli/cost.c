@@ -5,14 +5,14 @@
 
 #include <errno.h>
 
-static bool write_json(const Estimate *estimate, const char *path, Reason *why) {
+static bool write_json(const Estimate *estimate, const char *path, Error *why) {
     OutputFile file;
     return (output_file_prepare(&file, path) &&
             output_file_write(&file, estimate_write_json, estimate)) ||
-           refuse(why, "cannot write %.400s: %s", path, strerror(errno));
+           fail(why, "cannot write %.400s: %s", path, strerror(errno));
 }
 
-static bool price_record(const SavedRecord *record, const Request *request, Reason *why) {
+static bool price_record(const SavedRecord *record, const Request *request, Error *why) {
     Estimate *estimate = estimate_open(record, request, why);
     if (!estimate)
         return false;
@@ -25,7 +25,7 @@ static bool price_record(const SavedRecord *record, const Request *request, Reas
     return ok;
 }
 
-static bool price_file(const Request *request, Reason *why) {
+static bool price_file(const Request *request, Error *why) {
     SavedRecord record;
     const bool ok =
         saved_open(request->record_paths[0], &record, why) && price_record(&record, request, why);
@@ -34,7 +34,7 @@ static bool price_file(const Request *request, Reason *why) {
 }
 
 ExitStatus command_cost(Job *job, const Request *request) {
-    Reason why = {0};
+    Error why = {0};
     const bool ok = job->all.rank > 0 || price_file(request, &why);
     return group_agree(job->all, ok, &why) ? EXIT_PASSED : reject(job, &why);
 }

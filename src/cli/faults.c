@@ -5,64 +5,64 @@
 // Enough steps for a fault to have a history.
 enum { USUAL_STEPS = 64 };
 
-static void settle_request(const Rig *rig, Request *request) {
+static void settle_request(const RankContext *ctx, Request *request) {
     IntegerList *precisions = &request->precision;
     const bool takes_all = precisions->count == 0;
     for (int precision = 0; takes_all && precision < PRECISION_COUNT; precision++)
-        if (group_reduce_one(rig->job->all, REDUCE_MIN,
-                             rig_has_precision(rig, precision, &(Reason){0})) > 0)
+        if (group_reduce_one(ctx->job->all, REDUCE_MIN,
+                             rank_has_precision(ctx, precision, &(Error){0})) > 0)
             precisions->values[precisions->count++] = precision;
     request->guard = request->guard ? request->guard : 1;
 }
 
-static ExitStatus try_test(Rig *rig, int64_t index, Record *record, Campaign *campaign,
-                           Reason *why) {
-    const Request *request = rig->request;
+static ExitStatus try_test(RankContext *ctx, int64_t index, Record *record, Campaign *campaign,
+                           Error *why) {
+    const Request *request = ctx->request;
     const int64_t tests = sweep_length(request);
     TestCase test = sweep_test(request, index);
     test.nb = test.nb == AUTOMATIC ? round_up(larger(test.n / USUAL_STEPS, 1), 8) : test.nb;
-    Trial clean;
-    trial_plan(rig, test, &clean);
+    TestRun clean;
+    test_run_plan(ctx, test, &clean);
     if (clean.result.status == TEST_PLANNED)
-        trial_run(rig, &clean);
+        test_run_execute(ctx, &clean);
     if (record && clean.result.status != TEST_SKIPPED)
         record_add(record, &clean.result);
     ExitStatus status = status_after(&clean.result);
-    refuse(why, "the run without a fault, in %s, %s%s", format_name(test.precision),
-           status == EXIT_BAD_INPUT ? "could not start: " : "went wrong; try hetlin selftest",
-           status == EXIT_BAD_INPUT ? clean.result.reason.text : "");
+    fail(why, "the run without a fault, in %s, %s%s", format_name(test.precision),
+         status == EXIT_BAD_INPUT ? "could not start: " : "went wrong; try hetlin selftest",
+         status == EXIT_BAD_INPUT ? clean.result.reason.text : "");
     const Range numbers = {request->trials * index / tests, request->trials * (index + 1) / tests};
     for (int64_t number = numbers.first; status == EXIT_PASSED && number < numbers.end; number++)
         status =
-            campaign_try(rig, &clean.result, number, campaign, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
+            campaign_try(ctx, &clean.result, number, campaign, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
     if (status == EXIT_PASSED && record && strcmp(request->json_path, "-") != 0)
         say(stdout, "%lld faults in %s, at N = %lld, NB = %lld, grid %dx%d",
             (long long)range_size(numbers), format_name(test.precision), (long long)test.n,
             (long long)test.nb, clean.result.test.p, clean.result.test.q);
     fflush(stdout);
-    trial_discard(&clean);
+    test_run_discard(&clean);
     return status;
 }
 
-ExitStatus command_faults(Rig *rig, Request *request) {
-    const Job *job = rig->job;
+ExitStatus command_faults(RankContext *ctx, Request *request) {
+    const Job *job = ctx->job;
     const bool reports = job->all.rank == 0;
-    Reason why = {0};
-    settle_request(rig, request);
+    Error why = {0};
+    settle_request(ctx, request);
     if (!has_enough_ranks(request, job->all.size, &why))
         return reject(job, &why);
-    ExitStatus status = find_orders(rig, NULL, request, &why);
+    ExitStatus status = find_orders(ctx, NULL, request, &why);
     if (status != EXIT_PASSED)
         return reject_with(status, job, &why);
-    Record *record = reports ? record_open(request, &rig->job_profile, &why) : NULL;
+    Record *record = reports ? record_open(request, &ctx->job_profile, &why) : NULL;
     if (!group_agree(job->all, !reports || record, &why))
         return reject(job, &why);
     if (reports)
-        print_warnings(request, &rig->job_profile);
+        print_warnings(request, &ctx->job_profile);
 
     Campaign campaign = {0};
     for (int64_t index = 0; status == EXIT_PASSED && index < sweep_length(request); index++)
-        status = try_test(rig, index, record, &campaign, &why);
+        status = try_test(ctx, index, record, &campaign, &why);
     if (status != EXIT_PASSED)
         reject(job, &why);
     else if (reports && strcmp(request->json_path, "-") != 0)

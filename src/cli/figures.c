@@ -33,23 +33,23 @@ static json_t *timing_json(const OperationTiming *timing, bool simulated) {
     return json;
 }
 
-void measure_figures(const Rig *rig, FILE *stream, Record *record) {
-    const Group all = rig->job->all;
+void measure_figures(const RankContext *ctx, FILE *stream, Record *record) {
+    const Group all = ctx->job->all;
     Measurements *found = new_array(1, sizeof *found);
     if (stream) {
         say(stream, "The model's figures, as measured on rank 0:");
         fflush(stream);
     }
     if (all.rank == 0)
-        measure_devices((Devices){.cpu = rig->cpu, .gpu = rig->gpu}, &rig->profile, found);
-    measure_network(all, rig->node_index, &found->figures);
+        measure_devices((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu}, &ctx->profile, found);
+    measure_network(all, ctx->node_index, &found->figures);
     if (all.rank == 0) {
         json_t *timings = json_array();
         for (int i = 0; i < found->timing_count; i++)
-            json_array_append_new(timings, timing_json(&found->timings[i], rig->profile.simulated));
+            json_array_append_new(timings, timing_json(&found->timings[i], ctx->profile.simulated));
         record_set(record, "figures", figures_json(&found->figures, stream));
         record_set(record, "timings", timings);
-        if (stream && rig->gpu && found->timing_count == 0)
+        if (stream && ctx->gpu && found->timing_count == 0)
             say(stream, "  The GPU's operations were not timed, for want of memory.");
     }
     free(found);

@@ -8,18 +8,18 @@
 #include <xxhash.h>
 
 // Rank 0 reads the options for all, so others' must not silently differ.
-static bool same_arguments(const Job *job, int argc, char **argv, Reason *why) {
+static bool same_arguments(const Job *job, int argc, char **argv, Error *why) {
     uint64_t mine = 0;
     for (int i = 1; i < argc; i++)
         mine = XXH3_64bits_withSeed(argv[i], strlen(argv[i]), mine);
     uint64_t first = mine;
     group_broadcast(job->all, &first, sizeof first, 0);
     return mine == first ||
-           refuse(why, "rank %d was given other arguments than rank 0; all need the same",
-                  job->all.rank);
+           fail(why, "rank %d was given other arguments than rank 0; all need the same",
+                job->all.rank);
 }
 
-static bool share_request(const Job *job, int argc, char **argv, Request *request, Reason *why) {
+static bool share_request(const Job *job, int argc, char **argv, Request *request, Error *why) {
     const bool read = same_arguments(job, argc, argv, why) &&
                       (job->all.rank > 0 || request_read(argc, argv, request, why));
     if (!group_agree(job->all, read, why))
@@ -30,27 +30,28 @@ static bool share_request(const Job *job, int argc, char **argv, Request *reques
     return true;
 }
 
-static ExitStatus command_on(Rig *rig, Request *request) {
+static ExitStatus command_on(RankContext *ctx, Request *request) {
     switch (request->command) {
     case COMMAND_PLAN:
-        return command_plan(rig, request);
+        return command_plan(ctx, request);
     case COMMAND_TUNE:
-        return command_tune(rig, request);
+        return command_tune(ctx, request);
     case COMMAND_FAULTS:
-        return command_faults(rig, request);
+        return command_faults(ctx, request);
     case COMMAND_SELFTEST:
-        return command_selftest(rig);
+        return command_selftest(ctx);
     default:
-        return command_run(rig, request);
+        return command_run(ctx, request);
     }
 }
 
 static ExitStatus run_on_rig(Job *job, Machine *machine, Request *request) {
-    Rig rig;
-    Reason why;
-    const ExitStatus status =
-        rig_open(&rig, job, machine, request, &why) ? command_on(&rig, request) : reject(job, &why);
-    rig_close(&rig);
+    RankContext ctx;
+    Error why;
+    const ExitStatus status = rank_open(&ctx, job, machine, request, &why)
+                                  ? command_on(&ctx, request)
+                                  : reject(job, &why);
+    rank_close(&ctx);
     return status;
 }
 
@@ -77,7 +78,7 @@ static ExitStatus dispatch(Job *job, Machine *machine, Request *request) {
     }
 }
 
-static void print_failure(void *context, const Reason *why) {
+static void print_failure(void *context, const Error *why) {
     (void)context;
     say(stderr, "hetlin: %s", why->text);
 }
@@ -92,9 +93,9 @@ static void fill_standard_descriptors(void) {
         close(descriptor);
 }
 
-static bool has_printed_all(Reason *why) {
+static bool has_printed_all(Error *why) {
     return (fflush(stdout) == 0 && !ferror(stdout)) ||
-           refuse(why, "the standard output could not be written");
+           fail(why, "the standard output could not be written");
 }
 
 int main(int argc, char **argv) {
@@ -102,7 +103,7 @@ int main(int argc, char **argv) {
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
 
     // These must precede the first thread, and MPI may start some.
-    Reason why;
+    Error why;
     signals_hold();
     fill_standard_descriptors();
     blas_prepare_environment();

@@ -33,12 +33,12 @@ static void invent_job(Modelling *self) {
                                                  .gpu_budget = self->setup.gpu_budget};
 }
 
-static bool prepare(Modelling *self, Reason *why) {
+static bool prepare(Modelling *self, Error *why) {
     const Request *request = self->request;
     if (most_ranks(request) > MAX_MODELLED_RANKS)
-        return refuse(why, "the model takes grids of up to %d ranks", MAX_MODELLED_RANKS);
+        return fail(why, "the model takes grids of up to %d ranks", MAX_MODELLED_RANKS);
     if (*request->trace_path && sweep_length(request) > 1)
-        return refuse(why, "the model traces one test, and the sweep has more");
+        return fail(why, "the model traces one test, and the sweep has more");
     if (!assumptions_read(request, &self->setup.assumed, &self->measured, why) ||
         !read_forced_reserve((int)self->setup.assumed.gpu_multiprocessors,
                              &self->setup.forced_reserve, why))
@@ -159,7 +159,7 @@ static bool model_test(Modelling *self, TestCase test) {
 static bool model_sweep(const Job *job, const Request *request) {
     Modelling self = {.request = request, .setup.overlap = true};
     self.stream = strcmp(request->json_path, "-") == 0 ? NULL : stdout;
-    Reason why = {0};
+    Error why = {0};
     bool ok = prepare(&self, &why);
     if (ok) {
         state_assumptions(&self);
@@ -175,7 +175,7 @@ static bool model_sweep(const Job *job, const Request *request) {
 }
 
 ExitStatus command_model(Job *job, const Request *request) {
-    Reason ignored = {0};
+    Error ignored = {0};
     const bool ok = job->all.rank > 0 || model_sweep(job, request);
     return group_agree(job->all, ok, &ignored) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }

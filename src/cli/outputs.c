@@ -2,17 +2,17 @@
 
 #include <unistd.h>
 
-static bool open_files(Outputs *self, Reason *why) {
-    const Request *request = self->rig->request;
-    self->record = record_open(request, &self->rig->job_profile, why);
+static bool open_files(Outputs *self, Error *why) {
+    const Request *request = self->ctx->request;
+    self->record = record_open(request, &self->ctx->job_profile, why);
     if (self->record && *request->trace_path)
         self->trace_file = trace_file_open(request->trace_path, why);
     return self->record && (self->trace_file || !*request->trace_path) &&
-           report_open(&self->report, request, &self->rig->job_profile, why);
+           report_open(&self->report, request, &self->ctx->job_profile, why);
 }
 
 // The finished tests and the one that broke reach the record before the job ends.
-static void record_failure(void *context, const Reason *why) {
+static void record_failure(void *context, const Error *why) {
     Outputs *self = context;
     self->print_failure.fail(self->print_failure.context, why);
     if (self->under_way) {
@@ -25,31 +25,31 @@ static void record_failure(void *context, const Reason *why) {
 }
 
 static void begin(Outputs *self) {
-    Rig *rig = self->rig;
-    const Request *request = rig->request;
+    RankContext *ctx = self->ctx;
+    const Request *request = ctx->request;
     TestCase first = sweep_test(request, 0);
-    choose_defaults(&rig->paces[first.precision].capacity, &first);
+    choose_defaults(&ctx->known_by_precision[first.precision].capacity, &first);
     report_begin(&self->report, &first);
-    print_warnings(request, &rig->job_profile);
+    print_warnings(request, &ctx->job_profile);
     if (is_burn_in(request))
-        self->burn_in = burn_in_open(request, &rig->job_profile);
+        self->burn_in = burn_in_open(request, &ctx->job_profile);
     record_follow(self->record, self->burn_in);
-    rig->job->last_words = (FailureHandler){.context = self, .fail = record_failure};
+    ctx->job->last_words = (FailureHandler){.context = self, .fail = record_failure};
 }
 
-bool outputs_open(Outputs *self, Rig *rig, Reason *why) {
-    const Request *request = rig->request;
-    const Job *job = rig->job;
-    *self = (Outputs){.rig = rig, .writes = job->all.rank == 0, .print_failure = job->last_words};
+bool outputs_open(Outputs *self, RankContext *ctx, Error *why) {
+    const Request *request = ctx->request;
+    const Job *job = ctx->job;
+    *self = (Outputs){.ctx = ctx, .writes = job->all.rank == 0, .print_failure = job->last_words};
     if (!group_agree(job->all, !self->writes || open_files(self, why), why)) {
         record_discard(self->record);
         if (self->trace_file)
             trace_file_close(self->trace_file, why);
         return false;
     }
-    rig->shows_progress = request->progress || (!request->quiet && isatty(STDERR_FILENO));
+    ctx->shows_progress = request->progress || (!request->quiet && isatty(STDERR_FILENO));
     if (*request->trace_path)
-        rig->trace = trace_create(clock_seconds());
+        ctx->trace = trace_create(clock_seconds());
     if (self->writes)
         begin(self);
     return true;
@@ -59,16 +59,16 @@ void outputs_announce(Outputs *self, const TestResult *result) {
     uint64_t map = 1;
     for (const RankResult *part = result->ranks; part < result->ranks + result->rank_count; part++)
         map = (map * 31 + (uint64_t)part->host_cores) * 31 + (uint64_t)part->cores;
-    if (map == self->printed_map || !self->report.stream || self->rig->request->quiet)
+    if (map == self->printed_map || !self->report.stream || self->ctx->request->quiet)
         return;
     self->printed_map = map;
-    print_core_map(self->report.stream, &self->rig->job_profile, result);
+    print_core_map(self->report.stream, &self->ctx->job_profile, result);
     fputc('\n', self->report.stream);
     fflush(self->report.stream);
 }
 
 void outputs_add(Outputs *self, int64_t index, const TestResult *result, json_t *saved) {
-    job_worsen(self->rig->job, status_after(result));
+    job_worsen(self->ctx->job, status_after(result));
     if (!self->writes)
         return;
     report_test(&self->report, result);
@@ -84,13 +84,13 @@ static bool close_files(Outputs *self) {
     json_t *verdict = self->burn_in ? burn_in_verdict(self->burn_in) : NULL;
     // Under --reproducible, an answer that changes is a fault too.
     if (json_integer_value(json_object_get(verdict, "changed_answers")) > 0)
-        job_worsen(self->rig->job, EXIT_WRONG_ANSWER);
+        job_worsen(self->ctx->job, EXIT_WRONG_ANSWER);
     self->report.burn_in = verdict;
     bool written = report_end(&self->report);
     written &= record_close(self->record);
     json_decref(verdict);
     burn_in_close(self->burn_in);
-    Reason why;
+    Error why;
     if (self->trace_file && !trace_file_close(self->trace_file, &why)) {
         say(stderr, "hetlin: %s", why.text);
         written = false;
@@ -99,14 +99,14 @@ static bool close_files(Outputs *self) {
 }
 
 bool outputs_close(Outputs *self, bool finished) {
-    Rig *rig = self->rig;
-    Job *job = rig->job;
+    RankContext *ctx = self->ctx;
+    Job *job = ctx->job;
     job->last_words = self->print_failure;
-    rig_stop_team(rig); // its threads write to the trace
-    if (rig->trace)
-        trace_file_gather(self->trace_file, job->all, job->host, rig->trace);
+    rank_stop_team(ctx); // its threads write to the trace
+    if (ctx->trace)
+        trace_file_gather(self->trace_file, job->all, job->host, ctx->trace);
     self->report.is_cut_short = !finished;
-    const bool written = group_agree(job->all, !self->writes || close_files(self), &(Reason){0});
+    const bool written = group_agree(job->all, !self->writes || close_files(self), &(Error){0});
     if (!written)
         job_worsen(job, EXIT_BAD_INPUT);
     group_broadcast(job->all, &job->status, sizeof job->status, 0);

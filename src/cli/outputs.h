@@ -5,7 +5,7 @@
 #include "commands.h"
 
 typedef struct {
-    Rig *rig;
+    RankContext *ctx;
     bool writes;
     Report report;
     Record *record;
@@ -17,7 +17,7 @@ typedef struct {
 } Outputs;
 
 // Collective. Prints the report's head.
-bool outputs_open(Outputs *self, Rig *rig, Reason *why);
+bool outputs_open(Outputs *self, RankContext *ctx, Error *why);
 // Before a planned test runs.
 void outputs_announce(Outputs *self, const TestResult *result);
 // `index` counts from the sweep's first pass. `saved` is NULL, or an earlier job's record of it.

@@ -7,7 +7,7 @@ static const double PILOT_SECONDS = 2;
 
 // All but the rig, the status and the pilot are rank 0's alone.
 typedef struct {
-    Rig *rig;
+    RankContext *ctx;
     bool prints, described; // by --machine
     Sketch sketch;          // of those nodes, or else of these
     Forecast pilot;
@@ -17,7 +17,7 @@ typedef struct {
 } Plan;
 
 static void print_test(const Plan *plan, const TestResult *result) {
-    const JobProfile *job = &plan->rig->job_profile;
+    const JobProfile *job = &plan->ctx->job_profile;
     const bool alone = job->ranks == 1 && !plan->described && result->fit != FIT_NOT_CHECKED;
     const TestCase *test = &result->test;
     const char *fit = result->fit == FIT_NOT_CHECKED ? "fit not checked"
@@ -41,20 +41,20 @@ static void print_test(const Plan *plan, const TestResult *result) {
     print_idle_ranks(stdout, job, result);
 }
 
-static void print_this_job(const Rig *rig, const TestResult *empty) {
-    print_machine(stdout, &rig->job_profile);
-    print_rpeak(stdout, rig->request, &rig->job_profile);
+static void print_this_job(const RankContext *ctx, const TestResult *empty) {
+    print_machine(stdout, &ctx->job_profile);
+    print_rpeak(stdout, ctx->request, &ctx->job_profile);
     if (empty->rank_count > 0)
-        print_core_map(stdout, &rig->job_profile, empty);
-    if (rig->job->all.size == 1)
+        print_core_map(stdout, &ctx->job_profile, empty);
+    if (ctx->job->all.size == 1)
         say(stdout, "As one process, plan sees only this node: the fit on a job's nodes is not "
                     "checked. Start it as you would start run, or give --machine a record.");
-    else if (rig->request->balance == BALANCE_AUTO && !rig->request->reproducible)
+    else if (ctx->request->balance == BALANCE_AUTO && !ctx->request->reproducible)
         say(stdout, "run measures the ranks afresh, so its grids and weights may differ.");
 }
 
 static void print_heading(const Plan *plan, const TestResult *empty) {
-    const Request *request = plan->rig->request;
+    const Request *request = plan->ctx->request;
     const int64_t tests = sweep_length(request);
     say(stdout, "hetlin " HETLIN_VERSION " would run %lld test%s%s%s.", (long long)tests,
         plural(tests), *request->input_path ? " from " : "", request->input_path);
@@ -63,17 +63,17 @@ static void print_heading(const Plan *plan, const TestResult *empty) {
         say(stdout, "The nodes are those of %s; a grid of more than its %d rank%s repeats them.",
             request->machine_path, plan->sketch.count, plural(plan->sketch.count));
     else
-        print_this_job(plan->rig, empty);
+        print_this_job(plan->ctx, empty);
     say(stdout, "Tests:");
 }
 
 static void warn(const Plan *plan) {
-    const Rig *rig = plan->rig;
+    const RankContext *ctx = plan->ctx;
     const int cores = plan->sketch.crowded_cores;
     if (plan->described)
-        print_ignored(rig->request, plan->sketch.outline);
+        print_ignored(ctx->request, plan->sketch.outline);
     else
-        print_warnings(rig->request, &rig->job_profile);
+        print_warnings(ctx->request, &ctx->job_profile);
     if (cores > 0)
         say(stderr,
             "hetlin: warning: --threads has no effect on the speed past %d, the cores that a rank "
@@ -102,35 +102,35 @@ static void print_basis(const Plan *plan) {
 
 // One pilot serves all tests of a precision. A simulated GPU's time would predict nothing.
 static void pilot_once(Plan *plan, TestCase test) {
-    Rig *rig = plan->rig;
+    RankContext *ctx = plan->ctx;
     plan->piloted = true;
-    if (group_reduce_one(rig->job->all, REDUCE_MAX, rig->profile.simulated) > 0)
+    if (group_reduce_one(ctx->job->all, REDUCE_MAX, ctx->profile.simulated) > 0)
         return;
-    for (int i = 0; i < rig->request->n.count; i++)
-        test.n = larger(test.n, rig->request->n.values[i]);
-    Reason why;
-    const ExitStatus status = run_pilot(rig, test, PILOT_SECONDS, &plan->pilot, &why);
+    for (int i = 0; i < ctx->request->n.count; i++)
+        test.n = larger(test.n, ctx->request->n.values[i]);
+    Error why;
+    const ExitStatus status = run_pilot(ctx, test, PILOT_SECONDS, &plan->pilot, &why);
     if (status != EXIT_PASSED)
-        plan->status = reject_with(status, rig->job, &why);
+        plan->status = reject_with(status, ctx->job, &why);
 }
 
-static void plan_here(Plan *plan, TestCase test, Trial *trial) {
-    trial_plan(plan->rig, test, trial);
-    if (plan->piloted || trial->result.fit != FIT_YES || test.n < SMALLEST_ORDER_TO_PREPARE_FOR)
+static void plan_here(Plan *plan, TestCase test, TestRun *run) {
+    test_run_plan(plan->ctx, test, run);
+    if (plan->piloted || run->result.fit != FIT_YES || test.n < SMALLEST_ORDER_TO_PREPARE_FOR)
         return;
-    trial_discard(trial);
+    test_run_discard(run);
     pilot_once(plan, test);
-    trial_plan(plan->rig, test, trial);
+    test_run_plan(plan->ctx, test, run);
 }
 
 static void plan_test(Plan *plan, TestCase test) {
-    const Group all = plan->rig->job->all;
-    Trial trial = {0};
-    TestResult *result = &trial.result;
+    const Group all = plan->ctx->job->all;
+    TestRun run = {0};
+    TestResult *result = &run.result;
     if (!plan->described && test.p * test.q <= all.size) {
-        plan_here(plan, test, &trial);
+        plan_here(plan, test, &run);
     } else if (all.rank == 0) {
-        *result = sketch_plan(&plan->sketch, plan->rig->request, test);
+        *result = sketch_plan(&plan->sketch, plan->ctx->request, test);
         result->fit = plan->described ? result->fit : FIT_NOT_CHECKED;
         result->status = result->fit == FIT_NO ? TEST_SKIPPED : TEST_PLANNED;
     }
@@ -141,34 +141,34 @@ static void plan_test(Plan *plan, TestCase test) {
         print_test(plan, result);
     if (plan->record)
         record_add(plan->record, result);
-    trial_discard(&trial);
+    test_run_discard(&run);
 }
 
 static void turn_to_precision(Plan *plan, Format precision) {
-    rig_use_precision(plan->rig, precision);
+    rank_use_precision(plan->ctx, precision);
     sketch_destroy(&plan->sketch);
-    plan->sketch = sketch_of_job(plan->rig, plan->rig->job->all.size);
+    plan->sketch = sketch_of_job(plan->ctx, plan->ctx->job->all.size);
     plan->pilot = (Forecast){0};
     plan->piloted = false;
 }
 
 static void plan_sweep(Plan *plan) {
-    Rig *rig = plan->rig;
+    RankContext *ctx = plan->ctx;
     // An empty test that any job can hold gives the core map.
-    Trial trial;
-    TestCase empty = sweep_test(rig->request, 0);
+    TestRun run;
+    TestCase empty = sweep_test(ctx->request, 0);
     empty.n = 0;
     empty.p = 1;
-    empty.q = rig->most_ranks;
-    trial_plan(rig, empty, &trial);
+    empty.q = ctx->most_ranks;
+    test_run_plan(ctx, empty, &run);
     if (plan->prints)
-        print_heading(plan, &trial.result);
-    trial_discard(&trial);
-    if (rig->job->all.rank == 0)
+        print_heading(plan, &run.result);
+    test_run_discard(&run);
+    if (ctx->job->all.rank == 0)
         warn(plan);
-    for (int64_t index = 0; index < sweep_length(rig->request); index++) {
-        const TestCase test = sweep_test(rig->request, index);
-        if (!plan->described && (index == 0 || test.precision != rig->precision))
+    for (int64_t index = 0; index < sweep_length(ctx->request); index++) {
+        const TestCase test = sweep_test(ctx->request, index);
+        if (!plan->described && (index == 0 || test.precision != ctx->precision))
             turn_to_precision(plan, test.precision);
         plan_test(plan, test);
     }
@@ -176,29 +176,29 @@ static void plan_sweep(Plan *plan) {
         print_basis(plan);
 }
 
-static ExitStatus prepare(Plan *plan, Request *request, Reason *why) {
-    Rig *rig = plan->rig;
-    const Group all = rig->job->all;
+static ExitStatus prepare(Plan *plan, Request *request, Error *why) {
+    RankContext *ctx = plan->ctx;
+    const Group all = ctx->job->all;
     if (plan->described && request->precision.count > 1) {
-        refuse(why, "--machine plans one --precision at a time");
+        fail(why, "--machine plans one --precision at a time");
         return EXIT_BAD_INPUT;
     }
     if (!group_agree(
             all, all.rank > 0 || !plan->described || sketch_read(request, &plan->sketch, why), why))
         return EXIT_BAD_INPUT;
-    const ExitStatus sized = find_orders(rig, plan->described ? &plan->sketch : NULL, request, why);
+    const ExitStatus sized = find_orders(ctx, plan->described ? &plan->sketch : NULL, request, why);
     if (sized != EXIT_PASSED)
         return sized;
-    plan->record = all.rank == 0 ? record_open(request, &rig->job_profile, why) : NULL;
+    plan->record = all.rank == 0 ? record_open(request, &ctx->job_profile, why) : NULL;
     return group_agree(all, all.rank > 0 || plan->record, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 
-ExitStatus command_plan(Rig *rig, Request *request) {
-    const Job *job = rig->job;
-    Plan plan = {.rig = rig,
+ExitStatus command_plan(RankContext *ctx, Request *request) {
+    const Job *job = ctx->job;
+    Plan plan = {.ctx = ctx,
                  .prints = job->all.rank == 0 && strcmp(request->json_path, "-") != 0,
                  .described = plans_other_nodes(request)};
-    Reason why = {0};
+    Error why = {0};
     plan.status = prepare(&plan, request, &why);
     if (plan.status == EXIT_PASSED)
         plan_sweep(&plan);

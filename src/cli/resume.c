@@ -3,20 +3,20 @@
 
 #include "runtime/machine/signals.h"
 
-ExitStatus settle_problem(Run *run, Request *request, Reason *why) {
-    Rig *rig = run->rig;
-    if (*request->checkpoint_path && !(run->checkpoint = checkpoint_open(rig->job, request, why)))
+ExitStatus settle_problem(SweepRun *sweep, Request *request, Error *why) {
+    RankContext *ctx = sweep->ctx;
+    if (*request->checkpoint_path && !(sweep->checkpoint = checkpoint_open(ctx->job, request, why)))
         return EXIT_BAD_INPUT;
     const Bookmark bookmark =
-        run->checkpoint ? checkpoint_bookmark(run->checkpoint) : (Bookmark){0};
-    const ExitStatus sized = bookmark.exists ? EXIT_PASSED : find_orders(rig, NULL, request, why);
-    run->finished_tests = bookmark.finished_tests;
-    run->began = clock_seconds() - bookmark.seconds;
-    rig->job_profile.was_simulated = bookmark.simulated;
-    if (sized != EXIT_PASSED || !run->checkpoint)
+        sweep->checkpoint ? checkpoint_bookmark(sweep->checkpoint) : (Bookmark){0};
+    const ExitStatus sized = bookmark.exists ? EXIT_PASSED : find_orders(ctx, NULL, request, why);
+    sweep->finished_tests = bookmark.finished_tests;
+    sweep->began = clock_seconds() - bookmark.seconds;
+    ctx->job_profile.was_simulated = bookmark.simulated;
+    if (sized != EXIT_PASSED || !sweep->checkpoint)
         return sized;
-    const bool simulated = group_reduce_one(rig->job->all, REDUCE_MAX, rig->profile.simulated) > 0;
-    return checkpoint_claim(run->checkpoint, simulated, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
+    const bool simulated = group_reduce_one(ctx->job->all, REDUCE_MAX, ctx->profile.simulated) > 0;
+    return checkpoint_claim(sweep->checkpoint, simulated, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 
 // The earlier job's threshold may not be this one's. A failure that has another reason stands.
@@ -31,69 +31,69 @@ static TestStatus judge_again(const TestResult *result, double threshold) {
 }
 
 static bool recall_result(void *context, int64_t index, json_t *test) {
-    Run *run = context;
-    const Request *request = run->rig->request;
+    SweepRun *sweep = context;
+    const Request *request = sweep->ctx->request;
     TestResult result = {.test = sweep_test(request, index % sweep_length(request)),
                          .is_recalled = true};
     record_read_test(test, &result);
     result.status = judge_again(&result, threshold_for(request, result.test.precision));
     json_object_set_new(test, "status", json_string(status_name(result.status)));
-    outputs_add(&run->outputs, index, &result, test);
+    outputs_add(&sweep->outputs, index, &result, test);
     json_decref(result.lists.faults);
     json_decref(result.lists.injected);
     return true;
 }
 
-void recall_results(Run *run) {
-    Job *job = run->rig->job;
-    if (!run->checkpoint)
+void recall_results(SweepRun *sweep) {
+    Job *job = sweep->ctx->job;
+    if (!sweep->checkpoint)
         return;
-    if (run->rig->job->all.rank == 0 &&
-        !journal_visit(checkpoint_finished_tests(run->checkpoint), recall_result, run))
-        job_fail(job, &(Reason){"cannot read the earlier results back from a temporary file"});
+    if (sweep->ctx->job->all.rank == 0 &&
+        !journal_visit(checkpoint_finished_tests(sweep->checkpoint), recall_result, sweep))
+        job_fail(job, &(Error){"cannot read the earlier results back from a temporary file"});
     group_broadcast(job->all, &job->status, sizeof job->status, 0);
 }
 
-static void warn_unless(const Run *run, bool saved, const Reason *why) {
-    if (!saved && run->rig->job->all.rank == 0)
+static void warn_unless(const SweepRun *sweep, bool saved, const Error *why) {
+    if (!saved && sweep->ctx->job->all.rank == 0)
         say(stderr, "hetlin: warning: the results so far were not saved: %s", why->text);
 }
 
-void save_result(Run *run, const TestResult *result) {
-    if (!run->checkpoint)
+void save_result(SweepRun *sweep, const TestResult *result) {
+    if (!sweep->checkpoint)
         return;
-    Reason why;
-    json_t *test = run->rig->job->all.rank == 0
-                       ? record_test_json(run->rig->request, &run->rig->job_profile, result)
+    Error why;
+    json_t *test = sweep->ctx->job->all.rank == 0
+                       ? record_test_json(sweep->ctx->request, &sweep->ctx->job_profile, result)
                        : NULL;
-    warn_unless(run, checkpoint_add_result(run->checkpoint, test, &why), &why);
+    warn_unless(sweep, checkpoint_add_result(sweep->checkpoint, test, &why), &why);
     json_decref(test);
 }
 
-void flush_results(Run *run) {
-    Reason why;
-    if (run->checkpoint)
-        warn_unless(run, checkpoint_flush(run->checkpoint, &why), &why);
+void flush_results(SweepRun *sweep) {
+    Error why;
+    if (sweep->checkpoint)
+        warn_unless(sweep, checkpoint_flush(sweep->checkpoint, &why), &why);
 }
 
-void stop_sweep(Run *run) {
-    Job *job = run->rig->job;
-    const char *folder = run->rig->request->checkpoint_path;
-    Reason advice = {"with --checkpoint DIR, it could be resumed"};
-    flush_results(run);
-    if (run->checkpoint) {
-        const SaveOutcome outcome = checkpoint_outcome(run->checkpoint);
-        refuse(&advice,
-               outcome == SAVED_PROGRESS ? "the same command goes on from %s"
-               : outcome == NOTHING_TO_SAVE
-                   ? "this job had no progress to save, and the same command goes on from %s"
-                   : "nothing was saved to %s by this job, whose work is lost",
-               folder);
-        if (outcome == NOTHING_TO_SAVE && run->rig->request->time_limit > 0 && !signals_heard())
-            refuse(&advice,
-                   "this job had no progress to save, and nor will the next unless it has a longer "
-                   "--time-limit to go on from %s",
-                   folder);
+void stop_sweep(SweepRun *sweep) {
+    Job *job = sweep->ctx->job;
+    const char *folder = sweep->ctx->request->checkpoint_path;
+    String advice = {"with --checkpoint DIR, it could be resumed"};
+    flush_results(sweep);
+    if (sweep->checkpoint) {
+        const SaveOutcome outcome = checkpoint_outcome(sweep->checkpoint);
+        advice = string_printf(
+            outcome == SAVED_PROGRESS ? "the same command goes on from %s"
+            : outcome == NOTHING_TO_SAVE
+                ? "this job had no progress to save, and the same command goes on from %s"
+                : "nothing was saved to %s by this job, whose work is lost",
+            folder);
+        if (outcome == NOTHING_TO_SAVE && sweep->ctx->request->time_limit > 0 && !signals_heard())
+            advice = string_printf(
+                "this job had no progress to save, and nor will the next unless it has a longer "
+                "--time-limit to go on from %s",
+                folder);
         // A script that requeues on EXIT_STOPPED would do the same work for ever.
         if (outcome == SAVES_FAILED && job->status == EXIT_STOPPED)
             job->status = EXIT_BAD_INPUT;
@@ -102,7 +102,7 @@ void stop_sweep(Run *run) {
         say(stderr, "hetlin: the run is not finished; %s", advice.text);
 }
 
-void leave_checkpoint(Run *run, bool finished) {
-    if (run->checkpoint)
-        checkpoint_close(run->checkpoint, finished);
+void leave_checkpoint(SweepRun *sweep, bool finished) {
+    if (sweep->checkpoint)
+        checkpoint_close(sweep->checkpoint, finished);
 }

@@ -4,21 +4,21 @@
 #include "outputs.h"
 
 typedef struct {
-    Rig *rig;
+    RankContext *ctx;
     Checkpoint *checkpoint; // or NULL
     int64_t finished_tests, skipped_in_a_row;
     double began; // when the sweep would have, if it had never stopped
     Outputs outputs;
-} Run;
+} SweepRun;
 
 // resume.c. These are collective.
 // Finds the Ns, from the checkpoint if there is one, and takes its folder.
-ExitStatus settle_problem(Run *run, Request *request, Reason *why);
+ExitStatus settle_problem(SweepRun *sweep, Request *request, Error *why);
 // Reports the tests that earlier parts of the run have finished.
-void recall_results(Run *run);
+void recall_results(SweepRun *sweep);
 // The result is rank 0's.
-void save_result(Run *run, const TestResult *result);
-void flush_results(Run *run);
+void save_result(SweepRun *sweep, const TestResult *result);
+void flush_results(SweepRun *sweep);
 // For a sweep that ends early: saves what is unsaved, and says how to go on.
-void stop_sweep(Run *run);
-void leave_checkpoint(Run *run, bool finished);
+void stop_sweep(SweepRun *sweep);
+void leave_checkpoint(SweepRun *sweep, bool finished);

@@ -13,14 +13,14 @@ typedef struct {
     OutputFile file;
 } Product;
 
-static bool cannot_write(const Request *request, Reason *why) {
-    return refuse(why, "cannot write %s: %s", request->product_path, strerror(errno));
+static bool cannot_write(const Request *request, Error *why) {
+    return fail(why, "cannot write %s: %s", request->product_path, strerror(errno));
 }
 
-static bool open_outputs(Product *product, TuningSetup *setup, Reason *why) {
+static bool open_outputs(Product *product, TuningSetup *setup, Error *why) {
     Request *request = product->request;
     if (!*request->product_path || strcmp(request->product_path, "-") == 0)
-        return refuse(why, "tune needs a file for its result, as in: hetlin tune -o HPL.dat");
+        return fail(why, "tune needs a file for its result, as in: hetlin tune -o HPL.dat");
     if (!*request->json_path)
         snprintf(request->json_path, MAX_PATH, "%.*s.json", MAX_PATH - 6, request->product_path);
     if (!check_overwrites(request, why))
@@ -44,7 +44,7 @@ static bool write_input(FILE *stream, const void *contents) {
     return !ferror(stream);
 }
 
-static bool deliver(Product *product, const TestCase *chosen, FILE *stream, Reason *why) {
+static bool deliver(Product *product, const TestCase *chosen, FILE *stream, Error *why) {
     Request *request = product->request;
     product->grid_is_free = request->p.values[0] == AUTOMATIC && product->job->ranks > 1;
     request->p.values[0] = chosen->p;
@@ -58,21 +58,21 @@ static bool deliver(Product *product, const TestCase *chosen, FILE *stream, Reas
     return true;
 }
 
-ExitStatus command_tune(Rig *rig, Request *request) {
-    const Job *job = rig->job;
+ExitStatus command_tune(RankContext *ctx, Request *request) {
+    const Job *job = ctx->job;
     const bool writes = job->all.rank == 0;
-    Product product = {.job = &rig->job_profile, .request = request};
+    Product product = {.job = &ctx->job_profile, .request = request};
     TuningSetup setup = {.deadline = job->began + request->budget_seconds};
-    Reason why = {0};
+    Error why = {0};
     const bool ready = has_enough_ranks(request, job->all.size, &why) &&
                        (!writes || open_outputs(&product, &setup, &why));
     if (!group_agree(job->all, ready, &why))
         return reject(job, &why);
     if (writes)
-        print_warnings(request, &rig->job_profile);
+        print_warnings(request, &ctx->job_profile);
 
     TestCase chosen;
-    ExitStatus status = tune(rig, request, &setup, &chosen, &why);
+    ExitStatus status = tune(ctx, request, &setup, &chosen, &why);
     if (status == EXIT_PASSED &&
         !group_agree(job->all, !writes || deliver(&product, &chosen, setup.stream, &why), &why))
         status = EXIT_BAD_INPUT;

@@ -9,36 +9,37 @@ typedef struct {
     const TestResult *result;
 } Case;
 
-static void try_usual_nb(const Case *self, Reason *how) {
-    refuse(how, "NB = %lld is too %s; try --nb %lld", (long long)self->result->test.nb,
-           self->result->test.nb < self->result->usual_nb ? "small" : "large",
-           (long long)self->result->usual_nb);
+static void try_usual_nb(const Case *self, String *how) {
+    *how = string_printf("NB = %lld is too %s; try --nb %lld", (long long)self->result->test.nb,
+                         self->result->test.nb < self->result->usual_nb ? "small" : "large",
+                         (long long)self->result->usual_nb);
 }
 
-static void shrink_overhead(const Case *self, Reason *how) {
+static void shrink_overhead(const Case *self, String *how) {
     const int64_t nb = self->result->test.nb, usual = self->result->usual_nb;
     if (nb > 2 * usual || 2 * nb < usual)
         try_usual_nb(self, how);
     else if (self->result->test.sizing.kind < SIZE_LARGEST)
-        refuse(how, "it shrinks as N grows; try -n best");
+        *how = string_printf("it shrinks as N grows; try -n best");
 }
 
-static void free_the_cores(const Case *self, Reason *how) {
+static void free_the_cores(const Case *self, String *how) {
     const RankResult *parts = self->result->ranks;
     int worst = 0;
     for (int rank = 1; rank < self->result->rank_count; rank++)
         worst = parts[rank].preempted_share > parts[worst].preempted_share ? rank : worst;
-    Reason cure;
+    String cure;
     if (parts[worst].shares_cores)
-        refuse(&cure, "start no more ranks than there are cores");
+        cure = string_printf("start no more ranks than there are cores");
     else if (parts[worst].cpu_quota > 0)
-        refuse(&cure,
-               "it runs under a CPU quota of %g; raise that, or give the job a cpuset in its place",
-               parts[worst].cpu_quota);
+        cure = string_printf(
+            "it runs under a CPU quota of %g; raise that, or give the job a cpuset in its place",
+            parts[worst].cpu_quota);
     else
-        refuse(&cure, "stop what else runs there, or give the job whole nodes");
-    refuse(how, "rank %d on %s lost %.0f%% of its cores' time; %s", worst,
-           self->job->profiles[worst].host, 100 * parts[worst].preempted_share, cure.text);
+        cure = string_printf("stop what else runs there, or give the job whole nodes");
+    *how = string_printf("rank %d on %s lost %.0f%% of its cores' time; %s", worst,
+                         self->job->profiles[worst].host, 100 * parts[worst].preempted_share,
+                         cure.text);
 }
 
 static bool spills_from_gpu(const Case *self) {
@@ -64,7 +65,7 @@ static bool fixes_split(const Case *self) {
 }
 
 // `how` stays empty if there is none.
-static void find_remedy(const Case *self, Loss loss, Reason *how) {
+static void find_remedy(const Case *self, Loss loss, String *how) {
     const Request *request = self->request;
     const TestCase *test = &self->result->test;
     const bool imbalance = loss == LOSS_DEVICE_IMBALANCE || loss == LOSS_RANK_IMBALANCE;
@@ -73,29 +74,30 @@ static void find_remedy(const Case *self, Loss loss, Reason *how) {
     else if (loss == LOSS_BUSY_CORES)
         free_the_cores(self, how);
     else if (loss == LOSS_FEEDING_CORES && test->host_cores != AUTOMATIC)
-        refuse(how, "try fewer --host-cores");
+        *how = string_printf("try fewer --host-cores");
     else if (loss == LOSS_UNUSED_CORES && request->threads != AUTOMATIC)
-        refuse(how, "leave out --threads");
+        *how = string_printf("leave out --threads");
     else if (loss == LOSS_UNUSED_CORES && request->p.values[0] != AUTOMATIC)
-        refuse(how, "give a grid of all the ranks, or --grid auto");
+        *how = string_printf("give a grid of all the ranks, or --grid auto");
     else if (loss == LOSS_DEVICE_IMBALANCE && fixes_split(self))
-        refuse(how, "the split is fixed at a share that keeps one waiting; try --split auto");
+        *how =
+            string_printf("the split is fixed at a share that keeps one waiting; try --split auto");
     else if (loss == LOSS_RANK_IMBALANCE && request->balance != BALANCE_AUTO)
-        refuse(how, "try --balance auto");
+        *how = string_printf("try --balance auto");
     else if (imbalance && request->reproducible)
-        refuse(how, "--reproducible plans from fixed rates; hetlin tune measures them");
+        *how = string_printf("--reproducible plans from fixed rates; hetlin tune measures them");
     else if (loss == LOSS_PANEL && test->panel != AUTOMATIC && gpu_share(self->result) > 0)
-        refuse(how, "try --panel auto");
+        *how = string_printf("try --panel auto");
     else if ((loss == LOSS_TRANSFERS || loss == LOSS_DEVICE_IMBALANCE) && spills_from_gpu(self))
-        refuse(how, "much of the matrix lies outside the GPUs; try -n best");
+        *how = string_printf("much of the matrix lies outside the GPUs; try -n best");
     else if (loss == LOSS_MESSAGES && (test->p > test->q || test->q > 4 * test->p))
-        refuse(how, "try a squarer grid with P <= Q, or --grid auto");
+        *how = string_printf("try a squarer grid with P <= Q, or --grid auto");
     else if (loss == LOSS_SCHEDULING && has_unfed_gpu(self))
-        refuse(how, "no core is reserved to feed the GPU; try --host-cores 1");
+        *how = string_printf("no core is reserved to feed the GPU; try --host-cores 1");
     else if (loss == LOSS_SAFE_POINTS && test->guard > 0)
-        refuse(how, "try --guard with no number");
+        *how = string_printf("try --guard with no number");
     else if (loss == LOSS_SAFE_POINTS && request->checkpoint_seconds != AUTOMATIC)
-        refuse(how, "try a longer --checkpoint-every");
+        *how = string_printf("try a longer --checkpoint-every");
     else if (loss >= LOSS_DEVICE_IMBALANCE && loss != LOSS_SAFE_POINTS)
         shrink_overhead(self, how);
 }
@@ -104,7 +106,7 @@ void advise(const Request *request, const JobProfile *job, const TestResult *res
             LossChain *chain) {
     double largest = SMALLEST_WORTH_NAMING * chain->score_share;
     for (Loss loss = 0; loss < LOSS_COUNT; loss++) {
-        Reason how = {0};
+        String how = {0};
         if (chain->shares[loss] > largest)
             find_remedy(&(Case){request, job, result}, loss, &how);
         if (*how.text) {

@@ -249,7 +249,7 @@ static Findings *examine_nodes(const BurnIn *self) {
 
 // Why the node cannot be called sound, whatever its figures.
 static json_t *reasons_json(const BurnIn *self, const Node *node, int idle_ranks,
-                            const Reason *difference) {
+                            const String *difference) {
     json_t *reasons = json_array();
     if (idle_ranks == node->ranks)
         json_array_append_new(reasons, json_string("it did no work in a test that passed"));
@@ -279,7 +279,7 @@ static json_t *node_json(json_t *host, json_int_t faults, Findings found, json_t
 static json_t *nodes_json(const BurnIn *self) {
     json_t *list = json_array(), *unlisted = json_copy(self->faults), *count;
     Findings *findings = examine_nodes(self);
-    Reason *differences = find_odd_nodes(self->nodes, self->node_count);
+    String *differences = find_odd_nodes(self->nodes, self->node_count);
     for (int i = 0; i < self->node_count; i++) {
         json_t *host = text_json(self->nodes[i].first->host);
         const json_int_t faults =

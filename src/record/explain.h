@@ -9,7 +9,7 @@ typedef struct {
     double rate; // flop/s; 0 if unknown
     bool given;
     int line_count;
-    Reason lines[MAX_DERIVATION_LINES]; // how it was derived, or why it could not be
+    String lines[MAX_DERIVATION_LINES]; // how it was derived, or why it could not be
 } Rpeak;
 
 Rpeak find_rpeak(const Request *request, const JobProfile *job);

@@ -1,6 +1,7 @@
 // Where the peak went, and what that says of a run of another size.
 #pragma once
 
+#include "base/text.h"
 #include "hetlin/basics.h"
 
 typedef enum {
@@ -36,7 +37,7 @@ typedef struct {
     bool from_rpeak;
     double shares[LOSS_COUNT], score_share, unaccounted_share;
     Loss advised;
-    Reason advice; // "" if no loss worth naming can be changed
+    String advice; // "" if no loss worth naming can be changed
 } LossChain;
 
 // A run, as the basis for predicting others.

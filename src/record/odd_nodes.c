@@ -1,6 +1,6 @@
 #include "odd_nodes.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 #include "saved.h"
 
 #include <math.h>
@@ -21,16 +21,16 @@ void node_add_rank(Node *node, const RankProfile *profile) {
 }
 
 // Nodes are alike if this text is.
-static Reason describe(const Node *node) {
-    Reason kind = {""};
-    add_phrase(&kind, "", "%d rank%s, %d thread%s of %s and ", node->ranks, plural(node->ranks),
-               node->threads, plural(node->threads), node->first->cpu_model);
+static String describe(const Node *node) {
+    String kind = {""};
+    string_append(&kind, "", "%d rank%s, %d thread%s of %s and ", node->ranks, plural(node->ranks),
+                  node->threads, plural(node->threads), node->first->cpu_model);
     if (node->has_unlike_gpus)
-        add_phrase(&kind, "", "%.3g GPUs of several models", node->gpus);
+        string_append(&kind, "", "%.3g GPUs of several models", node->gpus);
     else if (node->first_with_gpu)
-        add_phrase(&kind, "", "%.3g x %s", node->gpus, node->first_with_gpu->gpu.model);
+        string_append(&kind, "", "%.3g x %s", node->gpus, node->first_with_gpu->gpu.model);
     else
-        add_phrase(&kind, "", "no GPU");
+        string_append(&kind, "", "no GPU");
     return kind;
 }
 
@@ -43,7 +43,7 @@ static int *count_kinds(const Node *nodes, int count) {
     json_t *firsts = json_object();
     int *first_alike = new_array(count, sizeof(int)), *alike = new_array(count, sizeof(int));
     for (int i = 0; i < count; i++) {
-        const Reason kind = describe(&nodes[i]);
+        const String kind = describe(&nodes[i]);
         if (!json_object_get(firsts, kind.text))
             json_object_set_new_nocheck(firsts, kind.text, json_integer(i));
         first_alike[i] = (int)saved_number(firsts, kind.text);
@@ -56,8 +56,8 @@ static int *count_kinds(const Node *nodes, int count) {
     return alike;
 }
 
-Reason *find_odd_nodes(const Node *nodes, int count) {
-    Reason *differences = new_array(count, sizeof *differences);
+String *find_odd_nodes(const Node *nodes, int count) {
+    String *differences = new_array(count, sizeof *differences);
     int *alike = count_kinds(nodes, count);
     json_t *commonest = json_object(); // for each CPU, a node of its commonest kind
     for (int i = 0; i < count; i++) {
@@ -71,12 +71,12 @@ Reason *find_odd_nodes(const Node *nodes, int count) {
             alike[usual] > MOST_OUTNUMBERED * alike[i] && has_less(&nodes[i], &nodes[usual]);
         if (nodes[i].threads == 0 || (alike[i] > 1 && !lacks))
             continue;
-        add_phrase(&differences[i], "", "it differs, with %s", describe(&nodes[i]).text);
+        string_append(&differences[i], "", "it differs, with %s", describe(&nodes[i]).text);
         if (alike[usual] > 1)
-            add_phrase(&differences[i], ", ", "where %d nodes have %s", alike[usual],
-                       describe(&nodes[usual]).text);
+            string_append(&differences[i], ", ", "where %d nodes have %s", alike[usual],
+                          describe(&nodes[usual]).text);
         else
-            add_phrase(&differences[i], ", ", "from every other node");
+            string_append(&differences[i], ", ", "from every other node");
     }
     json_decref(commonest);
     free(alike);

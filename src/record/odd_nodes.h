@@ -14,4 +14,4 @@ typedef struct {
 
 void node_add_rank(Node *node, const RankProfile *profile);
 // For each node, how it differs; or "" if it has peers, or is the only one. The caller frees them.
-Reason *find_odd_nodes(const Node *nodes, int count);
+String *find_odd_nodes(const Node *nodes, int count);

@@ -87,18 +87,17 @@ static bool write_json(FILE *stream, const void *contents) {
     return written && fputs("\n ]\n}\n", stream) != EOF && !ferror(stream);
 }
 
-static bool cannot_write(const Record *record, Reason *why) {
-    return refuse(why, "cannot write the record %s: %s", record->request->json_path,
-                  strerror(errno));
+static bool cannot_write(const Record *record, Error *why) {
+    return fail(why, "cannot write the record %s: %s", record->request->json_path, strerror(errno));
 }
 
-static bool save(Record *record, Reason *why) {
+static bool save(Record *record, Error *why) {
     if (record->burn_in)
         record_set(record, "burn_in", burn_in_verdict(record->burn_in));
     return output_file_write(&record->file, write_json, record) || cannot_write(record, why);
 }
 
-Record *record_open(const Request *request, const JobProfile *job, Reason *why) {
+Record *record_open(const Request *request, const JobProfile *job, Error *why) {
     Record *record = new_array(1, sizeof *record);
     *record = (Record){.request = request, .job = job, .next_save = -INFINITY};
     if (!*request->json_path)
@@ -106,7 +105,7 @@ Record *record_open(const Request *request, const JobProfile *job, Reason *why) 
     record->root = record_head_json(request, job);
     if ((output_file_prepare(&record->file, request->json_path) || cannot_write(record, why)) &&
         (journal_open(&record->tests) ||
-         refuse(why, "cannot make a temporary file for the record: %s", strerror(errno))))
+         fail(why, "cannot make a temporary file for the record: %s", strerror(errno))))
         return record;
     record_discard(record);
     return NULL;
@@ -121,7 +120,7 @@ static void keep(Record *record, const json_t *test) {
     const double began = clock_seconds();
     if (!record->file.replaceable || began < record->next_save)
         return;
-    Reason why;
+    Error why;
     if (!save(record, &why))
         say(stderr, "hetlin: warning: %s", why.text);
     record->next_save =
@@ -165,7 +164,7 @@ void record_tuning(Record *record, int64_t n, int64_t best) {
 }
 
 bool record_close(Record *record) {
-    Reason why;
+    Error why;
     const bool saved = !record->root || save(record, &why);
     if (!saved)
         say(stderr, "hetlin: %s", why.text);

@@ -60,7 +60,7 @@ void record_read_test(const json_t *test, TestResult *result) {
     for (TestStatus status = TEST_PASSED; status <= TEST_UNCHECKED; status++)
         if (saved_text_is(test, "status", status_name(status)))
             result->status = status;
-    refuse(&result->reason, "%s", saved_text(test, "reason"));
+    fail(&result->reason, "%s", saved_text(test, "reason"));
     result->start = time_at(test, "start");
     result->end = time_at(test, "end");
     result->seconds = saved_number(test, "seconds");

@@ -53,8 +53,8 @@ typedef struct {
     int gpu_sharers;
     int64_t gpu_budget;
     uint32_t rules_matched;
-    Reason why_no_gpu;
-    Reason idle_gpus; // on the node's first rank; "" if none
+    Error why_no_gpu;
+    String idle_gpus; // on the node's first rank; "" if none
 } RankProfile;
 
 typedef struct {
@@ -149,7 +149,7 @@ typedef struct {
     int64_t memory_bytes;
     Fit fit;
     TestStatus status;
-    Reason reason;
+    Error reason;
     time_t start, end;
     double seconds, gflops;
     double factor_seconds; // the part before any refinement

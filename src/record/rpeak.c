@@ -5,7 +5,7 @@
 #include <string.h>
 
 typedef struct {
-    Reason each; // what one core or GPU is, and does
+    String each; // what one core or GPU is, and does
     double count, rate;
 } Kind;
 
@@ -21,7 +21,7 @@ static void count_in(Kinds *all, Kind added) {
         kind++;
     if (kind == all->kinds + MAX_DERIVATION_LINES) {
         kind--;
-        refuse(&kind->each, "cores and GPUs of other kinds");
+        kind->each = string_printf("cores and GPUs of other kinds");
     } else if (kind == all->kinds + all->count) {
         *kind = (Kind){.each = added.each};
         all->count++;
@@ -35,31 +35,34 @@ static Kind cores_of(const RankProfile *profile) {
     const double uniform = profile->core_time * core->hertz * core->flops_per_cycle;
     Kind kind = {.count = profile->core_time, .rate = profile->cpu_peak};
     if (profile->cpu_peak > 1.01 * uniform || profile->cpu_peak < 0.99 * uniform)
-        refuse(&kind.each, "cores of %s, each at its own clock and width", profile->cpu_model);
+        kind.each =
+            string_printf("cores of %s, each at its own clock and width", profile->cpu_model);
     else
-        refuse(&kind.each, "cores x %.2f GHz x %d flops a cycle (%s)", core->hertz / 1e9,
-               core->flops_per_cycle, core->basis);
-    const Reason unlimited = kind.each;
+        kind.each = string_printf("cores x %.2f GHz x %d flops a cycle (%s)", core->hertz / 1e9,
+                                  core->flops_per_cycle, core->basis);
+    const String unlimited = kind.each;
     if (profile->cpu_quota > 0)
-        refuse(&kind.each, "%s, under a CPU quota of %g", unlimited.text, profile->cpu_quota);
+        kind.each =
+            string_printf("%s, under a CPU quota of %g", unlimited.text, profile->cpu_quota);
     return kind;
 }
 
 static Kind gpu_of(const RankProfile *profile) {
     const double part = 1.0 / profile->gpu_sharers;
     Kind kind = {.count = part, .rate = part * profile->gpu.nominal_rates[FP64]};
-    refuse(&kind.each, "x %s at %.0f GF/s (multiprocessors x top clock x FP64 flops a cycle)",
-           profile->gpu.model, profile->gpu.nominal_rates[FP64] / 1e9);
+    kind.each =
+        string_printf("x %s at %.0f GF/s (multiprocessors x top clock x FP64 flops a cycle)",
+                      profile->gpu.model, profile->gpu.nominal_rates[FP64] / 1e9);
     return kind;
 }
 
-static bool can_derive(const RankProfile *profile, Reason *why) {
+static bool can_derive(const RankProfile *profile, Error *why) {
     if (profile->simulated)
-        return refuse(why, "the GPU is simulated");
+        return fail(why, "the GPU is simulated");
     if (profile->shares_cores)
-        return refuse(why, "ranks share cores on %s", profile->host);
+        return fail(why, "ranks share cores on %s", profile->host);
     return profile->cpu_peak > 0 || profile->cores == 0 ||
-           refuse(why, "the clock or the vector width of %s is unknown", profile->cpu_model);
+           fail(why, "the clock or the vector width of %s is unknown", profile->cpu_model);
 }
 
 Rpeak find_rpeak(const Request *request, const JobProfile *job) {
@@ -69,7 +72,9 @@ Rpeak find_rpeak(const Request *request, const JobProfile *job) {
     Kinds kinds = {0};
     for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
          profile++) {
-        if (!can_derive(profile, &rpeak.lines[0])) {
+        Error why;
+        if (!can_derive(profile, &why)) {
+            rpeak.lines[0] = string_printf("%s", why.text);
             rpeak.line_count = 1;
             return rpeak;
         }
@@ -80,8 +85,9 @@ Rpeak find_rpeak(const Request *request, const JobProfile *job) {
     }
     for (const Kind *kind = kinds.kinds; kind < kinds.kinds + kinds.count; kind++) {
         rpeak.rate += kind->rate;
-        refuse(&rpeak.lines[rpeak.line_count++], "%.1f GF/s: %.10g %s", kind->rate / 1e9,
-               round(100 * kind->count) / 100, kind->each.text);
+        rpeak.lines[rpeak.line_count++] =
+            string_printf("%.1f GF/s: %.10g %s", kind->rate / 1e9, round(100 * kind->count) / 100,
+                          kind->each.text);
     }
     return rpeak;
 }

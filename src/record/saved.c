@@ -24,62 +24,62 @@ static size_t read_more(void *buffer, size_t room, void *context) {
     return !source->first || source->first == '{' ? bytes : 0;
 }
 
-static bool refuse_foreign(const char *path, Reason *why) {
-    return refuse(why, "%.400s is not a hetlin record; hetlin --json FILE writes one", path);
+static bool fail_foreign(const char *path, Error *why) {
+    return fail(why, "%.400s is not a hetlin record; hetlin --json FILE writes one", path);
 }
 
-Reason json_flaw(const json_error_t *error) {
-    Reason flaw;
+String json_flaw(const json_error_t *error) {
+    String flaw;
     switch (json_error_code(error)) {
     case json_error_premature_end_of_input:
-        return (Reason){"it ends too early"};
+        return (String){"it ends too early"};
     case json_error_invalid_utf8:
-        return (Reason){"it is not in UTF-8; save it as that"};
+        return (String){"it is not in UTF-8; save it as that"};
     case json_error_null_character:
-        return (Reason){"a text holds \\u0000"};
+        return (String){"a text holds \\u0000"};
     case json_error_stack_overflow:
-        refuse(&flaw, "it is nested more than %d deep", JSON_PARSER_MAX_DEPTH);
+        flaw = string_printf("it is nested more than %d deep", JSON_PARSER_MAX_DEPTH);
         return flaw;
     default:
-        refuse(&flaw, "%s", error->text);
+        flaw = string_printf("%s", error->text);
         return flaw;
     }
 }
 
-static bool parse(Source *source, SavedRecord *record, Reason *why) {
+static bool parse(Source *source, SavedRecord *record, Error *why) {
     json_error_t error = {0};
     record->root = json_load_callback(read_more, source, JSON_REJECT_DUPLICATES, &error);
     if (source->file.failed)
         return false;
     if (!source->first)
-        return refuse(why, "%.400s is empty", record->path);
+        return fail(why, "%.400s is empty", record->path);
     if (source->first != '{')
-        return refuse_foreign(record->path, why);
+        return fail_foreign(record->path, why);
     if (record->root)
         return true;
     // Jansson gives no text when an allocation fails.
     if (!*error.text || json_error_code(&error) == json_error_out_of_memory)
-        return refuse(why, "there is not enough memory to read the record %.400s", record->path);
-    return refuse(why, "%.400s is damaged at line %d: %.200s", record->path, error.line,
-                  json_flaw(&error).text);
+        return fail(why, "there is not enough memory to read the record %.400s", record->path);
+    return fail(why, "%.400s is damaged at line %d: %.200s", record->path, error.line,
+                json_flaw(&error).text);
 }
 
-static bool check_format(const SavedRecord *record, Reason *why) {
+static bool check_format(const SavedRecord *record, Error *why) {
     const json_int_t format = json_integer_value(json_object_get(record->root, "format"));
     if (format > NEWEST_FORMAT)
-        return refuse(why,
-                      "%.400s has format %lld, and this hetlin reads format %d; use a newer hetlin",
-                      record->path, format, NEWEST_FORMAT);
+        return fail(why,
+                    "%.400s has format %lld, and this hetlin reads format %d; use a newer hetlin",
+                    record->path, format, NEWEST_FORMAT);
     if (!json_object_get(json_object_get(record->root, "software"), "hetlin"))
-        return refuse_foreign(record->path, why);
+        return fail_foreign(record->path, why);
     if (format < 1)
-        return refuse(why, "%.400s is damaged: format is not a whole number from 1", record->path);
-    Reason flaw;
+        return fail(why, "%.400s is damaged: format is not a whole number from 1", record->path);
+    Error flaw;
     return check_keys(record->root, &flaw) ||
-           refuse(why, "%.400s is damaged: %.200s", record->path, flaw.text);
+           fail(why, "%.400s is damaged: %.200s", record->path, flaw.text);
 }
 
-bool saved_open(const char *path, SavedRecord *record, Reason *why) {
+bool saved_open(const char *path, SavedRecord *record, Error *why) {
     *record = (SavedRecord){.path = path};
     Source source = {0};
     if (!text_file_open(&source.file, path, RECORD_FILE, why))

@@ -1,6 +1,7 @@
 // A record, read back from its file.
 #pragma once
 
+#include "base/text.h"
 #include "hetlin/basics.h"
 
 #include <jansson.h>
@@ -12,7 +13,7 @@ typedef struct {
 
 // Every key that docs/record.md describes then has its type, if it is there at all. False, naming
 // the file and the cause, if the record is unreadable, damaged, foreign or of a newer format.
-bool saved_open(const char *path, SavedRecord *record, Reason *why);
+bool saved_open(const char *path, SavedRecord *record, Error *why);
 // Also after a failure.
 void saved_close(SavedRecord *record);
 
@@ -20,7 +21,7 @@ void saved_close(SavedRecord *record);
 bool saved_test_is_sound(json_t *value);
 
 // What is wrong with a text that jansson refused, in the user's terms.
-Reason json_flaw(const json_error_t *error);
+String json_flaw(const json_error_t *error);
 
 // 0 if the key is absent or null.
 static inline double saved_number(const json_t *object, const char *key) {

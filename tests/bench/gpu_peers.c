@@ -54,7 +54,7 @@ typedef struct {
     json_t *record;
 } Bench;
 
-static _Noreturn void fail(void *context, const Reason *why) {
+static _Noreturn void handle_failure(void *context, const Error *why) {
     (void)context;
     fprintf(stderr, "gpu-peers: %s\n", why->text);
     _Exit(EXIT_DEVICE_FAILED);
@@ -84,10 +84,10 @@ static View lay_out(View buffer, const Padding *padding, bool by_columns, int64_
 
 static View allocate(GpuDevice *gpu, int64_t rows, int64_t columns) {
     View view = view_packed((View){.place = GPU}, rows, columns);
-    Reason why;
+    Error why;
     view.data = gpu->device.allocate(&gpu->device, view_bytes(view), &why);
     if (!view.data)
-        fail(NULL, &why);
+        handle_failure(NULL, &why);
     return view;
 }
 
@@ -113,9 +113,9 @@ static View random_matrix(GpuDevice *gpu, int64_t rows, int64_t columns) {
     const int64_t length = larger(rows, columns), page = sysconf(_SC_PAGESIZE);
     const int64_t bytes = round_up(LISTS * length * (int64_t)sizeof(double), page);
     uint64_t *numbers = aligned_alloc(page, bytes);
-    Reason why = {"out of host memory"};
+    Error why = {"out of host memory"};
     if (!numbers)
-        fail(NULL, &why);
+        handle_failure(NULL, &why);
     for (int64_t i = 0; i < length; i++) {
         const Jump jump = generator_jump(i * rows);
         numbers[STATES * length + i] = generator_state(1 + i);
@@ -123,7 +123,7 @@ static View random_matrix(GpuDevice *gpu, int64_t rows, int64_t columns) {
         numbers[INCREMENTS * length + i] = jump.increment;
     }
     if (!gpu->pin(gpu, numbers, bytes, &why))
-        fail(NULL, &why);
+        handle_failure(NULL, &why);
     const View matrix = allocate(gpu, rows, columns), lists = allocate(gpu, LISTS, length);
     run(gpu, op_copy(lists, view_packed((View){.data = numbers}, LISTS, length)));
     run(gpu, op_generate(matrix, view_block(lists, range_from(STATES, 1), range_from(0, rows)),
@@ -199,9 +199,9 @@ typedef struct {
 static Operation multiply_in(const Update *update, const Candidate *candidate) {
     const Padding *padding = candidate->padding;
     const int64_t n = update->n, nb = update->nb;
-    return op_multiply(lay_out(update->target, padding, true, n, n),
-                       lay_out(update->left, padding, candidate->orientation[0] == 'N', n, nb),
-                       lay_out(update->right, padding, candidate->orientation[1] == 'N', nb, n));
+    return op_gemm(lay_out(update->target, padding, true, n, n),
+                   lay_out(update->left, padding, candidate->orientation[0] == 'N', n, nb),
+                   lay_out(update->right, padding, candidate->orientation[1] == 'N', nb, n));
 }
 
 static double try_dgemm(const void *problem, const Candidate *candidate) {
@@ -252,7 +252,7 @@ typedef struct {
 
 // The plug-in asks cuSOLVER about a stride of its own, so more rows stand in for a wider one.
 static int64_t getrf_workspace(GpuDevice *gpu, int64_t n) {
-    return gpu->factor_workspace(gpu, n + PADDING_BOUND, n);
+    return gpu->getrf_workspace_bytes(gpu, n + PADDING_BOUND, n);
 }
 
 static double getrf_flops(int64_t n) {
@@ -266,7 +266,7 @@ static double try_getrf(const void *problem, const Candidate *candidate) {
     const View pivots = allocate(gpu, 1, n);
     const View workspace = allocate(gpu, 1, divide_up(getrf_workspace(gpu, n), sizeof(double)));
     const Timing timing =
-        run(gpu, op_factor(lay_out(buffer, candidate->padding, true, n, n), pivots, workspace));
+        run(gpu, op_getrf(lay_out(buffer, candidate->padding, true, n, n), pivots, workspace));
     release(gpu, workspace);
     release(gpu, pivots);
     release(gpu, buffer);
@@ -301,12 +301,12 @@ static void measure_getrf(const Bench *bench, int64_t n) {
 static Bench open_bench(void) {
     const GpuPlugin *plugin;
     RankOffer offer;
-    Reason why;
+    Error why;
     if (gpu_search(&plugin, &offer, &why) != GPU_FOUND)
-        fail(NULL, &why);
-    GpuDevice *gpu = plugin->open(0, (FailureHandler){.fail = fail}, &why);
+        handle_failure(NULL, &why);
+    GpuDevice *gpu = plugin->open(0, (FailureHandler){.fail = handle_failure}, &why);
     if (!gpu)
-        fail(NULL, &why);
+        handle_failure(NULL, &why);
     const GpuIdentity *identity = &offer.gpus[0];
     const GpuSoftware *cuda = &gpu->software;
     const Bench bench = {gpu, plugin->simulated,

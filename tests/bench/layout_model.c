@@ -17,7 +17,7 @@ static Outcome model(PlacementTask task, int p, int q, bool balanced) {
     const double began = clock_seconds();
     Placement placement = balanced ? placement_choose(&task) : placement_plain(p, q, false);
     GridPosition position;
-    placement_find(&placement, placement.seats[placement.p * placement.q - 1], &position);
+    placement_find(&placement, placement.rank_at[placement.p * placement.q - 1], &position);
     Layout layout = layout_create(task.n, task.nb, position, FP64);
     const double planning_seconds = clock_seconds() - began;
 

@@ -16,7 +16,7 @@ static inline double *count_extents(const PlacementTask *task, const Placement *
     double *extents = new_array(divide_up(task->n, task->nb) * (p + q), sizeof *extents);
     for (int i = 0; i < larger(p, q); i++) {
         GridPosition at;
-        placement_find(placement, placement->seats[i % p * q + i % q], &at);
+        placement_find(placement, placement->rank_at[i % p * q + i % q], &at);
         Layout layout = layout_create(task->n, task->nb, at, FP64);
         for (int64_t k = 0; k < layout.steps; k++) {
             const Step step = layout_step(&layout, k);
@@ -38,7 +38,7 @@ static inline UpdateTime update_time(const PlacementTask *task, const Placement 
         for (int row = 0; row < p; row++)
             for (int column = 0; column < q; column++) {
                 const double work = 2 * rows[row] * columns[column] * (double)task->nb;
-                const double rate = task->standings[placement->seats[row * q + column]].rate;
+                const double rate = task->standings[placement->rank_at[row * q + column]].rate;
                 flops += work;
                 if (work > slowest * rate)
                     slowest = work / rate;

@@ -14,8 +14,7 @@ static void submit(Device *device, Queue queue, const Operation *operation) {
     (void)queue;
     PacedGpu *gpu = (PacedGpu *)device;
     double rate = operation->target.stride % 64 == gpu->fast_residue ? 2e12 : 1e12;
-    if (operation->kind == OP_MULTIPLY && !operation->left.by_columns &&
-        !operation->right.by_columns)
+    if (operation->kind == OP_GEMM && !operation->left.by_columns && !operation->right.by_columns)
         rate *= 3;
     const double begin = gpu->clock;
     gpu->clock += operation_flops(operation) / rate;
@@ -29,7 +28,7 @@ static bool collect(Device *device, Queue queue, Timing *timing) {
     return true;
 }
 
-static void *allocate(Device *device, int64_t bytes, Reason *why) {
+static void *allocate(Device *device, int64_t bytes, Error *why) {
     (void)device, (void)why;
     return malloc(bytes);
 }
@@ -48,7 +47,7 @@ static int64_t free_bytes(GpuDevice *gpu, int sharers) {
     return 1 << 30;
 }
 
-static bool pin(GpuDevice *gpu, void *memory, int64_t bytes, Reason *why) {
+static bool pin(GpuDevice *gpu, void *memory, int64_t bytes, Error *why) {
     (void)gpu, (void)memory, (void)bytes, (void)why;
     return true;
 }
@@ -57,18 +56,18 @@ static void unpin(GpuDevice *gpu, void *memory) {
     (void)gpu, (void)memory;
 }
 
-static int64_t factor_workspace(GpuDevice *gpu, int64_t rows, int64_t columns) {
+static int64_t getrf_workspace_bytes(GpuDevice *gpu, int64_t rows, int64_t columns) {
     (void)gpu, (void)columns;
     return rows;
 }
 
-static int list(GpuIdentity *gpus, Reason *why) {
+static int list(GpuIdentity *gpus, Error *why) {
     (void)why;
     gpus[0] = (GpuIdentity){.model = "Paced GPU", .nominal_rates = {[FP64] = 6e12}};
     return 1;
 }
 
-static GpuDevice *open_gpu(int index, FailureHandler on_failure, Reason *why) {
+static GpuDevice *open_gpu(int index, FailureHandler on_failure, Error *why) {
     (void)index, (void)on_failure, (void)why;
     const char *residue = getenv("PACED_GPU_RESIDUE");
     PacedGpu *gpu = new_array(1, sizeof *gpu);
@@ -81,7 +80,7 @@ static GpuDevice *open_gpu(int index, FailureHandler on_failure, Reason *why) {
                             .free_bytes = free_bytes,
                             .pin = pin,
                             .unpin = unpin,
-                            .factor_workspace = factor_workspace};
+                            .getrf_workspace_bytes = getrf_workspace_bytes};
     return &gpu->face;
 }
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static void give_up(void *context, const Reason *why) {
+static void give_up(void *context, const Error *why) {
     (void)context;
     fprintf(stderr, "%s\n", why->text);
     exit(EXIT_DEVICE_FAILED);
@@ -11,7 +11,7 @@ static void give_up(void *context, const Reason *why) {
 
 GpuDevice *open_gpu(void) {
     GpuIdentity gpus[MAX_GPUS];
-    Reason why;
+    Error why;
     static GpuDevice *volatile gpu; // no leak: a scene may leave it to the end of its process
     gpu = NULL;
     if (hetlin_gpu_plugin.list(gpus, &why) > 0)
@@ -48,7 +48,7 @@ static Pair allocate_pair(GpuDevice *gpu, Layout layout) {
     device.place = GPU;
 
     const int64_t bytes = view_extent(host) * (int64_t)sizeof(double);
-    Reason why;
+    Error why;
     host.data = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_ptr_not_equal(host.data, MAP_FAILED);

@@ -1,4 +1,5 @@
 #include "tasks.h"
+#include "base/text.h"
 
 #include "calls.h"
 #include "memory.h"
@@ -86,18 +87,18 @@ void task_submit(Task *task, int stream, Moment *tail, Cost cost) {
     last_link = &task->next;
 }
 
-static void describe(const Task *task, const Access *access, Reason *text) {
+static void describe(const Task *task, const Access *access, String *text) {
     const Patch patch = access->patch;
-    refuse(text, "%s on stream %d %s %" PRId64 " lines of %" PRId64 " bytes at %p", task->name,
-           task->stream, access->use == WRITES ? "writes" : "reads", patch.lines, patch.width,
-           (void *)patch.start);
+    *text = string_printf("%s on stream %d %s %" PRId64 " lines of %" PRId64 " bytes at %p",
+                          task->name, task->stream, access->use == WRITES ? "writes" : "reads",
+                          patch.lines, patch.width, (void *)patch.start);
 }
 
 static void demand_no_conflict(const Task *a, const Task *b) {
     for (int64_t i = 0; i < a->access_count; i++)
         for (int64_t j = 0; j < b->access_count; j++)
             if (conflict(&a->accesses[i], &b->accesses[j])) {
-                Reason first, second;
+                String first, second;
                 describe(a, &a->accesses[i], &first);
                 describe(b, &b->accesses[j], &second);
                 misuse("race: %s, and %s, with nothing to order them", first.text, second.text);

@@ -27,15 +27,15 @@ static void on_two_queues(Operation one, Operation other) {
 }
 
 static void write_then_read(void) {
-    on_two_queues(op_copy(a.gpu, b.gpu), op_solve_lower(c.gpu, a.gpu));
+    on_two_queues(op_copy(a.gpu, b.gpu), op_trsm(c.gpu, a.gpu));
 }
 
 static void read_then_write(void) {
-    on_two_queues(op_solve_lower(c.gpu, a.gpu), op_copy(a.gpu, b.gpu));
+    on_two_queues(op_trsm(c.gpu, a.gpu), op_copy(a.gpu, b.gpu));
 }
 
 static void read_twice(void) {
-    on_two_queues(op_copy(b.gpu, a.gpu), op_solve_lower(c.gpu, a.gpu));
+    on_two_queues(op_copy(b.gpu, a.gpu), op_trsm(c.gpu, a.gpu));
 }
 
 static void write_then_read_through_a_third_queue(void) {
@@ -43,14 +43,14 @@ static void write_then_read_through_a_third_queue(void) {
     await_oldest(QUEUE_FETCH, QUEUE_SWAP);
     submit(QUEUE_FETCH, op_copy(c.gpu, c.host));
     await_oldest(QUEUE_PANEL, QUEUE_FETCH);
-    run(gpu, op_solve_lower(c.gpu, a.gpu));
+    run(gpu, op_trsm(c.gpu, a.gpu));
 }
 
 static void wait_for_the_operation_before_the_write(void) {
     submit(QUEUE_SWAP, op_copy(c.gpu, b.gpu));
     submit(QUEUE_SWAP, op_copy(a.gpu, b.gpu));
     await_oldest(QUEUE_PANEL, QUEUE_SWAP);
-    run(gpu, op_solve_lower(c.gpu, a.gpu));
+    run(gpu, op_trsm(c.gpu, a.gpu));
     finish(gpu, QUEUE_SWAP); // a kernel's rows are checked when it runs
     finish(gpu, QUEUE_SWAP);
 }
@@ -58,7 +58,7 @@ static void wait_for_the_operation_before_the_write(void) {
 static void read_after_collecting_the_write(void) {
     submit(QUEUE_SWAP, op_copy(a.gpu, b.gpu));
     finish(gpu, QUEUE_SWAP);
-    run(gpu, op_solve_lower(c.gpu, a.gpu));
+    run(gpu, op_trsm(c.gpu, a.gpu));
 }
 
 // The write has all but surely run by the time of the read, but the host has not seen it.
@@ -66,12 +66,12 @@ static void read_long_after_the_write(void) {
     submit(QUEUE_SWAP, op_copy(a.gpu, b.gpu));
     for (int i = 0; i < 50; i++)
         upload(gpu, c);
-    run(gpu, op_solve_lower(c.gpu, a.gpu));
+    run(gpu, op_trsm(c.gpu, a.gpu));
 }
 
 static void solve_columns(Range one, Range other) {
-    on_two_queues(op_solve_lower(view_columns(a.gpu, one), b.gpu),
-                  op_solve_lower(view_columns(a.gpu, other), b.gpu));
+    on_two_queues(op_trsm(view_columns(a.gpu, one), b.gpu),
+                  op_trsm(view_columns(a.gpu, other), b.gpu));
 }
 
 static void write_adjacent_columns(void) {
@@ -115,21 +115,21 @@ static void gather_a_row_past_the_end(void) {
 }
 
 static void multiply_in_place(void) {
-    run(gpu, op_multiply(a.gpu, a.gpu, b.gpu));
+    run(gpu, op_gemm(a.gpu, a.gpu, b.gpu));
 }
 
 static void multiply_one_element_too_far(void) {
     a.gpu.data = view_at(a.gpu, 0, 1);
-    run(gpu, op_multiply(a.gpu, b.gpu, c.gpu));
+    run(gpu, op_gemm(a.gpu, b.gpu, c.gpu));
 }
 
 static void multiply_host_memory(void) {
-    run(gpu, op_multiply(a.gpu, b.host, c.gpu));
+    run(gpu, op_gemm(a.gpu, b.host, c.gpu));
 }
 
 static void multiply_freed_memory(void) {
     pair_free(gpu, b);
-    run(gpu, op_multiply(a.gpu, b.gpu, c.gpu));
+    run(gpu, op_gemm(a.gpu, b.gpu, c.gpu));
 }
 
 static void copy_pageable_memory(void) {
@@ -160,7 +160,7 @@ static void call_from_a_worker(void) {
 }
 
 static void read_new_memory(void) {
-    Reason why;
+    Error why;
     a.gpu.data = gpu->device.allocate(&gpu->device, view_bytes(a.gpu), &why);
     download(gpu, a);
     peek(view_at(a.host, ORDER - 1, ORDER - 1));

@@ -198,7 +198,7 @@ static void multiplies(void **state) {
         const Pair target = framed(bench, rows, columns, choice & 1);
         const Pair left = matrix(bench, rows, bench->depth, choice & 2);
         const Pair right = matrix(bench, bench->depth, columns, choice & 4);
-        run(bench->gpu, op_multiply(inside(target.gpu), left.gpu, right.gpu));
+        run(bench->gpu, op_gemm(inside(target.gpu), left.gpu, right.gpu));
         for (int64_t i = 0; i < rows; i++)
             for (int64_t j = 0; j < columns; j++)
                 *view_at(inside(target.host), i, j) -=
@@ -225,7 +225,7 @@ static void solves_lower(void **state) {
         const int64_t order = bench->depth, columns = choice & 4 ? 1 : bench->columns;
         const Pair target = framed(bench, order, columns, choice & 1);
         const Pair lower = triangles(bench, order, choice & 2);
-        run(bench->gpu, op_solve_lower(inside(target.gpu), lower.gpu));
+        run(bench->gpu, op_trsm(inside(target.gpu), lower.gpu));
         const View x = inside(target.host);
         for (int64_t i = 0; i < order; i++)
             for (int64_t j = 0; j < columns; j++)
@@ -240,7 +240,7 @@ static void solves_upper(void **state) {
         const int64_t order = bench->depth;
         const Pair target = framed(bench, order, 1, choice & 1);
         const Pair upper = triangles(bench, order, choice & 2);
-        run(bench->gpu, op_solve_upper(inside(target.gpu), upper.gpu));
+        run(bench->gpu, op_trsv(inside(target.gpu), upper.gpu));
         const View x = inside(target.host);
         for (int64_t i = order - 1; i >= 0; i--) {
             *view_at(x, i, 0) -= dot(upper.host, i, x, 0, (Range){i + 1, order});
@@ -268,12 +268,12 @@ static void factors(void **state) {
     Bench *bench = *state;
     const int64_t rows = bench->rows, columns = bench->columns;
     const int64_t elements =
-        bench->gpu->factor_workspace(bench->gpu, rows, columns) / (int64_t)sizeof(double);
+        bench->gpu->getrf_workspace_bytes(bench->gpu, rows, columns) / (int64_t)sizeof(double);
     const Pair panel = framed(bench, rows, columns, true),
                pivots = matrix(bench, 1, columns, false);
     const View misaligned =
         view_columns(matrix(bench, 1, elements + 1, false).gpu, range_from(1, elements));
-    run(bench->gpu, op_factor(inside(panel.gpu), pivots.gpu, misaligned));
+    run(bench->gpu, op_getrf(inside(panel.gpu), pivots.gpu, misaligned));
     download(bench->gpu, pivots);
     const int64_t *pivot_rows = pivots.host.data;
     for (int64_t k = 0; k < columns; k++) {

@@ -18,7 +18,7 @@ static char *reserve(int64_t bytes) {
 // Closing the GPU fails if any piece is left.
 static void pin_and_unpin(char *memory, int64_t bytes) {
     GpuDevice *gpu = open_gpu();
-    Reason why = {"pinned"};
+    Error why = {"pinned"};
     if (gpu->pin(gpu, memory, bytes, &why))
         gpu->unpin(gpu, memory);
     puts(why.text);
@@ -60,7 +60,7 @@ static void a_failure_undoes_the_earlier_pieces(void **state) {
 static void pin_twice_and_unpin_twice(void) {
     GpuDevice *gpu = open_gpu();
     const Pair pair = pair_new(gpu, (Layout){.rows = 512, .columns = 1024});
-    Reason why;
+    Error why;
     assert_false(gpu->pin(gpu, pair.host.data, view_bytes(pair.host), &why));
     upload(gpu, pair);
     gpu->unpin(gpu, pair.host.data);

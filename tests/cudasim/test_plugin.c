@@ -8,7 +8,7 @@
 
 static void print_list(void) {
     GpuIdentity gpus[MAX_GPUS];
-    Reason why = {""};
+    Error why = {""};
     const int count = hetlin_gpu_plugin.list(gpus, &why);
     printf("[%d] %s", count, why.text);
     for (int i = 0; i < count; i++)
@@ -54,12 +54,12 @@ static void use_everything(void) {
     const Pair a = pair_new(gpu, square), b = pair_new(gpu, square), c = pair_new(gpu, square);
     const Pair list = pair_of_indices(gpu, (int64_t[]){3}, 1);
     assert_true(gpu->free_bytes(gpu, 1) > 0);
-    assert_true(gpu->factor_workspace(gpu, ORDER, ORDER) > 0);
+    assert_true(gpu->getrf_workspace_bytes(gpu, ORDER, ORDER) > 0);
 
     const Operation gather = op_gather(row_of(b), c.gpu, list.gpu);
     gpu->device.submit(&gpu->device, QUEUE_SWAP, &gather);
     gpu->device.order(&gpu->device, QUEUE_PANEL, QUEUE_SWAP, 0);
-    run(gpu, op_multiply(a.gpu, b.gpu, c.gpu));
+    run(gpu, op_gemm(a.gpu, b.gpu, c.gpu));
     finish(gpu, QUEUE_SWAP);
     download(gpu, a);
     for (int64_t j = 0; j < ORDER; j++)
@@ -118,16 +118,16 @@ static void recover_from_refusals(void) {
     GpuDevice *gpu = open_gpu();
     const Pair a = pair_new(gpu, (Layout){.rows = 4, .columns = 4});
     const Pair b = pair_new(gpu, (Layout){.rows = 4, .columns = 4});
-    Reason why;
+    Error why;
     const int64_t available = gpu->free_bytes(gpu, 1);
     assert_in_range(available, 8000000, 9500000);
     assert_non_null(gpu->device.allocate(&gpu->device, available, &why));
     assert_null(gpu->device.allocate(&gpu->device, available, &why));
     assert_non_null(strstr(why.text, "cudaMalloc failed: cudaErrorMemoryAllocation"));
-    run(gpu, op_solve_lower(a.gpu, b.gpu));
+    run(gpu, op_trsm(a.gpu, b.gpu));
     assert_false(gpu->pin(gpu, a.host.data, (int64_t)sizeof(double), &why));
     assert_non_null(strstr(why.text, "cudaHostRegister failed"));
-    run(gpu, op_solve_lower(a.gpu, b.gpu));
+    run(gpu, op_trsm(a.gpu, b.gpu));
 }
 
 static void goes_on_after_a_refusal(void **state) {
@@ -138,18 +138,18 @@ static void goes_on_after_a_refusal(void **state) {
 static void factor_zeros_in_a_growing_workspace(void) {
     enum { ROWS = 200000 }; // past the host workspace that the plug-in starts with
     GpuDevice *gpu = open_gpu();
-    const int64_t elements = gpu->factor_workspace(gpu, ROWS, 2) / (int64_t)sizeof(double);
+    const int64_t elements = gpu->getrf_workspace_bytes(gpu, ROWS, 2) / (int64_t)sizeof(double);
     const Pair panel = pair_new(gpu, (Layout){.rows = ROWS, .columns = 2, .by_columns = true});
     const Pair pivots = pair_of_indices(gpu, (int64_t[]){0, 0}, 2);
     const Pair workspace = pair_new(gpu, (Layout){.rows = 1, .columns = elements});
     memset(panel.host.data, 0, view_bytes(panel.host));
     upload(gpu, panel);
-    const Operation factor = op_factor(panel.gpu, pivots.gpu, workspace.gpu);
+    const Operation factor = op_getrf(panel.gpu, pivots.gpu, workspace.gpu);
     gpu->device.submit(&gpu->device, QUEUE_PANEL, &factor);
-    gpu->factor_workspace(gpu, 10 * (int64_t)ROWS, 2);
+    gpu->getrf_workspace_bytes(gpu, 10 * (int64_t)ROWS, 2);
     finish(gpu, QUEUE_PANEL);
     puts("singular, but factored");
-    run(gpu, op_factor(panel.gpu, pivots.gpu, view_columns(workspace.gpu, range_from(0, 8))));
+    run(gpu, op_getrf(panel.gpu, pivots.gpu, view_columns(workspace.gpu, range_from(0, 8))));
 }
 
 static void sizes_the_workspace_of_a_factorization(void **state) {

@@ -30,7 +30,7 @@ static void expect_duration(GpuDevice *gpu, Operation operation, double seconds)
 static void time_alone(void) {
     GpuDevice *gpu = open_gpu();
     const Pair a = square(gpu), b = square(gpu);
-    expect_duration(gpu, op_multiply(a.gpu, b.gpu, b.gpu), multiply_seconds);
+    expect_duration(gpu, op_gemm(a.gpu, b.gpu, b.gpu), multiply_seconds);
     expect_duration(gpu, op_copy(a.gpu, a.host), copy_seconds);
 }
 
@@ -46,7 +46,7 @@ static void time_overlapping(void) {
     for (int round = 0; round < 2; round++) {
         const double before = clock_seconds();
         for (int i = 0; i < 2 * QUEUE_DEPTH; i++) {
-            Operation multiply = op_multiply(targets[i % 2].gpu, factor.gpu, factor.gpu);
+            Operation multiply = op_gemm(targets[i % 2].gpu, factor.gpu, factor.gpu);
             multiply.in_update = true;
             gpu->device.submit(&gpu->device, QUEUE_MULTIPLY + i % 2, &multiply);
         }
@@ -65,7 +65,7 @@ static void overlapping_multiplies_count_once(void **state) {
 
 static void drift(void) {
     Streams *streams = new_array(1, sizeof *streams);
-    Reason why;
+    Error why;
     assert_int_equal(cudaSetDevice(0), cudaSuccess);
     assert_true(streams_create(streams, &why) && streams_start_clock(streams, &why));
     for (int error = -1; error <= 2; error += 3) {

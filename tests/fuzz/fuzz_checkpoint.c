@@ -14,7 +14,7 @@ static CpuDevice *cpu;
 static Request *in_fp64, *in_bf16, *sized_in_bf16;
 
 // From the heap, where the sanitizer sees each buffer's ends.
-static void *allocate(Device *device, int64_t bytes, Reason *why) {
+static void *allocate(Device *device, int64_t bytes, Error *why) {
     (void)device, (void)why;
     return new_array(bytes, 1);
 }
@@ -85,9 +85,9 @@ static void load_matrix(Checkpoint *checkpoint, TestCase test, size_t choice) {
     Storage storage;
     storage_plan(&storage, &shape);
     Layout layout = layout_create(test.n, test.nb, position, test.precision);
-    const Problem problem = {devices, flow_open(devices, (FlowObserver){0}), &layout,
+    const Problem problem = {devices, scheduler_open(devices, (SchedulerObserver){0}), &layout,
                              .storage = &storage};
-    Reason why = {0};
+    Error why = {0};
     const bool ready = storage_allocate(&storage, devices, &why) &&
                        checkpoint_attach(checkpoint, &problem, (WriterSetup){0}, &why);
     assert(ready);
@@ -96,7 +96,7 @@ static void load_matrix(Checkpoint *checkpoint, TestCase test, size_t choice) {
     else
         assert(*why.text);
     checkpoint_detach(checkpoint);
-    flow_close(problem.flow);
+    scheduler_close(problem.scheduler);
     layout_destroy(&layout);
     storage_release(&storage, devices);
 }
@@ -107,7 +107,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     in_fp64 = request_of("-n 3,29 --checkpoint %s", folder.text);
     in_bf16 = request_of("-n 29 --precision bf16 --checkpoint %s", folder.text);
     sized_in_bf16 = request_of("-n max --precision bf16 --checkpoint %s", folder.text);
-    Reason why;
+    Error why;
     blas_prepare_environment();
     __lsan_disable(); // MPI's libraries keep memory from their start
     const bool started = job_start(&job, (FailureHandler){0}, &why);
@@ -144,7 +144,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
                 : mentions(data, size, "\"max\"")  ? sized_in_bf16
                                                    : in_bf16);
     forge_checkpoint(data, size, (Format)request.precision.values[0]);
-    Reason why = {0};
+    Error why = {0};
     Checkpoint *checkpoint = checkpoint_open(&job, &request, &why);
     if (checkpoint) {
         const Bookmark bookmark = checkpoint_bookmark(checkpoint);

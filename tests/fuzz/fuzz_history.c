@@ -25,7 +25,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     for (int i = 0; i < COUNT_OF(OPTIONS); i++)
         requests[i] = request_of("cost %s --price-history %s %s", path.text,
                                  scratch_path("prices").text, OPTIONS[i]);
-    const bool opened = saved_open(requests[0]->record_paths[0], &record, &(Reason){0});
+    const bool opened = saved_open(requests[0]->record_paths[0], &record, &(Error){0});
     assert(opened);
     return 0;
 }
@@ -37,7 +37,7 @@ size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t room, unsigned se
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     write_scratch("prices", data, size);
     const Request *request = requests[size % COUNT_OF(OPTIONS)];
-    Reason why = {0};
+    Error why = {0};
     Estimate *estimate = estimate_open(&record, request, &why);
     if (!estimate) {
         assert(*why.text);

@@ -6,7 +6,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     static Request request;
     Path path = write_scratch("HPL.dat", data, size);
     for (int i = 0; i < COUNT_OF(commands); i++) {
-        Reason why = {0};
+        Error why = {0};
         if (request_read(3, (char *[]){"hetlin", commands[i], path.text, NULL}, &request, &why))
             exercise_request(&request);
         else

@@ -9,7 +9,7 @@ static const char INPUT[] =
 
 static void read_words(int count, char **words) {
     static Request request;
-    Reason why = {0};
+    Error why = {0};
     if (!request_read(count, words, &request, &why))
         assert(*why.text && !strchr(why.text, '\n'));
     else if (request.command == COMMAND_HELP)

@@ -10,7 +10,7 @@
 static Request *report_one, *report_two, *cost, *plan;
 
 // In gnuplot's place. The script comes back as the picture, so its texts are filled in.
-char *gnuplot_run(const char *script, Reason *why) {
+char *gnuplot_run(const char *script, Error *why) {
     (void)why;
     assert(!strpbrk(script, "`@\"")); // what would run a command, had it come from the record
     char *picture;
@@ -19,17 +19,17 @@ char *gnuplot_run(const char *script, Reason *why) {
 }
 
 static void try_report(const Request *request) {
-    Reason why;
-    Survey *survey = survey_open(request, &why);
-    assert(survey);
-    const bool written = page_write(survey, "/dev/null", &why);
+    Error why;
+    Collection *collection = collection_open(request, &why);
+    assert(collection);
+    const bool written = page_write(collection, "/dev/null", &why);
     assert(written);
-    top500_print(survey, stdout, &why);
-    survey_close(survey);
+    top500_print(collection, stdout, &why);
+    collection_close(collection);
 }
 
 static void try_cost(const SavedRecord *record) {
-    Estimate *estimate = estimate_open(record, cost, &(Reason){0});
+    Estimate *estimate = estimate_open(record, cost, &(Error){0});
     if (!estimate)
         return;
     estimate_print(stdout, estimate);
@@ -39,7 +39,7 @@ static void try_cost(const SavedRecord *record) {
 
 static void try_plan(void) {
     Sketch sketch = {0};
-    const bool described = sketch_read(plan, &sketch, &(Reason){0});
+    const bool described = sketch_read(plan, &sketch, &(Error){0});
     for (int i = 0; described && i < sweep_length(plan); i++) {
         const TestCase test = sketch_plan(&sketch, plan, sweep_test(plan, i)).test;
         assert(best_order(&sketch, test) <= test.n);
@@ -70,7 +70,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
         has_two ? write_scratch("second.json", data + first_size + 1, size - first_size - 1)
                 : first;
     SavedRecord records[2] = {0};
-    Reason why = {0};
+    Error why = {0};
     if (saved_open(first.text, &records[0], &why) && saved_open(second.text, &records[1], &why)) {
         try_report(has_two ? report_two : report_one);
         compare_records(stdout, records, &why);

@@ -52,7 +52,7 @@ Request *request_of(const char *format, ...) {
     int count = 1;
     for (char *rest = kept->line; rest;)
         words[count++] = strsep(&rest, " ");
-    const bool valid = request_read(count, words, &kept->request, &(Reason){0});
+    const bool valid = request_read(count, words, &kept->request, &(Error){0});
     assert(valid);
     return &kept->request;
 }

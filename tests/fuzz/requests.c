@@ -23,7 +23,7 @@ static void check_written_file_reads_back(const Request *request) {
     request_write(stream, tuned, "title");
     fclose(stream);
     Path path = write_scratch("tuned.dat", text, size);
-    const bool read = request_read(2, (char *[]){"hetlin", path.text, NULL}, again, &(Reason){0});
+    const bool read = request_read(2, (char *[]){"hetlin", path.text, NULL}, again, &(Error){0});
     assert(read);
     const TestCase wanted = sweep_test(tuned, 0), found = sweep_test(again, 0);
     assert(found.n == wanted.n && found.precision == wanted.precision);

@@ -100,12 +100,12 @@ static Square gather_factors(const Problem *problem, const Grid *grid) {
     const Square factors = {layout->n, new_array(layout->n * layout->n, sizeof(double))};
     const View row = view_rows(storage->u.at[HOST], range_from(0, 1));
     for (int64_t i = 0; i < axis_size(&layout->rows); i++) {
-        Chain chain = chain_begin(problem->flow, QUEUE_FETCH, PHASE_SETUP);
+        Sequence sequence = sequence_begin(problem->scheduler, QUEUE_FETCH, PHASE_SETUP);
         for (Place place = 0; place < PLACE_COUNT; place++)
-            then(&chain,
-                 op_copy(view_columns(row, storage->stored[place]),
-                         storage_block(storage, place, range_from(i, 1), storage->stored[place])));
-        flow_finish(problem->flow, chain.reached);
+            enqueue(&sequence, op_copy(view_columns(row, storage->stored[place]),
+                                       storage_block(storage, place, range_from(i, 1),
+                                                     storage->stored[place])));
+        scheduler_wait(problem->scheduler, sequence.reached);
         for (int64_t j = 0; j < axis_local(&layout->columns, layout->n); j++)
             factors.entries[axis_global(&layout->rows, i) * layout->n +
                             axis_global(&layout->columns, j)] = view_get(row, 0, j);
@@ -114,22 +114,22 @@ static Square gather_factors(const Problem *problem, const Grid *grid) {
     return factors;
 }
 
-static void measure(Rig *rig, TestCase test) {
-    Trial trial;
-    trial_plan(rig, test, &trial);
-    test = trial.local;
-    Grid grid = grid_open(rig->job, true, trial.seating.position);
-    const Devices devices = {rig->cpu, rig->gpu, grid.network};
-    if (trial.result.status != TEST_PLANNED ||
-        !storage_allocate(&trial.storage, devices, &trial.result.reason))
-        job_fail(rig->job, &trial.result.reason);
-    Layout layout = layout_create(test.n, test.nb, trial.seating.position, test.precision);
-    const Problem problem = {devices, flow_open(devices, (FlowObserver){0}), &layout,
-                             .storage = &trial.storage};
+static void measure(RankContext *ctx, TestCase test) {
+    TestRun run;
+    test_run_plan(ctx, test, &run);
+    test = run.local;
+    Grid grid = grid_open(ctx->job, true, run.rank_map.position);
+    const Devices devices = {ctx->cpu, ctx->gpu, grid.network};
+    if (run.result.status != TEST_PLANNED ||
+        !storage_allocate(&run.storage, devices, &run.result.reason))
+        job_fail(ctx->job, &run.result.reason);
+    Layout layout = layout_create(test.n, test.nb, run.rank_map.position, test.precision);
+    const Problem problem = {devices, scheduler_open(devices, (SchedulerObserver){0}), &layout,
+                             .storage = &run.storage};
     generate_matrix(&problem, &grid);
     lu_solve(&problem, &(Strategy){.split = test.split,
-                                   .panel = rig->gpu ? test.panel : PANEL_ON_CPU,
-                                   .rates = rig_rates(rig)});
+                                   .panel = ctx->gpu ? test.panel : PANEL_ON_CPU,
+                                   .rates = rank_rates(ctx)});
 
     const Square a = mixed_matrix(test.n);
     const double error = error_of(a, gather_factors(&problem, &grid));
@@ -137,31 +137,32 @@ static void measure(Rig *rig, TestCase test) {
         printf("%s %e %e\n", format_name(test.precision), error,
                error_of(a, reference_factors(a, test.nb, test.precision)));
     free(a.entries);
-    flow_close(problem.flow);
+    scheduler_close(problem.scheduler);
     layout_destroy(&layout);
-    storage_release(&trial.storage, devices);
+    storage_release(&run.storage, devices);
     grid_close(&grid);
-    trial_discard(&trial);
+    test_run_discard(&run);
 }
 
-static void complain(void *context, const Reason *why) {
+static void complain(void *context, const Error *why) {
     (void)context;
     fprintf(stderr, "%s\n", why->text);
 }
 
 int main(int argc, char **argv) {
     static Request request;
-    Reason why;
+    Error why;
     Job job;
-    Rig rig;
+    RankContext ctx;
     blas_prepare_environment();
     Machine *machine = machine_open(&why);
     if (!job_start(&job, (FailureHandler){.fail = complain}, &why) || !machine ||
-        !request_read(argc, argv, &request, &why) || !rig_open(&rig, &job, machine, &request, &why))
+        !request_read(argc, argv, &request, &why) ||
+        !rank_open(&ctx, &job, machine, &request, &why))
         job_fail(&job, &why);
     for (int64_t index = 0; index < sweep_length(&request); index++)
-        measure(&rig, sweep_test(&request, index));
-    rig_close(&rig);
+        measure(&ctx, sweep_test(&request, index));
+    rank_close(&ctx);
     job_end(&job, EXIT_PASSED);
     machine_close(machine);
     return 0;

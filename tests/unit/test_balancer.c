@@ -111,11 +111,11 @@ static void the_cpu_gets_less_when_it_factors_or_the_link_is_slow(void **state) 
     Balancer balancer = {.rates = {{TERA, 10 * TERA}, LINK}};
     StepWork work = {.rows = 50000, .columns = 50000, .depth = NB, .gpu_columns = 50000};
     const int64_t idle_share = work.columns - balancer_split(&balancer, &work);
-    work.cpu_chores = 0.25; // of a step of 0.47 s
+    work.cpu_other_seconds = 0.25; // of a step of 0.47 s
     assert_in_range(work.columns - balancer_split(&balancer, &work), 1, idle_share / 2);
-    work.cpu_chores = 1;
+    work.cpu_other_seconds = 1;
     assert_int_equal(balancer_split(&balancer, &work), work.columns);
-    work.cpu_chores = 0;
+    work.cpu_other_seconds = 0;
     balancer.rates.link = 1e9; // which feeds 0.256 TF/s
     assert_in_range(work.columns - balancer_split(&balancer, &work), 1, idle_share / 3);
 }
@@ -136,7 +136,8 @@ static const Rates H100 = {{0.45e12, 50e12}, 50e9};
 
 // How many of these panels cuSOLVER gets, if it is the only fast way but for the `slow` ones.
 static int cusolver_panels(int panels, Range slow) {
-    const PanelWork work = {.rows = 90000, .width = NB, .home = GPU, .crew = 1, .gpu_alone = true};
+    const PanelWork work = {
+        .rows = 90000, .width = NB, .home = GPU, .thread_share = 1, .gpu_alone = true};
     PanelChooser chooser = panel_chooser_create(NB, FP64);
     int count = 0;
     for (int panel = 0; panel < panels; panel++) {
@@ -167,7 +168,8 @@ static void a_dropped_way_is_tried_again_and_ever_more_rarely(void **state) {
 static void a_hidden_panel_goes_where_it_costs_the_update_least(void **state) {
     (void)state;
     const PanelChooser chooser = panel_chooser_create(NB, FP64);
-    PanelWork work = {.rows = 90000, .width = NB, .home = GPU, .crew = 1, .gpu_alone = true};
+    PanelWork work = {
+        .rows = 90000, .width = NB, .home = GPU, .thread_share = 1, .gpu_alone = true};
     assert_int_equal(panel_choose(&chooser, &H100, &work), PANEL_WITHOUT_CPU);
     work.time_to_hide = 0.33;
     assert_in_range(panel_choose(&chooser, &H100, &work), 32, 256);

@@ -67,8 +67,8 @@ static void check_multiply(Packer *packer, Format format, int64_t m, int64_t n, 
     const uint64_t tag = larger(packer->tags[0], packer->tags[1]) + 1;
     const Range halves[] = {{0, n / 2}, {n / 2, n}};
     for (int i = 0; i < COUNT_OF(halves); i++)
-        packed_multiply(packer, view_columns(got, halves[i]), left, view_columns(right, halves[i]),
-                        tag);
+        packed_gemm(packer, view_columns(got, halves[i]), left, view_columns(right, halves[i]),
+                    tag);
     assert_close(got, wanted, 4 * unit_roundoff(format) * (double)(depth + 1));
     free(left.data);
     free(right.data);
@@ -89,7 +89,7 @@ static void check_solve(Packer *packer, Format format, int64_t m, int64_t n, boo
             view_set(wanted, i, j,
                      less_product(wanted, triangle, wanted, i, j, i) / (divides ? diagonal : 1));
     }
-    packed_solve_lower(packer, got, triangle, divides);
+    packed_trsm(packer, got, triangle, divides);
     assert_close(got, wanted, 4 * unit_roundoff(format) * (double)(m + 1));
     free(triangle.data);
 }
@@ -108,8 +108,8 @@ static void keep_operands_apart(Packer *packer) {
         const int i = turn / 3 >> 2 * (turn % 3) & 3; // the digits of every triple
         const View got = random_matrix(heights[i], 2, false, 1);
         const View wanted = random_matrix(heights[i], 2, false, 1);
-        packed_multiply(packer, got, lefts[i], right, 1 + i);
-        packed_multiply(&forgetful, wanted, lefts[i], right, 0);
+        packed_gemm(packer, got, lefts[i], right, 1 + i);
+        packed_gemm(&forgetful, wanted, lefts[i], right, 0);
         assert_close(got, wanted, 0);
     }
     packer_destroy(&forgetful);
@@ -123,7 +123,7 @@ static void for_each_kernel(void (*check)(Packer *)) {
     static const char *const names[] = {"plain", "avx2", "avx512"};
     int count = 1;
     for (int i = 0; i < COUNT_OF(names); i++)
-        count += cpu_kernel_named(names[i], &kernels[count], &(Reason){0});
+        count += cpu_kernel_named(names[i], &kernels[count], &(Error){0});
     assert_true(count >= 2);
     for (int i = 0; i < count; i++) {
         Packer packer;

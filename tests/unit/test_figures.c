@@ -18,7 +18,7 @@ static void measure(Rank *rank, void *found) {
 static Assumptions defaults(void) {
     static const Request nothing_assumed;
     Assumptions assumed, measured;
-    assert_true(assumptions_read(&nothing_assumed, &assumed, &measured, &(Reason){0}));
+    assert_true(assumptions_read(&nothing_assumed, &assumed, &measured, &(Error){0}));
     return assumed;
 }
 
@@ -37,7 +37,7 @@ static void assert_found(Assumptions assumed) {
     static Measurements found;
     const ModelSetup setup = {.assumed = assumed};
     World world;
-    Reason why;
+    Error why;
     world_open(&world, &setup, 1, 1);
     if (!world_run(&world, measure, &found, &why))
         fail_msg("%s", why.text);

@@ -61,7 +61,7 @@ static inline void write_with_line(int number, const char *text) {
     write_input(input, "\n");
 }
 
-static inline bool read_words(char **words, Request *request, Reason *why) {
+static inline bool read_words(char **words, Request *request, Error *why) {
     int count = 0;
     while (words[count])
         count++;
@@ -70,7 +70,7 @@ static inline bool read_words(char **words, Request *request, Reason *why) {
 
 static inline Request accepted(char **words) {
     Request request;
-    Reason why;
+    Error why;
     if (!read_words(words, &request, &why))
         fail_msg("refused: %s", why.text);
     return request;
@@ -83,7 +83,7 @@ static inline void assert_contains(const char *text, const char *part) {
 
 static inline void assert_refused(char **words, const char *message_part) {
     Request request;
-    Reason why;
+    Error why;
     if (read_words(words, &request, &why))
         fail_msg("accepted, but should be refused with \"%s\"", message_part);
     assert_contains(why.text, message_part);

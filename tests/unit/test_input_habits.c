@@ -90,12 +90,12 @@ static Input with_twice(Input input, int line) {
 }
 
 // The refusal, or else the only note.
-static Reason said_of(Input input) {
+static String said_of(Input input) {
     Request request;
-    Reason why;
+    Error why;
     write_input(input, "\n");
     if (!read_words(NO_WORDS, &request, &why))
-        return why;
+        return string_printf("%s", why.text);
     assert_int_equal(request.note_count, 1);
     return request.notes[0];
 }
@@ -103,7 +103,7 @@ static Reason said_of(Input input) {
 static void assert_slip(Input input, int line, const char *words) {
     char place[64];
     snprintf(place, sizeof place, "line %d of the input is labelled as", line);
-    const Reason said = said_of(input);
+    const String said = said_of(input);
     assert_contains(said.text, place);
     assert_contains(said.text, words);
 }

@@ -7,28 +7,28 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-typedef bool Reader(char *path, Reason *why);
+typedef bool Reader(char *path, Error *why);
 
-static bool read_input(char *path, Reason *why) {
+static bool read_input(char *path, Error *why) {
     Request request;
     return read_words(WORDS(path), &request, why);
 }
 
-static bool read_record(char *path, Reason *why) {
+static bool read_record(char *path, Error *why) {
     SavedRecord record;
     const bool read = saved_open(path, &record, why);
     saved_close(&record);
     return read;
 }
 
-static bool read_history(char *path, Reason *why) {
+static bool read_history(char *path, Error *why) {
     History history;
     const bool read = history_read(path, &history, why);
     history_free(&history);
     return read;
 }
 
-static bool read_checkpoint(char *path, Reason *why) {
+static bool read_checkpoint(char *path, Error *why) {
     Folder folder = {path, -1, -1, 0, 0};
     Manifest manifest;
     assert_true(folder_open(&folder, false, why));
@@ -39,7 +39,7 @@ static bool read_checkpoint(char *path, Reason *why) {
 }
 
 static void assert_unread(Reader *read, char *path, const char *message_part) {
-    Reason why = {0};
+    Error why = {0};
     assert_false(read(path, &why));
     assert_contains(why.text, message_part);
 }
@@ -126,7 +126,7 @@ static void json_nests_2048_deep(void **state) {
 static void a_history_has_100000_prices(void **state) {
     (void)state;
     write_repeated("", "2026-02-03,1\n", MAX_PRICES, "");
-    assert_true(read_history("HPL.dat", &(Reason){0}));
+    assert_true(read_history("HPL.dat", &(Error){0}));
     write_repeated("", "2026-02-03,1\n", MAX_PRICES + 1, "");
     assert_unread(read_history, "HPL.dat", ":100001: a history may have up to 100000 prices");
     write_repeated("[", "{},", MAX_PRICES + 2, "");
@@ -145,14 +145,14 @@ static void a_record_s_lists_have_any_length(void **state) {
     write_repeated(head, TEST ",", MANY, TEST "]}");
     free(head);
     SavedRecord record;
-    assert_true(saved_open("HPL.dat", &record, &(Reason){0}));
+    assert_true(saved_open("HPL.dat", &record, &(Error){0}));
     assert_int_equal(json_array_size(record.tests), MANY + 1);
     saved_close(&record);
 }
 
 static void a_manifest_is_a_regular_file_of_64_gib(void **state) {
     (void)state;
-    assert_true(read_checkpoint(".", &(Reason){0}));
+    assert_true(read_checkpoint(".", &(Error){0}));
     assert_int_equal(mkfifo(MANIFEST_NAME, 0600), 0);
     assert_unread(read_checkpoint, ".", "it is not a regular file");
     remove(MANIFEST_NAME);

@@ -60,13 +60,13 @@ static inline void write_file(const char *root, const char *name, const char *te
     fclose(file);
 }
 
-static inline void assert_mentions(const Reason *why, const char *words) {
+static inline void assert_mentions(const Error *why, const char *words) {
     if (!strstr(why->text, words))
         fail_msg("'%s' does not mention '%s'", why->text, words);
 }
 
 static inline Machine *open_with(const char *variable, const char *value) {
-    Reason why;
+    Error why;
     setenv(variable, value, true);
     Machine *machine = machine_open(&why);
     unsetenv(variable);

@@ -114,13 +114,13 @@ static void a_lone_rank_takes_the_faster_gpu_and_the_rest_are_named(void **root)
     Allotment part;
     machine_allot(machine, &offer, 1, 0, &part);
     assert_int_equal(part.gpu, 1);
-    Reason names;
+    String names;
     assert_int_equal(machine_idle_gpus(machine, &offer, 1, &names), 2);
     assert_string_equal(names.text, "Slide rule at 0000:00:00.0, Slide rule at 0000:02:00.0");
 
     make_offer(&offer, 0xff, UINT32_MAX);
     assert_int_equal(machine_idle_gpus(machine, &offer, 1, &names), 31);
-    assert_mentions(&names, "...");
+    assert_non_null(strstr(names.text, "..."));
     machine_close(machine);
 }
 
@@ -140,7 +140,7 @@ static void the_topology_describes_the_node(void **root) {
 }
 
 static void a_faulty_topology_is_refused(void **root) {
-    Reason why;
+    Error why;
     Path missing = path_in(*root, "missing.xml");
     setenv("HWLOC_XMLFILE", missing.text, true);
     assert_null(machine_open(&why));

@@ -33,7 +33,7 @@ static void name_plugin(const char *root, const char *name) {
 static void assert_finds(const char *root, int count) {
     const GpuPlugin *plugin;
     RankOffer offer;
-    Reason why;
+    Error why;
     assert_int_equal(gpu_search_under(root, &plugin, &offer, &why), GPU_FOUND);
     assert_int_equal(plugin->abi, GPU_PLUGIN_ABI);
     assert_int_equal(offer.gpu_count, count);
@@ -42,7 +42,7 @@ static void assert_finds(const char *root, int count) {
 static void assert_fails(const char *root, GpuOutcome outcome, const char *words) {
     const GpuPlugin *plugin;
     RankOffer offer = {.gpu_count = 1};
-    Reason why;
+    Error why;
     assert_int_equal(gpu_search_under(root, &plugin, &offer, &why), outcome);
     assert_int_equal(offer.gpu_count, 0);
     assert_mentions(&why, words);

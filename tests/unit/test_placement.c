@@ -39,13 +39,13 @@ static void assert_near(double value, double expected, double fraction) {
 }
 
 static void check_seats(const PlacementTask *task, const Placement *placement) {
-    const int seats = placement->p * placement->q;
+    const int rank_at = placement->p * placement->q;
     bool seated[FEW] = {false};
     double total = 0, pace = INFINITY;
-    assert_in_range(seats, 1, task->ranks);
-    for (int seat = 0; seat < seats; seat++) {
-        const int rank = placement->seats[seat];
-        assert_in_range(rank, 0, (task->p ? seats : task->ranks) - 1);
+    assert_in_range(rank_at, 1, task->ranks);
+    for (int seat = 0; seat < rank_at; seat++) {
+        const int rank = placement->rank_at[seat];
+        assert_in_range(rank, 0, (task->p ? rank_at : task->ranks) - 1);
         assert_false(seated[rank]);
         seated[rank] = true;
         const double share = share_of(placement, rank);
@@ -81,7 +81,7 @@ static void check_plain(const PlacementTask *task) {
     Placement placement = placement_choose(task);
     Placement plain = placement_plain(placement.p, placement.q, task->column_major);
     assert_false(placement.weighted);
-    assert_memory_equal(placement.seats, plain.seats, sizeof(int) * plain.p * plain.q);
+    assert_memory_equal(placement.rank_at, plain.rank_at, sizeof(int) * plain.p * plain.q);
     assert_true(plain.p * plain.q >= 0.9 * task->ranks);
     placement_destroy(&plain);
     placement_destroy(&placement);
@@ -161,8 +161,8 @@ static void check_columns_are_alike(const PlacementTask *task) {
     assert_true(placement.p > 1);
     assert_int_equal(placement.p * placement.q, task->ranks);
     for (int seat = placement.q; seat < task->ranks; seat++) {
-        const Standing *mine = &task->standings[placement.seats[seat]];
-        const Standing *top = &task->standings[placement.seats[seat % placement.q]];
+        const Standing *mine = &task->standings[placement.rank_at[seat]];
+        const Standing *top = &task->standings[placement.rank_at[seat % placement.q]];
         assert_true(mine->rate == top->rate && mine->host == top->host);
     }
     placement_destroy(&placement);

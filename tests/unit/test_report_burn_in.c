@@ -36,7 +36,7 @@ static void leave_out(Invention *self, int rank, SitsOut why, double share) {
 static int invent(void **state) {
     Invention *self = *state = new_array(1, sizeof *self);
     char *words[] = {"hetlin", "-n", "1000", "--guard", "--repeat", "9"};
-    if (!request_read(COUNT_OF(words), words, &self->request, &(Reason){0}))
+    if (!request_read(COUNT_OF(words), words, &self->request, &(Error){0}))
         return -1;
     self->job = (JobProfile){.ranks = RANKS, .profiles = self->profiles};
     self->result = (TestResult){.test = {.n = 1000, .nb = 10},

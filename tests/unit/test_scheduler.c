@@ -1,4 +1,4 @@
-// The flow, over fake devices that run whatever they may in a random order.
+// The scheduler, over fake devices that run whatever they may in a random order.
 #include "runtime/scheduler/scheduler.h"
 
 #include <setjmp.h>
@@ -87,7 +87,7 @@ static bool collect(Device *device, Queue index, Timing *timing) {
     return true;
 }
 
-// Claiming to have helped keeps the flow from sleeping.
+// Claiming to have helped keeps the scheduler from sleeping.
 static bool help(CpuDevice *cpu, bool brief) {
     (void)cpu, (void)brief;
     return true;
@@ -101,7 +101,7 @@ static double now(CpuDevice *cpu) {
 typedef struct {
     World world;
     Fake fakes[PLACE_COUNT];
-    Flow *flow;
+    Scheduler *scheduler;
 } Bench;
 
 static Bench *bench_open(unsigned seed) {
@@ -117,45 +117,46 @@ static Bench *bench_open(unsigned seed) {
     cpu->help = help;
     cpu->now = now;
     bench->fakes[GPU].device.order = order;
-    bench->flow = flow_open((Devices){cpu, &bench->fakes[GPU].gpu, NULL}, (FlowObserver){0});
+    bench->scheduler =
+        scheduler_open((Devices){cpu, &bench->fakes[GPU].gpu, NULL}, (SchedulerObserver){0});
     return bench;
 }
 
 static void bench_close(Bench *bench) {
-    flow_close(bench->flow);
+    scheduler_close(bench->scheduler);
     free(bench);
 }
 
 // Of 2 flops.
 static Operation numbered(int number, Place place) {
     const View one = {.rows = 1, .columns = 1, .stride = 1, .place = place};
-    Operation operation = op_multiply(one, one, one);
+    Operation operation = op_gemm(one, one, one);
     operation.peer = number;
     return operation;
 }
 
 static void run_random_chains(Bench *bench) {
     World *world = &bench->world;
-    Chain chains[CHAINS];
+    Sequence sequences[CHAINS];
     int last[CHAINS];
     for (int i = 0; i < CHAINS; i++) {
-        chains[i] = chain_begin(bench->flow, QUEUE_PANEL, PHASE_MULTIPLY);
+        sequences[i] = sequence_begin(bench->scheduler, QUEUE_PANEL, PHASE_MULTIPLY);
         last[i] = NONE;
     }
     for (int number = 0; number < OPERATIONS; number++) {
         const int i = draw(world, CHAINS), other = draw(world, 3) ? i : draw(world, CHAINS);
         world->chained_to[number] = last[i];
         world->also_after[number] = last[other];
-        chains[i] = chain_fork(&chains[i], draw(world, QUEUE_COUNT), PHASE_MULTIPLY);
-        chain_after(&chains[i], chains[other].reached);
-        then(&chains[i], numbered(number, draw(world, 4) ? GPU : HOST));
+        sequences[i] = sequence_fork(&sequences[i], draw(world, QUEUE_COUNT), PHASE_MULTIPLY);
+        sequence_wait_for(&sequences[i], sequences[other].reached);
+        enqueue(&sequences[i], numbered(number, draw(world, 4) ? GPU : HOST));
         last[i] = number;
         if (draw(world, 200) == 0) {
-            flow_finish(bench->flow, chains[i].reached);
+            scheduler_wait(bench->scheduler, sequences[i].reached);
             assert_true(world->has_run[number]);
         }
     }
-    flow_finish(bench->flow, flow_everything(bench->flow));
+    scheduler_wait(bench->scheduler, scheduler_everything(bench->scheduler));
 }
 
 static void nothing_runs_before_what_it_waits_for(void **state) {
@@ -172,14 +173,14 @@ static void nothing_runs_before_what_it_waits_for(void **state) {
 static void a_chain_may_be_longer_than_the_backlog(void **state) {
     (void)state;
     Bench *bench = bench_open(1);
-    Chain chain = chain_begin(bench->flow, QUEUE_SWAP, PHASE_SOLVE);
+    Sequence sequence = sequence_begin(bench->scheduler, QUEUE_SWAP, PHASE_SOLVE);
     for (int number = 0; number < OPERATIONS; number++) {
         bench->world.chained_to[number] = bench->world.also_after[number] = number - 1;
-        then(&chain, numbered(number, GPU));
+        enqueue(&sequence, numbered(number, GPU));
     }
-    flow_finish(bench->flow, chain.reached);
+    scheduler_wait(bench->scheduler, sequence.reached);
     assert_int_equal(bench->world.runs, OPERATIONS);
-    const Effort effort = flow_tally(bench->flow)->of[ON_GPU][PHASE_SOLVE];
+    const Effort effort = scheduler_tally(bench->scheduler)->of[ON_GPU][PHASE_SOLVE];
     assert_true(effort.flops == 2 * OPERATIONS && effort.seconds == OPERATIONS);
     bench_close(bench);
 }
@@ -189,9 +190,9 @@ static void empty_operations_reach_no_device(void **state) {
     Bench *bench = bench_open(1);
     double element;
     const View one = {.data = &element, .rows = 1, .columns = 1, .stride = 1};
-    Chain chain = chain_begin(bench->flow, QUEUE_PANEL, PHASE_SWAP);
-    then(&chain, op_copy(one, one));
-    then(&chain, op_multiply(view_rows(one, range_from(0, 0)), one, one));
+    Sequence sequence = sequence_begin(bench->scheduler, QUEUE_PANEL, PHASE_SWAP);
+    enqueue(&sequence, op_copy(one, one));
+    enqueue(&sequence, op_gemm(view_rows(one, range_from(0, 0)), one, one));
     assert_int_equal(bench->fakes[HOST].queues[QUEUE_PANEL].submitted, 0);
     bench_close(bench);
 }

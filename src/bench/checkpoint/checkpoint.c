@@ -27,7 +27,7 @@ void remove_unlisted_files(const Checkpoint *self) {
     json_decref(names);
 }
 
-bool replace_manifest(Checkpoint *self, Manifest *next, Reason *why) {
+bool replace_manifest(Checkpoint *self, Manifest *next, Error *why) {
     const double began = clock_seconds();
     next->bookmark.seconds = began - self->began;
     const bool written = manifest_write(&self->folder, next, why);
@@ -43,7 +43,7 @@ bool replace_manifest(Checkpoint *self, Manifest *next, Reason *why) {
     return written;
 }
 
-static bool read_folder(Checkpoint *self, Request *request, Reason *why) {
+static bool read_folder(Checkpoint *self, Request *request, Error *why) {
     Folder *folder = &self->folder;
     return folder_open(folder, true, why) && folder_spares(folder, request->json_path, why) &&
            folder_spares(folder, request->trace_path, why) &&
@@ -52,7 +52,7 @@ static bool read_folder(Checkpoint *self, Request *request, Reason *why) {
            (!self->manifest.sweep || adopt_sweep(folder, &self->manifest, request, why));
 }
 
-Checkpoint *checkpoint_open(Job *job, Request *request, Reason *why) {
+Checkpoint *checkpoint_open(Job *job, Request *request, Error *why) {
     Checkpoint *self = new_array(1, sizeof *self);
     *self = (Checkpoint){
         .job = job, .request = request, .folder = {request->checkpoint_path, -1, -1, 0, 0}};
@@ -71,13 +71,13 @@ Checkpoint *checkpoint_open(Job *job, Request *request, Reason *why) {
 }
 
 // Where locks do not reach, another job may have saved since the manifest was read.
-static bool take_folder(const Checkpoint *self, Reason *why) {
+static bool take_folder(const Checkpoint *self, Error *why) {
     return manifest_is_current(&self->folder, &self->manifest, why) &&
            folder_claim(&self->folder, why) &&
            manifest_is_current(&self->folder, &self->manifest, why);
 }
 
-bool checkpoint_claim(Checkpoint *self, bool simulated, Reason *why) {
+bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why) {
     const Group all = self->job->all;
     Folder *folder = &self->folder;
     folder->problem = sweep_hash(self->request);
@@ -126,7 +126,7 @@ const json_t *checkpoint_unfinished_test(const Checkpoint *self) {
 }
 
 // The old manifest may still list the finished test's matrix, so its files stay until it is gone.
-static bool catch_up(Checkpoint *self, Reason *why) {
+static bool catch_up(Checkpoint *self, Error *why) {
     Manifest next = self->manifest;
     if (!replace_manifest(self, &next, why))
         return false;
@@ -134,7 +134,7 @@ static bool catch_up(Checkpoint *self, Reason *why) {
     return true;
 }
 
-bool checkpoint_add_result(Checkpoint *self, const json_t *test, Reason *why) {
+bool checkpoint_add_result(Checkpoint *self, const json_t *test, Error *why) {
     Manifest *manifest = &self->manifest;
     const bool was_begun = self->bookmark.test_is_begun;
     self->bookmark.test_is_begun = false;
@@ -153,7 +153,7 @@ bool checkpoint_add_result(Checkpoint *self, const json_t *test, Reason *why) {
     return group_agree(self->job->all, saved, why);
 }
 
-bool checkpoint_amend(Checkpoint *self, json_t *test, Reason *why) {
+bool checkpoint_amend(Checkpoint *self, json_t *test, Error *why) {
     self->bookmark.test_is_begun = true;
     if (leads(self)) {
         json_decref(self->manifest.unfinished);
@@ -163,7 +163,7 @@ bool checkpoint_amend(Checkpoint *self, json_t *test, Reason *why) {
     return checkpoint_flush(self, why);
 }
 
-bool checkpoint_flush(Checkpoint *self, Reason *why) {
+bool checkpoint_flush(Checkpoint *self, Error *why) {
     return group_agree(self->job->all, !self->is_behind || catch_up(self, why), why);
 }
 

@@ -21,9 +21,9 @@ typedef struct {
 
 // Locks the folder and reads what it holds, from which it fills in the request's Ns.
 // NULL, with the reason, if it is unusable, in use, damaged or another problem's.
-Checkpoint *checkpoint_open(Job *job, Request *request, Reason *why);
+Checkpoint *checkpoint_open(Job *job, Request *request, Error *why);
 // Once the Ns are known. False, with the reason, if some rank cannot see or write the folder.
-bool checkpoint_claim(Checkpoint *self, bool simulated, Reason *why);
+bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why);
 // Not collective. The files stay, unless the sweep is finished.
 void checkpoint_close(Checkpoint *self, bool finished);
 
@@ -35,8 +35,8 @@ const json_t *checkpoint_unfinished_test(const Checkpoint *self);
 
 // Moves on to the next test. False, with the reason, if that could not be saved. Tests that are
 // quick to run again may be saved later, together: by checkpoint_flush at the latest.
-bool checkpoint_add_result(Checkpoint *self, const json_t *test, Reason *why);
-bool checkpoint_flush(Checkpoint *self, Reason *why);
+bool checkpoint_add_result(Checkpoint *self, const json_t *test, Error *why);
+bool checkpoint_flush(Checkpoint *self, Error *why);
 
 // Whether this job has brought the folder further than it found it.
 typedef enum { NOTHING_TO_SAVE, SAVES_FAILED, SAVED_PROGRESS } SaveOutcome;
@@ -51,12 +51,12 @@ typedef struct {
 } WriterSetup;
 
 // Sets up the buffers for a test, outside its timer. `problem` is NULL on a rank that sits out.
-bool checkpoint_attach(Checkpoint *self, const Problem *problem, WriterSetup setup, Reason *why);
+bool checkpoint_attach(Checkpoint *self, const Problem *problem, WriterSetup setup, Error *why);
 // Not collective. No save is under way.
 void checkpoint_detach(Checkpoint *self);
 
 // Puts the saved part of the matrix in place. False, naming the file, if one is damaged.
-bool checkpoint_load(Checkpoint *self, Reason *why);
+bool checkpoint_load(Checkpoint *self, Error *why);
 
 typedef struct {
     double lost_seconds; // in which the solve waited, or gave up a core
@@ -67,15 +67,15 @@ typedef struct {
 // Not collective. This rank's estimate for a save at this column.
 SaveCost checkpoint_estimate(const Checkpoint *self, int64_t column);
 
-// Not collective, and the flow is drained. Returns as soon as the matrix may change again.
+// Not collective, and the scheduler is drained. Returns as soon as the matrix may change again.
 void checkpoint_begin_save(Checkpoint *self, int64_t step, int64_t column);
 // Not collective.
 bool checkpoint_is_writing(const Checkpoint *self);
 // Waits for every rank's files. The cost is the slowest rank's, with all ranks' bytes.
-bool checkpoint_end_save(Checkpoint *self, SaveCost *cost, Reason *why);
+bool checkpoint_end_save(Checkpoint *self, SaveCost *cost, Error *why);
 // Makes the save that has just ended the one to resume from.
-bool checkpoint_commit(Checkpoint *self, json_t *test, Reason *why);
+bool checkpoint_commit(Checkpoint *self, json_t *test, Error *why);
 // Replaces what is known of the test under way, and keeps its matrix as saved, if it is.
-bool checkpoint_amend(Checkpoint *self, json_t *test, Reason *why);
+bool checkpoint_amend(Checkpoint *self, json_t *test, Error *why);
 // Not collective. Gives up the save under way, and removes its files.
 void checkpoint_cancel_save(Checkpoint *self);

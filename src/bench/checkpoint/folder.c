@@ -17,33 +17,32 @@ static const char LOCK_NAME[] = "hetlin.lock";
 #define HEX "[0-9a-f]"
 #define HASH HEX HEX HEX HEX HEX HEX HEX HEX
 
-bool folder_refuse(const Folder *folder, const char *verb, const char *name, Reason *why) {
-    return refuse(why, "cannot %s %.400s/%s: %s", verb, folder->path, name, strerror(errno));
+bool folder_fail(const Folder *folder, const char *verb, const char *name, Error *why) {
+    return fail(why, "cannot %s %.400s/%s: %s", verb, folder->path, name, strerror(errno));
 }
 
-bool folder_in_use(const Folder *folder, Reason *why) {
-    return refuse(why, "another job is using the checkpoint folder %.400s", folder->path);
+bool folder_in_use(const Folder *folder, Error *why) {
+    return fail(why, "another job is using the checkpoint folder %.400s", folder->path);
 }
 
-bool folder_damaged(const Folder *folder, const char *name, const char *how, Reason *why) {
-    return refuse(why, "%.300s/%s is damaged: %s; restore it, or empty the folder to start again",
-                  folder->path, name, how);
+bool folder_damaged(const Folder *folder, const char *name, const char *how, Error *why) {
+    return fail(why, "%.300s/%s is damaged: %s; restore it, or empty the folder to start again",
+                folder->path, name, how);
 }
 
-bool folder_open(Folder *folder, bool creates, Reason *why) {
+bool folder_open(Folder *folder, bool creates, Error *why) {
     const bool exists = !creates || mkdir(folder->path, 0777) == 0 || errno == EEXIST;
     folder->descriptor = exists ? open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    return folder->descriptor >= 0 ||
-           refuse(why, "cannot %s the checkpoint folder %.400s: %s", exists ? "open" : "make",
-                  folder->path, strerror(errno));
+    return folder->descriptor >= 0 || fail(why, "cannot %s the checkpoint folder %.400s: %s",
+                                           exists ? "open" : "make", folder->path, strerror(errno));
 }
 
-FILE *folder_read(const Folder *folder, const char *name, int64_t *bytes, Reason *why) {
+FILE *folder_read(const Folder *folder, const char *name, int64_t *bytes, Error *why) {
     // Without O_NONBLOCK, a pipe under that name would be waited for.
     const int file = openat(folder->descriptor, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     struct stat found;
     if (file < 0 || fstat(file, &found) != 0) {
-        folder_refuse(folder, "read", name, why);
+        folder_fail(folder, "read", name, why);
     } else if (!S_ISREG(found.st_mode)) {
         folder_damaged(folder, name, "it is not a regular file", why);
     } else {
@@ -69,13 +68,13 @@ void folder_close(Folder *folder) {
         close(folder->descriptor);
 }
 
-bool folder_spares(const Folder *folder, const char *output, Reason *why) {
+bool folder_spares(const Folder *folder, const char *output, Error *why) {
     const char *const names[] = {MANIFEST_NAME, LOCK_NAME};
     for (int i = 0; i < COUNT_OF(names); i++) {
         char path[MAX_PATH + NAME_BYTES];
         snprintf(path, sizeof path, "%s/%s", folder->path, names[i]);
         if (is_same_file(path, output))
-            return refuse(why, "%.400s is one of the checkpoint's own files", output);
+            return fail(why, "%.400s is one of the checkpoint's own files", output);
     }
     return true;
 }
@@ -86,10 +85,10 @@ bool folder_is_in_memory(const Folder *folder) {
 }
 
 // Some network file systems have no locks. The mark then keeps two jobs apart.
-bool folder_lock(Folder *folder, Reason *why) {
+bool folder_lock(Folder *folder, Error *why) {
     const int lock = openat(folder->descriptor, LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (lock < 0)
-        return folder_refuse(folder, "write", LOCK_NAME, why);
+        return folder_fail(folder, "write", LOCK_NAME, why);
     if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         close(lock);
         return folder_in_use(folder, why);
@@ -98,9 +97,9 @@ bool folder_lock(Folder *folder, Reason *why) {
     return true;
 }
 
-static bool make_empty(const Folder *folder, FileName name, Reason *why) {
+static bool make_empty(const Folder *folder, FileName name, Error *why) {
     const int file = openat(folder->descriptor, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    return (file >= 0 && close(file) == 0) || folder_refuse(folder, "write", name.text, why);
+    return (file >= 0 && close(file) == 0) || folder_fail(folder, "write", name.text, why);
 }
 
 bool folder_is_ours(const Folder *folder) {
@@ -109,13 +108,13 @@ bool folder_is_ours(const Folder *folder) {
     return mark >= 0 && close(mark) == 0;
 }
 
-bool folder_try(const Folder *folder, int rank, Reason *why) {
+bool folder_try(const Folder *folder, int rank, Error *why) {
     const FileName trial = folder_name(folder, "0-%d.trial", rank);
     if (!folder_is_ours(folder))
-        return refuse(why,
-                      "%.400s is not the folder that rank 0 sees; a checkpoint needs a file "
-                      "system that all nodes share",
-                      folder->path);
+        return fail(why,
+                    "%.400s is not the folder that rank 0 sees; a checkpoint needs a file "
+                    "system that all nodes share",
+                    folder->path);
     const bool made = make_empty(folder, trial, why);
     unlinkat(folder->descriptor, trial.text, 0);
     return made;
@@ -166,7 +165,7 @@ static bool is_another_jobs(const void *mark, const char *name) {
 
 // A job on another problem has left its mark and no manifest, so its first save never ended. A
 // relative N makes this likely, since it changes from job to job.
-bool folder_claim(const Folder *folder, Reason *why) {
+bool folder_claim(const Folder *folder, Error *why) {
     if (!make_empty(folder, mark_of(folder), why))
         return false;
     DIR *listing = opendir(folder->path);

@@ -18,24 +18,24 @@ typedef struct {
     char text[NAME_BYTES];
 } FileName;
 
-bool folder_open(Folder *folder, bool creates, Reason *why);
+bool folder_open(Folder *folder, bool creates, Error *why);
 void folder_close(Folder *folder);
 // Opens one of its files and gives the size. NULL, with the reason, for anything but a regular
 // file. errno is then ENOENT if there is none.
-FILE *folder_read(const Folder *folder, const char *name, int64_t *bytes, Reason *why);
+FILE *folder_read(const Folder *folder, const char *name, int64_t *bytes, Error *why);
 
 // False if that output would be the manifest or the lock.
-bool folder_spares(const Folder *folder, const char *output, Reason *why);
+bool folder_spares(const Folder *folder, const char *output, Error *why);
 bool folder_is_in_memory(const Folder *folder);
 
 // For rank 0. False if another job has the folder.
-bool folder_lock(Folder *folder, Reason *why);
+bool folder_lock(Folder *folder, Error *why);
 // For rank 0. Marks the folder as this job's, and no longer any other's.
-bool folder_claim(const Folder *folder, Reason *why);
+bool folder_claim(const Folder *folder, Error *why);
 // Whether that mark is still there. Where locks do not reach other nodes, a later job removes it.
 bool folder_is_ours(const Folder *folder);
 // For each rank: that it sees the mark, and can make files.
-bool folder_try(const Folder *folder, int rank, Reason *why);
+bool folder_try(const Folder *folder, int rank, Error *why);
 
 // A name for one of this job's files.
 __attribute__((format(printf, 2, 3))) FileName folder_name(const Folder *folder, const char *format,
@@ -46,6 +46,6 @@ void folder_tidy(const Folder *folder, bool (*is_needed)(const void *context, co
                  const void *context);
 
 // As in: cannot write DIR/NAME: No space left on device.
-bool folder_refuse(const Folder *folder, const char *verb, const char *name, Reason *why);
-bool folder_in_use(const Folder *folder, Reason *why);
-bool folder_damaged(const Folder *folder, const char *name, const char *how, Reason *why);
+bool folder_fail(const Folder *folder, const char *verb, const char *name, Error *why);
+bool folder_in_use(const Folder *folder, Error *why);
+bool folder_damaged(const Folder *folder, const char *name, const char *how, Error *why);

@@ -1,6 +1,6 @@
 #include "identity.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 #include "record/saved.h"
 
 #include <xxhash.h>
@@ -48,17 +48,17 @@ static bool same_sweep(const json_t *saved, const json_t *asked) {
     return same;
 }
 
-static bool refuse_other(const Folder *folder, const json_t *sweep, Reason *why) {
-    Reason orders = {0}, precisions = {0};
+static bool fail_other(const Folder *folder, const json_t *sweep, Error *why) {
+    String orders = {0}, precisions = {0};
     size_t index;
     const json_t *item;
     json_array_foreach(json_object_get(sweep, "orders"), index, item) {
-        add_phrase(&orders, ",", "%.0f", saved_number(item, "n"));
+        string_append(&orders, ",", "%.0f", saved_number(item, "n"));
     }
     json_array_foreach(json_object_get(sweep, "precisions"), index, item) {
-        add_phrase(&precisions, ",", "%s", json_is_string(item) ? json_string_value(item) : "?");
+        string_append(&precisions, ",", "%s", json_is_string(item) ? json_string_value(item) : "?");
     }
-    return refuse(
+    return fail(
         why,
         "%.300s holds the checkpoint of another problem: N = %.100s in %.40s, on %.0f grid(s), in "
         "%.0f test(s); finish that one, or use another folder",
@@ -66,12 +66,12 @@ static bool refuse_other(const Folder *folder, const json_t *sweep, Reason *why)
         saved_number(sweep, "tests"));
 }
 
-bool adopt_sweep(const Folder *folder, const Manifest *manifest, Request *request, Reason *why) {
+bool adopt_sweep(const Folder *folder, const Manifest *manifest, Request *request, Error *why) {
     json_t *asked = sweep_json(request);
     const bool same = same_sweep(manifest->sweep, asked);
     json_decref(asked);
     if (!same)
-        return refuse_other(folder, manifest->sweep, why);
+        return fail_other(folder, manifest->sweep, why);
     const json_t *orders = json_object_get(manifest->sweep, "orders");
     for (int i = 0; i < request->n.count; i++)
         request->n.values[i] = (int64_t)saved_number(json_array_get(orders, i), "n");

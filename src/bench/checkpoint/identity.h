@@ -8,4 +8,4 @@ json_t *sweep_json(const Request *request);
 // The same for every job on the problem. The Ns must be known.
 uint32_t sweep_hash(const Request *request);
 // Fills in each N that the request left to be found. False, with the reason, for another problem.
-bool adopt_sweep(const Folder *folder, const Manifest *manifest, Request *request, Reason *why);
+bool adopt_sweep(const Folder *folder, const Manifest *manifest, Request *request, Error *why);

@@ -12,11 +12,11 @@ typedef struct {
     Tile *index;
 } Reading;
 
-static bool damaged(const Reading *self, const char *how, Reason *why) {
+static bool damaged(const Reading *self, const char *how, Error *why) {
     return folder_damaged(&self->checkpoint->folder, self->file.name.text, how, why);
 }
 
-static bool open_file(Reading *self, Reason *why) {
+static bool open_file(Reading *self, Error *why) {
     int64_t bytes;
     self->stream = folder_read(&self->checkpoint->folder, self->file.name.text, &bytes, why);
     return self->stream &&
@@ -24,10 +24,10 @@ static bool open_file(Reading *self, Reason *why) {
             damaged(self, bytes < self->file.bytes ? "it is cut short" : "it has grown", why));
 }
 
-static bool read_at(const Reading *self, int64_t offset, void *data, int64_t bytes, Reason *why) {
+static bool read_at(const Reading *self, int64_t offset, void *data, int64_t bytes, Error *why) {
     return (fseeko(self->stream, offset, SEEK_SET) == 0 &&
             fread(data, 1, bytes, self->stream) == (size_t)bytes) ||
-           folder_refuse(&self->checkpoint->folder, "read", self->file.name.text, why);
+           folder_fail(&self->checkpoint->folder, "read", self->file.name.text, why);
 }
 
 static int64_t index_bytes(const Reading *self) {
@@ -40,7 +40,7 @@ static bool lies_in_matrix(const Tile *tile, const TestCase *test) {
            (int64_t)tile->column + tile->columns <= test->n + !is_mixed(test->precision);
 }
 
-static bool read_index(Reading *self, Reason *why) {
+static bool read_index(Reading *self, Error *why) {
     self->index = new_array(self->file.tile_count, sizeof(Tile));
     int64_t bytes = self->file.bytes - index_bytes(self);
     if (!read_at(self, bytes, self->index, index_bytes(self), why))
@@ -57,10 +57,10 @@ static bool read_index(Reading *self, Reason *why) {
 }
 
 // The ring serves as one buffer, which is emptied whenever it is full.
-static bool read_tiles(Reading *self, Reason *why) {
+static bool read_tiles(Reading *self, Error *why) {
     const Problem *problem = self->checkpoint->problem;
     const Ring ring = self->checkpoint->ring;
-    Chain chain = chain_begin(problem->flow, QUEUE_FETCH, PHASE_SETUP);
+    Sequence sequence = sequence_begin(problem->scheduler, QUEUE_FETCH, PHASE_SETUP);
     int64_t offset = 0, used = 0;
     bool sound = true;
     for (const Tile *tile = self->index; sound && tile < self->index + self->file.tile_count;
@@ -70,7 +70,7 @@ static bool read_tiles(Reading *self, Reason *why) {
         if (!tile_is_needed(problem->layout, tile))
             continue;
         if (used + bytes > FEWEST_CHUNKS * ring.chunk_bytes) {
-            flow_finish(problem->flow, chain.reached);
+            scheduler_wait(problem->scheduler, sequence.reached);
             used = 0;
         }
         char *data = ring.memory + used;
@@ -79,9 +79,9 @@ static bool read_tiles(Reading *self, Reason *why) {
                 (XXH3_64bits(data, bytes) == tile->hash ||
                  damaged(self, "a tile does not match its hash", why));
         if (sound)
-            carry_tile(problem, &chain, tile, data, INTO_MATRIX);
+            carry_tile(problem, &sequence, tile, data, INTO_MATRIX);
     }
-    flow_finish(problem->flow, chain.reached);
+    scheduler_wait(problem->scheduler, sequence.reached);
     return sound;
 }
 
@@ -92,7 +92,7 @@ static void close_file(Reading *self) {
 }
 
 // Keeps the index only if this rank needs some tile of the file.
-static bool share_index(Reading *self, Reason *why) {
+static bool share_index(Reading *self, Error *why) {
     const Group all = self->checkpoint->job->all;
     const Problem *problem = self->checkpoint->problem;
     group_broadcast(all, &self->file, sizeof self->file, 0);
@@ -114,7 +114,7 @@ static bool share_index(Reading *self, Reason *why) {
     return sound;
 }
 
-bool checkpoint_load(Checkpoint *self, Reason *why) {
+bool checkpoint_load(Checkpoint *self, Error *why) {
     const Group all = self->job->all;
     const Request *request = self->request;
     int64_t count = self->manifest.file_count;

@@ -63,20 +63,20 @@ static bool write_sealed(FILE *stream, const Manifest *manifest) {
            fflush(stream) == 0 && fsync(fileno(stream)) == 0;
 }
 
-bool manifest_write(const Folder *folder, const Manifest *manifest, Reason *why) {
+bool manifest_write(const Folder *folder, const Manifest *manifest, Error *why) {
     const int within = folder->descriptor;
     const FileName draft = folder_name(folder, "draft");
     const int file = openat(within, draft.text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     FILE *stream = file < 0 ? NULL : fdopen(file, "w+");
     const bool drafted = (stream && write_sealed(stream, manifest) && fsync(within) == 0) ||
-                         folder_refuse(folder, "write", draft.text, why);
+                         folder_fail(folder, "write", draft.text, why);
     if (stream)
         fclose(stream);
-    const bool replaced = drafted &&
-                          (folder_is_ours(folder) ||
-                           refuse(why, "another job has taken over %.400s", folder->path)) &&
-                          (renameat(within, draft.text, within, MANIFEST_NAME) == 0 ||
-                           folder_refuse(folder, "replace", MANIFEST_NAME, why));
+    const bool replaced =
+        drafted &&
+        (folder_is_ours(folder) || fail(why, "another job has taken over %.400s", folder->path)) &&
+        (renameat(within, draft.text, within, MANIFEST_NAME) == 0 ||
+         folder_fail(folder, "replace", MANIFEST_NAME, why));
     if (!replaced)
         unlinkat(within, draft.text, 0);
     return replaced;
@@ -98,7 +98,7 @@ static bool is_sealed(FILE *stream, Seal seal) {
     return sealed;
 }
 
-bool manifest_is_current(const Folder *folder, const Manifest *manifest, Reason *why) {
+bool manifest_is_current(const Folder *folder, const Manifest *manifest, Error *why) {
     const int file = openat(folder->descriptor, MANIFEST_NAME, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     const Seal seal = kept_seal(file);
     if (file >= 0)
@@ -159,7 +159,7 @@ static bool read_contents(json_t *head, FILE *stream, Manifest *manifest) {
     return sound && (json_is_null(state) || read_state(state, manifest));
 }
 
-static bool read_sealed(const Folder *folder, FILE *stream, Manifest *manifest, Reason *why) {
+static bool read_sealed(const Folder *folder, FILE *stream, Manifest *manifest, Error *why) {
     if (!is_sealed(stream, manifest->seal))
         return folder_damaged(folder, MANIFEST_NAME, "it does not match its hash", why);
     json_t *head = json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL);
@@ -167,17 +167,17 @@ static bool read_sealed(const Folder *folder, FILE *stream, Manifest *manifest, 
     const bool read = format == CHECKPOINT_FORMAT && read_contents(head, stream, manifest);
     json_decref(head);
     if (format > CHECKPOINT_FORMAT)
-        return refuse(why,
-                      "%.400s/" MANIFEST_NAME
-                      " has format %lld, and this hetlin reads format %d; use a newer hetlin",
-                      folder->path, format, CHECKPOINT_FORMAT);
+        return fail(why,
+                    "%.400s/" MANIFEST_NAME
+                    " has format %lld, and this hetlin reads format %d; use a newer hetlin",
+                    folder->path, format, CHECKPOINT_FORMAT);
     return read || folder_damaged(folder, MANIFEST_NAME, "it is not what hetlin writes", why);
 }
 
-bool manifest_read(const Folder *folder, Manifest *manifest, Reason *why) {
+bool manifest_read(const Folder *folder, Manifest *manifest, Error *why) {
     *manifest = (Manifest){0};
     if (!journal_open(&manifest->finished))
-        return refuse(why, "cannot make a temporary file: %s", strerror(errno));
+        return fail(why, "cannot make a temporary file: %s", strerror(errno));
     int64_t bytes;
     errno = 0;
     FILE *stream = folder_read(folder, MANIFEST_NAME, &bytes, why);
@@ -187,8 +187,8 @@ bool manifest_read(const Folder *folder, Manifest *manifest, Reason *why) {
     const bool read =
         bytes <= (int64_t)LARGEST_MANIFEST_GIB << 30
             ? read_sealed(folder, stream, manifest, why)
-            : refuse(why, "%.400s/" MANIFEST_NAME " is too large: it may have up to %d GiB",
-                     folder->path, LARGEST_MANIFEST_GIB);
+            : fail(why, "%.400s/" MANIFEST_NAME " is too large: it may have up to %d GiB",
+                   folder->path, LARGEST_MANIFEST_GIB);
     fclose(stream);
     return read;
 }

@@ -21,9 +21,9 @@ typedef struct {
 } Manifest;
 
 // True also if there is none. Destroy it even if this fails.
-bool manifest_read(const Folder *folder, Manifest *manifest, Reason *why);
+bool manifest_read(const Folder *folder, Manifest *manifest, Error *why);
 // False, with the reason, if the folder's is no longer the one that was read.
-bool manifest_is_current(const Folder *folder, const Manifest *manifest, Reason *why);
+bool manifest_is_current(const Folder *folder, const Manifest *manifest, Error *why);
 // Replaces the folder's at one stroke, once this and all files there are on the disk.
-bool manifest_write(const Folder *folder, const Manifest *manifest, Reason *why);
+bool manifest_write(const Folder *folder, const Manifest *manifest, Error *why);
 void manifest_destroy(Manifest *manifest);

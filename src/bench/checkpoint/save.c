@@ -25,7 +25,7 @@ static Ring plan_ring(const Problem *problem, int64_t spare_bytes) {
                   .chunks = larger(smaller(enough, spare_bytes / CHUNK_BYTES), FEWEST_CHUNKS)};
 }
 
-static bool allocate_ring(Checkpoint *self, Reason *why) {
+static bool allocate_ring(Checkpoint *self, Error *why) {
     const Devices devices = self->problem->devices;
     Device *cpu = &devices.cpu->device;
     Ring ring = plan_ring(self->problem, self->setup.spare_bytes);
@@ -39,7 +39,7 @@ static bool allocate_ring(Checkpoint *self, Reason *why) {
     return ring.memory != NULL;
 }
 
-bool checkpoint_attach(Checkpoint *self, const Problem *problem, WriterSetup setup, Reason *why) {
+bool checkpoint_attach(Checkpoint *self, const Problem *problem, WriterSetup setup, Error *why) {
     self->problem = problem;
     self->setup = setup;
     if (!group_agree_signed(self->job->all, !problem || allocate_ring(self, why), why))
@@ -115,7 +115,7 @@ void checkpoint_cancel_save(Checkpoint *self) {
     discard_save(self);
 }
 
-bool checkpoint_end_save(Checkpoint *self, SaveCost *cost, Reason *why) {
+bool checkpoint_end_save(Checkpoint *self, SaveCost *cost, Error *why) {
     const Group all = self->job->all;
     const Written mine = await_writer(self);
     if (mine.written && mine.cost.bytes > SMALLEST_WORTH_A_TRIAL)
@@ -135,7 +135,7 @@ bool checkpoint_end_save(Checkpoint *self, SaveCost *cost, Reason *why) {
     return true;
 }
 
-static bool commit(Checkpoint *self, json_t *test, Reason *why) {
+static bool commit(Checkpoint *self, json_t *test, Error *why) {
     const Manifest old = self->manifest;
     const int64_t fresh_count = (int64_t)PART_COUNT * self->job->all.size;
     Manifest next = old;
@@ -158,7 +158,7 @@ static bool commit(Checkpoint *self, json_t *test, Reason *why) {
     return replaced;
 }
 
-bool checkpoint_commit(Checkpoint *self, json_t *test, Reason *why) {
+bool checkpoint_commit(Checkpoint *self, json_t *test, Error *why) {
     const Group all = self->job->all;
     const bool committed = group_agree(all, all.rank > 0 || commit(self, test, why), why);
     if (committed)

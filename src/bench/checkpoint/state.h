@@ -30,6 +30,6 @@ struct Checkpoint {
 };
 
 // For rank 0. Writes the next manifest, which on success takes the present one's place.
-bool replace_manifest(Checkpoint *self, Manifest *next, Reason *why);
+bool replace_manifest(Checkpoint *self, Manifest *next, Error *why);
 // For rank 0, while no rank writes and the folder's manifest is not behind.
 void remove_unlisted_files(const Checkpoint *self);

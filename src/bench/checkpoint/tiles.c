@@ -67,7 +67,7 @@ bool tile_is_needed(const Layout *layout, const Tile *tile) {
            range_size(local_of(&layout->columns, range_from(tile->column, tile->columns))) > 0;
 }
 
-void carry_tile(const Problem *problem, Chain *chain, const Tile *tile, void *data,
+void carry_tile(const Problem *problem, Sequence *chain, const Tile *tile, void *data,
                 Direction direction) {
     const Layout *layout = problem->layout;
     const Storage *storage = problem->storage;
@@ -82,7 +82,8 @@ void carry_tile(const Problem *problem, Chain *chain, const Tile *tile, void *da
             const View piece =
                 view_block(whole, range_from(rows.first - tile->row, range_size(rows)),
                            range_from(columns.first - tile->column, range_size(columns)));
-            then(chain, direction == INTO_MATRIX ? op_copy(stored, piece) : op_copy(piece, stored));
+            enqueue(chain,
+                    direction == INTO_MATRIX ? op_copy(stored, piece) : op_copy(piece, stored));
         }
     }
 }

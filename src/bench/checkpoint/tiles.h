@@ -55,5 +55,5 @@ static inline int64_t tile_bytes(const Tile *tile, Format precision) {
 bool tile_is_needed(const Layout *layout, const Tile *tile);
 // Appends the copies between this rank's entries of the tile and `data`.
 typedef enum { OUT_OF_MATRIX, INTO_MATRIX } Direction;
-void carry_tile(const Problem *problem, Chain *chain, const Tile *tile, void *data,
+void carry_tile(const Problem *problem, Sequence *chain, const Tile *tile, void *data,
                 Direction direction);

@@ -71,7 +71,7 @@ static void raise_flag(Writer *self, bool *flag) {
     pthread_mutex_unlock(&self->lock);
 }
 
-// Copying into the kernel's cache would take a core from the solve. A file system may refuse this.
+// Copying into the kernel's cache would take a core from the solve. A file system may fail this.
 static void bypass_cache(int file, bool bypasses) {
     fcntl(file, F_SETFL, bypasses ? O_DIRECT : 0);
 }
@@ -140,7 +140,7 @@ static bool write_part(Writer *self, Part part) {
     const int file = create(self->folder, listed->name.text);
     if (file < 0 ||
         !settle(file, write_tiles(self, list, file) && append(file, list->tiles, index_bytes)))
-        return folder_refuse(self->folder, "write", listed->name.text, &self->outcome.why);
+        return folder_fail(self->folder, "write", listed->name.text, &self->outcome.why);
     listed->bytes = list->bytes + index_bytes;
     listed->tile_count = list->count;
     listed->index_hash = XXH3_64bits(list->tiles, index_bytes);
@@ -168,12 +168,12 @@ static void copy_out(Writer *self, const Problem *problem, const TileList *list)
         char *next = chunk_at(self, self->filled) + batch.bytes.first;
         for (int64_t i = batch.tiles.first; i < batch.tiles.end; i++) {
             // On two queues, so that small tiles too keep several threads busy.
-            Chain chain =
-                chain_begin(problem->flow, i % 2 ? QUEUE_FETCH : QUEUE_RETURN, PHASE_SETUP);
-            carry_tile(problem, &chain, &list->tiles[i], next, OUT_OF_MATRIX);
+            Sequence sequence =
+                sequence_begin(problem->scheduler, i % 2 ? QUEUE_FETCH : QUEUE_RETURN, PHASE_SETUP);
+            carry_tile(problem, &sequence, &list->tiles[i], next, OUT_OF_MATRIX);
             next += tile_bytes(&list->tiles[i], self->precision);
         }
-        flow_finish(problem->flow, flow_everything(problem->flow));
+        scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
     }
 }
 
@@ -195,7 +195,7 @@ Writer *writer_start(const Folder *folder, const Problem *problem, Ring ring, Wr
     const int error = pthread_create(&self->thread, NULL, write_parts, self);
     self->started = error == 0;
     if (!self->started) {
-        refuse(&self->outcome.why, "cannot start a thread: %s", strerror(error));
+        fail(&self->outcome.why, "cannot start a thread: %s", strerror(error));
         self->ended = self->done = true;
     }
     for (Part part = 0; part < PART_COUNT; part++)

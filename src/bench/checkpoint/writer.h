@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     bool written;
-    Reason why;
+    Error why;
     TileFile files[PART_COUNT]; // one with no tiles does not exist
     SaveCost cost;
 } Written;

@@ -5,32 +5,31 @@
 // What each rank brings to a safe point. All get the largest of each.
 enum { STEP, COLUMN, STOP, SAVE_IS_DUE, CHECK_IS_DUE, IS_WRITING, VOTE_COUNT };
 
-// A step may pass before the next safe point, and up to two more while the flow drains there.
-static bool is_out_of_time(const Course *self, int64_t column) {
+// A step may pass before the next safe point, and up to two more while the scheduler drains there.
+static bool is_out_of_time(const RunControl *self, int64_t column) {
     enum { STEPS_IN_HAND = 3 };
-    const Trial *trial = self->trial;
-    const double save =
-        trial->checkpoint ? checkpoint_estimate(trial->checkpoint, column).seconds : 0;
-    return trial->deadline != 0 && clock_seconds() + STEPS_IN_HAND * self->step_seconds +
-                                           1.5 * save + self->closing_seconds >
-                                       trial->deadline;
+    const TestRun *run = self->run;
+    const double save = run->checkpoint ? checkpoint_estimate(run->checkpoint, column).seconds : 0;
+    return run->deadline != 0 && clock_seconds() + STEPS_IN_HAND * self->step_seconds + 1.5 * save +
+                                         self->closing_seconds >
+                                     run->deadline;
 }
 
-static bool end_early(Course *self, TestStatus status) {
-    self->state = COURSE_ENDED_EARLY;
-    self->trial->result.status = status;
+static bool end_early(RunControl *self, TestStatus status) {
+    self->state = RUN_ENDED_EARLY;
+    self->run->result.status = status;
     return false;
 }
 
-static bool mark_stopped(Course *self, int64_t step, int64_t column) {
-    TestResult *result = &self->trial->result;
-    refuse(&result->reason, "stopped at step %lld, column %lld of %lld", (long long)step,
-           (long long)column, (long long)result->test.n);
+static bool mark_stopped(RunControl *self, int64_t step, int64_t column) {
+    TestResult *result = &self->run->result;
+    fail(&result->reason, "stopped at step %lld, column %lld of %lld", (long long)step,
+         (long long)column, (long long)result->test.n);
     return end_early(self, TEST_STOPPED);
 }
 
-static void stop(Course *self, int64_t step, int64_t column) {
-    Checkpoint *checkpoint = self->trial->checkpoint;
+static void stop(RunControl *self, int64_t step, int64_t column) {
+    Checkpoint *checkpoint = self->run->checkpoint;
     mark_stopped(self, step, column);
     if (!checkpoint)
         return;
@@ -46,53 +45,53 @@ static void stop(Course *self, int64_t step, int64_t column) {
     }
 }
 
-static Bookmark bookmark_of(const Course *self) {
-    return self->trial->checkpoint ? checkpoint_bookmark(self->trial->checkpoint) : (Bookmark){0};
+static Bookmark bookmark_of(const RunControl *self) {
+    return self->run->checkpoint ? checkpoint_bookmark(self->run->checkpoint) : (Bookmark){0};
 }
 
 // Nothing is saved or solved with unchecked, though it may have been finished many checks ago.
-static void check(Course *self, int64_t step, int64_t column, bool saves) {
-    const int64_t first_row = column == self->trial->local.n ? 0
-                              : saves                        ? bookmark_of(self).column
-                                                             : self->guarding.checked_column;
+static void check(RunControl *self, int64_t step, int64_t column, bool saves) {
+    const int64_t first_row = column == self->run->local.n ? 0
+                              : saves                      ? bookmark_of(self).column
+                                                           : self->guarding.checked_column;
     if (pass_check(self, step, first_row, column))
         return;
-    if (self->trial->only_detects)
+    if (self->run->only_detects)
         self->guarding.checks = false;
     else
-        self->state = COURSE_SPOILT;
+        self->state = RUN_FAULTED;
 }
 
 // Returns whether the solve goes on. The devices work through the step before, until all have
 // voted.
-static bool meet(Course *self, double *votes) {
+static bool meet(RunControl *self, double *votes) {
     const Problem *problem = self->problem;
     votes[STOP] = fmax(votes[STOP], signals_heard());
-    group_reduce_meanwhile(self->rig->job->all, REDUCE_MAX, votes, VOTE_COUNT,
-                           problem ? flow_work(problem->flow) : (Chore){0});
+    group_reduce_meanwhile(self->ctx->job->all, REDUCE_MAX, votes, VOTE_COUNT,
+                           problem ? scheduler_work_hook(problem->scheduler) : (ProgressHook){0});
     const int64_t step = (int64_t)votes[STEP], column = (int64_t)votes[COLUMN];
     if (self->saving.under_way && votes[IS_WRITING] == 0)
         finish_save(self, false);
     self->stop = (StopRequest)votes[STOP];
-    const bool is_last = column == self->trial->local.n;
-    const bool saves = self->trial->checkpoint &&
+    const bool is_last = column == self->run->local.n;
+    const bool saves = self->run->checkpoint &&
                        (self->stop || (votes[SAVE_IS_DUE] > 0 && !self->saving.under_way));
     if (self->guarding.checks && column > self->guarding.checked_column &&
         (is_last || saves || votes[CHECK_IS_DUE] > 0))
         check(self, step, column, saves);
-    if (self->state == COURSE_ON && !is_last) {
+    if (self->state == RUN_GOING && !is_last) {
         if (self->stop)
             stop(self, step, column);
         else if (saves)
             begin_save(self, step, column);
     }
-    return self->state == COURSE_ON;
+    return self->state == RUN_GOING;
 }
 
 // Steps get shorter, so the last one measures the next. The first is guessed.
-static void time_step(Course *self, const Step *step) {
-    const double now = clock_seconds(), order = (double)(self->trial->local.n - step->first);
-    const Capacity *capacity = &self->rig->pace->capacity;
+static void time_step(RunControl *self, const Step *step) {
+    const double now = clock_seconds(), order = (double)(self->run->local.n - step->first);
+    const Capacity *capacity = &self->ctx->known->capacity;
     if (self->last_met == 0) {
         self->step_seconds =
             2 * order * order * (double)step->width / (capacity->cpu_rate + capacity->gpu_rate);
@@ -102,10 +101,10 @@ static void time_step(Course *self, const Step *step) {
 }
 
 static bool reach_safe_point(void *context, const Step *step) {
-    Course *self = context;
-    const Checkpoint *checkpoint = self->trial->checkpoint;
+    RunControl *self = context;
+    const Checkpoint *checkpoint = self->run->checkpoint;
     watch_step(&self->watch, step);
-    if (!has_safe_points(self->trial))
+    if (!has_safe_points(self->run))
         return true;
     time_step(self, step);
     double votes[VOTE_COUNT] = {
@@ -121,44 +120,45 @@ static bool reach_safe_point(void *context, const Step *step) {
     return going;
 }
 
-void course_attend(Course *self) {
+void control_attend(RunControl *self) {
     for (bool going = true; going;) {
         double votes[VOTE_COUNT] = {0};
-        going = (meet(self, votes) && votes[COLUMN] < (double)self->trial->local.n) ||
-                course_repair(self);
+        going = (meet(self, votes) && votes[COLUMN] < (double)self->run->local.n) ||
+                control_repair(self);
     }
 }
 
 static void pin_writer(void *context) {
-    const Rig *rig = context;
-    machine_bind_thread(rig->machine, rig->roles.compute.cpus, rig->roles.compute.count);
+    const RankContext *ctx = context;
+    machine_bind_thread(ctx->machine, ctx->roles.compute.cpus, ctx->roles.compute.count);
 }
 
-bool course_open(Course *self, const Rig *rig, Trial *trial, Problem *problem, Reason *why) {
-    *self = (Course){.rig = rig, .trial = trial, .problem = problem, .opened = clock_seconds()};
-    self->guarding.checks = trial->local.guard != 0;
+bool control_open(RunControl *self, const RankContext *ctx, TestRun *run, Problem *problem,
+                  Error *why) {
+    *self = (RunControl){.ctx = ctx, .run = run, .problem = problem, .opened = clock_seconds()};
+    self->guarding.checks = run->local.guard != 0;
     if (problem) {
         problem->safe_point = (SafePoint){self, reach_safe_point};
-        trial->sabotage.problem = problem;
-        problem->saboteur = saboteur_for(&trial->sabotage);
-        self->guarding.guard = self->guarding.checks ? guard_open(problem, &rig->grid) : NULL;
+        run->injector.problem = problem;
+        problem->fault_hook = injector_hook(&run->injector);
+        self->guarding.guard = self->guarding.checks ? abft_open(problem, &ctx->grid) : NULL;
     }
-    if (!has_safe_points(trial) || !trial->checkpoint)
+    if (!has_safe_points(run) || !run->checkpoint)
         return true;
     // Half of what the matrices have left.
-    const WriterSetup setup = {(int64_t)rig_node_bytes(rig) / rig->job->node.size / 2, (void *)rig,
+    const WriterSetup setup = {(int64_t)rank_node_bytes(ctx) / ctx->job->node.size / 2, (void *)ctx,
                                pin_writer};
-    trial->result.saves = (SaveHistory){.parts = 1};
-    const bool attached = checkpoint_attach(trial->checkpoint, problem, setup, why);
+    run->result.saves = (SaveHistory){.parts = 1};
+    const bool attached = checkpoint_attach(run->checkpoint, problem, setup, why);
     self->opened = clock_seconds();
     return attached;
 }
 
-static void recall_earlier_parts(Course *self, Bookmark bookmark) {
-    TestResult *result = &self->trial->result, earlier = {0};
-    const Group all = self->rig->job->all;
+static void recall_earlier_parts(RunControl *self, Bookmark bookmark) {
+    TestResult *result = &self->run->result, earlier = {0};
+    const Group all = self->ctx->job->all;
     if (all.rank == 0)
-        record_read_test(checkpoint_unfinished_test(self->trial->checkpoint), &earlier);
+        record_read_test(checkpoint_unfinished_test(self->run->checkpoint), &earlier);
     result->lists.faults = earlier.lists.faults;
     if (earlier.lists.injected) {
         json_decref(result->lists.injected);
@@ -175,9 +175,9 @@ static void recall_earlier_parts(Course *self, Bookmark bookmark) {
 }
 
 // For a matrix that has just been generated.
-static bool go_to_bookmark(Course *self, Reason *why) {
+static bool go_to_bookmark(RunControl *self, Error *why) {
     const int64_t column = bookmark_of(self).column;
-    if (column > 0 && !checkpoint_load(self->trial->checkpoint, why))
+    if (column > 0 && !checkpoint_load(self->run->checkpoint, why))
         return false;
     if (self->problem)
         self->problem->first_column = column;
@@ -185,7 +185,7 @@ static bool go_to_bookmark(Course *self, Reason *why) {
     return true;
 }
 
-bool course_restore(Course *self, Reason *why) {
+bool control_restore(RunControl *self, Error *why) {
     const Bookmark bookmark = bookmark_of(self);
     const double began = clock_seconds();
     self->closing_seconds = 2 * (began - self->opened);
@@ -193,44 +193,44 @@ bool course_restore(Course *self, Reason *why) {
         return false;
     if (bookmark.test_is_begun) {
         recall_earlier_parts(self, bookmark);
-        self->trial->result.saves.resume_seconds = clock_seconds() - began;
-        if (self->rig->job->all.rank == 0)
+        self->run->result.saves.resume_seconds = clock_seconds() - began;
+        if (self->ctx->job->all.rank == 0)
             say(stderr, "hetlin: checkpoint: resuming from step %lld, column %lld of %lld",
                 (long long)bookmark.step, (long long)bookmark.column,
-                (long long)self->trial->local.n);
+                (long long)self->run->local.n);
     }
     self->saving.began = clock_seconds();
     return true;
 }
 
-bool course_repair(Course *self) {
-    Reason *why = &self->trial->result.reason;
-    if (self->state != COURSE_SPOILT)
+bool control_repair(RunControl *self) {
+    Error *why = &self->run->result.reason;
+    if (self->state != RUN_FAULTED)
         return false;
     if (self->saving.under_way) // it began after a check that passed
         finish_save(self, false);
-    if (self->trial->checkpoint)
+    if (self->run->checkpoint)
         amend_save(self);
     const Bookmark bookmark = bookmark_of(self);
     if (fault_keeps_returning(self, bookmark.column)) {
-        refuse(why, "a fault keeps returning");
+        fail(why, "a fault keeps returning");
         return end_early(self, TEST_FAILED);
     }
     if (self->stop)
         return mark_stopped(self, bookmark.step, bookmark.column);
-    self->state = COURSE_ON;
+    self->state = RUN_GOING;
     if (self->problem)
-        generate_matrix(self->problem, &self->rig->grid);
+        generate_matrix(self->problem, &self->ctx->grid);
     // A test that is skipped leaves its checkpoint for a job that can read it.
     return go_to_bookmark(self, why) || end_early(self, TEST_SKIPPED);
 }
 
-void course_close(Course *self) {
-    Checkpoint *checkpoint = self->trial->checkpoint;
+void control_close(RunControl *self) {
+    Checkpoint *checkpoint = self->run->checkpoint;
     if (self->saving.under_way)
         checkpoint_cancel_save(checkpoint);
     if (checkpoint)
         checkpoint_detach(checkpoint);
     if (self->guarding.guard)
-        guard_close(self->guarding.guard);
+        abft_close(self->guarding.guard);
 }

@@ -15,18 +15,18 @@ typedef struct {
 
 typedef struct {
     bool checks;
-    Guard *guard; // NULL on a rank that sits out
+    Abft *guard; // NULL on a rank that sits out
     int64_t checked_column, retried_column;
     int tries;
     double checked_at, cost;
 } Guarding;
 
 typedef struct {
-    const Rig *rig;
-    Trial *trial;
+    const RankContext *ctx;
+    TestRun *run;
     Problem *problem; // NULL on a rank that sits out
     Watch watch;
-    enum { COURSE_ON, COURSE_SPOILT, COURSE_ENDED_EARLY } state;
+    enum { RUN_GOING, RUN_FAULTED, RUN_ENDED_EARLY } state;
     StopRequest stop; // as last voted
 
     double opened;          // on the clock
@@ -34,41 +34,41 @@ typedef struct {
     double last_met, step_seconds;
     Saving saving;
     Guarding guarding;
-} Course;
+} RunControl;
 
-static inline bool has_safe_points(const Trial *trial) {
-    return trial->local.n > 0 &&
-           (trial->checkpoint || trial->deadline != 0 || trial->local.guard != 0);
+static inline bool has_safe_points(const TestRun *run) {
+    return run->local.n > 0 && (run->checkpoint || run->deadline != 0 || run->local.guard != 0);
 }
 
 // Before the matrix is generated. Close the course even if this fails.
-bool course_open(Course *self, const Rig *rig, Trial *trial, Problem *problem, Reason *why);
+bool control_open(RunControl *self, const RankContext *ctx, TestRun *run, Problem *problem,
+                  Error *why);
 // After that. Loads what was saved of this test, if anything.
-bool course_restore(Course *self, Reason *why);
+bool control_restore(RunControl *self, Error *why);
 // In place of the solve, for a rank that sits out.
-void course_attend(Course *self);
+void control_attend(RunControl *self);
 // After a solve. True if that ended in a fault, and the matrix is ready for another.
-bool course_repair(Course *self);
+bool control_repair(RunControl *self);
 // Not collective.
-void course_close(Course *self);
+void control_close(RunControl *self);
 
 // saving.c
 // Not collective. Whether the interval has passed.
-bool save_is_due(Course *self, int64_t column);
-void begin_save(Course *self, int64_t step, int64_t column);
+bool save_is_due(RunControl *self, int64_t column);
+void begin_save(RunControl *self, int64_t step, int64_t column);
 // Warns if it failed. A `final` one held the solve up for all its time.
-void finish_save(Course *self, bool final);
+void finish_save(RunControl *self, bool final);
 // Adds the test's faults and time to the last save, so that no later job forgets them.
-void amend_save(Course *self);
+void amend_save(RunControl *self);
 
 // guarding.c
-void arm_guard(Course *self, int64_t column);
+void arm_guard(RunControl *self, int64_t column);
 // Not collective.
-bool check_is_due(const Course *self, const Step *step);
+bool check_is_due(const RunControl *self, const Step *step);
 // Checks the rows from `first_row` on. Reports a fault, if it finds one.
-bool pass_check(Course *self, int64_t step, int64_t first_row, int64_t column);
+bool pass_check(RunControl *self, int64_t step, int64_t first_row, int64_t column);
 // Not collective. Counts another try from this column.
-bool fault_keeps_returning(Course *self, int64_t column);
+bool fault_keeps_returning(RunControl *self, int64_t column);
 
 // injecting.c
-void report_flips(const Rig *rig, Trial *trial);
+void report_flips(const RankContext *ctx, TestRun *run);

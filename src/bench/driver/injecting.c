@@ -2,40 +2,40 @@
 #include "control.h"
 #include "report/text/report.h"
 
-static bool is_possible_here(const Rig *rig, const Trial *trial, const Injection *injection,
-                             Reason *why) {
-    const TestCase *test = &trial->local;
-    if (injection->rank != rig->job->all.rank)
+static bool is_possible_here(const RankContext *ctx, const TestRun *run, const Injection *injection,
+                             Error *why) {
+    const TestCase *test = &run->local;
+    if (injection->rank != ctx->job->all.rank)
         return true;
-    if (!trial->seating.takes_part)
-        return refuse(why, "rank %d sits this test out", injection->rank);
-    Layout layout = layout_create(test->n, test->nb, trial->seating.position, test->precision);
+    if (!run->rank_map.takes_part)
+        return fail(why, "rank %d sits this test out", injection->rank);
+    Layout layout = layout_create(test->n, test->nb, run->rank_map.position, test->precision);
     const bool possible = injection_is_possible(injection, &layout, test->precision, why);
     layout_destroy(&layout);
     return possible;
 }
 
-bool trial_inject(const Rig *rig, Trial *trial, const Injection *injections, int count,
-                  Reason *why) {
-    Reason cause = {0};
+bool test_run_inject(const RankContext *ctx, TestRun *run, const Injection *injections, int count,
+                     Error *why) {
+    Error cause = {0};
     bool possible = true;
     for (int i = 0; i < count && possible; i++)
-        possible = is_possible_here(rig, trial, &injections[i], &cause);
-    if (count > 0 && !group_agree(rig->job->all, possible, &cause))
-        return refuse(why, "--inject: %s", cause.text);
-    trial->sabotage =
-        (Sabotage){.rank = rig->job->all.rank, .count = count, .injections = injections};
-    for (int i = 0; i < count && rig->job->all.rank == 0; i++)
-        add_injection(&trial->result, &injections[i], (Flip){0});
+        possible = is_possible_here(ctx, run, &injections[i], &cause);
+    if (count > 0 && !group_agree(ctx->job->all, possible, &cause))
+        return fail(why, "--inject: %s", cause.text);
+    run->injector =
+        (FaultInjector){.rank = ctx->job->all.rank, .count = count, .injections = injections};
+    for (int i = 0; i < count && ctx->job->all.rank == 0; i++)
+        add_injection(&run->result, &injections[i], (Flip){0});
     return true;
 }
 
-void report_flips(const Rig *rig, Trial *trial) {
-    Sabotage *sabotage = &trial->sabotage;
-    for (int i = 0; i < sabotage->count; i++) {
-        group_broadcast(rig->job->all, &sabotage->flips[i], sizeof(Flip),
-                        sabotage->injections[i].rank);
-        if (rig->job->all.rank == 0 && sabotage->flips[i].done)
-            add_injection(&trial->result, &sabotage->injections[i], sabotage->flips[i]);
+void report_flips(const RankContext *ctx, TestRun *run) {
+    FaultInjector *injector = &run->injector;
+    for (int i = 0; i < injector->count; i++) {
+        group_broadcast(ctx->job->all, &injector->flips[i], sizeof(Flip),
+                        injector->injections[i].rank);
+        if (ctx->job->all.rank == 0 && injector->flips[i].done)
+            add_injection(&run->result, &injector->injections[i], injector->flips[i]);
     }
 }

@@ -6,36 +6,37 @@
 // A calibration is short and its rates scatter; a whole test's do much less.
 static const double LEARNED_NOISE = 0.06;
 
-double rig_rank_rate(const Rig *rig, double split) {
-    const Rates rates = rig_rates(rig);
+double rank_rate_at_split(const RankContext *ctx, double split) {
+    const Rates rates = rank_rates(ctx);
     const double cpu = rates.multiply[HOST], gpu = rates.multiply[GPU];
-    return split == AUTOMATIC || !rig->gpu ? cpu + gpu : fmin(gpu / split, cpu / (1 - split));
+    return split == AUTOMATIC || !ctx->gpu ? cpu + gpu : fmin(gpu / split, cpu / (1 - split));
 }
 
 // A node's ranks divide its memory as they divide its work. One beyond the grid has a rate of 0.
-static double room_for(const Rig *rig, const TestCase *test, double rate, double node_bytes) {
-    const double node_rate = group_reduce_one(rig->job->node, REDUCE_SUM, rate);
+static double room_for(const RankContext *ctx, const TestCase *test, double rate,
+                       double node_bytes) {
+    const double node_rate = group_reduce_one(ctx->job->node, REDUCE_SUM, rate);
     const double part = rate > 0 ? rate / node_rate : 0;
-    const double bytes = fmin(node_bytes * part, rig_process_bytes(rig)) +
-                         (rig_gpu_is_integrated(rig) ? 0 : (double)rig->profile.gpu_budget);
+    const double bytes = fmin(node_bytes * part, rank_process_bytes(ctx)) +
+                         (rank_gpu_is_integrated(ctx) ? 0 : (double)ctx->profile.gpu_budget);
     return bytes / ((double)matrix_element_bytes(test->precision) * (double)larger(test->n, 1) *
                     (double)(test->n + 1));
 }
 
-static Standing standing_of(const Rig *rig, const TestCase *test, bool eligible, double node_bytes,
-                            double thrift) {
-    const Request *request = rig->request;
-    Standing standing = {.room = INFINITY, .host = rig->node_index};
+static Standing standing_of(const RankContext *ctx, const TestCase *test, bool eligible,
+                            double node_bytes, double thrift) {
+    const Request *request = ctx->request;
+    Standing standing = {.room = INFINITY, .host = ctx->node_index};
     if (request->balance == BALANCE_GIVEN) {
         // Scaled, because a grid is chosen by weighing rates against the time of messages.
         double sum = 0;
         for (int rank = 0; rank < request->weights.count; rank++)
             sum += request->weights.values[rank];
-        standing.rate = request->weights.values[rig->job->all.rank] / sum *
-                        (rig->pace->capacity.cpu_rate + rig->pace->capacity.gpu_rate);
+        standing.rate = request->weights.values[ctx->job->all.rank] / sum *
+                        (ctx->known->capacity.cpu_rate + ctx->known->capacity.gpu_rate);
     } else {
-        standing.rate = rig_rank_rate(rig, test->split);
-        standing.room = thrift * room_for(rig, test, eligible ? standing.rate : 0, node_bytes);
+        standing.rate = rank_rate_at_split(ctx, test->split);
+        standing.room = thrift * room_for(ctx, test, eligible ? standing.rate : 0, node_bytes);
     }
     return standing;
 }
@@ -49,23 +50,23 @@ static void announce(Group all, Placement *placement) {
         placement->weighted = decided.weighted;
         placement->overfull = decided.overfull;
     }
-    group_broadcast(all, placement->seats, (int64_t)sizeof(int) * decided.p * decided.q, 0);
+    group_broadcast(all, placement->rank_at, (int64_t)sizeof(int) * decided.p * decided.q, 0);
     group_broadcast(all, placement->weights, (int64_t)sizeof(double) * (decided.p + decided.q), 0);
 }
 
-Seating seat_ranks(const Rig *rig, const TestCase *test, bool choose_grid, double node_bytes,
-                   double thrift) {
-    const Group all = rig->job->all;
-    Seating seating = {0};
+RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid, double node_bytes,
+                  double thrift) {
+    const Group all = ctx->job->all;
+    RankMap rank_map = {0};
     const bool too_fine = test->n / test->nb > MAX_WEIGHTED_BLOCKS;
-    if (rig->request->balance == BALANCE_OFF || all.size == 1 || too_fine) {
-        seating.placement = placement_plain(test->p, test->q, test->column_major);
+    if (ctx->request->balance == BALANCE_OFF || all.size == 1 || too_fine) {
+        rank_map.placement = placement_plain(test->p, test->q, test->column_major);
     } else {
         const bool eligible = choose_grid || all.rank < test->p * test->q;
-        const Standing mine = standing_of(rig, test, eligible, node_bytes, thrift);
+        const Standing mine = standing_of(ctx, test, eligible, node_bytes, thrift);
         Standing *standings = new_array(all.rank == 0 ? all.size : 0, sizeof *standings);
         group_gather(all, &mine, standings, sizeof mine);
-        const bool given = rig->request->balance == BALANCE_GIVEN;
+        const bool given = ctx->request->balance == BALANCE_GIVEN;
         const PlacementTask task = {.standings = standings,
                                     .ranks = all.size,
                                     .n = test->n,
@@ -73,14 +74,14 @@ Seating seat_ranks(const Rig *rig, const TestCase *test, bool choose_grid, doubl
                                     .p = choose_grid ? 0 : test->p,
                                     .q = choose_grid ? 0 : test->q,
                                     .column_major = test->column_major,
-                                    .noise = given                            ? 0
-                                             : rig->pace->learned_seconds > 0 ? LEARNED_NOISE
-                                                                              : CALIBRATION_NOISE};
+                                    .noise = given                             ? 0
+                                             : ctx->known->learned_seconds > 0 ? LEARNED_NOISE
+                                                                               : CALIBRATION_NOISE};
         if (all.rank == 0)
-            seating.placement = placement_choose(&task);
-        announce(all, &seating.placement);
+            rank_map.placement = placement_choose(&task);
+        announce(all, &rank_map.placement);
         free(standings);
     }
-    seating.takes_part = placement_find(&seating.placement, all.rank, &seating.position);
-    return seating;
+    rank_map.takes_part = placement_find(&rank_map.placement, all.rank, &rank_map.position);
+    return rank_map;
 }

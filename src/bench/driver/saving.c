@@ -6,13 +6,13 @@
 // Saves take this share of the time, unless the user gives their interval.
 static const double SHARE_FOR_SAVES = 0.01, SHORTEST_INTERVAL = 60;
 
-static double interval_for(const Course *self, double cost) {
-    const double given = self->rig->request->checkpoint_seconds;
+static double interval_for(const RunControl *self, double cost) {
+    const double given = self->ctx->request->checkpoint_seconds;
     return given != AUTOMATIC ? given : fmax(cost / SHARE_FOR_SAVES, SHORTEST_INTERVAL);
 }
 
-bool save_is_due(Course *self, int64_t column) {
-    const Checkpoint *checkpoint = self->trial->checkpoint;
+bool save_is_due(RunControl *self, int64_t column) {
+    const Checkpoint *checkpoint = self->run->checkpoint;
     const double cost = self->saving.cost > 0
                             ? self->saving.cost
                             : checkpoint_estimate(checkpoint, column).lost_seconds;
@@ -21,20 +21,20 @@ bool save_is_due(Course *self, int64_t column) {
 }
 
 // Rank 0 learns the time that the test has taken, and the faults that have been planted.
-static void gather_progress(Course *self) {
-    TestResult *result = &self->trial->result;
-    report_flips(self->rig, self->trial);
-    self->saving.test_seconds = group_reduce_one(self->rig->job->all, REDUCE_MAX,
+static void gather_progress(RunControl *self) {
+    TestResult *result = &self->run->result;
+    report_flips(self->ctx, self->run);
+    self->saving.test_seconds = group_reduce_one(self->ctx->job->all, REDUCE_MAX,
                                                  self->problem ? watch_seconds(&self->watch) : 0);
     if (result->start == 0)
         result->start = time(NULL) - (time_t)self->saving.test_seconds;
 }
 
-void begin_save(Course *self, int64_t step, int64_t column) {
+void begin_save(RunControl *self, int64_t step, int64_t column) {
     if (self->problem)
         watch_pause(&self->watch);
     gather_progress(self);
-    checkpoint_begin_save(self->trial->checkpoint, step, column);
+    checkpoint_begin_save(self->run->checkpoint, step, column);
     if (self->problem)
         watch_go_on(&self->watch);
     self->saving.under_way = true;
@@ -42,41 +42,41 @@ void begin_save(Course *self, int64_t step, int64_t column) {
 }
 
 // The test as a resumed job will find it, on rank 0. The caller frees it.
-static json_t *test_so_far(const Course *self, const SaveHistory *saves, double lost_seconds) {
-    const Rig *rig = self->rig;
-    TestResult so_far = self->trial->result;
+static json_t *test_so_far(const RunControl *self, const SaveHistory *saves, double lost_seconds) {
+    const RankContext *ctx = self->ctx;
+    TestResult so_far = self->run->result;
     so_far.status = TEST_STOPPED;
     so_far.saves = *saves;
     so_far.seconds = self->saving.test_seconds + lost_seconds;
     so_far.end = time(NULL);
     so_far.rank_count = 0;
-    return rig->job->all.rank == 0 ? record_test_json(rig->request, &rig->job_profile, &so_far)
+    return ctx->job->all.rank == 0 ? record_test_json(ctx->request, &ctx->job_profile, &so_far)
                                    : NULL;
 }
 
-void amend_save(Course *self) {
-    Reason why;
+void amend_save(RunControl *self) {
+    Error why;
     gather_progress(self);
-    json_t *test = test_so_far(self, &self->trial->result.saves, 0);
-    if (!checkpoint_amend(self->trial->checkpoint, test, &why) && test)
+    json_t *test = test_so_far(self, &self->run->result.saves, 0);
+    if (!checkpoint_amend(self->run->checkpoint, test, &why) && test)
         say(stderr, "hetlin: warning: the fault was not noted in the checkpoint: %s", why.text);
     json_decref(test);
 }
 
-static void announce(const Course *self, SaveCost cost) {
-    const Bookmark bookmark = checkpoint_bookmark(self->trial->checkpoint);
+static void announce(const RunControl *self, SaveCost cost) {
+    const Bookmark bookmark = checkpoint_bookmark(self->run->checkpoint);
     say(stderr, "hetlin: checkpoint: saved step %lld, column %lld of %lld: %s in %s",
-        (long long)bookmark.step, (long long)bookmark.column, (long long)self->trial->local.n,
+        (long long)bookmark.step, (long long)bookmark.column, (long long)self->run->local.n,
         format_bytes(cost.bytes).text, format_seconds(cost.seconds).text);
 }
 
-void finish_save(Course *self, bool final) {
-    const Group all = self->rig->job->all;
-    SaveHistory *history = &self->trial->result.saves;
+void finish_save(RunControl *self, bool final) {
+    const Group all = self->ctx->job->all;
+    SaveHistory *history = &self->run->result.saves;
     SaveCost cost;
-    Reason why;
+    Error why;
     self->saving.under_way = false;
-    bool saved = checkpoint_end_save(self->trial->checkpoint, &cost, &why);
+    bool saved = checkpoint_end_save(self->run->checkpoint, &cost, &why);
     const double began = clock_seconds(), lost = final ? cost.seconds : cost.lost_seconds;
     history->lost_seconds += lost;
 
@@ -85,7 +85,7 @@ void finish_save(Course *self, bool final) {
     next.bytes += cost.bytes;
     next.write_seconds += cost.seconds;
     json_t *test = test_so_far(self, &next, lost);
-    saved = saved && checkpoint_commit(self->trial->checkpoint, test, &why);
+    saved = saved && checkpoint_commit(self->run->checkpoint, test, &why);
     json_decref(test);
     if (saved)
         *history = next;

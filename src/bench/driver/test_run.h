@@ -11,17 +11,18 @@ typedef struct {
     Placement placement;
     bool takes_part;
     GridPosition position; // this rank's, if it does
-} Seating;
+} RankMap;
 
 // Places the ranks by --balance, on the test's grid or on one that it chooses. Each rank counts on
 // `thrift` of its memory, of which its node has `node_bytes`. The caller destroys the placement.
-Seating seat_ranks(const Rig *rig, const TestCase *test, bool choose_grid, double node_bytes,
-                   double thrift);
+RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid, double node_bytes,
+                  double thrift);
 
 // Not collective. What the rank at this position must store.
 StorageShape storage_shape(Devices devices, int64_t gpu_budget, const Rates *rates,
                            const TestCase *test, GridPosition position);
-StorageShape rig_storage_shape(const Rig *rig, const TestCase *test, GridPosition position);
+StorageShape rank_storage_shape(const RankContext *ctx, const TestCase *test,
+                                GridPosition position);
 // Not collective. Its host memory, with page tables, the BLAS's buffers, and stacks.
 double host_need(const Storage *storage, int threads);
 // Not collective. That rank's position, share of the matrix and memory.
@@ -30,7 +31,7 @@ RankResult describe_share(const TestCase *test, GridPosition position, const Sto
 typedef struct {
     TestResult result; // its ranks are on rank 0 alone
     TestCase local;    // the test with this rank's --on settings
-    Seating seating;
+    RankMap rank_map;
     Storage storage;
     RankResult mine;
     RateHistory histories[PLACE_COUNT]; // this rank's
@@ -38,23 +39,23 @@ typedef struct {
     // These may be set between planning and running.
     Checkpoint *checkpoint;
     double deadline; // on the clock, or 0
-    Sabotage sabotage;
+    FaultInjector injector;
     bool only_detects; // after a fault the solve goes on unguarded, and nothing is printed
     double *answer;    // if set, N zeros, in which the first process row puts its parts of x
-} Trial;
+} TestRun;
 
 // Seats the ranks for trial->local, whose grid it may choose, and plans this rank's storage. False,
 // with the need and the largest N that fits, if some node or GPU lacks the memory.
-bool fit_in_memory(const Rig *rig, bool choose_grid, Trial *trial, Reason *why);
+bool fit_in_memory(const RankContext *ctx, bool choose_grid, TestRun *run, Error *why);
 
 // The largest N up to test.n that fits in this share of what is free, with NB chosen if need be.
-int64_t largest_order(const Rig *rig, TestCase test, double share);
+int64_t largest_order(const RankContext *ctx, TestCase test, double share);
 
 // Settles everything about a test short of allocating. The status is then planned or skipped.
-void trial_plan(Rig *rig, TestCase test, Trial *trial);
+void test_run_plan(RankContext *ctx, TestCase test, TestRun *run);
 // Has a planned test plant these faults. False, with the reason, if one has no place in it.
-bool trial_inject(const Rig *rig, Trial *trial, const Injection *injections, int count,
-                  Reason *why);
+bool test_run_inject(const RankContext *ctx, TestRun *run, const Injection *injections, int count,
+                     Error *why);
 // Runs a planned test.
-void trial_run(Rig *rig, Trial *trial);
-void trial_discard(Trial *trial);
+void test_run_execute(RankContext *ctx, TestRun *run);
+void test_run_discard(TestRun *run);

@@ -35,10 +35,10 @@ static Count fate_of(const TestResult *result, const TestResult *clean, bool is_
                : FATE_HARMLESS;
 }
 
-static void count_trial(const Trial *trial, const TestResult *clean, int faulty_rank,
+static void count_trial(const TestRun *run, const TestResult *clean, int faulty_rank,
                         int64_t *counts) {
-    const TestResult *result = &trial->result;
-    const bool is_wrong = !(referee_residual(trial->answer, result->test.n,
+    const TestResult *result = &run->result;
+    const bool is_wrong = !(referee_residual(run->answer, result->test.n,
                                              is_mixed(result->test.precision)) < MIXED_THRESHOLD);
     const json_t *suspects = json_object_get(json_array_get(result->lists.faults, 0), "ranks");
     counts[fate_of(result, clean, is_wrong)]++;
@@ -53,8 +53,8 @@ static void count_trial(const Trial *trial, const TestResult *clean, int faulty_
 
 // Sites take turns. Half of the bits are the mantissa's, a third the exponent's, and the rest the
 // sign.
-bool campaign_try(Rig *rig, const TestResult *clean, int64_t number, Campaign *campaign,
-                  Reason *why) {
+bool campaign_try(RankContext *ctx, const TestResult *clean, int64_t number, Campaign *campaign,
+                  Error *why) {
     static const Bits turns[] = {BITS_MANTISSA, BITS_EXPONENT, BITS_MANTISSA,
                                  BITS_SIGN,     BITS_MANTISSA, BITS_EXPONENT};
     const TestCase *test = &clean->test;
@@ -62,30 +62,30 @@ bool campaign_try(Rig *rig, const TestResult *clean, int64_t number, Campaign *c
     const Bits bits = turns[number / SITE_COUNT % COUNT_OF(turns)];
     const Range choices = bits_in(site_format(site, test->precision), bits);
     uint64_t state = XXH3_64bits_withSeed(&number, sizeof number,
-                                          rig->request->seed * PRECISION_COUNT + test->precision);
+                                          ctx->request->seed * PRECISION_COUNT + test->precision);
     Injection injection = {.site = site};
-    Trial trial;
-    trial_plan(rig, *test, &trial);
+    TestRun run;
+    test_run_plan(ctx, *test, &run);
     bool planted = false;
-    for (int draws = 0; !planted && trial.result.status == TEST_PLANNED && draws < MOST_DRAWS;
+    for (int draws = 0; !planted && run.result.status == TEST_PLANNED && draws < MOST_DRAWS;
          draws++) {
         injection.step = draw(&state, divide_up(test->n, effective_nb(test->n, test->nb)));
-        injection.rank = (int)draw(&state, rig->job->all.size);
+        injection.rank = (int)draw(&state, ctx->job->all.size);
         injection.bit = (int)(choices.first + draw(&state, range_size(choices)));
         injection.entry = draw(&state, INT32_MAX);
-        planted = trial_inject(rig, &trial, &injection, 1, &trial.result.reason);
+        planted = test_run_inject(ctx, &run, &injection, 1, &run.result.reason);
     }
-    trial.only_detects = true;
-    trial.answer = new_array(test->n, sizeof(double));
+    run.only_detects = true;
+    run.answer = new_array(test->n, sizeof(double));
     if (planted)
-        trial_run(rig, &trial);
-    const bool ran = planted && trial.result.status != TEST_SKIPPED;
-    group_reduce(rig->job->all, REDUCE_SUM, trial.answer, test->n);
+        test_run_execute(ctx, &run);
+    const bool ran = planted && run.result.status != TEST_SKIPPED;
+    group_reduce(ctx->job->all, REDUCE_SUM, run.answer, test->n);
     if (!ran)
-        refuse(why, "no fault could be planted: %s", trial.result.reason.text);
-    else if (rig->job->all.rank == 0)
-        count_trial(&trial, clean, injection.rank, campaign->counts[test->precision][site][bits]);
-    free(trial.answer);
-    trial_discard(&trial);
+        fail(why, "no fault could be planted: %s", run.result.reason.text);
+    else if (ctx->job->all.rank == 0)
+        count_trial(&run, clean, injection.rank, campaign->counts[test->precision][site][bits]);
+    free(run.answer);
+    test_run_discard(&run);
     return ran;
 }

@@ -22,7 +22,7 @@ static void generate_diagonal(const Problem *problem, const Grid *grid) {
         view_set(storage->y.at[HOST], i, 0, sums.magnitudes[i] / 2);
     }
     free(sums.residuals);
-    Chain chain = chain_begin(problem->flow, QUEUE_MULTIPLY, PHASE_SETUP);
+    Sequence sequence = sequence_begin(problem->scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
     for (int64_t k = 0; k < problem->layout->steps; k++) {
         const Step step = layout_step(problem->layout, k);
         if (!has_diagonal_block(&step))
@@ -30,10 +30,11 @@ static void generate_diagonal(const Problem *problem, const Grid *grid) {
         const Place home = storage_home(storage, step.panel.first);
         const View by_rows =
             view_packed(view_transposed(storage->y.at[HOST]), storage->diagonal.rows, 1);
-        then(&chain, op_copy(view_diagonal(storage_block(storage, home, step.top, step.panel)),
-                             view_rows(by_rows, step.top)));
+        enqueue(&sequence,
+                op_copy(view_diagonal(storage_block(storage, home, step.top, step.panel)),
+                        view_rows(by_rows, step.top)));
     }
-    flow_finish(problem->flow, chain.reached);
+    scheduler_wait(problem->scheduler, sequence.reached);
 }
 
 void generate_tables(const Problem *problem) {
@@ -41,22 +42,22 @@ void generate_tables(const Problem *problem) {
     fill_tables(problem->layout, states.at[HOST], jumps.at[HOST]);
     if (!problem->devices.gpu)
         return;
-    Chain chain = chain_begin(problem->flow, QUEUE_MULTIPLY, PHASE_SETUP);
-    then(&chain, op_copy(states.at[GPU], states.at[HOST]));
-    then(&chain, op_copy(jumps.at[GPU], jumps.at[HOST]));
-    flow_finish(problem->flow, chain.reached);
+    Sequence sequence = sequence_begin(problem->scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
+    enqueue(&sequence, op_copy(states.at[GPU], states.at[HOST]));
+    enqueue(&sequence, op_copy(jumps.at[GPU], jumps.at[HOST]));
+    scheduler_wait(problem->scheduler, sequence.reached);
 }
 
 void generate_matrix(const Problem *problem, const Grid *grid) {
     const Storage *storage = problem->storage;
     generate_tables(problem);
     for (Place place = 0; place < (problem->devices.gpu ? PLACE_COUNT : 1); place++) {
-        Chain chain = chain_begin(problem->flow, QUEUE_MULTIPLY, PHASE_SETUP);
-        then(&chain,
-             op_generate(storage->matrix.at[place], storage->row_states.at[place],
-                         view_columns(storage->column_jumps.at[place], storage->stored[place])));
+        Sequence sequence = sequence_begin(problem->scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
+        enqueue(&sequence,
+                op_generate(storage->matrix.at[place], storage->row_states.at[place],
+                            view_columns(storage->column_jumps.at[place], storage->stored[place])));
     }
-    flow_finish(problem->flow, flow_everything(problem->flow));
+    scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
     if (is_mixed(storage->precision))
         generate_diagonal(problem, grid);
 }

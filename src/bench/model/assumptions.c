@@ -91,7 +91,7 @@ Assumptions assumptions_unknown(void) {
 }
 
 static bool read_figure(const char *path, const char *name, double value, Assumptions *measured,
-                        Reason *why) {
+                        Error *why) {
     const int i = index_of(name);
     if (i < 0) { // it may be a later release's
         say(stderr, "hetlin: warning: %s: the model has no figure %.40s, and passes over it", path,
@@ -100,10 +100,10 @@ static bool read_figure(const char *path, const char *name, double value, Assump
     }
     const char *flaw = objection(i, value);
     *value_in(measured, i) = value;
-    return !flaw || refuse(why, "%s: its figure %s, %g, %s", path, name, value, flaw);
+    return !flaw || fail(why, "%s: its figure %s, %g, %s", path, name, value, flaw);
 }
 
-static bool read_figures(const char *path, Assumptions *measured, Reason *why) {
+static bool read_figures(const char *path, Assumptions *measured, Error *why) {
     SavedRecord record;
     bool ok = saved_open(path, &record, why);
     json_t *figures = ok ? json_object_get(record.root, "figures") : NULL, *value;
@@ -121,7 +121,7 @@ static bool read_figures(const char *path, Assumptions *measured, Reason *why) {
 }
 
 bool assumptions_read(const Request *request, Assumptions *assumptions, Assumptions *measured,
-                      Reason *why) {
+                      Error *why) {
     *measured = assumptions_unknown();
     if (*request->machine_path && !read_figures(request->machine_path, measured, why))
         return false;
@@ -132,12 +132,11 @@ bool assumptions_read(const Request *request, Assumptions *assumptions, Assumpti
         const Assumption *given = &request->assumptions[k];
         const int i = index_of(given->name);
         if (i < 0)
-            return refuse(why,
-                          "--assume %s: the model has no such figure; its report lists them all",
-                          given->name);
+            return fail(why, "--assume %s: the model has no such figure; its report lists them all",
+                        given->name);
         const char *flaw = objection(i, given->value);
         if (flaw)
-            return refuse(why, "--assume %s: %g %s", given->name, given->value, flaw);
+            return fail(why, "--assume %s: %g %s", given->name, given->value, flaw);
         *value_in(assumptions, i) = given->value;
         *value_in(measured, i) = NAN;
     }

@@ -14,7 +14,7 @@ typedef struct {
 void rank_sleep(Rank *rank, double until) {
     rank->awake = false;
     rank->wake_at = until;
-    swapcontext(&rank->coroutine, &rank->world->scheduler);
+    swapcontext(&rank->coroutine, &rank->world->event_loop);
 }
 
 double world_count(World *world, const Operation *operation) {
@@ -36,8 +36,7 @@ static double wait_for_blocks(Rank *rank, const Task *task) {
     double longest = 0;
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++) {
         const Task *other = first_task(&rank->devices[ON_GPU], queue);
-        if (other && other->started && other->operation.kind == OP_MULTIPLY &&
-            !other->left.persistent)
+        if (other && other->started && other->operation.kind == OP_GEMM && !other->left.persistent)
             longest = fmax(longest, other->left.seconds);
     }
     return fmin(wait, longest);
@@ -110,9 +109,9 @@ static void share_resources(const Rank *rank, const Running *running) {
         if (is_working(task) && left->resource == PORT) {
             task->held = 1.0 / larger(left->sends ? senders : 1, left->receives ? receivers : 1);
         } else if (is_working(task)) {
-            const bool yields_to_crew = left->resource == CPU_CORES &&
-                                        queue_priority(task->queue) > queue_priority(QUEUE_SWAP);
-            const double spare = room[left->resource] - (yields_to_crew ? rank->crew : 0);
+            const bool yields_to_panel = left->resource == CPU_CORES &&
+                                         queue_priority(task->queue) > queue_priority(QUEUE_SWAP);
+            const double spare = room[left->resource] - (yields_to_panel ? rank->thread_share : 0);
             const double granted = fmax(fmin(left->demand - task->held, spare), 0);
             room[left->resource] -= granted;
             task->held += granted;
@@ -134,15 +133,15 @@ static double set_paces(const Rank *rank, const Running *running) {
     for (int i = 0; i < running->count; i++) {
         Task *task = running->tasks[i];
         const Cost *left = &task->left;
-        task->pace = held_up[left->resource]
-                         ? 0
-                         : task->held / left->demand * speed_of(rank->world, left->resource);
+        task->known = held_up[left->resource]
+                          ? 0
+                          : task->held / left->demand * speed_of(rank->world, left->resource);
         if (left->delay > NO_TIME)
             soonest = fmin(soonest, left->delay);
         else if (is_stalling(task))
             soonest = fmin(soonest, task->stall);
-        else if (task->pace > 0)
-            soonest = fmin(soonest, left->seconds / task->pace);
+        else if (task->known > 0)
+            soonest = fmin(soonest, left->seconds / task->known);
     }
     return soonest;
 }
@@ -165,7 +164,7 @@ static void pass_time(World *world, const Running *running, double seconds) {
         const double used = seconds * (stalls ? 1 : task->held);
         task->stall -= stalls ? seconds : 0;
         task->left.delay -= seconds;
-        task->left.seconds -= seconds * task->pace;
+        task->left.seconds -= seconds * task->known;
         // `busy` is what the real devices report: see Timing.
         if (task->left.resource == CPU_CORES) {
             task->timing.busy += used;
@@ -173,7 +172,7 @@ static void pass_time(World *world, const Running *running, double seconds) {
             task->timing.busy += seconds;
             update_counted |= updates;
         }
-        if (task->left.resource == GPU_CORES && task->pace > 0)
+        if (task->left.resource == GPU_CORES && task->known > 0)
             *account_of(&world->gpu_seconds, task) += used;
     }
 }
@@ -196,7 +195,7 @@ static bool finish_tasks(Rank *rank) {
             if (!task || !task->started || !is_through(task))
                 continue;
             task->timing.end = rank->world->now;
-            if (task->operation.kind == OP_FACTOR)
+            if (task->operation.kind == OP_GETRF)
                 invent_pivots(rank, &task->operation);
             deliver_integers(task);
             rank->devices[index].queues[queue].finished++;

@@ -9,7 +9,7 @@ enum { ROWS_PER_SOLVE_KERNEL = 128 };
 // The target both ways, and each operand once.
 double traffic(const Operation *operation) {
     const double operands =
-        operation->kind == OP_MULTIPLY
+        operation->kind == OP_GEMM
             ? (double)(view_bytes(operation->left) + view_bytes(operation->right))
         : operation->kind == OP_ROUND
             ? (double)(view_bytes(operation->source) - view_bytes(operation->target))
@@ -35,7 +35,7 @@ static void price_multiply(const Assumptions *assumed, const Operation *multiply
     const double rate = assumed_multiply_rate(assumed, GPU, multiply->left.format) /
                         (narrow ? 1 : depth_slowdown(assumed, multiply->left.columns));
     cost->seconds = roofline(multiply, rate, assumed->gpu_memory_gbs) / kept /
-                    (multiply_is_aligned(multiply, cache_line(GPU)) ? 1 : 1 - misaligned);
+                    (gemm_is_aligned(multiply, cache_line(GPU)) ? 1 : 1 - misaligned);
     cost->demand = assumed->reserve_works > 0 ? kept : 1;
     cost->persistent = narrow && assumed->half_is_persistent > 0;
 }
@@ -61,14 +61,14 @@ Cost gpu_cost(const Assumptions *assumed, const Operation *operation) {
                       .delay = assumed->link_latency_us / 1e6,
                       .seconds = (double)operation_bytes(operation) / assumed->link_gbs / 1e9,
                       .demand = 1};
-    const bool solves = kind == OP_SOLVE_LOWER || kind == OP_SOLVE_UPPER;
+    const bool solves = kind == OP_TRSM || kind == OP_TRSV;
     Cost cost = {.resource = GPU_CORES,
                  .demand = 1,
                  .kernels = solves ? divide_up(operation->target.rows, ROWS_PER_SOLVE_KERNEL) : 1};
     cost.delay = (double)cost.kernels * assumed->gpu_latency_us / 1e6;
-    if (kind == OP_MULTIPLY)
+    if (kind == OP_GEMM)
         price_multiply(assumed, operation, &cost);
-    else if (kind == OP_FACTOR)
+    else if (kind == OP_GETRF)
         price_factor(assumed, operation, &cost);
     else
         cost.seconds = roofline(operation, fmin(assumed->gpu_solve_gflops, assumed->gpu_gflops),
@@ -111,7 +111,7 @@ Cost cost_of(const Rank *rank, DeviceIndex device, const Operation *operation) {
         return message_cost(rank, operation);
     if (device == ON_GPU)
         return gpu_cost(assumed, operation);
-    const double rate = operation->kind == OP_MULTIPLY
+    const double rate = operation->kind == OP_GEMM
                             ? assumed_multiply_rate(assumed, HOST, operation->left.format)
                             : assumed->cpu_panel_gflops;
     return (Cost){.resource = CPU_CORES,
@@ -123,8 +123,8 @@ Cost cost_of(const Rank *rank, DeviceIndex device, const Operation *operation) {
 // Its flops, its way in and out of the caches, and a meeting of the threads for each column.
 double cpu_factor_seconds(const Rank *rank, View panel) {
     const Assumptions *assumed = &rank->world->setup->assumed;
-    const Operation factor = {.kind = OP_FACTOR, .target = panel};
+    const Operation factor = {.kind = OP_GETRF, .target = panel};
     const double work = operation_flops(&factor) / assumed->cpu_panel_gflops +
                         traffic(&factor) / assumed->cpu_memory_gbs;
-    return work / 1e9 / rank->crew + (double)panel.columns * assumed->cpu_latency_us / 1e6;
+    return work / 1e9 / rank->thread_share + (double)panel.columns * assumed->cpu_latency_us / 1e6;
 }

@@ -31,8 +31,8 @@ static void check_bounds(Rank *rank, const Operation *operation) {
                           operation->right,  operation->target_rows, operation->source_rows};
     for (int i = 0; i < COUNT_OF(views); i++)
         if (!lies_in_a_buffer(rank, views[i]))
-            rank->world->broken = !refuse(&rank->world->why, "an operand of a %s leaves its buffer",
-                                          operation_name(operation->kind));
+            rank->world->broken = !fail(&rank->world->why, "an operand of a %s leaves its buffer",
+                                        operation_name(operation->kind));
 }
 
 // The main thread does nothing else meanwhile.
@@ -41,19 +41,19 @@ static void wait_for(Rank *rank, const TaskQueue *queue) {
         rank_sleep(rank, INFINITY);
 }
 
-static void spend(Rank *rank, double seconds, Chore chore) {
+static void spend(Rank *rank, double seconds, ProgressHook progress_hook) {
     const double until = rank->world->now + seconds;
     while (rank->world->now < until - 1e-12) {
         rank_sleep(rank, until);
-        if (chore.run)
-            chore.run(chore.context);
+        if (progress_hook.run)
+            progress_hook.run(progress_hook.context);
     }
 }
 
 static void load_kernels(Rank *rank) {
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
         wait_for(rank, &rank->devices[ON_GPU].queues[queue]);
-    spend(rank, rank->world->setup->assumed.first_use_ms / 1e3, (Chore){0});
+    spend(rank, rank->world->setup->assumed.first_use_ms / 1e3, (ProgressHook){0});
     rank->world->first_uses++;
 }
 
@@ -72,7 +72,7 @@ static void submit(Device *device, Queue index, const Operation *operation) {
     task->stall = world_count(rank->world, operation);
     check_bounds(rank, operation);
     // cuSOLVER does the panels that have pivots.
-    if (operation->kind == OP_FACTOR && operation->target_rows.data &&
+    if (operation->kind == OP_GETRF && operation->target_rows.data &&
         rank->world->setup->assumed.panel_blocks_host > 0)
         wait_for(rank, queue);
 }
@@ -91,15 +91,15 @@ static bool collect(Device *device, Queue index, Timing *timing) {
 }
 
 // Address space alone: only the lists of rows are ever touched.
-static void *allocate(Device *device, int64_t bytes, Reason *why) {
+static void *allocate(Device *device, int64_t bytes, Error *why) {
     Rank *rank = rank_of(device);
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) {
         const ProcessRoom room = process_room();
         const bool is_limited = smaller(room.addresses, room.data) < bytes;
-        refuse(why, "cannot reserve %lld bytes of addresses: %s%s", (long long)bytes,
-               strerror(errno), is_limited ? "; raise ulimit -v and ulimit -d" : "");
+        fail(why, "cannot reserve %lld bytes of addresses: %s%s", (long long)bytes, strerror(errno),
+             is_limited ? "; raise ulimit -v and ulimit -d" : "");
         return NULL;
     }
     const Place place = device == &rank->devices[ON_GPU].device ? GPU : HOST;
@@ -121,62 +121,63 @@ static bool help(CpuDevice *cpu, bool brief) {
     return false;
 }
 
-static void convene(CpuDevice *cpu, double share) {
-    rank_of(cpu)->crew = fmin(ceil(share * cpu->threads) / cpu->threads, 1);
+static void assign_panel_threads(CpuDevice *cpu, double share) {
+    rank_of(cpu)->thread_share = fmin(ceil(share * cpu->threads) / cpu->threads, 1);
 }
 
 static double now(CpuDevice *cpu) {
     return rank_of(cpu)->world->now;
 }
 
-static Timing factor(CpuDevice *cpu, const Operation *operation, Chore chore) {
+static Timing factor(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook) {
     Rank *rank = rank_of(cpu);
     const View panel = operation->target;
-    const PivotElection *election = operation->election;
+    const PivotSearch *pivot_search = operation->pivot_search;
     const double seconds = cpu_factor_seconds(rank, panel) + world_count(rank->world, operation);
     const double began = rank->world->now;
     check_bounds(rank, operation);
-    if (!election) {
-        spend(rank, seconds, chore);
+    if (!pivot_search) {
+        spend(rank, seconds, progress_hook);
         invent_pivots(rank, operation);
     }
-    for (int64_t j = 0; election && j < panel.columns; j++) {
+    for (int64_t j = 0; pivot_search && j < panel.columns; j++) {
         double *values = operation->source.data;
-        spend(rank, seconds / (double)panel.columns, chore);
+        spend(rank, seconds / (double)panel.columns, progress_hook);
         values[j] = draw_uniform(rank);
-        election->agree(election->context, j, draw_pivot(rank, panel, j), values);
+        pivot_search->agree(pivot_search->context, j, draw_pivot(rank, panel, j), values);
     }
-    return (Timing){began, rank->world->now, (rank->world->now - began) * rank->crew};
+    return (Timing){began, rank->world->now, (rank->world->now - began) * rank->thread_share};
 }
 
-// The last rank to vote counts the ballots.
-static void count_ballots(Rank *rank, int64_t value_count) {
+// The last rank to vote counts the candidates.
+static void count_candidates(Rank *rank, int64_t value_count) {
     const GridPosition at = rank->position;
-    const Ballot *winner = rank->ballot;
+    const PivotCandidate *winner = rank->candidate;
     for (int row = 0; row < at.p; row++) {
-        const Ballot *ballot = rank_at(rank->world, row, at.column)->ballot;
-        if (!ballot)
+        const PivotCandidate *candidate = rank_at(rank->world, row, at.column)->candidate;
+        if (!candidate)
             return;
-        if (ballot_beats(ballot, winner))
-            winner = ballot;
+        if (candidate_beats(candidate, winner))
+            winner = candidate;
     }
     for (int row = 0; row < at.p; row++) {
-        Rank *voter = rank_at(rank->world, row, at.column);
-        memmove(voter->ballot, winner, (BALLOT_HEADER + value_count) * sizeof(double));
-        voter->ballot = NULL;
-        voter->awake = true;
+        Rank *process_row = rank_at(rank->world, row, at.column);
+        memmove(process_row->candidate, winner, (CANDIDATE_HEADER + value_count) * sizeof(double));
+        process_row->candidate = NULL;
+        process_row->awake = true;
     }
 }
 
-static void elect(Network *network, Ballot *ballot, int64_t value_count, Chore chore) {
+static void pivot_allreduce(Network *network, PivotCandidate *candidate, int64_t value_count,
+                            ProgressHook progress_hook) {
     Rank *rank = rank_of(network);
-    rank->ballot = ballot;
-    count_ballots(rank, value_count);
-    while (rank->ballot) {
+    rank->candidate = candidate;
+    count_candidates(rank, value_count);
+    while (rank->candidate) {
         rank_sleep(rank, INFINITY);
-        chore.run(chore.context);
+        progress_hook.run(progress_hook.context);
     }
-    spend(rank, collective_latency(&rank->world->setup->assumed, rank->position.p), chore);
+    spend(rank, collective_latency(&rank->world->setup->assumed, rank->position.p), progress_hook);
 }
 
 static void idle(Network *network, int64_t times) {
@@ -184,7 +185,7 @@ static void idle(Network *network, int64_t times) {
     rank_sleep(rank_of(network), INFINITY);
 }
 
-static bool pin(GpuDevice *gpu, void *memory, int64_t bytes, Reason *why) {
+static bool pin(GpuDevice *gpu, void *memory, int64_t bytes, Error *why) {
     (void)gpu, (void)memory, (void)bytes, (void)why;
     return true;
 }
@@ -194,7 +195,7 @@ static void unpin(GpuDevice *gpu, void *memory) {
 }
 
 // As much again as the panel.
-static int64_t factor_workspace(GpuDevice *gpu, int64_t rows, int64_t columns) {
+static int64_t getrf_workspace_bytes(GpuDevice *gpu, int64_t rows, int64_t columns) {
     (void)gpu;
     return rows * columns * element_bytes(FP64, GPU);
 }
@@ -202,11 +203,14 @@ static int64_t factor_workspace(GpuDevice *gpu, int64_t rows, int64_t columns) {
 void rank_init_devices(Rank *rank) {
     enum { THREADS = 16 };
     const Device queues = {submit, order, collect, allocate, release, NULL};
-    rank->devices[ON_CPU].cpu = (CpuDevice){queues, THREADS, help, convene, factor, now, 0, NULL};
-    rank->devices[ON_GPU].gpu = (GpuDevice){
-        .device = queues, .pin = pin, .unpin = unpin, .factor_workspace = factor_workspace};
+    rank->devices[ON_CPU].cpu =
+        (CpuDevice){queues, THREADS, help, assign_panel_threads, factor, now, 0, NULL};
+    rank->devices[ON_GPU].gpu = (GpuDevice){.device = queues,
+                                            .pin = pin,
+                                            .unpin = unpin,
+                                            .getrf_workspace_bytes = getrf_workspace_bytes};
     rank->devices[ON_NETWORK].network =
-        (Network){{.submit = submit, .collect = collect}, elect, idle};
+        (Network){{.submit = submit, .collect = collect}, pivot_allreduce, idle};
     for (DeviceIndex index = 0; index < DEVICE_COUNT; index++)
         rank->devices[index].rank = rank;
 }

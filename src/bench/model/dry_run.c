@@ -57,33 +57,33 @@ static void plan_rank(Player *player, Rank *rank, const TestCase *test) {
     player->strategy = (Strategy){.split = test->split, .panel = test->panel, .rates = rates};
 }
 
-// Roughly. Every rank has its part in each step, and in each pivot's election if P > 1. A GPU that
-// does not store the whole matrix borrows a third of the rest in a mean step, tile by tile.
+// Roughly. Every rank has its part in each step, and in each pivot's pivot_search if P > 1. A GPU
+// that does not store the whole matrix borrows a third of the rest in a mean step, tile by tile.
 static double expected_operations(const TestCase *test, const Storage *first_rank) {
     enum { PER_STEP = 40, PER_TILE = 3 };
     const double steps = (double)divide_up(test->n, test->nb);
-    const double elections =
+    const double pivot_searches =
         test->p > 1 && !is_mixed(test->precision) ? (double)test->n / test->q : 0;
     const View on_host = first_rank->matrix.at[HOST];
     const double tiles = (double)on_host.rows * (double)on_host.columns / 3 /
                          (double)larger(first_rank->stages[0].at[GPU].columns, 1);
-    return test->p * test->q * (steps * (PER_STEP + PER_TILE * tiles) + elections);
+    return test->p * test->q * (steps * (PER_STEP + PER_TILE * tiles) + pivot_searches);
 }
 
-static bool is_feasible(const TestCase *test, const Player *players, Reason *why) {
+static bool is_feasible(const TestCase *test, const Player *players, Error *why) {
     for (int i = 0; i < test->p * test->q; i++) {
         const int64_t need = players[i].storage.bytes[GPU],
                       budget = players[i].rank->world->setup->gpu_budget;
         if (need > budget)
-            return refuse(why, "a rank needs %lld bytes of its GPU at this NB and may use %lld",
-                          (long long)need, (long long)budget);
+            return fail(why, "a rank needs %lld bytes of its GPU at this NB and may use %lld",
+                        (long long)need, (long long)budget);
     }
     const double operations = expected_operations(test, &players[0].storage);
     return operations <= MAX_MODELLED_OPERATIONS ||
-           refuse(why,
-                  "it has some %.1e operations, and the model takes up to %.0e; try a smaller N or "
-                  "a larger NB",
-                  operations, (double)MAX_MODELLED_OPERATIONS);
+           fail(why,
+                "it has some %.1e operations, and the model takes up to %.0e; try a smaller N or "
+                "a larger NB",
+                operations, (double)MAX_MODELLED_OPERATIONS);
 }
 
 static void seat(Player *player, const TestCase *test) {
@@ -92,11 +92,11 @@ static void seat(Player *player, const TestCase *test) {
     const Devices devices = rank_devices(rank);
     player->layout = layout_create(test->n, test->nb, rank->position, test->precision);
     player->trace = setup->trace ? trace_create(0) : NULL;
-    Flow *flow =
-        flow_open(devices, player->trace ? trace_observer(player->trace) : (FlowObserver){0});
+    Scheduler *scheduler = scheduler_open(devices, player->trace ? trace_observer(player->trace)
+                                                                 : (SchedulerObserver){0});
     if (!setup->overlap)
-        flow_forbid_overlap(flow);
-    player->problem = (Problem){devices, flow, &player->layout, .storage = &player->storage};
+        scheduler_forbid_overlap(scheduler);
+    player->problem = (Problem){devices, scheduler, &player->layout, .storage = &player->storage};
 }
 
 static void leave(Player *player, int index, TestResult *result) {
@@ -106,7 +106,7 @@ static void leave(Player *player, int index, TestResult *result) {
     part->share_wanted = 1.0 / result->rank_count;
     snprintf(part->multiply_kernel, sizeof part->multiply_kernel, "modelled");
     part->threads = player->problem.devices.cpu->threads;
-    part->tally = *flow_tally(player->problem.flow);
+    part->tally = *scheduler_tally(player->problem.scheduler);
     part->panels = player->panels;
     part->reserved = player->strategy.reserved;
     result->memory_bytes += player->storage.bytes[HOST] + player->storage.bytes[GPU];
@@ -115,7 +115,7 @@ static void leave(Player *player, int index, TestResult *result) {
         trace_destroy(player->trace);
     }
     storage_release(&player->storage, player->problem.devices);
-    flow_close(player->problem.flow);
+    scheduler_close(player->problem.scheduler);
     layout_destroy(&player->layout);
 }
 
@@ -130,7 +130,7 @@ static GpuBreakdown break_down(const World *world) {
     return shares;
 }
 
-bool model_run(const ModelSetup *setup, TestResult *result, ModelFindings *findings, Reason *why) {
+bool model_run(const ModelSetup *setup, TestResult *result, ModelFindings *findings, Error *why) {
     const TestCase *test = &result->test;
     const int count = test->p * test->q;
     World world;

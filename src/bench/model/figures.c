@@ -127,7 +127,7 @@ static void measure_cpu_panel(const Measuring *self, const Sample *sample, View 
     Assumptions *figures = self->figures;
     double gflop[2], seconds[2];
     for (int i = 0; i < 2; i++) {
-        const Contest contest = {.urgent = op_factor(heights[i], pivots, workspace),
+        const Contest contest = {.urgent = op_getrf(heights[i], pivots, workspace),
                                  .urgent_count = 1};
         sample_fill(sample, heights[i]);
         gflop[i] = operation_flops(&contest.urgent) / 1e9;
@@ -150,7 +150,7 @@ static void measure_cpu(const Measuring *self) {
         sustained_rate(self->devices, sample.multiply, self->seconds / 2) / 1e9;
     Device *device = device_in(self->devices, HOST);
     View both = view_padded((View){.by_columns = true}, rows, 2L * LEAF_WIDTH);
-    both.data = device->allocate(device, view_room(both), &(Reason){0});
+    both.data = device->allocate(device, view_room(both), &(Error){0});
     if (both.data) {
         const View leaf = view_columns(both, range_from(0, LEAF_WIDTH));
         const Operation copy =

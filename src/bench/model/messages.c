@@ -44,8 +44,8 @@ void start_message(Rank *rank, Queue queue) {
     }
     for (int i = 0; i < count; i++) {
         if (operation_bytes(&ends[i]->operation) != operation_bytes(&task->operation))
-            rank->world->broken = !refuse(&rank->world->why, "the ends of a %s differ in size",
-                                          operation_name(task->operation.kind));
+            rank->world->broken = !fail(&rank->world->why, "the ends of a %s differ in size",
+                                        operation_name(task->operation.kind));
         ends[i]->started = true;
         ends[i]->timing.begin = rank->world->now;
         ends[i]->partner = ends[(i + 1) % count];

@@ -31,7 +31,7 @@ Assumptions assumptions_unknown(void);
 // The defaults, overridden by the figures of --machine's record and then by --assume. `measured`
 // gets the record's that still stand.
 bool assumptions_read(const Request *request, Assumptions *assumptions, Assumptions *measured,
-                      Reason *why);
+                      Error *why);
 // In GF/s.
 double assumed_multiply_rate(const Assumptions *assumptions, Place place, Format precision);
 // False past the last.
@@ -87,4 +87,4 @@ typedef struct {
 // Fills in the result, whose test is given and whose ranks the caller frees. False, with the
 // reason, if the test does not fit or is too long, an operation leaves its buffer, or the ranks
 // deadlock.
-bool model_run(const ModelSetup *setup, TestResult *result, ModelFindings *findings, Reason *why);
+bool model_run(const ModelSetup *setup, TestResult *result, ModelFindings *findings, Error *why);

@@ -27,17 +27,16 @@ static View recast(View buffer, Format format, bool by_columns, int64_t rows, in
 }
 
 static Operation panel_of_height(const Bench *self, int64_t rows) {
-    return op_factor(recast(self->buffers[PANEL], FP64, true, rows, self->depth),
-                     self->buffers[PIVOTS], self->buffers[WORKSPACE]);
+    return op_getrf(recast(self->buffers[PANEL], FP64, true, rows, self->depth),
+                    self->buffers[PIVOTS], self->buffers[WORKSPACE]);
 }
 
 // As the next panel's columns are updated.
 static Operation multiply_in(const Bench *self, Format format, int64_t depth) {
     const View *buffers = self->buffers;
-    return op_multiply(
-        recast(buffers[BLOCK], matrix_format(format), false, self->height, self->depth),
-        recast(buffers[PANEL], format, true, self->height, depth),
-        recast(buffers[SQUARE], format, false, depth, self->depth));
+    return op_gemm(recast(buffers[BLOCK], matrix_format(format), false, self->height, self->depth),
+                   recast(buffers[PANEL], format, true, self->height, depth),
+                   recast(buffers[SQUARE], format, false, depth, self->depth));
 }
 
 static Operation operation_for(const Bench *self, Timed timed) {
@@ -59,13 +58,13 @@ static Operation operation_for(const Bench *self, Timed timed) {
     case TIMED_HALF_MULTIPLY:
         return multiply_in(self, FP16, depth);
     case TIMED_SOLVE:
-        return op_solve_lower(u, buffers[SQUARE]);
+        return op_trsm(u, buffers[SQUARE]);
     case TIMED_SHORT_PANEL:
         return panel_of_height(self, depth);
     case TIMED_TALL_PANEL:
         return panel_of_height(self, height);
     case TIMED_LEAF:
-        return op_factor(recast(buffers[PANEL], FP32, true, leaf, leaf), (View){0}, (View){0});
+        return op_getrf(recast(buffers[PANEL], FP32, true, leaf, leaf), (View){0}, (View){0});
     case TIMED_COPY:
         return op_copy(recast(buffers[BLOCK], FP32, false, depth, height), single_u);
     case TIMED_TRANSPOSING_COPY:
@@ -91,7 +90,7 @@ static bool is_tiny(Timed timed) {
 static Operation misaligned(Operation operation) {
     View *const matrices[] = {&operation.target, &operation.left, &operation.right,
                               &operation.source};
-    for (int i = 0; i < COUNT_OF(matrices) - (operation.kind == OP_FACTOR); i++)
+    for (int i = 0; i < COUNT_OF(matrices) - (operation.kind == OP_GETRF); i++)
         *matrices[i] = view_block(*matrices[i], (Range){1, matrices[i]->rows},
                                   (Range){1, matrices[i]->columns});
     operation.target_rows =
@@ -118,7 +117,7 @@ static OperationTiming time_under(const Bench *self, Contest contest, Load load,
         load == ALONE ? 0 : (int)fmin(ceil(2 * alone / self->load_seconds[load]), QUEUE_DEPTH);
     ContestTimes times = time_contest(devices, &contest);
     // The panel's figures are those under a multiply, so it must not outlast them.
-    while (contest.urgent.kind == OP_FACTOR && load == UNDER_FP64 &&
+    while (contest.urgent.kind == OP_GETRF && load == UNDER_FP64 &&
            times.urgent_seconds > times.load_seconds && contest.load_count < QUEUE_DEPTH) {
         contest.load_count = (int)smaller(2L * contest.load_count, QUEUE_DEPTH);
         times = time_contest(devices, &contest);
@@ -186,7 +185,7 @@ static int64_t workspace_bytes(const Bench *self) {
     int64_t bytes = 0;
     for (int64_t rows = self->depth; rows <= self->height; rows *= 2)
         for (int odd = 0; odd <= 1; odd++)
-            bytes = larger(bytes, gpu->factor_workspace(gpu, rows - odd, self->depth - odd));
+            bytes = larger(bytes, gpu->getrf_workspace_bytes(gpu, rows - odd, self->depth - odd));
     return bytes;
 }
 
@@ -206,7 +205,7 @@ bool time_operations(const Sample *wide, const Sample *half, Measurements *found
     Device *device = device_in(wide->devices, GPU);
     int allocated = 0;
     for (View *buffer = self.buffers; allocated < BUFFER_COUNT; buffer++, allocated++) {
-        buffer->data = device->allocate(device, view_room(*buffer), &(Reason){0});
+        buffer->data = device->allocate(device, view_room(*buffer), &(Error){0});
         if (!buffer->data)
             break;
     }

@@ -39,31 +39,31 @@ static void start_main_thread(Rank *rank, void *stack) {
     rank->done = false;
     getcontext(&rank->coroutine);
     rank->coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
-    rank->coroutine.uc_link = &rank->world->scheduler;
+    rank->coroutine.uc_link = &rank->world->event_loop;
     makecontext(&rank->coroutine, (void (*)(void))run_main_thread, 2, (int)((uintptr_t)rank >> 32),
                 (int)(uintptr_t)rank);
 }
 
-static bool run_to_the_end(World *world, Reason *why) {
+static bool run_to_the_end(World *world, Error *why) {
     for (;;) {
         int resumed = 0, done = 0;
         for (Rank *rank = world->ranks; rank < world->ranks + world->rank_count; rank++) {
             if (rank->awake && !rank->done) {
-                swapcontext(&world->scheduler, &rank->coroutine);
+                swapcontext(&world->event_loop, &rank->coroutine);
                 resumed++;
             }
             done += rank->done;
         }
         if (world->broken)
-            return refuse(why, "%s", world->why.text);
+            return fail(why, "%s", world->why.text);
         if (done == world->rank_count)
             return true;
         if (resumed == 0 && !world_advance(world))
-            return refuse(why, "the ranks wait for each other at %g s", world->now);
+            return fail(why, "the ranks wait for each other at %g s", world->now);
     }
 }
 
-bool world_run(World *world, void (*play)(Rank *rank, void *context), void *context, Reason *why) {
+bool world_run(World *world, void (*play)(Rank *rank, void *context), void *context, Error *why) {
     char *stacks = new_array(world->rank_count, STACK_BYTES);
     world->play = play;
     world->context = context;

@@ -26,7 +26,7 @@ struct Task {
     Cost left;
     double stall;  // seconds for which it will hold up its whole resource, before it works
     double held;   // the part of its resource that it has, for now
-    double pace;   // seconds of its cost that pass per second, for now
+    double known;  // seconds of its cost that pass per second, for now
     Task *partner; // a ring of the tasks, on other ranks, that make up one message
     Timing timing;
 };
@@ -65,11 +65,11 @@ struct Rank {
     ModelDevice devices[DEVICE_COUNT];
     int allocation_count;
     Allocation allocations[MAX_ALLOCATIONS];
-    Families loaded; // on its GPU
-    double crew;     // the share of the CPU that stands by for a panel
+    Families loaded;     // on its GPU
+    double thread_share; // the share of the CPU that stands by for a panel
     uint64_t random;
 
-    Ballot *ballot; // on offer to the process column, until all have voted
+    PivotCandidate *candidate; // on offer to the process column, until all have voted
 
     ucontext_t coroutine;
     bool awake, done;
@@ -88,9 +88,9 @@ struct World {
     int rank_count;
     Rank *ranks; // in row-major order
     GpuBreakdown gpu_seconds;
-    ucontext_t scheduler;
+    ucontext_t event_loop;
     bool broken;
-    Reason why;
+    Error why;
 };
 
 static inline Rank *rank_at(World *world, int row, int column) {
@@ -108,7 +108,7 @@ void world_close(World *world);
 Devices rank_devices(Rank *rank);
 // Runs `play` as the main thread of every rank, to its end. False, with the reason, if an operation
 // leaves its buffer or the ranks deadlock.
-bool world_run(World *world, void (*play)(Rank *rank, void *context), void *context, Reason *why);
+bool world_run(World *world, void (*play)(Rank *rank, void *context), void *context, Error *why);
 // Sets the clock and the counts to 0.
 void world_start_timer(World *world);
 

@@ -5,17 +5,17 @@
 
 enum { MOST_TRIALS = 10000000 };
 
-bool set_guard(Item item, Request *request, Reason *why) {
+bool set_guard(Item item, Request *request, Error *why) {
     request->guard = AUTOMATIC;
     return *item.text == '\0' || same_text(item.text, "auto") ||
            quantity_integer(item.text, (Bounds){1, MAX_ORDER}, &request->guard, why);
 }
 
-bool set_trials(Item item, Request *request, Reason *why) {
+bool set_trials(Item item, Request *request, Error *why) {
     return quantity_integer(item.text, (Bounds){1, MOST_TRIALS}, &request->trials, why);
 }
 
-bool set_seed(Item item, Request *request, Reason *why) {
+bool set_seed(Item item, Request *request, Error *why) {
     return quantity_integer(item.text, (Bounds){0, INT32_MAX}, &request->seed, why);
 }
 
@@ -28,13 +28,13 @@ static bool read_value(int key, const char *text, int64_t *value) {
     for (Site site = 0; key == SITE && site < SITE_COUNT; site++)
         *value = same_text(text, site_name(site)) ? site : *value;
     return key == SITE ? *value != AUTOMATIC
-                       : quantity_integer(text, (Bounds){0, most[key]}, value, &(Reason){0});
+                       : quantity_integer(text, (Bounds){0, most[key]}, value, &(Error){0});
 }
 
-bool set_injection(Item item, Request *request, Reason *why) {
+bool set_injection(Item item, Request *request, Error *why) {
     static char *const keys[] = {"step", "rank", "site", "bit", "entry", NULL};
     if (request->injection_count == MAX_INJECTIONS)
-        return refuse(why, "is past the limit of %d faults", MAX_INJECTIONS);
+        return fail(why, "is past the limit of %d faults", MAX_INJECTIONS);
     int64_t values[KEY_COUNT] = {AUTOMATIC, AUTOMATIC, AUTOMATIC, AUTOMATIC, AUTOMATIC};
     char *copy = or_exit(strdup(item.text)), *text = NULL;
     bool valid = true;
@@ -48,6 +48,6 @@ bool set_injection(Item item, Request *request, Reason *why) {
     request->injections[request->injection_count++] =
         (Injection){values[STEP], (int)values[RANK], (Site)values[SITE], (int)values[BIT],
                     larger(values[ENTRY], 0)};
-    return valid || refuse(why, "is not step=K,rank=R,site=S,bit=B, with a site of trailing, "
-                                "panel, u or swap and a bit from 0 to 63");
+    return valid || fail(why, "is not step=K,rank=R,site=S,bit=B, with a site of trailing, "
+                              "panel, u or swap and a bit from 0 to 63");
 }

@@ -1,6 +1,6 @@
 #include "fields.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 #include "field_values.h"
 #include "ignored.h"
 #include "labels.h"
@@ -21,7 +21,7 @@ typedef struct {
     const char *field; // and what it holds
     const Slip *slip;  // or NULL
     Request *request;
-    Reason *why;
+    Error *why;
 } Reader;
 
 static bool has_slipped(const Reader *reader) {
@@ -35,7 +35,7 @@ __attribute__((format(printf, 2, 3))) static void add_note(Reader *reader, const
     _Static_assert(MAX_NOTES > 31, "a field gives at most one note, and a slip one");
     if (has_slipped(reader))
         return;
-    Reason *note = &reader->request->notes[reader->request->note_count++];
+    String *note = &reader->request->notes[reader->request->note_count++];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(note->text, sizeof note->text, format, arguments);
@@ -46,26 +46,26 @@ static bool at_end(const Reader *reader) {
     return reader->taken >= reader->end;
 }
 
-static bool refuse_field(const Reader *reader, const char *cause) {
-    refuse_line(reader->why, reader->file->path, reader->line.number, "%s: %s", reader->field,
-                cause);
+static bool fail_field(const Reader *reader, const char *cause) {
+    fail_at_line(reader->why, reader->file->path, reader->line.number, "%s: %s", reader->field,
+                 cause);
     if (has_slipped(reader))
-        add_phrase(reader->why, "; ", "%s", reader->slip->note.text);
+        error_add_hint(reader->why, reader->slip->note.text);
     return false;
 }
 
 // For the faults that an added or missing line further up also causes.
-static bool refuse_value(const Reader *reader, const Reason *cause) {
-    Reason hinted;
-    refuse(&hinted, "%s (each field has a fixed line)", cause->text);
-    return refuse_field(reader, hinted.text);
+static bool fail_value(const Reader *reader, const Error *cause) {
+    Error hinted;
+    fail(&hinted, "%s (each field has a fixed line)", cause->text);
+    return fail_field(reader, hinted.text);
 }
 
 static bool take_line(Reader *reader) {
     reader->field = field_name(reader->taken + 1);
     if (at_end(reader)) {
         reader->line.number = reader->end + 1;
-        return refuse_field(reader, "the file ends before this line; it needs at least 13");
+        return fail_field(reader, "the file ends before this line; it needs at least 13");
     }
     reader->line = reader->file->lines[reader->taken++];
     return true;
@@ -73,11 +73,11 @@ static bool take_line(Reader *reader) {
 
 static bool read_integer(Reader *reader, Bounds bounds, int64_t *value) {
     IntegerList list;
-    Reason cause;
+    Error cause;
     if (!take_line(reader))
         return false;
     if (!field_integers(reader->line.text, 1, bounds, &list, &cause))
-        return refuse_value(reader, &cause);
+        return fail_value(reader, &cause);
     *value = list.values[0];
     return true;
 }
@@ -87,11 +87,11 @@ static bool read_count(Reader *reader, int64_t *count) {
 }
 
 static bool read_list(Reader *reader, int64_t count, Bounds bounds, IntegerList *list) {
-    Reason cause;
+    Error cause;
     if (!take_line(reader))
         return false;
     if (!field_integers(reader->line.text, (int)count, bounds, list, &cause))
-        return refuse_value(reader, &cause);
+        return fail_value(reader, &cause);
     if (list->count < count)
         add_note(reader,
                  "line %d of the input lists %d of the %" PRId64 " values of %s that its count "
@@ -101,9 +101,9 @@ static bool read_list(Reader *reader, int64_t count, Bounds bounds, IntegerList 
 }
 
 static bool read_real(Reader *reader, double *value) {
-    Reason cause;
+    Error cause;
     return take_line(reader) &&
-           (field_real(reader->line.text, value, &cause) || refuse_value(reader, &cause));
+           (field_real(reader->line.text, value, &cause) || fail_value(reader, &cause));
 }
 
 static bool read_output_kind(Reader *reader) {
@@ -142,10 +142,10 @@ static bool read_output(Reader *reader) {
     const char *name = skip_blanks(at_name.line.text);
     const size_t length = find_name(&name);
     if (length == 0)
-        return refuse_field(&at_name, "the line is blank, but line 4 sends the report to a file "
-                                      "(each field has a fixed line)");
+        return fail_field(&at_name, "the line is blank, but line 4 sends the report to a file "
+                                    "(each field has a fixed line)");
     if (length >= MAX_PATH)
-        return refuse_field(&at_name, "the name is longer than a path can be");
+        return fail_field(&at_name, "the name is longer than a path can be");
     snprintf(reader->request->output_path, MAX_PATH, "%.*s", (int)length, name);
     return true;
 }
@@ -171,9 +171,9 @@ static bool read_grids(Reader *reader) {
     p->count = q->count = (int)smaller(p->count, q->count);
     for (int i = 0; i < p->count; i++)
         if (p->values[i] * q->values[i] > MAX_RANKS)
-            return refuse_line(reader->why, reader->file->path, reader->line.number,
-                               "Q: the grid %" PRId64 "x%" PRId64 " has more than %d ranks",
-                               p->values[i], q->values[i], MAX_RANKS);
+            return fail_at_line(reader->why, reader->file->path, reader->line.number,
+                                "Q: the grid %" PRId64 "x%" PRId64 " has more than %d ranks",
+                                p->values[i], q->values[i], MAX_RANKS);
     return true;
 }
 
@@ -223,9 +223,9 @@ static bool read_last_fields(Reader *reader) {
         if (number_starts(word, ".")) {
             reader->request->last_fields[i] = strtol(word, NULL, 10);
         } else if (*word != '\0') {
-            Reason cause;
-            refuse(&cause, "%s is not a number", word_excerpt(word).text);
-            return refuse_value(reader, &cause);
+            Error cause;
+            fail(&cause, "%s is not a number", word_excerpt(word).text);
+            return fail_value(reader, &cause);
         }
     }
     return true;
@@ -242,18 +242,18 @@ static bool read_fields(Reader *reader) {
 
 // A slip that changes the problem must be seen where no notes are printed, as under --quiet.
 static void tell_of_slip(const Slip *slip, Request *request) {
-    Reason *note = &request->notes[request->note_count++];
-    refuse(note, "%s; the fields are read by position all the same", slip->note.text);
+    String *note = &request->notes[request->note_count++];
+    *note = string_printf("%s; the fields are read by position all the same", slip->note.text);
     if (slip->line <= REQUIRED_LINES)
         *next_ignored(request) = *note;
 }
 
-bool fields_read(const Lines *file, Request *request, Reason *why) {
+bool fields_read(const Lines *file, Request *request, Error *why) {
     Reader reader = {.file = file, .end = file->count, .request = request, .why = why};
     while (reader.end > 0 && *skip_blanks(file->lines[reader.end - 1].text) == '\0')
         reader.end--;
     if (reader.end == 0)
-        return refuse_line(why, file->path, 1, "the file is empty");
+        return fail_at_line(why, file->path, 1, "the file is empty");
     Slip slip;
     reader.slip = labels_find_slip(file, &slip) ? &slip : NULL;
     if (!read_fields(&reader))

@@ -7,4 +7,4 @@
 enum { TITLE_LINES = 2, REQUIRED_LINES = 13 };
 
 // `file` holds no `hetlin:` lines. Fields past its end keep the values that `request` has.
-bool fields_read(const Lines *file, Request *request, Reason *why);
+bool fields_read(const Lines *file, Request *request, Error *why);

@@ -1,6 +1,6 @@
 #include "foreign.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 #include "quantity.h"
 #include "text.h"
 
@@ -72,9 +72,9 @@ const ForeignOption *foreign_find(const char *word, const char **value) {
     return NULL;
 }
 
-bool foreign_check(const ForeignOption *option, Reason *why) {
+bool foreign_check(const ForeignOption *option, Error *why) {
     return option->meaning != MEANS_OTHER ||
-           refuse(why, "%s is an option of %s; %s", option->name, option->program, option->ours);
+           fail(why, "%s is an option of %s; %s", option->name, option->program, option->ours);
 }
 
 // The last one, or NULL. A `program` of NULL stands for any.
@@ -88,35 +88,35 @@ static Setting *find_setting(const Arguments *arguments, const char *program, Me
 }
 
 // -p and -q are the whole grid to Intel, but one node's part of it to rocHPL.
-static bool check_small_letters(const Arguments *arguments, Reason *why) {
+static bool check_small_letters(const Arguments *arguments, Error *why) {
     const Setting *rows = find_setting(arguments, INTEL, MEANS_ROWS),
                   *small = rows ? rows : find_setting(arguments, INTEL, MEANS_COLUMNS);
     for (int i = 0; small && i < arguments->setting_count; i++) {
         const ForeignOption *option = arguments->settings[i].foreign;
         if (option && option->program == ROCHPL && !same_text(option->ours, "--help"))
-            return refuse(why,
-                          "beside %s, %s is rocHPL's grid within a node, which hetlin does not "
-                          "take; leave out -p and -q, and give the whole grid as --grid PxQ",
-                          option->name, small->foreign->name);
+            return fail(why,
+                        "beside %s, %s is rocHPL's grid within a node, which hetlin does not "
+                        "take; leave out -p and -q, and give the whole grid as --grid PxQ",
+                        option->name, small->foreign->name);
     }
     return true;
 }
 
-static bool read_side(const Setting *side, int64_t *ranks, Reason *why) {
-    Reason cause;
+static bool read_side(const Setting *side, int64_t *ranks, Error *why) {
+    Error cause;
     return quantity_integer(side->value, (Bounds){1, MAX_RANKS}, ranks, &cause) ||
-           refuse(why, "%s: %s %s", side->foreign->name, excerpt(side->value).text, cause.text);
+           fail(why, "%s: %s %s", side->foreign->name, excerpt(side->value).text, cause.text);
 }
 
 // The later of the two settings becomes --grid.
-static bool join_grid(Arguments *arguments, Reason *why) {
+static bool join_grid(Arguments *arguments, Error *why) {
     Setting *rows = find_setting(arguments, NULL, MEANS_ROWS),
             *columns = find_setting(arguments, NULL, MEANS_COLUMNS);
     if (!rows && !columns)
         return true;
     if (!rows || !columns)
-        return refuse(why, "%s gives one side of the grid; give both, as in --grid 2x4",
-                      (rows ? rows : columns)->foreign->name);
+        return fail(why, "%s gives one side of the grid; give both, as in --grid 2x4",
+                    (rows ? rows : columns)->foreign->name);
     int64_t p, q;
     if (!read_side(rows, &p, why) || !read_side(columns, &q, why))
         return false;
@@ -133,12 +133,12 @@ static void yield_to_file(Arguments *arguments) {
         const ForeignOption *option = setting->foreign;
         if (!option || option->program != ROCHPL || !is_among(option->ours, "-n --nb --grid"))
             continue;
-        add_phrase(&arguments->overruled, " ", "%s", option->name);
+        string_append(&arguments->overruled, " ", "%s", option->name);
         *setting = (Setting){0};
     }
 }
 
-bool foreign_translate(Arguments *arguments, Reason *why) {
+bool foreign_translate(Arguments *arguments, Error *why) {
     if (!check_small_letters(arguments, why))
         return false;
     if (find_setting(arguments, ROCHPL, MEANS_FILE))

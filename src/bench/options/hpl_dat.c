@@ -16,11 +16,11 @@ static const char *options_in(Line line) {
     return is_title ? NULL : options;
 }
 
-static bool read_fields(const Lines *file, Request *request, Reason *why) {
+static bool read_fields(const Lines *file, Request *request, Error *why) {
     for (int i = 0; i < file->count && i < REQUIRED_LINES; i++)
         if (options_in(file->lines[i]))
-            return refuse_line(why, file->path, i + 1, "a hetlin: line must come after line %d",
-                               REQUIRED_LINES);
+            return fail_at_line(why, file->path, i + 1, "a hetlin: line must come after line %d",
+                                REQUIRED_LINES);
     Lines fields = {.path = file->path, .lines = new_array(file->count, sizeof(Line))};
     for (int i = 0; i < file->count; i++)
         if (!options_in(file->lines[i]))
@@ -30,7 +30,7 @@ static bool read_fields(const Lines *file, Request *request, Reason *why) {
     return read;
 }
 
-static bool read_option_line(const char *options, int line, Request *request, Reason *why) {
+static bool read_option_line(const char *options, int line, Request *request, Error *why) {
     const uint64_t earlier = request->given;
     request->given = 0;
     const bool read = options_apply_text(options, arguments_apply_from_file, request, why);
@@ -41,17 +41,17 @@ static bool read_option_line(const char *options, int line, Request *request, Re
     return read;
 }
 
-static bool read_option_lines(const Lines *file, Request *request, Reason *why) {
+static bool read_option_lines(const Lines *file, Request *request, Error *why) {
     for (int i = 0; i < file->count; i++) {
         const char *options = options_in(file->lines[i]);
-        Reason cause;
+        Error cause;
         if (options && !read_option_line(options, i + 1, request, &cause))
-            return refuse_line(why, file->path, i + 1, "%s", cause.text);
+            return fail_at_line(why, file->path, i + 1, "%s", cause.text);
     }
     return true;
 }
 
-bool hpl_dat_read(Request *request, Reason *why) {
+bool hpl_dat_read(Request *request, Error *why) {
     Lines file;
     bool read = lines_read(request->input_path, &file, why) && read_fields(&file, request, why) &&
                 read_option_lines(&file, request, why);

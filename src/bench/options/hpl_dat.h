@@ -4,4 +4,4 @@
 #include "input.h"
 
 // Reads request->input_path, for request->command.
-bool hpl_dat_read(Request *request, Reason *why);
+bool hpl_dat_read(Request *request, Error *why);

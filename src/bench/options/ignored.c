@@ -152,24 +152,24 @@ static const char *explain(const Option *option, Situation now) {
                : explanation;
 }
 
-static Reason describe(const Request *request, const Option *option, const char *explanation) {
+static String describe(const Request *request, const Option *option, const char *explanation) {
     const int line = request->given_on_line[option - option_table];
     char place[48] = "";
     if (line > 0)
         snprintf(place, sizeof place, " on line %d of the input", line);
-    Reason warning;
-    refuse(&warning, "%s%s has no effect %s", option->name, place, explanation);
+    String warning;
+    warning = string_printf("%s%s has no effect %s", option->name, place, explanation);
     return warning;
 }
 
-static Reason describe_in_rule(const Rule *rule, const Option *option, const char *explanation) {
-    Reason warning;
-    refuse(&warning, "%s in --on %s=%s has no effect %s", option->name, rule_key_name(rule->key),
-           rule->pattern, explanation);
+static String describe_in_rule(const Rule *rule, const Option *option, const char *explanation) {
+    String warning;
+    warning = string_printf("%s in --on %s=%s has no effect %s", option->name,
+                            rule_key_name(rule->key), rule->pattern, explanation);
     return warning;
 }
 
-Reason *next_ignored(Request *request) {
+String *next_ignored(Request *request) {
     _Static_assert(MAX_IGNORED >= MAX_OPTIONS + 2, "one for each option, for -i and for a slip");
     return &request->ignored[request->ignored_count++];
 }
@@ -203,8 +203,9 @@ void outline_add_rank(JobOutline *job, const Request *request, bool has_gpu,
 static void warn_of_rule(const Request *request, int index, JobOutline job, Warner *warn) {
     const Rule *rule = &request->rules[index];
     if (!(job.rules_matched >> index & 1)) {
-        Reason warning;
-        refuse(&warning, "no rank matches --on %s=%s", rule_key_name(rule->key), rule->pattern);
+        String warning;
+        warning =
+            string_printf("no rank matches --on %s=%s", rule_key_name(rule->key), rule->pattern);
         warn(warning.text);
         return;
     }
@@ -212,7 +213,7 @@ static void warn_of_rule(const Request *request, int index, JobOutline job, Warn
     job.has_gpu = job.rules_on_gpus >> index & 1;
     Request *local = request_copy(request);
     local->given = 0;
-    options_apply_text(rule->options, arguments_apply_per_rank, local, &(Reason){0});
+    options_apply_text(rule->options, arguments_apply_per_rank, local, &(Error){0});
     for (const Option *option = option_table; option->name; option++) {
         const char *explanation = local->given & option_bit(option)
                                       ? find_explanation(option, (Situation){local, &job})

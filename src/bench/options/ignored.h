@@ -6,4 +6,4 @@
 // Adds those that the request alone shows to request->ignored.
 void find_ignored(Request *request);
 // Where the next such warning is to be written.
-Reason *next_ignored(Request *request);
+String *next_ignored(Request *request);

@@ -1,6 +1,7 @@
 // What the user asked for, from the command line and HPL.dat.
 #pragma once
 
+#include "base/text.h"
 #include "hetlin/formats.h"
 
 enum {
@@ -177,9 +178,9 @@ typedef struct {
     int given_on_line[MAX_OPTIONS]; // of the input, or 0 for the command line
 
     int note_count; // things that were read leniently, for the report
-    Reason notes[MAX_NOTES];
+    String notes[MAX_NOTES];
     int ignored_count; // options that have no effect, and misplaced lines, for standard error
-    Reason ignored[MAX_IGNORED];
+    String ignored[MAX_IGNORED];
 } Request;
 
 // The options that describe a rank are then for the record's ranks, and not for this job's.
@@ -242,9 +243,9 @@ void request_warn_of_ignored(const Request *request, JobOutline job, Warner *war
 
 // Reads the command line and the file that it names or implies. Options override the file's
 // `hetlin:` lines, which override its fields. It uses getopt, so one thread calls it at a time.
-bool request_read(int argc, char **argv, Request *request, Reason *why);
+bool request_read(int argc, char **argv, Request *request, Error *why);
 // False, with the reason, if an output would take the place of an input or of another output.
-bool check_overwrites(const Request *request, Reason *why);
+bool check_overwrites(const Request *request, Error *why);
 // An HPL.dat, which xhpl reads too, for the sweep's first test and the request's other settings.
 void request_write(FILE *stream, const Request *request, const char *title);
 void request_print_help(FILE *stream, Command topic);

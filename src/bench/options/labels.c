@@ -1,6 +1,6 @@
 #include "labels.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 #include "field_values.h"
 #include "text.h"
 
@@ -100,15 +100,15 @@ static Slip describe(const Lines *file, int sound, int position, int label) {
     const int first = file->lines[sound].number, line = file->lines[position - 1].number;
     const int count = abs(label - position);
     Slip slip = {.line = first};
-    add_phrase(&slip.note, "",
-               "line %d of the input is labelled as %s, but stands where %s belongs:", line,
-               field_name(label), field_name(position));
-    add_phrase(&slip.note, " ", "%d line%s seem%s to %s", count, plural(count),
-               count == 1 ? "s" : "", label > position ? "be missing" : "have been added");
+    string_append(&slip.note, "",
+                  "line %d of the input is labelled as %s, but stands where %s belongs:", line,
+                  field_name(label), field_name(position));
+    string_append(&slip.note, " ", "%d line%s seem%s to %s", count, plural(count),
+                  count == 1 ? "s" : "", label > position ? "be missing" : "have been added");
     if (first < line)
-        add_phrase(&slip.note, " ", "between lines %d and %d", first - (sound > 0), line);
+        string_append(&slip.note, " ", "between lines %d and %d", first - (sound > 0), line);
     else
-        add_phrase(&slip.note, " ", label > position ? "before it" : "there");
+        string_append(&slip.note, " ", label > position ? "before it" : "there");
     return slip;
 }
 

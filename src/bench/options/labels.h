@@ -2,13 +2,14 @@
 // show where a line is missing or has been added.
 #pragma once
 
+#include "base/text.h"
 #include "lines.h"
 
 enum { LAST_FIELD = 31 };
 
 typedef struct {
     int line; // the first that may be out of place
-    Reason note;
+    String note;
 } Slip;
 
 // False if the comments show none. `file` holds no `hetlin:` lines.

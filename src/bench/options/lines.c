@@ -18,7 +18,7 @@ static void split(Lines *file) {
         file->lines[file->count] = (Line){cut_line(&rest, endings), file->count + 1};
 }
 
-bool lines_read(const char *path, Lines *file, Reason *why) {
+bool lines_read(const char *path, Lines *file, Error *why) {
     *file = (Lines){.path = path, .text = text_file_load(path, (FileKind){"input file", 1}, why)};
     if (file->text)
         split(file);

@@ -16,5 +16,5 @@ typedef struct {
 } Lines;
 
 // The caller frees `file`, whether or not this succeeds.
-bool lines_read(const char *path, Lines *file, Reason *why);
+bool lines_read(const char *path, Lines *file, Error *why);
 void lines_free(Lines *file);

@@ -1,5 +1,5 @@
 // Decimal numbers as C and Fortran write them (16, +16.0, 1.6e1, 1.6D+01), in any locale.
-// A Reason from here is a predicate, such as "is not a number": the caller supplies the subject.
+// An Error from here is a predicate, such as "is not a number": the caller supplies the subject.
 #pragma once
 
 #include "hetlin/basics.h"
@@ -16,8 +16,8 @@ typedef struct {
 
 // `marks` holds the characters that may be the decimal mark.
 bool number_starts(const char *text, const char *marks);
-bool number_read(const char *text, const char *marks, Number *number, Reason *why);
-bool number_to_integer(Number number, Bounds bounds, int64_t *integer, Reason *why);
+bool number_read(const char *text, const char *marks, Number *number, Error *why);
+bool number_to_integer(Number number, Bounds bounds, int64_t *integer, Error *why);
 
 // Whether `text` starts with exactly three digits, as what follows a thousands separator does.
 bool is_digit_group(const char *text);

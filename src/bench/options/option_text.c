@@ -27,28 +27,28 @@ static const char *copy_word(const char *text, char **out) {
     return quote ? NULL : text;
 }
 
-static bool check_spelling(const Arguments *arguments, Reason *why) {
+static bool check_spelling(const Arguments *arguments, Error *why) {
     for (int i = 0; i < arguments->setting_count; i++) {
         const ForeignOption *foreign = arguments->settings[i].foreign;
         if (foreign && foreign->meaning == MEANS_FILE)
-            return refuse(why, "%s is for the command line only", foreign->name);
+            return fail(why, "%s is for the command line only", foreign->name);
         if (foreign)
-            return refuse(why, "%s is for the command line only; hetlin's spelling is %s",
-                          foreign->name, foreign->ours);
+            return fail(why, "%s is for the command line only; hetlin's spelling is %s",
+                        foreign->name, foreign->ours);
     }
     return true;
 }
 
 // `words` and `storage` have room for every byte of `text`, and two more.
 static bool apply_words(const char *text, char **words, char *storage, Applier *apply,
-                        Request *request, Reason *why) {
+                        Request *request, Error *why) {
     int count = 0;
     words[count++] = "hetlin:"; // where getopt expects the program's name
     while (*text != '\0' && *text != '#') {
         words[count++] = storage;
         const char *end = copy_word(text, &storage);
         if (!end)
-            return refuse(why, "the quote in %s is not closed", excerpt(text).text);
+            return fail(why, "the quote in %s is not closed", excerpt(text).text);
         text = skip_blanks(end);
     }
     Arguments arguments;
@@ -58,7 +58,7 @@ static bool apply_words(const char *text, char **words, char *storage, Applier *
     return applied;
 }
 
-bool options_apply_text(const char *text, Applier *apply, Request *request, Reason *why) {
+bool options_apply_text(const char *text, Applier *apply, Request *request, Error *why) {
     int64_t room = (int64_t)strlen(text) + 2;
     char **words = new_array(room, sizeof(char *));
     char *storage = new_array(room, 1);

@@ -1,6 +1,6 @@
 #include "options.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 #include "foreign.h"
 #include "number.h"
 #include "text.h"
@@ -38,24 +38,24 @@ static const Option *option_spelled(const char *word) {
     return NULL;
 }
 
-static bool add_setting(const char *word, int outcome, Arguments *arguments, Reason *why) {
+static bool add_setting(const char *word, int outcome, Arguments *arguments, Error *why) {
     if (starts_with(word, "-nb")) // not -n with the value b
-        return refuse(why, "unknown option %s; --nb has two dashes", excerpt(word).text);
+        return fail(why, "unknown option %s; --nb has two dashes", excerpt(word).text);
     const Option *option = option_spelled(word);
     if (!option)
-        return refuse(why, "unknown option %s; see hetlin --help", excerpt(word).text);
+        return fail(why, "unknown option %s; see hetlin --help", excerpt(word).text);
     if (outcome == UNWANTED_VALUE)
-        return refuse(why, "%s takes no value", option->name);
+        return fail(why, "%s takes no value", option->name);
     const char *value = option->argument && optarg ? optarg : "";
     if (outcome == MISSING_VALUE || starts_with(value, "--"))
-        return refuse(why, "%s needs a value: %s", option->name, option->argument);
+        return fail(why, "%s needs a value: %s", option->name, option->argument);
     arguments->settings[arguments->setting_count++] = (Setting){option, value, NULL};
     return true;
 }
 
 // Moves `*place` past the option and its value, which is the next word unless it is `attached`.
 static bool add_foreign(const ForeignOption *foreign, const char *attached, int count, char **words,
-                        int *place, Arguments *arguments, Reason *why) {
+                        int *place, Arguments *arguments, Error *why) {
     if (!foreign_check(foreign, why))
         return false;
     const Option *option = foreign->meaning == MEANS_SAME ? option_named(foreign->ours) : NULL;
@@ -63,13 +63,13 @@ static bool add_foreign(const ForeignOption *foreign, const char *attached, int 
     if (!value && *place + 1 < count)
         value = words[++*place];
     if (!value || starts_with(value, "--"))
-        return refuse(why, "%s needs a value", foreign->name);
+        return fail(why, "%s needs a value", foreign->name);
     ++*place;
     arguments->settings[arguments->setting_count++] = (Setting){option, value, foreign};
     return true;
 }
 
-bool arguments_split(int count, char **words, Arguments *arguments, Reason *why) {
+bool arguments_split(int count, char **words, Arguments *arguments, Error *why) {
     *arguments = (Arguments){.settings = new_array(count, sizeof(Setting)),
                              .operands = new_array(count, sizeof(char *))};
     struct option *longs = new_long_options();
@@ -112,19 +112,19 @@ static const char *name_as_typed(Setting setting) {
     return setting.foreign ? setting.foreign->name : setting.option->name;
 }
 
-static bool apply_item(Setting setting, Item item, Request *request, Reason *why) {
+static bool apply_item(Setting setting, Item item, Request *request, Error *why) {
     const char *name = name_as_typed(setting);
-    Reason cause;
+    Error cause;
     if (item.index == MAX_LIST)
-        return refuse(why, "%s takes at most %d values", name, MAX_LIST);
+        return fail(why, "%s takes at most %d values", name, MAX_LIST);
     if (item.index > 0 && *item.text == '0' && is_digit_group(item.text))
-        return refuse(why, "%s: %s looks like part of a number, but commas separate values", name,
-                      excerpt(item.text).text);
+        return fail(why, "%s: %s looks like part of a number, but commas separate values", name,
+                    excerpt(item.text).text);
     return setting.option->set(item, request, &cause) ||
-           refuse(why, "%s: %s %s", name, excerpt(item.text).text, cause.text);
+           fail(why, "%s: %s %s", name, excerpt(item.text).text, cause.text);
 }
 
-static bool apply_items(Setting setting, Request *request, Reason *why) {
+static bool apply_items(Setting setting, Request *request, Error *why) {
     char *items = or_exit(strdup(setting.value)), *rest = items;
     const char *separators = setting.option->shape == LIST ? "," : "";
     bool good = true;
@@ -141,36 +141,36 @@ static bool may_have_decimal_comma(Setting setting, const Request *request) {
     if (would_do) {
         Request *trial = request_copy(request);
         *comma = '.';
-        would_do = apply_items((Setting){setting.option, value, NULL}, trial, &(Reason){0});
+        would_do = apply_items((Setting){setting.option, value, NULL}, trial, &(Error){0});
         free(trial);
     }
     free(value);
     return would_do;
 }
 
-static bool apply(Setting setting, Request *request, Reason *why) {
+static bool apply(Setting setting, Request *request, Error *why) {
     request->given |= option_bit(setting.option);
     if (apply_items(setting, request, why))
         return true;
     if (may_have_decimal_comma(setting, request))
-        add_phrase(why, "; ", "decimals take a point, not a comma");
+        error_add_hint(why, "decimals take a point, not a comma");
     return false;
 }
 
-static bool is_valid(Setting setting, Reason *why) {
+static bool is_valid(Setting setting, Error *why) {
     Request *unused = new_array(1, sizeof *unused);
     const bool valid = apply(setting, unused, why);
     free(unused);
     return valid;
 }
 
-bool arguments_apply(const Arguments *arguments, Request *request, Reason *why) {
+bool arguments_apply(const Arguments *arguments, Request *request, Error *why) {
     for (int i = 0; i < arguments->setting_count; i++) {
         Setting setting = arguments->settings[i];
         if (!option_applies(setting.option, request->command))
-            return refuse(why, "%s does not take %s; see hetlin %s --help",
-                          command_name(request->command), name_as_typed(setting),
-                          command_name(request->command));
+            return fail(why, "%s does not take %s; see hetlin %s --help",
+                        command_name(request->command), name_as_typed(setting),
+                        command_name(request->command));
         if (!apply(setting, request, why))
             return false;
         request->given_on_line[setting.option - option_table] = 0;
@@ -178,16 +178,16 @@ bool arguments_apply(const Arguments *arguments, Request *request, Reason *why) 
     return true;
 }
 
-bool arguments_apply_from_file(const Arguments *arguments, Request *request, Reason *why) {
+bool arguments_apply_from_file(const Arguments *arguments, Request *request, Error *why) {
     if (arguments->operand_count > 0)
-        return refuse(why,
-                      "%s is not an option; a list has commas without spaces, and a comment "
-                      "starts with #",
-                      excerpt(arguments->operands[0]).text);
+        return fail(why,
+                    "%s is not an option; a list has commas without spaces, and a comment "
+                    "starts with #",
+                    excerpt(arguments->operands[0]).text);
     for (int i = 0; i < arguments->setting_count; i++) {
         Setting setting = arguments->settings[i];
         if (!setting.option->set)
-            return refuse(why, "%s is for the command line only", setting.option->name);
+            return fail(why, "%s is for the command line only", setting.option->name);
         if (!(option_applies(setting.option, request->command) ? apply(setting, request, why)
                                                                : is_valid(setting, why)))
             return false;
@@ -196,15 +196,15 @@ bool arguments_apply_from_file(const Arguments *arguments, Request *request, Rea
     return true;
 }
 
-bool arguments_apply_per_rank(const Arguments *arguments, Request *request, Reason *why) {
+bool arguments_apply_per_rank(const Arguments *arguments, Request *request, Error *why) {
     if (arguments->operand_count > 0)
-        return refuse(why, "%s is not an option", excerpt(arguments->operands[0]).text);
+        return fail(why, "%s is not an option", excerpt(arguments->operands[0]).text);
     for (int i = 0; i < arguments->setting_count; i++) {
         Setting setting = arguments->settings[i];
         if (!option_is_per_rank(setting.option))
-            return refuse(why, "%s must be the same on every rank", setting.option->name);
+            return fail(why, "%s must be the same on every rank", setting.option->name);
         if (setting.option->shape == LIST && strchr(setting.value, ','))
-            return refuse(why, "%s takes one value here", setting.option->name);
+            return fail(why, "%s takes one value here", setting.option->name);
         if (!apply(setting, request, why))
             return false;
     }

@@ -6,12 +6,12 @@
 
 enum { MINUTE = 60, HOUR = 3600, YEAR = 365 * 24 * HOUR };
 
-static bool read_whole_text(const char *text, Number *number, Reason *why) {
+static bool read_whole_text(const char *text, Number *number, Error *why) {
     return number_read(text, ".", number, why) &&
-           (*number->end == '\0' || refuse(why, "is not a plain number"));
+           (*number->end == '\0' || fail(why, "is not a plain number"));
 }
 
-bool quantity_real(const char *text, double *value, Reason *why) {
+bool quantity_real(const char *text, double *value, Error *why) {
     Number number;
     if (!read_whole_text(text, &number, why))
         return false;
@@ -19,7 +19,7 @@ bool quantity_real(const char *text, double *value, Reason *why) {
     return true;
 }
 
-bool quantity_integer(const char *text, Bounds bounds, int64_t *value, Reason *why) {
+bool quantity_integer(const char *text, Bounds bounds, int64_t *value, Error *why) {
     Number number;
     return read_whole_text(text, &number, why) && number_to_integer(number, bounds, value, why);
 }
@@ -37,12 +37,12 @@ static double bytes_in(const char *unit) {
     return 0;
 }
 
-bool quantity_bytes(const char *text, int64_t *bytes, Reason *why) {
+bool quantity_bytes(const char *text, int64_t *bytes, Error *why) {
     Number number;
     // The lower bound catches a forgotten unit.
     double size = number_read(text, ".", &number, why) ? number.value * bytes_in(number.end) : 0;
     if (size < bytes_in("K") || size > 1024 * bytes_in("T"))
-        return refuse(why, "is not a size from 1K to 1024T, such as 512M or 70G");
+        return fail(why, "is not a size from 1K to 1024T, such as 512M or 70G");
     *bytes = (int64_t)size;
     return true;
 }
@@ -64,10 +64,10 @@ static double seconds_in(Number leading) {
     return leading.value * unit;
 }
 
-bool quantity_seconds(const char *text, double *seconds, Reason *why) {
+bool quantity_seconds(const char *text, double *seconds, Error *why) {
     Number number;
     *seconds = *text != '-' && number_read(text, ".", &number, why) ? seconds_in(number) : 0;
     if (*seconds <= 0 || *seconds > YEAR)
-        return refuse(why, "is not a time above 0 and up to a year, such as 90s, 10m or 01:30:00");
+        return fail(why, "is not a time above 0 and up to a year, such as 90s, 10m or 01:30:00");
     return true;
 }

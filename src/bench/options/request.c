@@ -51,37 +51,37 @@ static bool reads_records(Command command) {
     return command == COMMAND_REPORT || command == COMMAND_COMPARE || command == COMMAND_COST;
 }
 
-static bool read_record_paths(const char *const *paths, int count, Request *request, Reason *why) {
+static bool read_record_paths(const char *const *paths, int count, Request *request, Error *why) {
     if (request->command == COMMAND_COMPARE && count != 2)
-        return refuse(why, "compare needs two records, and was given %d", count);
+        return fail(why, "compare needs two records, and was given %d", count);
     if (request->command == COMMAND_COST && count != 1)
-        return refuse(why, "cost needs one record, which run --json FILE writes, and was given %d",
-                      count);
+        return fail(why, "cost needs one record, which run --json FILE writes, and was given %d",
+                    count);
     if (count < 1 || count > MAX_LIST)
-        return refuse(why, "report needs 1 to %d records, which run --json FILE writes", MAX_LIST);
+        return fail(why, "report needs 1 to %d records, which run --json FILE writes", MAX_LIST);
     request->record_count = count;
     memcpy(request->record_paths, paths, count * sizeof *paths);
     return true;
 }
 
-static bool set_input_path(const char *path, Request *request, Reason *why) {
+static bool set_input_path(const char *path, Request *request, Error *why) {
     if (request->command == COMMAND_SELFTEST || request->command == COMMAND_FAULTS)
-        return refuse(why, "%s reads no file, but was given %s", command_name(request->command),
-                      excerpt(path).text);
+        return fail(why, "%s reads no file, but was given %s", command_name(request->command),
+                    excerpt(path).text);
     if (*path == '\0')
-        return refuse(why, "the input file's name is empty");
+        return fail(why, "the input file's name is empty");
     return snprintf(request->input_path, MAX_PATH, "%s", path) < MAX_PATH ||
-           refuse(why, "%s is longer than a path can be", excerpt(path).text);
+           fail(why, "%s is longer than a path can be", excerpt(path).text);
 }
 
-static bool read_operands(const Arguments *arguments, Request *request, Reason *why) {
+static bool read_operands(const Arguments *arguments, Request *request, Error *why) {
     const char *const *operands = arguments->operands;
     const char *named = arguments->named_file;
     bool has_command = arguments->operand_count > 0 && command_find(operands[0], &request->command);
     int files = arguments->operand_count - has_command;
     if (named && reads_records(request->command))
-        return refuse(why, "%s reads records, and takes neither --dat nor -i",
-                      command_name(request->command));
+        return fail(why, "%s reads records, and takes neither --dat nor -i",
+                    command_name(request->command));
     if (reads_records(request->command))
         return read_record_paths(operands + 1, files, request, why);
     if (files == 0)
@@ -90,52 +90,51 @@ static bool read_operands(const Arguments *arguments, Request *request, Reason *
     if (!set_input_path(path, request, why))
         return false;
     if (!has_command && !strpbrk(path, "./") && is_missing(path))
-        return refuse(why, "%s is neither a command nor a file; see hetlin --help",
-                      excerpt(path).text);
+        return fail(why, "%s is neither a command nor a file; see hetlin --help",
+                    excerpt(path).text);
     if (named)
-        return refuse(why, "%s and %s are both given as the input, but hetlin reads one file",
-                      excerpt(path).text, excerpt(named).text);
+        return fail(why, "%s and %s are both given as the input, but hetlin reads one file",
+                    excerpt(path).text, excerpt(named).text);
     if (files > 1)
-        return refuse(why,
-                      "%s follows %s, but hetlin reads one file; a command comes first, and "
-                      "a list has commas without spaces",
-                      excerpt(operands[has_command + 1]).text, excerpt(path).text);
+        return fail(why,
+                    "%s follows %s, but hetlin reads one file; a command comes first, and "
+                    "a list has commas without spaces",
+                    excerpt(operands[has_command + 1]).text, excerpt(path).text);
     return true;
 }
 
-static bool use_default_problem(Request *request, Reason *why) {
+static bool use_default_problem(Request *request, Error *why) {
     if (request->command == COMMAND_TUNE)
         return set_order((Item){"best", 0}, request, why);
     if (request->command == COMMAND_FAULTS)
         return set_order((Item){"1000", 0}, request, why);
     if (request->command == COMMAND_MODEL)
-        return refuse(why, "model needs an input file or an order, as in: hetlin model -n 100000");
+        return fail(why, "model needs an input file or an order, as in: hetlin model -n 100000");
     if (is_missing(default_input)) {
         char folder[MAX_PATH];
-        return refuse(why,
-                      "cannot find %s in %s; name an input file, or run without one, as in: "
-                      "hetlin -n 10000",
-                      default_input,
-                      path_excerpt(getcwd(folder, sizeof folder) ? folder : "this folder").text);
+        return fail(why,
+                    "cannot find %s in %s; name an input file, or run without one, as in: "
+                    "hetlin -n 10000",
+                    default_input,
+                    path_excerpt(getcwd(folder, sizeof folder) ? folder : "this folder").text);
     }
     snprintf(request->input_path, MAX_PATH, "%s", default_input);
     return true;
 }
 
-static bool check_checkpoint(const Request *request, Reason *why) {
+static bool check_checkpoint(const Request *request, Error *why) {
     return request->checkpoint_seconds == AUTOMATIC || *request->checkpoint_path ||
            request->command == COMMAND_COST ||
-           refuse(why, "--checkpoint-every needs --checkpoint DIR");
+           fail(why, "--checkpoint-every needs --checkpoint DIR");
 }
 
-static bool check_sweep_length(const Request *request, Reason *why) {
+static bool check_sweep_length(const Request *request, Error *why) {
     return sweep_length(request) <= MAX_TESTS ||
-           refuse(why,
-                  "the sweep has more than %d tests; list fewer values, or try --variants first",
-                  MAX_TESTS);
+           fail(why, "the sweep has more than %d tests; list fewer values, or try --variants first",
+                MAX_TESTS);
 }
 
-static bool read_arguments(const Arguments *arguments, Request *request, Reason *why) {
+static bool read_arguments(const Arguments *arguments, Request *request, Error *why) {
     if (arguments_have(arguments, "--help") || arguments_have(arguments, "--version")) {
         request->command = arguments_have(arguments, "--help") ? COMMAND_HELP : COMMAND_VERSION;
         if (arguments->operand_count == 0 ||
@@ -167,7 +166,7 @@ static bool read_arguments(const Arguments *arguments, Request *request, Reason 
            check_sweep_length(request, why) && check_checkpoint(request, why);
 }
 
-bool request_read(int argc, char **argv, Request *request, Reason *why) {
+bool request_read(int argc, char **argv, Request *request, Error *why) {
     set_defaults(request);
     Arguments arguments;
     bool read = arguments_split(argc, argv, &arguments, why) &&
@@ -175,10 +174,10 @@ bool request_read(int argc, char **argv, Request *request, Reason *why) {
     if (read)
         find_ignored(request);
     if (read && *arguments.overruled.text)
-        refuse(next_ignored(request),
-               "with -i, as in rocHPL, the file decides and these have no effect: %s; hetlin's -n, "
-               "--nb and --grid override it",
-               arguments.overruled.text);
+        *next_ignored(request) = string_printf(
+            "with -i, as in rocHPL, the file decides and these have no effect: %s; hetlin's -n, "
+            "--nb and --grid override it",
+            arguments.overruled.text);
     arguments_free(&arguments);
     return read;
 }

@@ -5,7 +5,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-static bool apply_rule(const Rule *rule, Request *request, Reason *why) {
+static bool apply_rule(const Rule *rule, Request *request, Error *why) {
     return options_apply_text(rule->options, arguments_apply_per_rank, request, why);
 }
 
@@ -17,30 +17,30 @@ static RuleKey key_of(const char *text) {
     return key;
 }
 
-bool set_rule(Item item, Request *request, Reason *why) {
+bool set_rule(Item item, Request *request, Error *why) {
     const char *text = skip_blanks(item.text);
     Rule rule = {.key = key_of(text)};
     if (rule.key == RULE_KEY_COUNT)
-        return refuse(why, "starts with none of host=, cpu= and gpu=");
+        return fail(why, "starts with none of host=, cpu= and gpu=");
     // A GPU's name has spaces, so the pattern runs up to the first option.
     const char *pattern = strchr(text, '=') + 1, *options = strstr(pattern, " --");
     if (!options || skip_blanks(pattern) > options)
-        return refuse(why, "needs a pattern and options, in quotes: 'host=node* --threads 8'");
+        return fail(why, "needs a pattern and options, in quotes: 'host=node* --threads 8'");
     int length = (int)(options - pattern);
     while (length > 0 && pattern[length - 1] == ' ')
         length--;
     options = skip_blanks(options);
     if (length >= (int)sizeof rule.pattern || strlen(options) >= sizeof rule.options)
-        return refuse(why, "is longer than %zu characters of pattern or %zu of options",
-                      sizeof rule.pattern - 1, sizeof rule.options - 1);
+        return fail(why, "is longer than %zu characters of pattern or %zu of options",
+                    sizeof rule.pattern - 1, sizeof rule.options - 1);
     if (request->rule_count == MAX_RULES)
-        return refuse(why, "is past the limit of %d", MAX_RULES);
+        return fail(why, "is past the limit of %d", MAX_RULES);
     snprintf(rule.pattern, sizeof rule.pattern, "%.*s", length, pattern);
     snprintf(rule.options, sizeof rule.options, "%s", options);
 
     Request *trial = new_array(1, sizeof *trial);
-    Reason cause;
-    const bool valid = apply_rule(&rule, trial, &cause) || refuse(why, "is wrong: %s", cause.text);
+    Error cause;
+    const bool valid = apply_rule(&rule, trial, &cause) || fail(why, "is wrong: %s", cause.text);
     rule.given = trial->given;
     free(trial);
     if (valid)
@@ -63,7 +63,7 @@ void request_localise(const Request *request, const char *const names[RULE_KEY_C
     for (int i = 0; i < request->rule_count; i++) {
         const Rule *rule = &request->rules[i];
         const char *name = names[rule->key];
-        if (name && matches(rule, name) && apply_rule(rule, local, &(Reason){0}))
+        if (name && matches(rule, name) && apply_rule(rule, local, &(Error){0}))
             settings->rules_matched |= 1U << i;
     }
     settings->threads = local->threads;

@@ -1,6 +1,6 @@
 // What each option does to the request. The setter of a list is called for each item in turn,
 // with its index; the others get index 0.
-// A Reason from here is a predicate, such as "is not a number": the caller supplies the subject.
+// An Error from here is a predicate, such as "is not a number": the caller supplies the subject.
 #pragma once
 
 #include "input.h"
@@ -10,7 +10,7 @@ typedef struct {
     int index;
 } Item;
 
-typedef bool Setter(Item item, Request *request, Reason *why);
+typedef bool Setter(Item item, Request *request, Error *why);
 
 Setter set_order, set_block_size, set_grid, set_precision, set_variants;
 Setter set_threads, set_blas, set_gpu, set_gpu_memory, set_split, set_panel, set_host_cores;
@@ -28,4 +28,4 @@ Setter set_instances, set_save_time, set_resume_time, set_restart_time;
 Setter set_guard, set_injection, set_trials, set_seed;
 
 // For the setters' own use.
-bool set_path(Item item, char path[MAX_PATH], Reason *why);
+bool set_path(Item item, char path[MAX_PATH], Error *why);

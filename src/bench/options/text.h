@@ -4,7 +4,7 @@
 
 #include "hetlin/basics.h"
 
-// Returned by value, so that `excerpt(word).text` can be an argument of `refuse`.
+// Returned by value, so that `excerpt(word).text` can be an argument of `fail`.
 typedef struct {
     char text[256];
 } Excerpt;

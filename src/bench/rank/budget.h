@@ -5,13 +5,13 @@
 #include "runtime/machine/memory.h"
 
 // Once every rank that shares the GPU has its context there.
-void rig_budget_memory(Rig *rig);
+void rank_budget_memory(RankContext *ctx);
 // Not collective. If so, what the GPU allocates comes out of the node's bytes.
-bool rig_gpu_is_integrated(const Rig *rig);
+bool rank_gpu_is_integrated(const RankContext *ctx);
 // The bytes that the ranks of this rank's node can allocate, under all limits.
-double rig_node_bytes(const Rig *rig);
+double rank_node_bytes(const RankContext *ctx);
 // Not collective. The most that this rank's own limits let it allocate.
-double rig_process_bytes(const Rig *rig);
+double rank_process_bytes(const RankContext *ctx);
 
 // Not collective. What a rank takes besides a test's storage: stacks, and the buffers of its
 // kernels, the BLAS and MPI.
@@ -23,9 +23,9 @@ typedef struct {
 } Room;
 
 // What a test may take. It stays the same while the ranks come to use their working_bytes.
-Room rig_room(const Rig *rig);
+Room rank_room(const RankContext *ctx);
 // The share of that for which to choose an N, so that it still fits when its test begins.
-Room rig_room_to_size_for(const Rig *rig, double share);
+Room rank_room_to_size_for(const RankContext *ctx, double share);
 // False, with the reason, if some node cannot hold its ranks' teams, of which this rank's has so
 // many threads.
-bool rig_can_hold_team(const Rig *rig, int threads, Reason *why);
+bool rank_can_hold_team(const RankContext *ctx, int threads, Error *why);

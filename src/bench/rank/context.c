@@ -9,91 +9,92 @@
 static const double NOMINAL_HERTZ = 2e9, NOMINAL_LINK = 20e9;
 enum { NOMINAL_FLOPS_PER_CYCLE = 16 };
 
-void rig_localise(Rig *rig, const char *gpu_model) {
-    const char *const names[] = {rig->job->host, machine_cpu_model(rig->machine), gpu_model};
-    request_localise(rig->request, names, &rig->settings);
-    if (plans_other_nodes(rig->request))
-        rig->settings = (RankSettings){.threads = 1, .gpu = GPU_OFF, .gpu_memory = AUTOMATIC};
+void rank_localise(RankContext *ctx, const char *gpu_model) {
+    const char *const names[] = {ctx->job->host, machine_cpu_model(ctx->machine), gpu_model};
+    request_localise(ctx->request, names, &ctx->settings);
+    if (plans_other_nodes(ctx->request))
+        ctx->settings = (RankSettings){.threads = 1, .gpu = GPU_OFF, .gpu_memory = AUTOMATIC};
 }
 
-static bool find_gpus(Rig *rig, const GpuPlugin **plugin, Reason *why) {
-    const GpuPolicy policy = rig->settings.gpu;
-    Reason *absence = &rig->profile.why_no_gpu;
+static bool find_gpus(RankContext *ctx, const GpuPlugin **plugin, Error *why) {
+    const GpuPolicy policy = ctx->settings.gpu;
+    Error *absence = &ctx->profile.why_no_gpu;
     if (policy == GPU_OFF) {
-        refuse(absence, "--gpu off");
+        fail(absence, "--gpu off");
         return true;
     }
-    switch (gpu_search(plugin, &rig->offer, absence)) {
+    switch (gpu_search(plugin, &ctx->offer, absence)) {
     case GPU_FOUND:
-        *absence = (Reason){0};
+        *absence = (Error){0};
         return true;
     case GPU_NONE_GRANTED:
-        return policy == GPU_AUTO || refuse(why, "--gpu require, but %s", absence->text);
+        return policy == GPU_AUTO || fail(why, "--gpu require, but %s", absence->text);
     default:
-        return refuse(why, "its GPU cannot be used: %s; --gpu off runs on the CPU", absence->text);
+        return fail(why, "its GPU cannot be used: %s; --gpu off runs on the CPU", absence->text);
     }
 }
 
-static bool open_gpu(Rig *rig, const GpuPlugin *plugin, Reason *why) {
-    const RankOffer *offer = &rig->offer;
-    const int index = rig->allotment.gpu;
+static bool open_gpu(RankContext *ctx, const GpuPlugin *plugin, Error *why) {
+    const RankOffer *offer = &ctx->offer;
+    const int index = ctx->allotment.gpu;
     if (index < 0 && offer->gpu_count > 0)
-        refuse(&rig->profile.why_no_gpu, "it is beyond every grid, and other ranks drive its GPUs");
+        fail(&ctx->profile.why_no_gpu, "it is beyond every grid, and other ranks drive its GPUs");
     if (!plugin || index < 0)
         return true;
-    rig_localise(rig, offer->gpus[index].model);
-    if (rig->settings.gpu == GPU_OFF)
-        return !refuse(&rig->profile.why_no_gpu, "--gpu off, for %s", offer->gpus[index].model);
-    Reason cause;
-    rig->gpu = plugin->open(index, job_failure_handler(rig->job), &cause);
-    if (!rig->gpu)
-        return refuse(why, "its GPU cannot be used: %s; --gpu off runs on the CPU", cause.text);
-    rig->profile.has_gpu = true;
-    rig->profile.simulated = plugin->simulated;
-    rig->profile.gpu = offer->gpus[index];
-    rig->profile.gpu_software = rig->gpu->software;
-    rig->profile.gpu_sharers = rig->allotment.gpu_sharers;
+    rank_localise(ctx, offer->gpus[index].model);
+    if (ctx->settings.gpu == GPU_OFF)
+        return !fail(&ctx->profile.why_no_gpu, "--gpu off, for %s", offer->gpus[index].model);
+    Error cause;
+    ctx->gpu = plugin->open(index, job_failure_handler(ctx->job), &cause);
+    if (!ctx->gpu)
+        return fail(why, "its GPU cannot be used: %s; --gpu off runs on the CPU", cause.text);
+    ctx->profile.has_gpu = true;
+    ctx->profile.simulated = plugin->simulated;
+    ctx->profile.gpu = offer->gpus[index];
+    ctx->profile.gpu_software = ctx->gpu->software;
+    ctx->profile.gpu_sharers = ctx->allotment.gpu_sharers;
     return true;
 }
 
-static Rates guess_rates(const Rig *rig, Format precision) {
-    const RankProfile *mine = &rig->profile;
-    const GivenRates given = rig->settings.rates;
+static Rates guess_rates(const RankContext *ctx, Format precision) {
+    const RankProfile *mine = &ctx->profile;
+    const GivenRates given = ctx->settings.rates;
     const int width = mine->core_peak.flops_per_cycle;
     const double thread = NOMINAL_HERTZ * (width > 0 ? width : NOMINAL_FLOPS_PER_CYCLE) *
                           (is_mixed(precision) ? 2 : 1);
     Rates rates = {.multiply[HOST] = given.thread > 0 ? given.thread : thread,
                    .link = given.link > 0 ? given.link : NOMINAL_LINK};
-    if (rig->gpu)
+    if (ctx->gpu)
         rates.multiply[GPU] =
             given.gpu > 0 ? given.gpu : mine->gpu.nominal_rates[precision] / mine->gpu_sharers;
     return rates;
 }
 
-static Pace guess_pace(const Rig *rig, Format precision) {
-    const Rates rates = guess_rates(rig, precision);
-    double sums[] = {rig->profile.core_time * rates.multiply[HOST], rates.multiply[GPU],
-                     (double)rig->profile.gpu_budget};
-    group_reduce(rig->job->all, REDUCE_SUM, sums, COUNT_OF(sums));
-    return (Pace){.capacity = {rig->job->all.size, sums[0], sums[1], sums[2]}, .rates = rates};
+static KnownRates rates_before_measuring(const RankContext *ctx, Format precision) {
+    const Rates rates = guess_rates(ctx, precision);
+    double sums[] = {ctx->profile.core_time * rates.multiply[HOST], rates.multiply[GPU],
+                     (double)ctx->profile.gpu_budget};
+    group_reduce(ctx->job->all, REDUCE_SUM, sums, COUNT_OF(sums));
+    return (KnownRates){.capacity = {ctx->job->all.size, sums[0], sums[1], sums[2]},
+                        .rates = rates};
 }
 
-static bool has_precisions(const Rig *rig, Reason *why) {
-    const IntegerList *asked = &rig->request->precision;
+static bool has_precisions(const RankContext *ctx, Error *why) {
+    const IntegerList *asked = &ctx->request->precision;
     for (int i = 0; i < asked->count; i++)
-        if (!rig_has_precision(rig, asked->values[i], why))
+        if (!rank_has_precision(ctx, asked->values[i], why))
             return false;
     return true;
 }
 
-static void describe_job(Rig *rig) {
-    const Job *job = rig->job;
-    RankProfile *mine = &rig->profile;
+static void describe_job(RankContext *ctx) {
+    const Job *job = ctx->job;
+    RankProfile *mine = &ctx->profile;
     snprintf(mine->host, sizeof mine->host, "%s", job->host);
-    snprintf(mine->cpu_model, sizeof mine->cpu_model, "%s", machine_cpu_model(rig->machine));
-    mine->rules_matched = rig->settings.rules_matched;
+    snprintf(mine->cpu_model, sizeof mine->cpu_model, "%s", machine_cpu_model(ctx->machine));
+    mine->rules_matched = ctx->settings.rules_matched;
 
-    JobProfile *all = &rig->job_profile;
+    JobProfile *all = &ctx->job_profile;
     all->ranks = job->all.size;
     all->profiles = new_array(job->all.rank == 0 ? all->ranks : 0, sizeof *mine);
     snprintf(all->mpi_version, sizeof all->mpi_version, "%s", job->mpi_version);
@@ -102,16 +103,16 @@ static void describe_job(Rig *rig) {
 }
 
 // A BLAS that the user names is the one to be measured, so it does all the work.
-static bool load_cpu_libraries(Rig *rig, Reason *why) {
+static bool load_cpu_libraries(RankContext *ctx, Error *why) {
     const char *named = getenv_filled("HETLIN_CPU_KERNEL");
-    rig->blas = blas_load(rig->settings.blas, &rig->profile.blas, why);
-    rig->kernel_settled = named || *rig->settings.blas;
-    Reason cause;
-    return rig->blas && (!named || cpu_kernel_named(named, &rig->kernel, &cause) ||
-                         refuse(why, "HETLIN_CPU_KERNEL: %s", cause.text));
+    ctx->blas = blas_load(ctx->settings.blas, &ctx->profile.blas, why);
+    ctx->kernel_settled = named || *ctx->settings.blas;
+    Error cause;
+    return ctx->blas && (!named || cpu_kernel_named(named, &ctx->kernel, &cause) ||
+                         fail(why, "HETLIN_CPU_KERNEL: %s", cause.text));
 }
 
-bool read_forced_reserve(int multiprocessors, int *reserve, Reason *why) {
+bool read_forced_reserve(int multiprocessors, int *reserve, Error *why) {
     const char *given = getenv_filled("HETLIN_GPU_RESERVE");
     *reserve = AUTOMATIC;
     if (!given || strcmp(given, "auto") == 0)
@@ -120,81 +121,81 @@ bool read_forced_reserve(int multiprocessors, int *reserve, Reason *why) {
     const long count = strtol(given, &end, 10), most = multiprocessors / 2;
     *reserve = (int)count;
     return (end != given && !*end && count >= 0 && count <= most) ||
-           refuse(why,
-                  "HETLIN_GPU_RESERVE must be auto or a number from 0 to %ld, half of the GPU's "
-                  "multiprocessors",
-                  most);
+           fail(why,
+                "HETLIN_GPU_RESERVE must be auto or a number from 0 to %ld, half of the GPU's "
+                "multiprocessors",
+                most);
 }
 
-static bool read_reserve(Rig *rig, Reason *why) {
-    return !rig->gpu ||
-           read_forced_reserve(rig->profile.gpu.multiprocessors, &rig->forced_reserve, why);
+static bool read_reserve(RankContext *ctx, Error *why) {
+    return !ctx->gpu ||
+           read_forced_reserve(ctx->profile.gpu.multiprocessors, &ctx->forced_reserve, why);
 }
 
 // One process that plans a whole job cannot hold the job to its promises. Nor are they about
 // this job, where --machine describes another.
-static bool stands_for_a_larger_job(const Rig *rig) {
-    return plans_other_nodes(rig->request) ||
-           (rig->request->command == COMMAND_PLAN && rig->job->all.size == 1);
+static bool stands_for_a_larger_job(const RankContext *ctx) {
+    return plans_other_nodes(ctx->request) ||
+           (ctx->request->command == COMMAND_PLAN && ctx->job->all.size == 1);
 }
 
 // Names the node with the fewest, where a card is most likely to be missing.
-static bool has_expected_gpus(const Rig *rig, Reason *why) {
-    const Job *job = rig->job;
-    const int expected = rig->request->expected_gpus;
-    if (expected == AUTOMATIC || stands_for_a_larger_job(rig))
+static bool has_expected_gpus(const RankContext *ctx, Error *why) {
+    const Job *job = ctx->job;
+    const int expected = ctx->request->expected_gpus;
+    if (expected == AUTOMATIC || stands_for_a_larger_job(ctx))
         return true;
-    const double mine = rig->gpu ? 1.0 / rig->allotment.gpu_sharers : 0;
+    const double mine = ctx->gpu ? 1.0 / ctx->allotment.gpu_sharers : 0;
     const double on_node = round(group_reduce_one(job->node, REDUCE_SUM, mine));
     const double driven = round(group_reduce_one(job->all, REDUCE_SUM, mine));
     const double fewest = group_reduce_one(job->all, REDUCE_MIN, on_node);
     return group_agree(
         job->all,
         driven == expected || on_node > fewest ||
-            refuse(why, "--expect-gpus %d, but the job drives %.0f; %s has the fewest, %.0f",
-                   expected, driven, job->host, fewest),
+            fail(why, "--expect-gpus %d, but the job drives %.0f; %s has the fewest, %.0f",
+                 expected, driven, job->host, fewest),
         why);
 }
 
-bool rig_open(Rig *rig, Job *job, Machine *machine, const Request *request, Reason *why) {
-    *rig = (Rig){.job = job, .request = request, .machine = machine};
-    rig->only_plans = request->command == COMMAND_PLAN;
+bool rank_open(RankContext *ctx, Job *job, Machine *machine, const Request *request, Error *why) {
+    *ctx = (RankContext){.job = job, .request = request, .machine = machine};
+    ctx->only_plans = request->command == COMMAND_PLAN;
     if (request->balance == BALANCE_GIVEN && request->weights.count != job->all.size &&
-        !stands_for_a_larger_job(rig))
-        return refuse(why, "--balance gives %d weights, and the job has %d ranks",
-                      request->weights.count, job->all.size);
+        !stands_for_a_larger_job(ctx))
+        return fail(why, "--balance gives %d weights, and the job has %d ranks",
+                    request->weights.count, job->all.size);
     const GpuPlugin *plugin = NULL;
-    machine_offer(machine, &rig->offer);
-    rig_localise(rig, NULL);
-    if (!group_agree_signed(job->all, find_gpus(rig, &plugin, why), why))
+    machine_offer(machine, &ctx->offer);
+    rank_localise(ctx, NULL);
+    if (!group_agree_signed(job->all, find_gpus(ctx, &plugin, why), why))
         return false;
-    divide_node(rig);
+    divide_node(ctx);
     if (!group_agree_signed(job->all,
-                            open_gpu(rig, plugin, why) && read_reserve(rig, why) &&
-                                load_cpu_libraries(rig, why),
+                            open_gpu(ctx, plugin, why) && read_reserve(ctx, why) &&
+                                load_cpu_libraries(ctx, why),
                             why))
         return false;
-    rig_budget_memory(rig);
-    describe_cores(rig);
-    describe_job(rig);
+    rank_budget_memory(ctx);
+    describe_cores(ctx);
+    describe_job(ctx);
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
-        rig->paces[precision] = guess_pace(rig, precision);
-    rig_use_precision(rig, request->precision.values[0]);
-    return has_expected_gpus(rig, why) &&
-           group_agree_signed(job->all, has_precisions(rig, why), why);
+        ctx->known_by_precision[precision] = rates_before_measuring(ctx, precision);
+    rank_use_precision(ctx, request->precision.values[0]);
+    return has_expected_gpus(ctx, why) &&
+           group_agree_signed(job->all, has_precisions(ctx, why), why);
 }
 
-void rig_close(Rig *rig) {
-    if (rig->grid.all.communicator)
-        grid_close(&rig->grid);
-    if (rig->meter)
-        meter_close(rig->meter);
-    rig_stop_team(rig);
-    blas_close(rig->blas);
-    if (rig->gpu)
-        rig->gpu->device.close(&rig->gpu->device);
-    families_clear(&rig->loaded);
-    free(rig->job_profile.profiles);
-    if (rig->trace)
-        trace_destroy(rig->trace);
+void rank_close(RankContext *ctx) {
+    if (ctx->grid.all.communicator)
+        grid_close(&ctx->grid);
+    if (ctx->meter)
+        meter_close(ctx->meter);
+    rank_stop_team(ctx);
+    blas_close(ctx->blas);
+    if (ctx->gpu)
+        ctx->gpu->device.close(&ctx->gpu->device);
+    families_clear(&ctx->loaded);
+    free(ctx->job_profile.profiles);
+    if (ctx->trace)
+        trace_destroy(ctx->trace);
 }

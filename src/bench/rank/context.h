@@ -21,7 +21,7 @@ typedef struct {
     int reserved;           // as in Strategy
     double learned_seconds; // how much the tests so far have taught of them
     int64_t warm_nb;        // the NB at which the libraries have last loaded their kernels
-} Pace;
+} KnownRates;
 
 typedef struct {
     Job *job;
@@ -42,9 +42,9 @@ typedef struct {
     RankProfile profile;
     JobProfile job_profile; // its profiles are on rank 0 alone
 
-    Pace paces[PRECISION_COUNT];
-    Format precision; // in use
-    Pace *pace;       // at that
+    KnownRates known_by_precision[PRECISION_COUNT];
+    Format precision;  // in use
+    KnownRates *known; // at that
 
     // These last until a test needs others.
     int working_ranks;
@@ -58,7 +58,7 @@ typedef struct {
 
     bool only_plans; // so nothing is measured
     bool shows_progress;
-} Rig;
+} RankContext;
 
 // Smaller tests are over before timing kernels or warming up would be.
 enum { SMALLEST_ORDER_TO_PREPARE_FOR = 1000 };
@@ -67,40 +67,40 @@ enum { SMALLEST_ORDER_TO_PREPARE_FOR = 1000 };
 static const double CALIBRATION_NOISE = 0.15;
 
 // Close the rig even if this fails.
-bool rig_open(Rig *rig, Job *job, Machine *machine, const Request *request, Reason *why);
-void rig_close(Rig *rig);
+bool rank_open(RankContext *ctx, Job *job, Machine *machine, const Request *request, Error *why);
+void rank_close(RankContext *ctx);
 // Not collective. Applies the request's --on rules, to a rank with this GPU or with NULL.
-void rig_localise(Rig *rig, const char *gpu_model);
+void rank_localise(RankContext *ctx, const char *gpu_model);
 // Not collective. False, with the reason, if this rank's BLAS or GPU lacks it.
-bool rig_has_precision(const Rig *rig, Format precision, Reason *why);
+bool rank_has_precision(const RankContext *ctx, Format precision, Error *why);
 // Not collective. Rates, capacity and defaults are then those of this precision.
-void rig_use_precision(Rig *rig, Format precision);
+void rank_use_precision(RankContext *ctx, Format precision);
 // Gives the nodes' cores to the job's first ranks. Cores must then be assigned again.
-void rig_divide_cores(Rig *rig, int working_ranks);
+void rank_divide_cores(RankContext *ctx, int working_ranks);
 // Not collective. Times hetlin's kernel against the BLAS, once, for a test large enough to care.
 // Cores must then be assigned again.
-void rig_choose_kernel(Rig *rig, const TestCase *test);
+void rank_choose_kernel(RankContext *ctx, const TestCase *test);
 // Pins the main thread and starts the CPU's team for this many --host-cores.
-bool rig_assign_cores(Rig *rig, int host_cores, Reason *why);
+bool rank_assign_cores(RankContext *ctx, int host_cores, Error *why);
 // Not collective.
-void rig_stop_team(Rig *rig);
+void rank_stop_team(RankContext *ctx);
 // Not collective. Whether a test would take 0.1 s at nominal rates.
-bool rig_is_long(const Rig *rig, int64_t n);
+bool rank_is_long(const RankContext *ctx, int64_t n);
 // Measures the devices' rates, if the test is long enough to be worth it: once, and again after a
 // test that left a rank out, which is how that rank can come back.
-void rig_calibrate(Rig *rig, int64_t n);
+void rank_calibrate(RankContext *ctx, int64_t n);
 // Not collective, but all ranks must call it. The rates are measured again when next needed.
-void rig_forget_calibration(Rig *rig);
+void rank_forget_calibration(RankContext *ctx);
 // What the devices do in multiplies deep enough for them, measured once.
-Rates rig_deep_rates(Rig *rig);
+Rates rank_deep_rates(RankContext *ctx);
 // Not collective. Rates for the team as it is now.
-Rates rig_rates(const Rig *rig);
+Rates rank_rates(const RankContext *ctx);
 // Not collective. HETLIN_GPU_RESERVE for a GPU with so many multiprocessors, or AUTOMATIC.
-bool read_forced_reserve(int multiprocessors, int *reserve, Reason *why);
+bool read_forced_reserve(int multiprocessors, int *reserve, Error *why);
 // Not collective. The multiprocessors that the GPU's update leaves free, at this precision.
-int rig_reserve(const Rig *rig);
+int rank_reserve(const RankContext *ctx);
 // Not collective. The rank's rate at this --split.
-double rig_rank_rate(const Rig *rig, double split);
+double rank_rate_at_split(const RankContext *ctx, double split);
 
 // The update's multiplies on one device, in each run of a test's steps.
 typedef struct {
@@ -111,7 +111,7 @@ typedef struct {
 // Their sum, without the run that lost the most time: one stall says nothing of the next test.
 Effort steady_effort(const RateHistory *history);
 // Not collective. Corrects the rates from a test that has run. There is a history for each place.
-void rig_learn(Rig *rig, const RateHistory *histories, double seconds);
+void rank_learn(RankContext *ctx, const RateHistory *histories, double seconds);
 
 // Not collective. Chooses the grid and NB where the user did not.
 void choose_defaults(const Capacity *capacity, TestCase *test);

@@ -5,8 +5,8 @@
 
 // Collective over the node. Divides its GPUs for the whole job, and its cores as for the request's
 // largest grid.
-void divide_node(Rig *rig);
+void divide_node(RankContext *ctx);
 // Not collective. Puts those cores in the profile, once the rank's GPU and settings are known.
-void describe_cores(Rig *rig);
+void describe_cores(RankContext *ctx);
 // Not collective. Pins the calling thread to these of the rank's cores.
-void pin_to(const Rig *rig, CoreSpan span);
+void pin_to(const RankContext *ctx, CoreSpan span);

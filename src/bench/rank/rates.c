@@ -7,96 +7,97 @@ static const double SHORTEST_CALIBRATED_TEST = 0.1, CALIBRATION_SECONDS = 0.4, L
 // Shorter tests say more about their size than about the devices.
 static const double SHORTEST_LESSON = 0.25;
 
-static double nominal_seconds(const Rig *rig, int64_t n) {
-    return linpack_flops(n) / (rig->pace->capacity.cpu_rate + rig->pace->capacity.gpu_rate);
+static double nominal_seconds(const RankContext *ctx, int64_t n) {
+    return linpack_flops(n) / (ctx->known->capacity.cpu_rate + ctx->known->capacity.gpu_rate);
 }
 
-bool rig_is_long(const Rig *rig, int64_t n) {
-    return nominal_seconds(rig, n) >= SHORTEST_CALIBRATED_TEST;
+bool rank_is_long(const RankContext *ctx, int64_t n) {
+    return nominal_seconds(ctx, n) >= SHORTEST_CALIBRATED_TEST;
 }
 
 // All at once, so that shared memory channels, GPUs and power caps count. A rank without a core
 // would only disturb the others.
-static Rates measure(const Rig *rig, GpuDevice *gpu, double seconds) {
-    group_barrier(rig->job->all);
-    if (rig->allotment.is_coreless)
-        return rig->pace->rates;
+static Rates measure(const RankContext *ctx, GpuDevice *gpu, double seconds) {
+    group_barrier(ctx->job->all);
+    if (ctx->allotment.is_coreless)
+        return ctx->known->rates;
     Rates rates =
-        lu_calibrate((Devices){.cpu = rig->cpu, .gpu = gpu}, rig->precision, rig_rates(rig),
-                     rig->profile.host_bytes, rig->profile.gpu_budget, seconds);
-    rates.multiply[HOST] /= rig->cpu->threads;
+        lu_calibrate((Devices){.cpu = ctx->cpu, .gpu = gpu}, ctx->precision, rank_rates(ctx),
+                     ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
+    rates.multiply[HOST] /= ctx->cpu->threads;
     return rates;
 }
 
-static bool cores_differ(const Rig *rig) {
-    const double rate = rig->pace->rates.multiply[HOST];
-    const bool measured = !rig->allotment.is_coreless;
-    const double least = group_reduce_one(rig->job->all, REDUCE_MIN, measured ? rate : INFINITY);
+static bool cores_differ(const RankContext *ctx) {
+    const double rate = ctx->known->rates.multiply[HOST];
+    const bool measured = !ctx->allotment.is_coreless;
+    const double least = group_reduce_one(ctx->job->all, REDUCE_MIN, measured ? rate : INFINITY);
     return least < (1 - CALIBRATION_NOISE) *
-                       group_reduce_one(rig->job->all, REDUCE_MAX, measured ? rate : 0);
+                       group_reduce_one(ctx->job->all, REDUCE_MAX, measured ? rate : 0);
 }
 
 // A core may be slow for a few seconds, but its weight is for the whole test. So cores that differ
 // are measured again and again, for up to half the test's length, and each keeps its best rate.
-static void outwait_noise(Rig *rig, int64_t n) {
+static void outwait_noise(RankContext *ctx, int64_t n) {
     const double round = CALIBRATION_SECONDS / 2;
-    const int rounds = (int)(fmin(nominal_seconds(rig, n) / 2, LONGEST_DOUBT) / round);
-    for (int i = 0; i < rounds && cores_differ(rig); i++)
-        rig->pace->rates.multiply[HOST] =
-            fmax(rig->pace->rates.multiply[HOST], measure(rig, NULL, round).multiply[HOST]);
+    const int rounds = (int)(fmin(nominal_seconds(ctx, n) / 2, LONGEST_DOUBT) / round);
+    for (int i = 0; i < rounds && cores_differ(ctx); i++)
+        ctx->known->rates.multiply[HOST] =
+            fmax(ctx->known->rates.multiply[HOST], measure(ctx, NULL, round).multiply[HOST]);
 }
 
 // The others keep what their tests have taught them, but load the machine as they would in one.
-static void measure_dropped_ranks(Rig *rig) {
-    if (group_reduce_one(rig->job->all, REDUCE_MAX, rig->pace->was_dropped) == 0)
+static void measure_dropped_ranks(RankContext *ctx) {
+    if (group_reduce_one(ctx->job->all, REDUCE_MAX, ctx->known->was_dropped) == 0)
         return;
-    const Rates rates = measure(rig, rig->gpu, CALIBRATION_SECONDS);
-    if (rig->pace->was_dropped)
-        rig->pace->rates = rates;
-    rig->pace->was_dropped = false;
+    const Rates rates = measure(ctx, ctx->gpu, CALIBRATION_SECONDS);
+    if (ctx->known->was_dropped)
+        ctx->known->rates = rates;
+    ctx->known->was_dropped = false;
 }
 
-void rig_calibrate(Rig *rig, int64_t n) {
-    const bool balances = rig->request->balance == BALANCE_AUTO && rig->job->all.size > 1;
-    if (rig->request->reproducible || !(balances || rig->pace->capacity.gpu_rate > 0) ||
-        !rig_is_long(rig, n))
+void rank_calibrate(RankContext *ctx, int64_t n) {
+    const bool balances = ctx->request->balance == BALANCE_AUTO && ctx->job->all.size > 1;
+    if (ctx->request->reproducible || !(balances || ctx->known->capacity.gpu_rate > 0) ||
+        !rank_is_long(ctx, n))
         return;
-    if (rig->pace->calibrated) {
+    if (ctx->known->calibrated) {
         if (balances)
-            measure_dropped_ranks(rig);
+            measure_dropped_ranks(ctx);
         return;
     }
-    rig->pace->rates = rig->pace->deep_rates = measure(rig, rig->gpu, CALIBRATION_SECONDS);
-    if (balances && rig->pace->capacity.cpu_rate > rig->pace->capacity.gpu_rate)
-        outwait_noise(rig, n);
-    if (!rig->allotment.is_coreless)
-        rig->pace->reserved = lu_choose_reserve((Devices){.cpu = rig->cpu, .gpu = rig->gpu},
-                                                rig->precision, rig->profile.gpu_budget);
-    rig->pace->calibrated = true;
+    ctx->known->rates = ctx->known->deep_rates = measure(ctx, ctx->gpu, CALIBRATION_SECONDS);
+    if (balances && ctx->known->capacity.cpu_rate > ctx->known->capacity.gpu_rate)
+        outwait_noise(ctx, n);
+    if (!ctx->allotment.is_coreless)
+        ctx->known->reserved = lu_choose_reserve((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu},
+                                                 ctx->precision, ctx->profile.gpu_budget);
+    ctx->known->calibrated = true;
 }
 
-void rig_forget_calibration(Rig *rig) {
-    for (Pace *pace = rig->paces; pace < rig->paces + PRECISION_COUNT; pace++)
-        *pace = (Pace){.capacity = pace->capacity, .rates = pace->rates};
+void rank_forget_calibration(RankContext *ctx) {
+    for (KnownRates *known = ctx->known_by_precision;
+         known < ctx->known_by_precision + PRECISION_COUNT; known++)
+        *known = (KnownRates){.capacity = known->capacity, .rates = known->rates};
 }
 
-int rig_reserve(const Rig *rig) {
-    if (!rig->gpu || !is_narrow(rig->precision))
+int rank_reserve(const RankContext *ctx) {
+    if (!ctx->gpu || !is_narrow(ctx->precision))
         return 0;
-    return rig->forced_reserve == AUTOMATIC ? rig->pace->reserved : rig->forced_reserve;
+    return ctx->forced_reserve == AUTOMATIC ? ctx->known->reserved : ctx->forced_reserve;
 }
 
-Rates rig_deep_rates(Rig *rig) {
-    if (rig->pace->deep_rates.multiply[HOST] == 0)
-        rig->pace->deep_rates = measure(rig, rig->gpu, CALIBRATION_SECONDS);
-    Rates rates = rig->pace->deep_rates;
-    rates.multiply[HOST] *= rig->roles.compute.count;
+Rates rank_deep_rates(RankContext *ctx) {
+    if (ctx->known->deep_rates.multiply[HOST] == 0)
+        ctx->known->deep_rates = measure(ctx, ctx->gpu, CALIBRATION_SECONDS);
+    Rates rates = ctx->known->deep_rates;
+    rates.multiply[HOST] *= ctx->roles.compute.count;
     return rates;
 }
 
-Rates rig_rates(const Rig *rig) {
-    Rates rates = rig->pace->rates;
-    rates.multiply[HOST] *= rig->roles.compute.count;
+Rates rank_rates(const RankContext *ctx) {
+    Rates rates = ctx->known->rates;
+    rates.multiply[HOST] *= ctx->roles.compute.count;
     return rates;
 }
 
@@ -119,18 +120,18 @@ Effort steady_effort(const RateHistory *history) {
 }
 
 // A mean over time, in which each earlier test counts half as much as it did before.
-void rig_learn(Rig *rig, const RateHistory *histories, double seconds) {
-    if (seconds < SHORTEST_LESSON || rig->request->reproducible)
+void rank_learn(RankContext *ctx, const RateHistory *histories, double seconds) {
+    if (seconds < SHORTEST_LESSON || ctx->request->reproducible)
         return;
     const double before =
-        (rig->pace->learned_seconds + (rig->pace->calibrated ? CALIBRATION_SECONDS : 0)) / 2;
+        (ctx->known->learned_seconds + (ctx->known->calibrated ? CALIBRATION_SECONDS : 0)) / 2;
     for (Place place = 0; place < PLACE_COUNT; place++) {
         const Effort effort = steady_effort(&histories[place]);
         if (effort.seconds <= 0)
             continue;
-        const double rate = effort.flops / effort.seconds / (place == HOST ? rig->cpu->threads : 1);
-        double *known = &rig->pace->rates.multiply[place];
+        const double rate = effort.flops / effort.seconds / (place == HOST ? ctx->cpu->threads : 1);
+        double *known = &ctx->known->rates.multiply[place];
         *known += (rate - *known) * effort.seconds / (before + effort.seconds);
     }
-    rig->pace->learned_seconds = rig->pace->learned_seconds / 2 + seconds;
+    ctx->known->learned_seconds = ctx->known->learned_seconds / 2 + seconds;
 }

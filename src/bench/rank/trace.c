@@ -15,7 +15,7 @@ typedef struct {
     int phase; // or -1
     int64_t rows, columns;
     double begin, end, flops;
-} Event;
+} TraceEvent;
 
 // What is sent to rank 0 ahead of the events.
 typedef struct {
@@ -27,7 +27,7 @@ struct Trace {
     pthread_mutex_t lock;
     double origin;
     Summary summary;
-    Event *events;
+    TraceEvent *events;
 };
 
 struct TraceFile {
@@ -52,7 +52,7 @@ void trace_destroy(Trace *trace) {
     free(trace);
 }
 
-static void add_event(Trace *trace, Event event, const char *name, Timing timing) {
+static void add_event(Trace *trace, TraceEvent event, const char *name, Timing timing) {
     snprintf(event.name, sizeof event.name, "%s", name);
     event.begin = timing.begin - trace->origin;
     event.end = timing.end - trace->origin;
@@ -67,27 +67,28 @@ static void add_event(Trace *trace, Event event, const char *name, Timing timing
 static void trace_operation(void *trace, DeviceIndex device, Queue queue, Phase phase,
                             const Operation *operation, Timing timing) {
     const bool moves = operation->kind == OP_MOVE_ROWS;
-    const Event event = {.track = (int)(device * QUEUE_COUNT + queue),
-                         .phase = (int)phase,
-                         .rows = moves ? operation_moved_rows(operation) : operation->target.rows,
-                         .columns = operation->target.columns,
-                         .flops = operation_flops(operation)};
+    const TraceEvent event = {.track = (int)(device * QUEUE_COUNT + queue),
+                              .phase = (int)phase,
+                              .rows =
+                                  moves ? operation_moved_rows(operation) : operation->target.rows,
+                              .columns = operation->target.columns,
+                              .flops = operation_flops(operation)};
     add_event(trace, event, operation_name(operation->kind), timing);
 }
 
-FlowObserver trace_observer(Trace *trace) {
-    return (FlowObserver){.context = trace, .finished = trace_operation};
+SchedulerObserver trace_observer(Trace *trace) {
+    return (SchedulerObserver){.context = trace, .finished = trace_operation};
 }
 
 void trace_thread(Trace *trace, int thread, const char *name, Timing timing) {
-    add_event(trace, (Event){.track = QUEUE_TRACKS + thread, .phase = -1}, name, timing);
+    add_event(trace, (TraceEvent){.track = QUEUE_TRACKS + thread, .phase = -1}, name, timing);
 }
 
-static bool cannot_write(const char *path, Reason *why) {
-    return refuse(why, "cannot write the trace %s: %s", path, strerror(errno));
+static bool cannot_write(const char *path, Error *why) {
+    return fail(why, "cannot write the trace %s: %s", path, strerror(errno));
 }
 
-TraceFile *trace_file_open(const char *path, Reason *why) {
+TraceFile *trace_file_open(const char *path, Error *why) {
     TraceFile *file = new_array(1, sizeof *file);
     file->path = path;
     if (output_file_prepare(&file->output, path))
@@ -129,7 +130,7 @@ static void name_track(TraceFile *file, int rank, int track) {
     put_name(file, "thread_name", rank, track + 1, name);
 }
 
-static void put_rank(TraceFile *file, int rank, const Summary *summary, const Event *events) {
+static void put_rank(TraceFile *file, int rank, const Summary *summary, const TraceEvent *events) {
     char name[160];
     const int length = snprintf(name, sizeof name, "rank %d on %s", rank, summary->host);
     if (summary->dropped > 0)
@@ -137,7 +138,7 @@ static void put_rank(TraceFile *file, int rank, const Summary *summary, const Ev
                  (long long)summary->dropped);
     put_name(file, "process_name", rank, 0, name);
     bool named[QUEUE_TRACKS + MAX_CPUS] = {0};
-    for (const Event *event = events; event < events + summary->count; event++) {
+    for (const TraceEvent *event = events; event < events + summary->count; event++) {
         if (!named[event->track])
             name_track(file, rank, event->track);
         named[event->track] = true;
@@ -168,20 +169,20 @@ void trace_file_gather(TraceFile *file, Group group, const char *host, const Tra
     Summary summary = summary_of(trace, host);
     if (group.rank > 0) {
         group_send(group, &summary, sizeof summary, 0);
-        group_send(group, trace->events, summary.count * (int64_t)sizeof(Event), 0);
+        group_send(group, trace->events, summary.count * (int64_t)sizeof(TraceEvent), 0);
         return;
     }
     put_rank(file, 0, &summary, trace->events);
     for (int rank = 1; rank < group.size; rank++) {
         group_receive(group, &summary, sizeof summary, rank);
-        Event *events = new_array(summary.count, sizeof *events);
+        TraceEvent *events = new_array(summary.count, sizeof *events);
         group_receive(group, events, summary.count * (int64_t)sizeof *events, rank);
         put_rank(file, rank, &summary, events);
         free(events);
     }
 }
 
-bool trace_file_close(TraceFile *file, Reason *why) {
+bool trace_file_close(TraceFile *file, Error *why) {
     if (file->stream)
         fputs("\n]}\n", file->stream);
     else

@@ -11,12 +11,12 @@ typedef struct TraceFile TraceFile;
 // Times count from `origin`.
 Trace *trace_create(double origin);
 void trace_destroy(Trace *trace);
-FlowObserver trace_observer(Trace *trace);
+SchedulerObserver trace_observer(Trace *trace);
 void trace_thread(Trace *trace, int thread, const char *name, Timing timing);
 
-TraceFile *trace_file_open(const char *path, Reason *why);
+TraceFile *trace_file_open(const char *path, Error *why);
 void trace_file_add(TraceFile *file, int rank, const char *host, const Trace *trace);
 // Collective: adds every rank's trace to rank 0's file, one rank at a time.
 void trace_file_gather(TraceFile *file, Group group, const char *host, const Trace *trace);
 // The file is replaced here, unless nothing was added.
-bool trace_file_close(TraceFile *file, Reason *why);
+bool trace_file_close(TraceFile *file, Error *why);

@@ -158,12 +158,12 @@ static void move_within(Case *self) {
 
 static void solve_lower(Case *self) {
     const View target = matrix(self, self->shape.depth, self->shape.columns);
-    add(self, QUEUE_SWAP, op_solve_lower(target, triangle(self, target.rows)));
+    add(self, QUEUE_SWAP, op_trsm(target, triangle(self, target.rows)));
 }
 
 static void divide_by_upper(Case *self) {
     const View target = matrix(self, self->shape.columns, self->shape.depth);
-    add(self, QUEUE_PANEL, op_divide_by_upper(target, triangle(self, target.columns)));
+    add(self, QUEUE_PANEL, op_trsm_right_upper(target, triangle(self, target.columns)));
 }
 
 static void strict_lower(Case *self) {
@@ -178,13 +178,13 @@ static void divide(Case *self) {
 
 static void solve_upper(Case *self) {
     const View target = matrix(self, self->shape.depth, 1);
-    add(self, QUEUE_PANEL, op_solve_upper(target, triangle(self, target.rows)));
+    add(self, QUEUE_PANEL, op_trsv(target, triangle(self, target.rows)));
 }
 
 static Operation product(Case *self, int64_t rows, int64_t columns) {
     const View target = matrix(self, rows, columns);
     const View left = factor_of_product(self, rows, self->shape.depth);
-    return op_multiply(target, left, factor_of_product(self, self->shape.depth, columns));
+    return op_gemm(target, left, factor_of_product(self, self->shape.depth, columns));
 }
 
 static void multiply(Case *self) {
@@ -203,7 +203,7 @@ static void multiply_column(Case *self) {
 
 static void factor_leaf(Case *self) {
     const int64_t order = smaller(self->shape.depth, GPU_LEAF);
-    add(self, QUEUE_PANEL, op_factor(triangle(self, order), (View){0}, (View){0}));
+    add(self, QUEUE_PANEL, op_getrf(triangle(self, order), (View){0}, (View){0}));
 }
 
 static void factor(Case *self) {
@@ -213,15 +213,15 @@ static void factor(Case *self) {
     }
     const int64_t width = self->shape.depth, rows = width + self->shape.rows - 1;
     GpuDevice *gpu = self->fixture.devices.gpu;
-    const int64_t room = self->place == GPU
-                             ? divide_up(gpu->factor_workspace(gpu, rows, width), sizeof(double))
-                             : width;
+    const int64_t room =
+        self->place == GPU ? divide_up(gpu->getrf_workspace_bytes(gpu, rows, width), sizeof(double))
+                           : width;
     const bool pivoting = self->precision == FP64;
     const View panel = pivoting ? matrix(self, rows, width) : dominant(self, rows, width);
     const View pivots = pivoting ? integers(self, 1, width) : (View){0};
     const View workspace = {.rows = 1, .columns = room, .place = self->place};
     add(self, QUEUE_PANEL,
-        op_factor(panel, pivots, fixture_operand(&self->fixture, workspace, ALIGNED)));
+        op_getrf(panel, pivots, fixture_operand(&self->fixture, workspace, ALIGNED)));
 }
 
 // A slow multiply on the least urgent queue, whose result each more urgent queue copies on, the

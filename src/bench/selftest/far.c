@@ -29,46 +29,46 @@ static bool reserve_on_host(FarMemory *memory, int64_t bytes) {
     void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED)
-        return refuse(&memory->limit, "the host refuses %s of address space: %s",
-                      format_bytes((double)bytes).text, strerror(errno));
+        return fail(&memory->limit, "the host refuses %s of address space: %s",
+                    format_bytes((double)bytes).text, strerror(errno));
     madvise(start, bytes, MADV_NOHUGEPAGE); // fails only where there are none
     memory->at[HOST] = start;
     memory->bytes = bytes;
     return true;
 }
 
-static int64_t room_on_gpu(const Rig *rig, Reason *limit) {
-    const int64_t room = larger(rig->profile.gpu_budget - OTHER_BYTES, 0);
-    if (rig->profile.gpu_sharers > 1)
-        refuse(limit, "this rank's part of a GPU that %d ranks share has room for %s",
-               rig->profile.gpu_sharers, format_bytes((double)room).text);
+static int64_t room_on_gpu(const RankContext *ctx, Error *limit) {
+    const int64_t room = larger(ctx->profile.gpu_budget - OTHER_BYTES, 0);
+    if (ctx->profile.gpu_sharers > 1)
+        fail(limit, "this rank's part of a GPU that %d ranks share has room for %s",
+             ctx->profile.gpu_sharers, format_bytes((double)room).text);
     else
-        refuse(limit, "the GPU has room for %s", format_bytes((double)room).text);
+        fail(limit, "the GPU has room for %s", format_bytes((double)room).text);
     // All that an integrated GPU allocates is the host's memory, touched or not.
-    const Reach longest = REACHES[rig_gpu_is_integrated(rig) ? SHORTEST : 0];
+    const Reach longest = REACHES[rank_gpu_is_integrated(ctx) ? SHORTEST : 0];
     return smaller(room, bytes_for(longest, sizeof(double)));
 }
 
-static void reserve_for_gpu(FarMemory *memory, const Rig *rig) {
-    const int64_t bytes = room_on_gpu(rig, &memory->limit);
+static void reserve_for_gpu(FarMemory *memory, const RankContext *ctx) {
+    const int64_t bytes = room_on_gpu(ctx, &memory->limit);
     // A transfer's far side may be the host's.
     if (bytes < bytes_for(REACHES[SHORTEST], sizeof(float)) || !reserve_on_host(memory, bytes))
         return;
-    memory->gpu = &rig->gpu->device;
+    memory->gpu = &ctx->gpu->device;
     memory->at[GPU] = memory->gpu->allocate(memory->gpu, bytes, &memory->limit);
     if (!memory->at[GPU])
         selftest_far_close(memory);
 }
 
-FarMemory selftest_far_open(const Rig *rig, Place place) {
+FarMemory selftest_far_open(const RankContext *ctx, Place place) {
     FarMemory memory = {0};
-    if (rig->profile.host_bytes < OTHER_BYTES)
-        refuse(&memory.limit, "this rank has only %s of the host's memory",
-               format_bytes((double)rig->profile.host_bytes).text);
+    if (ctx->profile.host_bytes < OTHER_BYTES)
+        fail(&memory.limit, "this rank has only %s of the host's memory",
+             format_bytes((double)ctx->profile.host_bytes).text);
     else if (place == HOST)
         reserve_on_host(&memory, bytes_for(REACHES[0], sizeof(double)));
-    else if (rig->gpu)
-        reserve_for_gpu(&memory, rig);
+    else if (ctx->gpu)
+        reserve_for_gpu(&memory, ctx);
     return memory;
 }
 
@@ -80,14 +80,14 @@ void selftest_far_close(FarMemory *memory) {
     *memory = (FarMemory){.limit = memory->limit};
 }
 
-bool far_choose_reach(const FarMemory *memory, int64_t element_bytes, Reach *reach, Reason *why) {
+bool far_choose_reach(const FarMemory *memory, int64_t element_bytes, Reach *reach, Error *why) {
     for (int i = 0; i < COUNT_OF(REACHES); i++) {
         *reach = REACHES[i];
         if (bytes_for(*reach, element_bytes) <= memory->bytes)
             return true;
     }
-    return refuse(why, "an operand would span %s, and %s",
-                  format_bytes((double)bytes_for(*reach, element_bytes)).text, memory->limit.text);
+    return fail(why, "an operand would span %s, and %s",
+                format_bytes((double)bytes_for(*reach, element_bytes)).text, memory->limit.text);
 }
 
 // The stride is an odd number of cache lines, as the solver's are.

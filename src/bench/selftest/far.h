@@ -10,6 +10,6 @@ typedef struct {
 } Reach;
 
 // The longest that fits, for elements of up to this size. False, with the reason, if none does.
-bool far_choose_reach(const FarMemory *memory, int64_t element_bytes, Reach *reach, Reason *why);
+bool far_choose_reach(const FarMemory *memory, int64_t element_bytes, Reach *reach, Error *why);
 // Gives a shape of several short lines its address and stride. Lines start on cache lines.
 View far_view(const FarMemory *memory, Reach reach, View shape);

@@ -14,7 +14,7 @@ enum { FAR_GUARD_BYTES = 64 }; // on either side of each line
 
 static void pin_row(const Fixture *fixture, View row) {
     GpuDevice *gpu = fixture->devices.gpu;
-    Reason why;
+    Error why;
     if (row.place == HOST && gpu && !gpu->pin(gpu, row.data, view_bytes(row), &why))
         fixture->on_failure.fail(fixture->on_failure.context, &why);
 }
@@ -27,7 +27,7 @@ static void unpin_row(const Fixture *fixture, View row) {
 static View allocate_row(const Fixture *fixture, Place place, int64_t elements) {
     Device *device = device_in(fixture->devices, place);
     View row = view_packed((View){.place = place}, 1, elements);
-    Reason why;
+    Error why;
     row.data = device->allocate(device, view_bytes(row), &why);
     if (!row.data)
         fixture->on_failure.fail(fixture->on_failure.context, &why);
@@ -155,10 +155,11 @@ void fixture_add_step(Fixture *fixture, FixtureStep step) {
 typedef enum { TO_BLOCKS, FROM_BLOCKS } Direction;
 
 // With the plainest copy there is, and in bands whose own offsets are small: a copy that wrapped
-// them would undo its own mistake on the way back. The flow drops a block that is its own `seen`.
-static void carry_blocks(const Fixture *fixture, Flow *flow, Direction direction) {
+// them would undo its own mistake on the way back. The scheduler drops a block that is its own
+// `seen`.
+static void carry_blocks(const Fixture *fixture, Scheduler *scheduler, Direction direction) {
     enum { BAND_WORDS = (1 << 30) / sizeof(double) };
-    Chain chain = chain_begin(flow, QUEUE_FETCH, PHASE_SETUP);
+    Sequence sequence = sequence_begin(scheduler, QUEUE_FETCH, PHASE_SETUP);
     for (int i = 0; i < fixture->operand_count; i++) {
         const Operand *operand = &fixture->operands[i];
         const int64_t band = divide_up(BAND_WORDS, operand->block.stride);
@@ -166,39 +167,40 @@ static void carry_blocks(const Fixture *fixture, Flow *flow, Direction direction
             const Range rows = range_piece(first, band, operand->block.rows);
             const View block = view_rows(operand->block, rows),
                        seen = view_rows(operand->seen, rows);
-            then(&chain, direction == TO_BLOCKS ? op_copy(block, seen) : op_copy(seen, block));
+            enqueue(&sequence,
+                    direction == TO_BLOCKS ? op_copy(block, seen) : op_copy(seen, block));
         }
     }
-    flow_finish(flow, chain.reached);
+    scheduler_wait(scheduler, sequence.reached);
 }
 
 static void run_on_devices(const Fixture *fixture) {
-    Flow *flow = flow_open(fixture->devices, (FlowObserver){0});
+    Scheduler *scheduler = scheduler_open(fixture->devices, (SchedulerObserver){0});
     const Operand *const end = fixture->operands + fixture->operand_count;
     for (const Operand *operand = fixture->operands; operand < end; operand++)
         memcpy(operand->seen.data, operand->shadow, view_bytes(operand->seen));
-    carry_blocks(fixture, flow, TO_BLOCKS);
+    carry_blocks(fixture, scheduler, TO_BLOCKS);
     // Otherwise a download that did nothing would find the right values in place.
     for (const Operand *operand = fixture->operands; operand < end; operand++)
         if (operand->seen.data != operand->block.data)
             memset(operand->seen.data, 0, view_bytes(operand->seen));
 
-    Chain chain = {0};
+    Sequence sequence = {0};
     for (int i = 0; i < fixture->step_count; i++) {
         const FixtureStep *step = &fixture->steps[i];
-        chain = step->waits ? chain_fork(&chain, step->queue, PHASE_SETUP)
-                            : chain_begin(flow, step->queue, PHASE_SETUP);
-        if (step->operation.kind == OP_FACTOR && step->operation.target.place == HOST)
-            flow_factor_with_all(&chain, step->operation);
+        sequence = step->waits ? sequence_fork(&sequence, step->queue, PHASE_SETUP)
+                               : sequence_begin(scheduler, step->queue, PHASE_SETUP);
+        if (step->operation.kind == OP_GETRF && step->operation.target.place == HOST)
+            scheduler_getrf_with_all(&sequence, step->operation);
         else
-            then(&chain, step->operation);
+            enqueue(&sequence, step->operation);
     }
-    flow_finish(flow, flow_everything(flow));
-    carry_blocks(fixture, flow, FROM_BLOCKS);
-    flow_close(flow);
+    scheduler_wait(scheduler, scheduler_everything(scheduler));
+    carry_blocks(fixture, scheduler, FROM_BLOCKS);
+    scheduler_close(scheduler);
 }
 
-static bool judge_factors(Fixture *fixture, const Operation *factor, Reason *why) {
+static bool judge_factors(Fixture *fixture, const Operation *factor, Error *why) {
     owner_of(fixture, factor->target)->unpredictable = true;
     const bool pivots = factor->target_rows.data != NULL;
     if (pivots)
@@ -222,7 +224,7 @@ static void run_on_shadows(Fixture *fixture, Operation operation) {
     target->tolerance += reference_run(&operation);
 }
 
-static bool matches_shadow(const Operand *operand, Reason *why) {
+static bool matches_shadow(const Operand *operand, Error *why) {
     const View view = part_in(operand, operand->view, operand->shadow);
     const View seen = elements_in(operand, operand->seen.data),
                shadow = elements_in(operand, operand->shadow);
@@ -236,25 +238,25 @@ static bool matches_shadow(const Operand *operand, Reason *why) {
         const int64_t line = (is_far(operand) ? i : offset) / view.stride;
         const int64_t along = offset - line * view.stride;
         if (offset < 0 || along < 0 || line >= view_lines(view) || along >= view_line_length(view))
-            return refuse(why,
-                          "memory outside an operand changed, %" PRId64 " elements from its "
-                          "start",
-                          line * operand->view.stride + along);
+            return fail(why,
+                        "memory outside an operand changed, %" PRId64 " elements from its "
+                        "start",
+                        line * operand->view.stride + along);
         // NaN fails this comparison.
         if (operand->unpredictable || fabs(found - expected) < operand->tolerance)
             continue;
-        return refuse(why, "%s(%" PRId64 ", %" PRId64 ") is %.17g, and should be %.17g within %.2g",
-                      operand->written ? "target" : "input", view.by_columns ? along : line,
-                      view.by_columns ? line : along, found, expected, operand->tolerance);
+        return fail(why, "%s(%" PRId64 ", %" PRId64 ") is %.17g, and should be %.17g within %.2g",
+                    operand->written ? "target" : "input", view.by_columns ? along : line,
+                    view.by_columns ? line : along, found, expected, operand->tolerance);
     }
     return true;
 }
 
-bool fixture_finish(Fixture *fixture, Reason *why) {
+bool fixture_finish(Fixture *fixture, Error *why) {
     bool right = true;
     run_on_devices(fixture);
     for (int i = 0; i < fixture->step_count && right; i++)
-        if (fixture->steps[i].operation.kind == OP_FACTOR)
+        if (fixture->steps[i].operation.kind == OP_GETRF)
             right = judge_factors(fixture, &fixture->steps[i].operation, why);
         else
             run_on_shadows(fixture, fixture->steps[i].operation);

@@ -46,4 +46,4 @@ View fixture_far_operand(Fixture *fixture, View view);
 View fixture_shadow(Fixture *fixture, View view);
 void fixture_add_step(Fixture *fixture, FixtureStep step);
 // Runs the steps and frees the operands. False, with the first element that is wrong.
-bool fixture_finish(Fixture *fixture, Reason *why);
+bool fixture_finish(Fixture *fixture, Error *why);

@@ -11,10 +11,10 @@ static const Shape AWKWARD_SHAPES[] = {
 };
 
 // Large enough for a library's tuned kernels and for several tiles. The simulator has neither.
-static Shape large_shape(const Rig *rig, Place place) {
+static Shape large_shape(const RankContext *ctx, Place place) {
     if (place == HOST)
         return (Shape){603, 1603, 192, ALIGNED};
-    return rig->profile.simulated ? (Shape){300, 260, 128, ALIGNED}
+    return ctx->profile.simulated ? (Shape){300, 260, 128, ALIGNED}
                                   : (Shape){2056, 1800, 1024, ALIGNED};
 }
 
@@ -23,9 +23,9 @@ static const Shape FEW_LINES = {136, 72, 128, ALIGNED};
 
 // For one with many, which are short so that little is touched. On a GPU there are enough for a
 // stride like the solver's, of about 10^5. On the host each costs a page, and a page of page table.
-static void give_many_lines(const Rig *rig, Case *attempt, char source) {
+static void give_many_lines(const RankContext *ctx, Case *attempt, char source) {
     const int64_t lines = attempt->place == GPU ? 32000 : 1024;
-    const int64_t side = attempt->place == HOST ? 32 : rig->profile.simulated ? 8 : 64;
+    const int64_t side = attempt->place == HOST ? 32 : ctx->profile.simulated ? 8 : 64;
     attempt->shape =
         (Shape){source == 'm' ? lines : side, source == 'n' ? lines : side, side, ALIGNED};
     attempt->height = source == 'h' ? lines : 0;
@@ -43,18 +43,18 @@ bool selftest_check_applies(int check, Place place, Format format) {
     return (place == GPU || !checks[check].gpu_only) && (checks[check].formats >> format & 1);
 }
 
-static Case new_case(const Rig *rig, Place place, Shape shape, const char *orientation) {
-    return (Case){.fixture = {.devices = {rig->cpu, place == GPU ? rig->gpu : NULL, NULL},
-                              .on_failure = job_failure_handler(rig->job),
+static Case new_case(const RankContext *ctx, Place place, Shape shape, const char *orientation) {
+    return (Case){.fixture = {.devices = {ctx->cpu, place == GPU ? ctx->gpu : NULL, NULL},
+                              .on_failure = job_failure_handler(ctx->job),
                               .random = (uint64_t)shape.rows},
                   .place = place,
-                  .precision = rig->precision,
+                  .precision = ctx->precision,
                   .shape = shape,
                   .orientation = orientation};
 }
 
-static bool run_case(const Check *check, Case *attempt, Reason *why) {
-    Reason mistake;
+static bool run_case(const Check *check, Case *attempt, Error *why) {
+    Error mistake;
     check->set_up(attempt);
     const View shown = attempt->fixture.operands[attempt->far_matrix].view;
     char far[64] = "";
@@ -62,17 +62,17 @@ static bool run_case(const Check *check, Case *attempt, Reason *why) {
         snprintf(far, sizeof far, "offsets past 2^%d in matrix %d: ", attempt->reach.bits,
                  attempt->far_matrix + 1);
     return fixture_finish(&attempt->fixture, &mistake) ||
-           refuse(why,
-                  "%s (%s%" PRId64 " x %" PRId64 ", stride %" PRId64 ", depth %" PRId64
-                  ", orientations %s)",
-                  mistake.text, far, shown.rows, shown.columns, shown.stride, attempt->shape.depth,
-                  attempt->orientation);
+           fail(why,
+                "%s (%s%" PRId64 " x %" PRId64 ", stride %" PRId64 ", depth %" PRId64
+                ", orientations %s)",
+                mistake.text, far, shown.rows, shown.columns, shown.stride, attempt->shape.depth,
+                attempt->orientation);
 }
 
-static bool check_shape(const Rig *rig, const Check *check, Place place, Shape shape,
-                        int orientations, Reason *why) {
+static bool check_shape(const RankContext *ctx, const Check *check, Place place, Shape shape,
+                        int orientations, Error *why) {
     for (int i = 0; i < orientations && check->orientations[i]; i++) {
-        Case attempt = new_case(rig, place, shape, check->orientations[i]);
+        Case attempt = new_case(ctx, place, shape, check->orientations[i]);
         attempt.fixture.random += i;
         if (!run_case(check, &attempt, why))
             return false;
@@ -80,27 +80,28 @@ static bool check_shape(const Rig *rig, const Check *check, Place place, Shape s
     return true;
 }
 
-bool selftest_check(const Rig *rig, int check, Place place, Reason *why) {
+bool selftest_check(const RankContext *ctx, int check, Place place, Error *why) {
     for (int i = 0; i < COUNT_OF(AWKWARD_SHAPES); i++)
-        if (!check_shape(rig, &checks[check], place, AWKWARD_SHAPES[i], MAX_ORIENTATIONS, why))
+        if (!check_shape(ctx, &checks[check], place, AWKWARD_SHAPES[i], MAX_ORIENTATIONS, why))
             return false;
-    return check_shape(rig, &checks[check], place, large_shape(rig, place), LARGE_ORIENTATIONS,
+    return check_shape(ctx, &checks[check], place, large_shape(ctx, place), LARGE_ORIENTATIONS,
                        why);
 }
 
-static bool choose_reach(const Rig *rig, const Check *check, const FarMemory *memory, Reach *reach,
-                         Reason *why) {
-    return far_choose_reach(memory, matrix_element_bytes(check->has_fp64 ? FP64 : rig->precision),
+static bool choose_reach(const RankContext *ctx, const Check *check, const FarMemory *memory,
+                         Reach *reach, Error *why) {
+    return far_choose_reach(memory, matrix_element_bytes(check->has_fp64 ? FP64 : ctx->precision),
                             reach, why);
 }
 
-int selftest_far_bits(const Rig *rig, int check, const FarMemory *memory, Reason *why) {
+int selftest_far_bits(const RankContext *ctx, int check, const FarMemory *memory, Error *why) {
     Reach reach;
-    return choose_reach(rig, &checks[check], memory, &reach, why) ? reach.bits : 0;
+    return choose_reach(ctx, &checks[check], memory, &reach, why) ? reach.bits : 0;
 }
 
 // Gives each matrix its turn, in a copy of the case.
-static bool check_far_matrices(const Rig *rig, const Check *check, const Case *model, Reason *why) {
+static bool check_far_matrices(const RankContext *ctx, const Check *check, const Case *model,
+                               Error *why) {
     for (int i = 0; i < MAX_MATRICES && check->lines[i]; i++) {
         const bool by_columns = model->orientation[i % strlen(model->orientation)] == 'c';
         const char source = check->lines[i][by_columns];
@@ -109,23 +110,23 @@ static bool check_far_matrices(const Rig *rig, const Check *check, const Case *m
         Case attempt = *model;
         attempt.far_matrix = i;
         if (source != '-')
-            give_many_lines(rig, &attempt, source);
+            give_many_lines(ctx, &attempt, source);
         if (!run_case(check, &attempt, why))
             return false;
     }
     return true;
 }
 
-bool selftest_check_far(const Rig *rig, int check, Place place, const FarMemory *memory,
-                        Reason *why) {
+bool selftest_check_far(const RankContext *ctx, int check, Place place, const FarMemory *memory,
+                        Error *why) {
     Reach reach;
-    if (!choose_reach(rig, &checks[check], memory, &reach, why))
+    if (!choose_reach(ctx, &checks[check], memory, &reach, why))
         return true;
     for (int i = 0; i < LARGE_ORIENTATIONS && checks[check].orientations[i]; i++) {
-        Case model = new_case(rig, place, FEW_LINES, checks[check].orientations[i]);
+        Case model = new_case(ctx, place, FEW_LINES, checks[check].orientations[i]);
         model.far_memory = memory;
         model.reach = reach;
-        if (!check_far_matrices(rig, &checks[check], &model, why))
+        if (!check_far_matrices(ctx, &checks[check], &model, why))
             return false;
     }
     return true;

@@ -170,11 +170,11 @@ double reference_run(const Operation *operation) {
     case OP_DIVIDE:
         divide(operation->target, operation->left);
         return 0;
-    case OP_SOLVE_LOWER:
-    case OP_SOLVE_UPPER:
-        return solve(operation->target, operation->left, operation->kind == OP_SOLVE_UPPER,
+    case OP_TRSM:
+    case OP_TRSV:
+        return solve(operation->target, operation->left, operation->kind == OP_TRSV,
                      operation->divides);
-    case OP_MULTIPLY:
+    case OP_GEMM:
         return multiply(operation->target.format, operation->target, operation->left,
                         operation->right);
     default:
@@ -182,11 +182,11 @@ double reference_run(const Operation *operation) {
     }
 }
 
-static bool apply_pivots(View matrix, View pivots, Reason *why) {
+static bool apply_pivots(View matrix, View pivots, Error *why) {
     for (int64_t j = 0; j < pivots.columns; j++) {
         const int64_t pivot = integer_at(pivots, 0, j);
         if (pivot <= j || pivot > matrix.rows)
-            return refuse(why, "pivot %" PRId64 " is %" PRId64 ", which is out of range", j, pivot);
+            return fail(why, "pivot %" PRId64 " is %" PRId64 ", which is out of range", j, pivot);
         for (int64_t k = 0; k < matrix.columns; k++) {
             const double kept = *view_at(matrix, j, k);
             *view_at(matrix, j, k) = *view_at(matrix, pivot - 1, k);
@@ -197,12 +197,12 @@ static bool apply_pivots(View matrix, View pivots, Reason *why) {
 }
 
 // Written so that NaN fails.
-static bool is_within(View matrix, double bound, const char *name, Reason *why) {
+static bool is_within(View matrix, double bound, const char *name, Error *why) {
     for (int64_t i = 0; i < matrix.rows; i++)
         for (int64_t j = 0; j < matrix.columns; j++)
             if (!(fabs(*view_at(matrix, i, j)) <= bound))
-                return refuse(why, "%s(%" PRId64 ", %" PRId64 ") is %.3g, and may be at most %.3g",
-                              name, i, j, *view_at(matrix, i, j), bound);
+                return fail(why, "%s(%" PRId64 ", %" PRId64 ") is %.3g, and may be at most %.3g",
+                            name, i, j, *view_at(matrix, i, j), bound);
     return true;
 }
 
@@ -214,7 +214,7 @@ static void keep_triangles(View lower, View upper) {
     }
 }
 
-bool reference_accepts_factors(View original, View factors, View pivots, Reason *why) {
+bool reference_accepts_factors(View original, View factors, View pivots, Error *why) {
     const View residual = duplicate(original), lower = duplicate(factors);
     const View upper = duplicate(view_rows(factors, range_from(0, factors.columns)));
     keep_triangles(lower, upper);

@@ -3,10 +3,10 @@
 
 #include "hetlin/operation.h"
 
-// Does any operation of one device but OP_FACTOR. Returns how far from this result a correct
+// Does any operation of one device but OP_GETRF. Returns how far from this result a correct
 // device may be in any element: 0 where it must match bit for bit.
 double reference_run(const Operation *operation);
 
 // Rounding may change the pivots, so a factorization is judged by what it means: valid pivots,
 // no multiplier above 1, and P original = L U to within rounding.
-bool reference_accepts_factors(View original, View factors, View pivots, Reason *why);
+bool reference_accepts_factors(View original, View factors, View pivots, Error *why);

@@ -12,26 +12,26 @@ bool selftest_check_applies(int check, Place place, Format format);
 // Not collective. Tries one operation on this rank's device, in the rig's precision, in every
 // orientation and at several shapes. False, with the first case and element that are wrong. The
 // CPU's team must be running.
-bool selftest_check(const Rig *rig, int check, Place place, Reason *why);
+bool selftest_check(const RankContext *ctx, int check, Place place, Error *why);
 
 // Room for one far operand: a matrix whose element offsets pass 2^31, as in a full-size run.
 typedef struct {
     char *at[PLACE_COUNT];
     int64_t bytes; // in each place, and maybe none
-    Reason limit;  // why it is no larger
+    Error limit;   // why it is no larger
     Device *gpu;
 } FarMemory;
 
 // Not collective. Reserves what it can, for the checks of this device. The caller closes it.
-FarMemory selftest_far_open(const Rig *rig, Place place);
+FarMemory selftest_far_open(const RankContext *ctx, Place place);
 void selftest_far_close(FarMemory *memory);
 // The power of two that this check's offsets can pass in that memory: 32 or 31. Or 0, with the
 // reason.
-int selftest_far_bits(const Rig *rig, int check, const FarMemory *memory, Reason *why);
+int selftest_far_bits(const RankContext *ctx, int check, const FarMemory *memory, Error *why);
 // As selftest_check, with each matrix in turn as the far one. It tries nothing where the bits are
 // 0.
-bool selftest_check_far(const Rig *rig, int check, Place place, const FarMemory *memory,
-                        Reason *why);
+bool selftest_check_far(const RankContext *ctx, int check, Place place, const FarMemory *memory,
+                        Error *why);
 
 typedef struct {
     const char *name;
@@ -43,6 +43,6 @@ enum { MAX_SOLVE_MODES = 48 };
 
 // Collective. Lists the modes that suit the job's ranks, devices and precision, and returns how
 // many.
-int selftest_solve_modes(const Rig *rig, SolveMode *modes);
+int selftest_solve_modes(const RankContext *ctx, SolveMode *modes);
 // Collective. The caller discards the trial.
-void selftest_solve(Rig *rig, const SolveMode *mode, Trial *trial);
+void selftest_solve(RankContext *ctx, const SolveMode *mode, TestRun *run);

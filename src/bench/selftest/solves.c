@@ -28,34 +28,34 @@ static const struct {
     {"larger than the GPU, split update", 0.5, AUTOMATIC, true},
 };
 
-static SolveMode automatic_mode(const Rig *rig, Size size, int p) {
+static SolveMode automatic_mode(const RankContext *ctx, Size size, int p) {
     SolveMode mode = {.name = "automatic",
                       .test = {.n = size.n,
                                .nb = size.nb,
-                               .precision = rig->precision,
+                               .precision = ctx->precision,
                                .p = p,
-                               .q = rig->job->all.size / p,
+                               .q = ctx->job->all.size / p,
                                .split = AUTOMATIC,
                                .panel = AUTOMATIC,
-                               .host_cores = (int)rig->request->host_cores.values[0]}};
+                               .host_cores = (int)ctx->request->host_cores.values[0]}};
     return mode;
 }
 
-static int list_modes_on_grid(const Rig *rig, Size size, int p, SolveMode *modes) {
+static int list_modes_on_grid(const RankContext *ctx, Size size, int p, SolveMode *modes) {
     int count = 0;
-    for (int i = 0; rig->pace->capacity.gpu_rate > 0 && i < COUNT_OF(GPU_MODES); i++) {
-        if (GPU_MODES[i].panel == PANEL_ON_GPU && p > 1 && !is_mixed(rig->precision))
+    for (int i = 0; ctx->known->capacity.gpu_rate > 0 && i < COUNT_OF(GPU_MODES); i++) {
+        if (GPU_MODES[i].panel == PANEL_ON_GPU && p > 1 && !is_mixed(ctx->precision))
             continue; // cuSOLVER can pivot only if one rank has the whole panel
-        if (is_narrow(rig->precision) && !GPU_MODES[i].exceeds_gpu)
+        if (is_narrow(ctx->precision) && !GPU_MODES[i].exceeds_gpu)
             continue; // these formats change only the multiply
         SolveMode *mode = &modes[count++];
-        *mode = automatic_mode(rig, size, p);
+        *mode = automatic_mode(ctx, size, p);
         mode->name = GPU_MODES[i].name;
         mode->test.split = GPU_MODES[i].split;
         mode->test.panel = GPU_MODES[i].panel;
         mode->exceeds_gpu = GPU_MODES[i].exceeds_gpu;
     }
-    modes[count++] = automatic_mode(rig, size, p);
+    modes[count++] = automatic_mode(ctx, size, p);
     return count;
 }
 
@@ -67,24 +67,24 @@ static int tall_grid_rows(int ranks) {
     return p;
 }
 
-int selftest_solve_modes(const Rig *rig, SolveMode *modes) {
-    const Group all = rig->job->all;
-    const bool simulated = group_reduce_one(all, REDUCE_MAX, rig->profile.simulated) > 0;
-    const bool on_gpus = rig->pace->capacity.gpu_rate > 0 && !simulated;
+int selftest_solve_modes(const RankContext *ctx, SolveMode *modes) {
+    const Group all = ctx->job->all;
+    const bool simulated = group_reduce_one(all, REDUCE_MAX, ctx->profile.simulated) > 0;
+    const bool on_gpus = ctx->known->capacity.gpu_rate > 0 && !simulated;
     const Size size = on_gpus ? ON_GPUS : simulated ? ON_SIMULATOR : ON_CPUS;
-    int count = list_modes_on_grid(rig, size, 1, modes);
+    int count = list_modes_on_grid(ctx, size, 1, modes);
     if (all.size > 1)
-        count += list_modes_on_grid(rig, size, tall_grid_rows(all.size), modes + count);
+        count += list_modes_on_grid(ctx, size, tall_grid_rows(all.size), modes + count);
     if (on_gpus)
-        modes[count++] = automatic_mode(rig, WIDE_ON_GPUS, 1);
+        modes[count++] = automatic_mode(ctx, WIDE_ON_GPUS, 1);
     return count;
 }
 
 // Collective. The least budget at which the GPU stores half of this rank's columns.
-static int64_t budget_for_half(const Rig *rig, const TestCase *test) {
-    Seating seating = seat_ranks(rig, test, false, INFINITY, 1);
-    StorageShape shape = rig_storage_shape(rig, test, seating.position);
-    placement_destroy(&seating.placement);
+static int64_t budget_for_half(const RankContext *ctx, const TestCase *test) {
+    RankMap rank_map = map_ranks(ctx, test, false, INFINITY, 1);
+    StorageShape shape = rank_storage_shape(ctx, test, rank_map.position);
+    placement_destroy(&rank_map.placement);
     int64_t too_little = 0, enough = shape.gpu_budget;
     while (enough - too_little > 1) {
         Storage storage;
@@ -99,12 +99,12 @@ static int64_t budget_for_half(const Rig *rig, const TestCase *test) {
     return enough;
 }
 
-void selftest_solve(Rig *rig, const SolveMode *mode, Trial *trial) {
-    const int64_t budget = rig->profile.gpu_budget;
+void selftest_solve(RankContext *ctx, const SolveMode *mode, TestRun *run) {
+    const int64_t budget = ctx->profile.gpu_budget;
     if (mode->exceeds_gpu)
-        rig->profile.gpu_budget = budget_for_half(rig, &mode->test);
-    trial_plan(rig, mode->test, trial);
-    if (trial->result.status == TEST_PLANNED)
-        trial_run(rig, trial);
-    rig->profile.gpu_budget = budget;
+        ctx->profile.gpu_budget = budget_for_half(ctx, &mode->test);
+    test_run_plan(ctx, mode->test, run);
+    if (run->result.status == TEST_PLANNED)
+        test_run_execute(ctx, run);
+    ctx->profile.gpu_budget = budget;
 }

@@ -64,11 +64,11 @@ TestResult sketch_plan(const Sketch *sketch, const Request *request, TestCase te
     const double need =
         host_need(&storage, rank.threads) + fmin((double)storage.bytes[GPU], rank.shared_bytes);
     if (need > rank.host_bytes)
-        refuse(&result.reason, "a rank needs %s of host memory and has %s", format_bytes(need).text,
-               format_bytes(rank.host_bytes).text);
+        fail(&result.reason, "a rank needs %s of host memory and has %s", format_bytes(need).text,
+             format_bytes(rank.host_bytes).text);
     else if (storage.bytes[GPU] > shape.gpu_budget)
-        refuse(&result.reason, "a rank's buffers at this NB exceed its GPU's %s",
-               format_bytes(rank.gpu_bytes).text);
+        fail(&result.reason, "a rank's buffers at this NB exceed its GPU's %s",
+             format_bytes(rank.gpu_bytes).text);
     else
         result.fit = FIT_YES;
     return result;

@@ -35,7 +35,7 @@ static double bytes_held(const Sketch *sketch, int count, const TestCase *test, 
 }
 
 // Their rate on a matrix of so many bytes, or 0 if they cannot hold it.
-static double pace(const Sketch *sketch, int count, const TestCase *test, double bytes) {
+static double known(const Sketch *sketch, int count, const TestCase *test, double bytes) {
     const double gpu_buffers = sketch_gpu_buffers(sketch, test);
     double low = 1e-12, high = 1e6;
     if (bytes_held(sketch, count, test, gpu_buffers, high) < bytes)
@@ -61,7 +61,7 @@ int64_t best_order(const Sketch *sketch, TestCase test) {
         choose_defaults(&capacity, &candidate);
         const double n = (double)candidate.n;
         const double score =
-            pace(sketch, count, &candidate, matrix_bytes(&candidate) * count / ranks) /
+            known(sketch, count, &candidate, matrix_bytes(&candidate) * count / ranks) /
             (1 + OVERHEAD_BLOCKS * (double)largest.nb * sqrt(ranks) / n);
         if (score > best_score) {
             best = candidate.n;

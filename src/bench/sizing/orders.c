@@ -10,10 +10,10 @@ static const double USABLE_SHARE = 0.97;
 static const double PILOT_SHARE = 0.05;
 
 typedef struct {
-    Rig *rig;
+    RankContext *ctx;
     const Sketch *machine;
     const Request *request;
-    Reason *why;
+    Error *why;
 } Sizer;
 
 static int64_t largest_from_afar(const Sketch *sketch, const Request *request, TestCase test) {
@@ -59,23 +59,23 @@ static int64_t order_on(const Sketch *sketch, TestCase test) {
 }
 
 static ExitStatus size_here(const Sizer *self, TestCase *test) {
-    Rig *rig = self->rig;
-    const int ranks = test_ranks(test, rig->job->all.size);
+    RankContext *ctx = self->ctx;
+    const int ranks = test_ranks(test, ctx->job->all.size);
     Forecast basis = {0};
     test->n = MAX_ORDER;
-    rig_divide_cores(rig, ranks);
-    if (!rig_assign_cores(rig, test_on_rank(*test, &rig->settings).host_cores, self->why))
+    rank_divide_cores(ctx, ranks);
+    if (!rank_assign_cores(ctx, test_on_rank(*test, &ctx->settings).host_cores, self->why))
         return EXIT_BAD_INPUT;
-    test->n = largest_order(rig, test_on_rank(*test, &rig->settings), USABLE_SHARE);
+    test->n = largest_order(ctx, test_on_rank(*test, &ctx->settings), USABLE_SHARE);
     if (test->sizing.kind == SIZE_SECONDS) {
         const double time = fmin(test->sizing.amount, self->request->budget_seconds);
-        const ExitStatus status = run_pilot(rig, *test, PILOT_SHARE * time, &basis, self->why);
+        const ExitStatus status = run_pilot(ctx, *test, PILOT_SHARE * time, &basis, self->why);
         if (status != EXIT_PASSED)
             return status;
     }
-    Sketch sketch = sketch_of_job(rig, ranks);
+    Sketch sketch = sketch_of_job(ctx, ranks);
     sketch.basis = basis;
-    if (rig->job->all.rank == 0)
+    if (ctx->job->all.rank == 0)
         test->n = order_on(&sketch, *test);
     sketch_destroy(&sketch);
     return EXIT_PASSED;
@@ -83,23 +83,22 @@ static ExitStatus size_here(const Sizer *self, TestCase *test) {
 
 // Without a record, the nodes are taken to be like these.
 static ExitStatus size_from_afar(const Sizer *self, TestCase *test) {
-    Rig *rig = self->rig;
-    rig_divide_cores(rig, rig->most_ranks);
-    if (!rig_assign_cores(rig, test->host_cores, self->why))
+    RankContext *ctx = self->ctx;
+    rank_divide_cores(ctx, ctx->most_ranks);
+    if (!rank_assign_cores(ctx, test->host_cores, self->why))
         return EXIT_BAD_INPUT;
-    Sketch local = sketch_of_job(rig, rig->job->all.size);
+    Sketch local = sketch_of_job(ctx, ctx->job->all.size);
     const Sketch *sketch = self->machine ? self->machine : &local;
     const bool can =
-        rig->job->all.rank > 0 || test->sizing.kind != SIZE_SECONDS || sketch->basis.n > 0 ||
-        refuse(self->why,
-               "-n %s needs the job's speed; give --machine a record of a real run there",
-               format_sizing(test->sizing).text);
-    if (can && rig->job->all.rank == 0) {
+        ctx->job->all.rank > 0 || test->sizing.kind != SIZE_SECONDS || sketch->basis.n > 0 ||
+        fail(self->why, "-n %s needs the job's speed; give --machine a record of a real run there",
+             format_sizing(test->sizing).text);
+    if (can && ctx->job->all.rank == 0) {
         test->n = largest_from_afar(sketch, self->request, *test);
         test->n = order_on(sketch, *test);
     }
     sketch_destroy(&local);
-    return group_agree(rig->job->all, can, self->why) ? EXIT_PASSED : EXIT_BAD_INPUT;
+    return group_agree(ctx->job->all, can, self->why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 
 // The largest NB needs the most memory, and so does leaving the panel to hetlin.
@@ -116,11 +115,11 @@ static TestCase most_demanding(const Request *request, Format precision, int gri
 }
 
 static ExitStatus find_order(const Sizer *self, Sizing sizing, int64_t *order) {
-    const Group all = self->rig->job->all;
+    const Group all = self->ctx->job->all;
     if (sizing.kind == SIZE_SECONDS && self->request->reproducible) {
-        refuse(self->why,
-               "--reproducible cannot take N from a time; give the N that -n %s finds without it",
-               format_sizing(sizing).text);
+        fail(self->why,
+             "--reproducible cannot take N from a time; give the N that -n %s finds without it",
+             format_sizing(sizing).text);
         return EXIT_BAD_INPUT;
     }
     *order = MAX_ORDER;
@@ -128,7 +127,7 @@ static ExitStatus find_order(const Sizer *self, Sizing sizing, int64_t *order) {
     for (int i = 0; i < self->request->precision.count * grids; i++) {
         TestCase test = most_demanding(self->request, self->request->precision.values[i / grids],
                                        i % grids, sizing);
-        rig_use_precision(self->rig, test.precision);
+        rank_use_precision(self->ctx, test.precision);
         const bool here = !self->machine && test.p * test.q <= all.size;
         const ExitStatus status = here ? size_here(self, &test) : size_from_afar(self, &test);
         if (status != EXIT_PASSED)
@@ -136,16 +135,16 @@ static ExitStatus find_order(const Sizer *self, Sizing sizing, int64_t *order) {
         *order = smaller(*order, test.n);
     }
     group_broadcast(all, order, sizeof *order, 0);
-    return *order > 0 || refuse(self->why,
-                                "-n %s leaves no room for a matrix; free some memory, raise any "
-                                "ulimit -v or -d, or try a smaller NB",
-                                format_sizing(sizing).text)
+    return *order > 0 || fail(self->why,
+                              "-n %s leaves no room for a matrix; free some memory, raise any "
+                              "ulimit -v or -d, or try a smaller NB",
+                              format_sizing(sizing).text)
                ? EXIT_PASSED
                : EXIT_BAD_INPUT;
 }
 
-ExitStatus find_orders(Rig *rig, const Sketch *machine, Request *request, Reason *why) {
-    const Sizer sizer = {rig, machine, request, why};
+ExitStatus find_orders(RankContext *ctx, const Sketch *machine, Request *request, Error *why) {
+    const Sizer sizer = {ctx, machine, request, why};
     ExitStatus status = EXIT_PASSED;
     for (int i = 0; i < request->n.count && status == EXIT_PASSED; i++)
         if (request->sizings[i].kind != SIZE_GIVEN)

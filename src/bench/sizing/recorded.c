@@ -149,19 +149,19 @@ static void speed_up(Forecast *basis, double speedup) {
 }
 
 static bool add_ranks(const SavedRecord *record, const json_t *test, const Request *request,
-                      Sketch *sketch, Reason *why) {
+                      Sketch *sketch, Error *why) {
     double recorded_rate = 0, planned_rate = 0;
     for (int index = 0; index < sketch->count; index++) {
         RecordedRank rank = read_rank(record, test, index);
         const Means *means = &rank.means;
         if (!(means->threads > 0 && means->rates.multiply[HOST] > 0 && means->rates.link > 0 &&
               means->host_bytes > 0))
-            return refuse(why, "%s lacks the memory or the rates of some rank", record->path);
+            return fail(why, "%s lacks the memory or the rates of some rank", record->path);
         RankSettings settings;
         localise(request, &rank, &settings);
         if (settings.gpu == GPU_REQUIRE && means->gpus == 0)
-            return refuse(why, "--gpu require, but rank %d of %.300s, on %.64s, has no GPU", index,
-                          record->path, saved_text(rank.profile, "host"));
+            return fail(why, "--gpu require, but rank %d of %.300s, on %.64s, has no GPU", index,
+                        record->path, saved_text(rank.profile, "host"));
         recorded_rate += rate_in_test(&rank);
         set_gpu(&rank, &settings);
         set_cpu(&rank, &settings);
@@ -178,7 +178,7 @@ static bool add_ranks(const SavedRecord *record, const json_t *test, const Reque
 }
 
 // The job is the record's, repeated as far as the largest grid needs.
-static bool has_expected_gpus(const Sketch *sketch, const Request *request, Reason *why) {
+static bool has_expected_gpus(const Sketch *sketch, const Request *request, Error *why) {
     int64_t ranks = sketch->count;
     for (int i = 0; i < request->p.count; i++)
         ranks = larger(ranks, request->p.values[i] * request->q.values[i]);
@@ -187,32 +187,31 @@ static bool has_expected_gpus(const Sketch *sketch, const Request *request, Reas
         gpus += sketch->ranks[rank % sketch->count].gpus;
     const double driven = ceil(gpus - 1e-3); // a part of a GPU needs a whole one
     return request->expected_gpus == AUTOMATIC || driven == request->expected_gpus ||
-           refuse(why,
-                  "--expect-gpus %d, but a job of %lld rank%s like those of %.300s drives %.0f",
-                  request->expected_gpus, (long long)ranks, plural(ranks), request->machine_path,
-                  fabs(driven));
+           fail(why, "--expect-gpus %d, but a job of %lld rank%s like those of %.300s drives %.0f",
+                request->expected_gpus, (long long)ranks, plural(ranks), request->machine_path,
+                fabs(driven));
 }
 
 static bool sketch_of_record(const SavedRecord *record, const Request *request, Sketch *sketch,
-                             Reason *why) {
+                             Error *why) {
     const Format precision = (Format)request->precision.values[0];
     const json_t *test = longest_test(record, precision);
     if (!test)
-        return refuse(why,
-                      "%s has no passed test long enough to predict from; make one with: "
-                      "hetlin -n 30s --precision %s --json FILE",
-                      record->path, format_name(precision));
+        return fail(why,
+                    "%s has no passed test long enough to predict from; make one with: "
+                    "hetlin -n 30s --precision %s --json FILE",
+                    record->path, format_name(precision));
     *sketch =
         (Sketch){.count = (int)json_array_size(machine_ranks(record)), .basis = basis_of(test)};
     if (sketch->count == 0 || sketch->basis.n <= 0 || sketch->basis.ranks <= 0)
-        return refuse(why, "%s lacks the memory or the rates of some rank", record->path);
+        return fail(why, "%s lacks the memory or the rates of some rank", record->path);
     sketch->ranks = new_array(sketch->count, sizeof *sketch->ranks);
     if (json_is_true(json_object_get(record->root, "simulated")))
         sketch->basis.n = 0;
     return add_ranks(record, test, request, sketch, why) && has_expected_gpus(sketch, request, why);
 }
 
-bool sketch_read(const Request *request, Sketch *sketch, Reason *why) {
+bool sketch_read(const Request *request, Sketch *sketch, Error *why) {
     SavedRecord record;
     const bool read = saved_open(request->machine_path, &record, why) &&
                       sketch_of_record(&record, request, sketch, why);

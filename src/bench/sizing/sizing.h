@@ -28,10 +28,10 @@ typedef struct {
 } Sketch;
 
 // Collective. The first `ranks` of this job, with no basis. All but rank 0 get an empty one.
-Sketch sketch_of_job(const Rig *rig, int ranks);
+Sketch sketch_of_job(const RankContext *ctx, int ranks);
 // The job of --machine's record under the request's options, with its longest test at the
-// request's precision as the basis. False too where run would refuse that job.
-bool sketch_read(const Request *request, Sketch *sketch, Reason *why);
+// request's precision as the basis. False too where run would fail that job.
+bool sketch_read(const Request *request, Sketch *sketch, Error *why);
 void sketch_destroy(Sketch *sketch);
 Capacity sketch_capacity(const Sketch *sketch, int ranks);
 // The bytes of a typical rank's GPU that hold no matrix, in a test whose grid and NB are chosen.
@@ -44,11 +44,12 @@ enum { SMALLEST_PILOT_ORDER = 500 };
 
 // Collective. Solves ever larger problems like `target`, up to its N, until one takes some good
 // part of `seconds`.
-ExitStatus run_pilot(Rig *rig, TestCase target, double seconds, Forecast *basis, Reason *why);
+ExitStatus run_pilot(RankContext *ctx, TestCase target, double seconds, Forecast *basis,
+                     Error *why);
 
 // Collective. Fills in each N that was not given as a number, so that it serves every precision,
 // grid and NB of the sweep. `machine` is --machine's sketch, on rank 0, or NULL.
-ExitStatus find_orders(Rig *rig, const Sketch *machine, Request *request, Reason *why);
+ExitStatus find_orders(RankContext *ctx, const Sketch *machine, Request *request, Error *why);
 
 // The N of the highest predicted score, up to test.n.
 int64_t best_order(const Sketch *sketch, TestCase test);

@@ -44,21 +44,21 @@ static Knob *add_knob(Knobs *knobs, KnobKind kind, const char *gpu_model) {
     return knob;
 }
 
-static void add_block_sizes(Knobs *knobs, const Rig *rig, TestCase target) {
+static void add_block_sizes(Knobs *knobs, const RankContext *ctx, TestCase target) {
     static const double factors[] = {1, 0.75, 1.25, 1.5, 0.5};
     Knob *knob = add_knob(knobs, KNOB_NB, "");
-    const IntegerList *given = &rig->request->nb;
+    const IntegerList *given = &ctx->request->nb;
     target.nb = AUTOMATIC;
-    choose_defaults(&rig->pace->capacity, &target);
+    choose_defaults(&ctx->known->capacity, &target);
     for (int i = 0; i < given->count; i++)
         offer(knob, (double)(given->values[i] == AUTOMATIC ? target.nb : given->values[i]));
-    if (given->count > 1 || !(rig->request->block_sizes_from_file || given->values[0] == AUTOMATIC))
+    if (given->count > 1 || !(ctx->request->block_sizes_from_file || given->values[0] == AUTOMATIC))
         return;
     // Whole tiles of cuBLAS, or whole strips of the CPU's kernels.
     const double unit = target.nb >= 512 ? 128 : target.nb % 48 == 0 ? 48 : 16;
     for (int i = 0; i < COUNT_OF(factors); i++)
         offer(knob, fmax(round((double)target.nb * factors[i] / unit), 1) * unit);
-    if (rig->pace->capacity.gpu_rate > rig->pace->capacity.cpu_rate)
+    if (ctx->known->capacity.gpu_rate > ctx->known->capacity.cpu_rate)
         offer(knob, 2 * (double)target.nb);
 }
 
@@ -104,21 +104,21 @@ static int find_gpu_classes(const JobProfile *job, const RankProfile **classes) 
     return count;
 }
 
-void knobs_find(Knobs *knobs, const Rig *rig, TestCase target) {
-    const Request *request = rig->request;
+void knobs_find(Knobs *knobs, const RankContext *ctx, TestCase target) {
+    const Request *request = ctx->request;
     *knobs = (Knobs){.rule_count = request->rule_count};
     memcpy(knobs->rules, request->rules, sizeof knobs->rules);
-    if (rig->job->all.rank == 0) {
+    if (ctx->job->all.rank == 0) {
         const RankProfile *classes[MAX_GPU_CLASSES];
-        const int count = find_gpu_classes(&rig->job_profile, classes);
-        add_block_sizes(knobs, rig, target);
+        const int count = find_gpu_classes(&ctx->job_profile, classes);
+        add_block_sizes(knobs, ctx, target);
         for (int i = 0; i < count; i++)
             add_gpu_class(knobs, request, count > 1 ? classes[i]->gpu.model : "",
                           classes[i]->cores);
         add_panels(knobs, request, count > 0);
-        add_grids(knobs, request, rig->job->all.size);
+        add_grids(knobs, request, ctx->job->all.size);
     }
-    group_broadcast(rig->job->all, knobs, sizeof *knobs, 0);
+    group_broadcast(ctx->job->all, knobs, sizeof *knobs, 0);
 }
 
 void knob_surround(Knob *split, double share) {
@@ -169,7 +169,7 @@ static void apply_to_all(const Knob *knob, Request *request) {
     }
 }
 
-void knobs_apply(const Knobs *knobs, Rig *rig, Request *request) {
+void knobs_apply(const Knobs *knobs, RankContext *ctx, Request *request) {
     request->rule_count = knobs->rule_count;
     memcpy(request->rules, knobs->rules, sizeof knobs->rules);
     request->split = (RealList){1, {AUTOMATIC}};
@@ -183,5 +183,5 @@ void knobs_apply(const Knobs *knobs, Rig *rig, Request *request) {
         else if (knob->chosen != AUTOMATIC)
             prepend_rule(request, BY_GPU, knob->gpu_model, option);
     }
-    rig_localise(rig, rig->gpu ? rig->profile.gpu.model : NULL);
+    rank_localise(ctx, ctx->gpu ? ctx->profile.gpu.model : NULL);
 }

@@ -23,11 +23,11 @@ typedef struct {
 } Knobs;
 
 // Collective. `target` has its N.
-void knobs_find(Knobs *knobs, const Rig *rig, TestCase target);
+void knobs_find(Knobs *knobs, const RankContext *ctx, TestCase target);
 // Not collective. Offers splits around the share that the balancer has settled on.
 void knob_surround(Knob *split, double share);
 // Not collective. Writes the chosen values into the request, and applies them to this rank.
-void knobs_apply(const Knobs *knobs, Rig *rig, Request *request);
+void knobs_apply(const Knobs *knobs, RankContext *ctx, Request *request);
 
 const char *knob_option(const Knob *knob);
 Amount knob_format(const Knob *knob, double value);

@@ -12,13 +12,13 @@ static const double CAUTION = 1.5;
 
 // A stall, or a start from guessed rates, skews a run's split. So of like runs, the fastest counts.
 typedef struct {
-    Trial trial;
+    TestRun run;
     int64_t index; // in the record
     double score;
 } Lap;
 
 typedef struct {
-    Rig *rig;
+    RankContext *ctx;
     Request *request;
     const TuningSetup *setup;
     Knobs knobs;
@@ -28,7 +28,7 @@ typedef struct {
     int untried;  // values for which the time ran out
     Lap champion; // of the settings chosen so far
     ExitStatus status;
-    Reason *why;
+    Error *why;
 } Search;
 
 static void swap_laps(Lap *a, Lap *b) {
@@ -40,12 +40,12 @@ static void swap_laps(Lap *a, Lap *b) {
 // Collective, so that all ranks decide alike.
 static bool has_time(const Search *self, double seconds, double deadline) {
     bool has = clock_seconds() + seconds < deadline;
-    group_broadcast(self->rig->job->all, &has, sizeof has, 0);
+    group_broadcast(self->ctx->job->all, &has, sizeof has, 0);
     return has && self->status == EXIT_PASSED;
 }
 
 static TestCase test_at(const Search *self, int64_t n) {
-    knobs_apply(&self->knobs, self->rig, self->request);
+    knobs_apply(&self->knobs, self->ctx, self->request);
     TestCase test = sweep_test(self->request, 0);
     test.n = n;
     test.sizing.kind = SIZE_GIVEN;
@@ -53,24 +53,24 @@ static TestCase test_at(const Search *self, int64_t n) {
 }
 
 // An N that follows from the memory is found again for the winner.
-static bool fits_at_target(const Search *self, Reason *why) {
+static bool fits_at_target(const Search *self, Error *why) {
     const int kind = self->request->sizings[0].kind;
     if (kind != SIZE_GIVEN && kind != SIZE_SECONDS)
         return true;
-    Trial trial;
-    trial_plan(self->rig, test_at(self, self->target), &trial);
-    *why = trial.result.reason;
-    trial_discard(&trial);
-    return trial.result.status == TEST_PLANNED;
+    TestRun run;
+    test_run_plan(self->ctx, test_at(self, self->target), &run);
+    *why = run.result.reason;
+    test_run_discard(&run);
+    return run.result.status == TEST_PLANNED;
 }
 
 // The GF/s that the knobs as they stand promise at the target, or 0.
-static double try_knobs(Search *self, Trial *trial) {
+static double try_knobs(Search *self, TestRun *run) {
     const double began = clock_seconds();
-    const TestResult *result = &trial->result;
-    trial_plan(self->rig, test_at(self, self->probe), trial);
+    const TestResult *result = &run->result;
+    test_run_plan(self->ctx, test_at(self, self->probe), run);
     if (result->status == TEST_PLANNED)
-        trial_run(self->rig, trial);
+        test_run_execute(self->ctx, run);
     if (self->setup->record)
         record_add(self->setup->record, result);
     self->runs++;
@@ -78,25 +78,25 @@ static double try_knobs(Search *self, Trial *trial) {
     self->longest_run = fmax(self->longest_run, self->last_run);
     if (status_after(result) == EXIT_WRONG_ANSWER) {
         self->status = EXIT_WRONG_ANSWER;
-        refuse(self->why, "a run at N = %lld, NB = %lld gave a wrong answer; try hetlin selftest",
-               (long long)result->test.n, (long long)result->test.nb);
+        fail(self->why, "a run at N = %lld, NB = %lld gave a wrong answer; try hetlin selftest",
+             (long long)result->test.n, (long long)result->test.nb);
     }
     if (result->status != TEST_PASSED && result->status != TEST_UNCHECKED)
         return 0;
     const Forecast basis = forecast_from(result);
     double score =
         linpack_flops(self->target) / forecast_seconds(&basis, self->target, basis.ranks) / 1e9;
-    group_broadcast(self->rig->job->all, &score, sizeof score, 0);
+    group_broadcast(self->ctx->job->all, &score, sizeof score, 0);
     return score;
 }
 
 // Runs the knobs as they stand, and keeps the run in `fastest` if it is that.
 static double run_lap(Search *self, Lap *fastest) {
     Lap lap = {.index = self->runs};
-    const double score = lap.score = try_knobs(self, &lap.trial);
+    const double score = lap.score = try_knobs(self, &lap.run);
     if (score >= fastest->score)
         swap_laps(&lap, fastest);
-    trial_discard(&lap.trial);
+    test_run_discard(&lap.run);
     return score;
 }
 
@@ -107,7 +107,7 @@ static void run_round(Search *self, Knob *knob, Race *race, Lap *laps) {
             !has_time(self, CAUTION * self->longest_run, self->setup->deadline))
             continue;
         knob->chosen = knob->values.values[runner];
-        const bool fits = race->rounds > 0 || fits_at_target(self, &(Reason){0});
+        const bool fits = race->rounds > 0 || fits_at_target(self, &(Error){0});
         const double score = fits ? run_lap(self, &laps[runner]) : 0;
         if (score > 0)
             race->runners[runner].scores[race->runners[runner].runs++] = score;
@@ -124,7 +124,7 @@ static void print_race(const Search *self, const Knob *knob, const Race *race, i
         const int runs = race->runners[runner].runs;
         const double ratio = race_ratio(race, runner, winner);
         char score[96] = "not run", rate[32] = "";
-        if (!job_is_simulated(&self->rig->job_profile))
+        if (!job_is_simulated(&self->ctx->job_profile))
             snprintf(rate, sizeof rate, " %10.1f GF/s predicted", ratio * race_score(race, winner));
         if (runs > 0)
             snprintf(score, sizeof score, "%5.1f%%%s from %d run%s", 100 * ratio, rate, runs,
@@ -150,7 +150,7 @@ static void turn_knob(Search *self, Knob *knob, double deadline) {
         swap_laps(&self->champion, &laps[winner]);
     for (int runner = 0; runner < race->count; runner++) {
         self->untried += race->runners[runner].runs == 0 && !race->runners[runner].dropped;
-        trial_discard(&laps[runner].trial);
+        test_run_discard(&laps[runner].run);
     }
     free(laps);
     free(race);
@@ -162,8 +162,8 @@ static void surround_split(Search *self, Knob *split) {
         if (has_time(self, CAUTION * self->longest_run, self->setup->deadline))
             run_lap(self, &self->champion);
     double share =
-        class_gpu_share(&self->rig->job_profile, &self->champion.trial.result, split->gpu_model);
-    group_broadcast(self->rig->job->all, &share, sizeof share, 0);
+        class_gpu_share(&self->ctx->job_profile, &self->champion.run.result, split->gpu_model);
+    group_broadcast(self->ctx->job->all, &share, sizeof share, 0);
     if (self->setup->stream)
         say(self->setup->stream, "The balancer gives %s %.2f of the update.",
             *split->gpu_model ? split->gpu_model : "the GPU", share);
@@ -191,7 +191,7 @@ static bool begin(Search *self) {
     Forecast pilot;
     self->status =
         fits_at_target(self, self->why)
-            ? run_pilot(self->rig, test_at(self, self->target), seconds, &pilot, self->why)
+            ? run_pilot(self->ctx, test_at(self, self->target), seconds, &pilot, self->why)
             : EXIT_BAD_INPUT;
     if (self->status != EXIT_PASSED)
         return false;
@@ -203,7 +203,7 @@ static bool begin(Search *self) {
             "unless another is clearly better.",
             (long long)self->target, (long long)self->probe);
     if (run_lap(self, &self->champion) == 0 && self->status == EXIT_PASSED) {
-        *self->why = self->champion.trial.result.reason;
+        *self->why = self->champion.run.result.reason;
         self->status = EXIT_BAD_INPUT;
     }
     return self->status == EXIT_PASSED;
@@ -223,13 +223,13 @@ static void turn_all_knobs(Search *self) {
 
 static void conclude(Search *self, TestCase *chosen) {
     Request *request = self->request;
-    knobs_apply(&self->knobs, self->rig, request);
+    knobs_apply(&self->knobs, self->ctx, request);
     if (request->sizings[0].kind != SIZE_SECONDS)
-        self->status = find_orders(self->rig, NULL, request, self->why);
-    *chosen = self->champion.trial.result.test;
+        self->status = find_orders(self->ctx, NULL, request, self->why);
+    *chosen = self->champion.run.result.test;
     chosen->n = request->n.values[0];
-    add_rate_rules(&self->rig->job_profile, &self->champion.trial.result, request);
-    if (self->untried > 0 && self->rig->job->all.rank == 0)
+    add_rate_rules(&self->ctx->job_profile, &self->champion.run.result, request);
+    if (self->untried > 0 && self->ctx->job->all.rank == 0)
         say(stderr,
             "hetlin: warning: the budget is too short: %d of the values to try did not run; raise "
             "--budget",
@@ -247,25 +247,25 @@ static void keep_largest_order(Request *request) {
     request->n.count = 1;
 }
 
-ExitStatus tune(Rig *rig, Request *request, const TuningSetup *setup, TestCase *chosen,
-                Reason *why) {
+ExitStatus tune(RankContext *ctx, Request *request, const TuningSetup *setup, TestCase *chosen,
+                Error *why) {
     Search *self = new_array(1, sizeof *self);
-    *self = (Search){.rig = rig, .request = request, .setup = setup, .why = why};
-    self->status = find_orders(rig, NULL, request, why);
+    *self = (Search){.ctx = ctx, .request = request, .setup = setup, .why = why};
+    self->status = find_orders(ctx, NULL, request, why);
     keep_largest_order(request);
     self->target = request->n.values[0];
     if (self->status == EXIT_PASSED && self->target == 0) {
-        refuse(why, "there is nothing to tune at N = 0");
+        fail(why, "there is nothing to tune at N = 0");
         self->status = EXIT_BAD_INPUT;
     }
     if (self->status == EXIT_PASSED)
-        knobs_find(&self->knobs, rig, sweep_test(request, 0));
+        knobs_find(&self->knobs, ctx, sweep_test(request, 0));
     if (self->status == EXIT_PASSED && begin(self))
         turn_all_knobs(self);
     if (self->status == EXIT_PASSED)
         conclude(self, chosen);
     const ExitStatus status = self->status;
-    trial_discard(&self->champion.trial);
+    test_run_discard(&self->champion.run);
     free(self);
     return status;
 }

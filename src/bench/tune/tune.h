@@ -12,5 +12,5 @@ typedef struct {
 
 // Leaves the chosen settings in the request, which is the one that the rig points to. The grid
 // that they led to is in `chosen`, even if it stays automatic.
-ExitStatus tune(Rig *rig, Request *request, const TuningSetup *setup, TestCase *chosen,
-                Reason *why);
+ExitStatus tune(RankContext *ctx, Request *request, const TuningSetup *setup, TestCase *chosen,
+                Error *why);

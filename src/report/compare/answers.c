@@ -142,7 +142,7 @@ static int worst_first(const void *a, const void *b) {
 }
 
 static void print_finding(FILE *stream, const Finding *finding) {
-    const Reason name = pair_name(finding->pair);
+    const String name = pair_name(finding->pair);
     if (finding->agreement == FAILED)
         say(stream, "  %s: the residual check failed in %s", name.text, finding->culprit);
     else if (finding->agreement == UNDECIDED)
@@ -153,7 +153,7 @@ static void print_finding(FILE *stream, const Finding *finding) {
             name.text, finding->difference.found, finding->difference.allowed);
 }
 
-ExitStatus print_answers(FILE *stream, const Comparison *comparison, Reason *why) {
+ExitStatus print_answers(FILE *stream, const Comparison *comparison, Error *why) {
     static const char *const verdicts[KINDS] = {[IDENTICAL] = "identical",
                                                 [WITHIN_ROUNDING] = "the same within rounding",
                                                 [UNDECIDED] = "not comparable",
@@ -168,11 +168,11 @@ ExitStatus print_answers(FILE *stream, const Comparison *comparison, Reason *why
     }
     qsort(findings, count, sizeof *findings, worst_first);
 
-    Reason summary = {""};
+    String summary = {""};
     for (int kind = KINDS - 1; kind >= 0; kind--)
         if (tally[kind])
-            add_phrase(&summary, ", ", "%s at %d order%s", verdicts[kind], tally[kind],
-                       plural(tally[kind]));
+            string_append(&summary, ", ", "%s at %d order%s", verdicts[kind], tally[kind],
+                          plural(tally[kind]));
     const int notable = count - tally[IDENTICAL];
     say(stream, "Answers: %s.%s", summary.text, notable > MAX_ORDERS_LISTED ? " The worst:" : "");
     for (int i = 0; i < smaller(notable, MAX_ORDERS_LISTED); i++)
@@ -182,7 +182,7 @@ ExitStatus print_answers(FILE *stream, const Comparison *comparison, Reason *why
     free(findings);
     if (worst.agreement != UNDECIDED)
         return worst.agreement > UNDECIDED ? EXIT_WRONG_ANSWER : EXIT_PASSED;
-    refuse(why, "%s has no projections of x at %s: its test was unchecked, or its hetlin too old",
-           worst.culprit, pair_name(worst.pair).text);
+    fail(why, "%s has no projections of x at %s: its test was unchecked, or its hetlin too old",
+         worst.culprit, pair_name(worst.pair).text);
     return EXIT_BAD_INPUT;
 }

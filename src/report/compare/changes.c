@@ -14,8 +14,8 @@ static void note(json_t *facts, const char *name, json_t *value, int ranks) {
         const char *key;
         json_t *member;
         json_object_foreach(value, key, member) {
-            Reason inner = {""};
-            add_phrase(&inner, "", "%s%s%s", name, *name ? "." : "", key);
+            String inner = {""};
+            string_append(&inner, "", "%s%s%s", name, *name ? "." : "", key);
             note(facts, inner.text, member, ranks);
         }
     } else if (value && !json_is_null(value)) {
@@ -106,10 +106,10 @@ static bool same_values(json_t *before, json_t *after) {
 }
 
 // Of many values, only those that set the two records apart.
-static Reason list_values(json_t *values, const json_t *others) {
+static String list_values(json_t *values, const json_t *others) {
     const bool many =
         larger(json_object_size(values), json_object_size(others)) > MAX_VALUES_LISTED;
-    Reason list = {""};
+    String list = {""};
     int listed = 0, shared = 0;
     const char *value;
     json_t *ranks;
@@ -118,17 +118,17 @@ static Reason list_values(json_t *values, const json_t *others) {
         if (many && json_equal(ranks, json_object_get(others, value))) {
             shared++;
         } else if (listed++ < MAX_VALUES_LISTED) {
-            add_phrase(&list, ", ", "%.*s%s", LONGEST_VALUE, value,
-                       strlen(value) > LONGEST_VALUE ? "..." : "");
+            string_append(&list, ", ", "%.*s%s", LONGEST_VALUE, value,
+                          strlen(value) > LONGEST_VALUE ? "..." : "");
             if (count > 0 && json_object_size(values) > 1)
-                add_phrase(&list, " ", "(%lld rank%s)", count, plural(count));
+                string_append(&list, " ", "(%lld rank%s)", count, plural(count));
         }
     }
     if (listed > MAX_VALUES_LISTED)
-        add_phrase(&list, " and ", "%d more", listed - MAX_VALUES_LISTED);
+        string_append(&list, " and ", "%d more", listed - MAX_VALUES_LISTED);
     if (shared)
-        add_phrase(&list, " and ", "%d in common", shared);
-    return *list.text ? list : (Reason){"none"};
+        string_append(&list, " and ", "%d in common", shared);
+    return *list.text ? list : (String){"none"};
 }
 
 static void print_section(FILE *stream, const char *title, const Side sides[SIDES],

@@ -13,8 +13,9 @@ static json_t *group_by_problem(const SavedRecord *record) {
     json_array_foreach(record->tests, index, test) {
         if (!has_answer(test))
             continue;
-        Reason key = {""};
-        add_phrase(&key, "", "%.0f %.32s", saved_number(test, "n"), saved_text(test, "precision"));
+        String key = {""};
+        string_append(&key, "", "%.0f %.32s", saved_number(test, "n"),
+                      saved_text(test, "precision"));
         if (!json_object_get(groups, key.text))
             json_object_set_new_nocheck(groups, key.text, json_array());
         json_array_append(json_object_get(groups, key.text), test);
@@ -62,27 +63,27 @@ static void print_left_out(FILE *stream, const Comparison *comparison, int side)
             unpaired--;
             failed -= has_status(test, "failed");
         }
-    Reason line = {""};
+    String line = {""};
     if (unpaired)
-        add_phrase(&line, "", "%d test%s that the other record has no answer to", unpaired,
-                   plural(unpaired));
+        string_append(&line, "", "%d test%s that the other record has no answer to", unpaired,
+                      plural(unpaired));
     if (failed)
-        add_phrase(&line, ", ", "of which %d failed", failed);
+        string_append(&line, ", ", "of which %d failed", failed);
     if (unanswered)
-        add_phrase(&line, "; ", "%d test%s that gave no answer", unanswered, plural(unanswered));
+        string_append(&line, "; ", "%d test%s that gave no answer", unanswered, plural(unanswered));
     if (*line.text)
         say(stream, "Left out of %s: %s.", record->path, line.text);
 }
 
-static void explain_no_pairs(const SavedRecord *records, json_t *const groups[SIDES], Reason *why) {
-    refuse(why, "%s and %s have no order in common at one precision", records[0].path,
-           records[1].path);
+static void explain_no_pairs(const SavedRecord *records, json_t *const groups[SIDES], Error *why) {
+    fail(why, "%s and %s have no order in common at one precision", records[0].path,
+         records[1].path);
     for (int side = SIDES - 1; side >= 0; side--)
         if (json_object_size(groups[side]) == 0)
-            refuse(why, "%s holds no test that gave an answer", records[side].path);
+            fail(why, "%s holds no test that gave an answer", records[side].path);
 }
 
-ExitStatus compare_records(FILE *stream, const SavedRecord records[2], Reason *why) {
+ExitStatus compare_records(FILE *stream, const SavedRecord records[2], Error *why) {
     json_t *const groups[SIDES] = {group_by_problem(&records[0]), group_by_problem(&records[1])};
     const Comparison comparison = pair_up(records, groups);
     ExitStatus status = EXIT_BAD_INPUT;

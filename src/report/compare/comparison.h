@@ -1,8 +1,8 @@
 // What the files of this folder share.
 #pragma once
 
-#include "base/phrases.h"
 #include "base/say.h"
+#include "base/text.h"
 #include "compare.h"
 
 enum { SIDES = 2, MAX_ORDERS_LISTED = 5 };
@@ -25,16 +25,16 @@ static inline bool has_status(const json_t *test, const char *status) {
 }
 
 // "N = 1000", with the precision unless that is FP64.
-static inline Reason pair_name(const Pair *pair) {
-    Reason name = {""};
-    add_phrase(&name, "", "N = %lld", (long long)pair->n);
+static inline String pair_name(const Pair *pair) {
+    String name = {""};
+    string_append(&name, "", "N = %lld", (long long)pair->n);
     if (strcmp(pair->precision, "fp64") != 0)
-        add_phrase(&name, " in ", "%s", pair->precision);
+        string_append(&name, " in ", "%s", pair->precision);
     return name;
 }
 
 // These two need at least one pair.
-ExitStatus print_answers(FILE *stream, const Comparison *comparison, Reason *why);
+ExitStatus print_answers(FILE *stream, const Comparison *comparison, Error *why);
 void print_speed(FILE *stream, const Comparison *comparison);
 
 void print_changes(FILE *stream, const Comparison *comparison);

@@ -97,19 +97,19 @@ static Change measure_change(const SavedRecord *records, const Pair *pair) {
 
 static void print_change(FILE *stream, const Change *change) {
     const Repeats before = change->of[0], after = change->of[1];
-    Reason line = pair_name(change->pair);
+    String line = pair_name(change->pair);
     if (change->settings_tried > 1)
-        add_phrase(&line, ", ", "fastest settings");
-    add_phrase(&line, ": ", "%.*f -> %.*f GF/s (%+.1f%%)", before.median < 10 ? 3 : 1,
-               before.median, after.median < 10 ? 3 : 1, after.median,
-               100 * (after.median / before.median - 1));
+        string_append(&line, ", ", "fastest settings");
+    string_append(&line, ": ", "%.*f -> %.*f GF/s (%+.1f%%)", before.median < 10 ? 3 : 1,
+                  before.median, after.median < 10 ? 3 : 1, after.median,
+                  100 * (after.median / before.median - 1));
     if (change->trend != TOO_FEW_REPEATS)
-        add_phrase(&line, ", ", "%s the %.1f%% spread of %d and %d runs",
-                   change->trend == WITHIN_SPREAD ? "within" : "beyond", 100 * change->spread,
-                   before.count, after.count);
+        string_append(&line, ", ", "%s the %.1f%% spread of %d and %d runs",
+                      change->trend == WITHIN_SPREAD ? "within" : "beyond", 100 * change->spread,
+                      before.count, after.count);
     if (before.idle_ranks || after.idle_ranks)
-        add_phrase(&line, "; ", "ranks that sat out: %lld -> %lld", (long long)before.idle_ranks,
-                   (long long)after.idle_ranks);
+        string_append(&line, "; ", "ranks that sat out: %lld -> %lld", (long long)before.idle_ranks,
+                      (long long)after.idle_ranks);
     say(stream, "  %s", line.text);
 }
 
@@ -119,13 +119,13 @@ static void print_trends(FILE *stream, const int tally[KINDS]) {
                                                 [WITHIN_SPREAD] = "within the spread of repeats",
                                                 [TOO_FEW_REPEATS] = "too few repeats to tell",
                                                 [UNTIMED] = "no valid rate"};
-    Reason summary = {""};
+    String summary = {""};
     for (Trend trend = 0; trend < KINDS; trend++)
         if (tally[trend])
-            add_phrase(&summary, ", ", "%s at %d order%s", verdicts[trend], tally[trend],
-                       plural(tally[trend]));
+            string_append(&summary, ", ", "%s at %d order%s", verdicts[trend], tally[trend],
+                          plural(tally[trend]));
     if (tally[TOO_FEW_REPEATS])
-        add_phrase(&summary, "; ", "run with --repeat %d or more", FEWEST_REPEATS);
+        string_append(&summary, "; ", "run with --repeat %d or more", FEWEST_REPEATS);
     say(stream, "Speed: %s.", summary.text);
 }
 
@@ -138,12 +138,12 @@ static void print_untimed(FILE *stream, const Comparison *comparison, int side) 
             elsewhere += !saved_ran_here(test);
             disturbed += saved_ran_here(test) && is_disturbed(test);
         }
-    Reason line = {""};
+    String line = {""};
     if (elsewhere)
-        add_phrase(&line, "", "%d test%s resumed or from an earlier job", elsewhere,
-                   plural(elsewhere));
+        string_append(&line, "", "%d test%s resumed or from an earlier job", elsewhere,
+                      plural(elsewhere));
     if (disturbed)
-        add_phrase(&line, "; ", "%d test%s with a fault", disturbed, plural(disturbed));
+        string_append(&line, "; ", "%d test%s with a fault", disturbed, plural(disturbed));
     if (*line.text)
         say(stream, "  Not counted in %s: %s", comparison->records[side].path, line.text);
 }

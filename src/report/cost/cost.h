@@ -31,7 +31,7 @@ typedef struct {
 
 // AWS's JSON or a CSV. False, with the cause and its line, if it is damaged, ambiguous or past a
 // limit.
-bool history_read(const char *path, History *history, Reason *why);
+bool history_read(const char *path, History *history, Error *why);
 // Also after a failure.
 void history_free(History *history);
 
@@ -39,10 +39,10 @@ typedef struct Estimate Estimate;
 
 // NULL if the record, the options or the history allow none. The record and the request must
 // outlive the estimate.
-Estimate *estimate_open(const SavedRecord *record, const Request *request, Reason *why);
+Estimate *estimate_open(const SavedRecord *record, const Request *request, Error *why);
 void estimate_close(Estimate *estimate);
 // False if a history was replayed and no bid met the deadline.
-bool estimate_check_deadline(const Estimate *estimate, Reason *why);
+bool estimate_check_deadline(const Estimate *estimate, Error *why);
 void estimate_print(FILE *stream, const Estimate *estimate);
 // A Writer.
 bool estimate_write_json(FILE *stream, const void *estimate);

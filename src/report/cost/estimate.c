@@ -5,32 +5,32 @@
 
 #include <math.h>
 
-static bool check_options(const Estimate *estimate, Reason *why) {
+static bool check_options(const Estimate *estimate, Error *why) {
     const Market *market = estimate->market;
     const bool has_rate = market->interruption_rate != AUTOMATIC;
     if (estimate->has_spot && !has_rate)
-        return refuse(why, "--spot-price needs --interruptions RATE, per instance and hour");
+        return fail(why, "--spot-price needs --interruptions RATE, per instance and hour");
     if (has_rate && !estimate->has_spot)
-        return refuse(why, "--interruptions needs --spot-price PRICE");
+        return fail(why, "--interruptions needs --spot-price PRICE");
     if (estimate->has_history && market->deadline_seconds == AUTOMATIC)
-        return refuse(why, "--price-history needs --deadline TIME, such as 24h");
+        return fail(why, "--price-history needs --deadline TIME, such as 24h");
     return estimate->has_on_demand || estimate->has_spot || estimate->has_history ||
-           refuse(why, "cost needs --price, or --spot-price with --interruptions, or "
-                       "--price-history with --deadline");
+           fail(why, "cost needs --price, or --spot-price with --interruptions, or "
+                     "--price-history with --deadline");
 }
 
-static bool check_saving(const Estimate *estimate, Reason *why) {
+static bool check_saving(const Estimate *estimate, Error *why) {
     const char *option = estimate->has_given_interval                    ? "--checkpoint-every"
                          : estimate->market->resume_seconds != AUTOMATIC ? "--resume-time"
                                                                          : NULL;
     if (option && !estimate->has_spot && !estimate->has_history)
-        return refuse(why, "%s needs --spot-price or --price-history; a run on demand never saves",
-                      option);
+        return fail(why, "%s needs --spot-price or --price-history; a run on demand never saves",
+                    option);
     return !option || can_save(&estimate->workload) ||
-           refuse(why,
-                  "%s needs a save time, which the best test of %.300s lacks; give --save-time, "
-                  "or record a run with --checkpoint DIR",
-                  option, estimate->record_path);
+           fail(why,
+                "%s needs a save time, which the best test of %.300s lacks; give --save-time, "
+                "or record a run with --checkpoint DIR",
+                option, estimate->record_path);
 }
 
 static void work_out(Estimate *estimate) {
@@ -51,7 +51,7 @@ static void work_out(Estimate *estimate) {
                   estimate->has_given_interval ? &given : NULL, &estimate->bids);
 }
 
-Estimate *estimate_open(const SavedRecord *record, const Request *request, Reason *why) {
+Estimate *estimate_open(const SavedRecord *record, const Request *request, Error *why) {
     const Market *market = &request->market;
     Estimate *estimate = new_array(1, sizeof *estimate);
     *estimate = (Estimate){.record_path = record->path,
@@ -82,10 +82,10 @@ void estimate_close(Estimate *estimate) {
 }
 
 // The highest bid is never interrupted, so only the run's own length can be the cause.
-bool estimate_check_deadline(const Estimate *estimate, Reason *why) {
+bool estimate_check_deadline(const Estimate *estimate, Error *why) {
     return !estimate->has_history || meets_deadline(&estimate->bids.best) ||
-           refuse(why, "no bid meets the deadline of %.10g s: the run alone takes %.10g s",
-                  estimate->market->deadline_seconds, estimate->workload.run_seconds);
+           fail(why, "no bid meets the deadline of %.10g s: the run alone takes %.10g s",
+                estimate->market->deadline_seconds, estimate->workload.run_seconds);
 }
 
 Instant format_instant(double time) {

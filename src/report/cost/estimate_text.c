@@ -1,8 +1,8 @@
 // The estimate as people read it.
 #include "estimate.h"
 
-#include "base/phrases.h"
 #include "base/say.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -28,13 +28,13 @@ static Amount format_time(double seconds) {
 }
 
 // The interval is spelled as --checkpoint-every takes it.
-static Reason describe_schedule(Schedule schedule) {
-    Reason phrase = {""};
+static String describe_schedule(Schedule schedule) {
+    String phrase = {""};
     if (schedule.saves == 0)
-        add_phrase(&phrase, "", "no saves");
+        string_append(&phrase, "", "no saves");
     else
-        add_phrase(&phrase, "", "a save every %.7gs (%.0f in all)", schedule.interval,
-                   schedule.saves);
+        string_append(&phrase, "", "a save every %.7gs (%.0f in all)", schedule.interval,
+                      schedule.saves);
     return phrase;
 }
 
@@ -46,13 +46,13 @@ static void print_durations(FILE *stream, const Workload *workload) {
                  {"on disk after", workload->write},
                  {"resume", workload->resume},
                  {"restart", workload->restart}};
-    Reason line = {""};
+    String line = {""};
     if (!can_save(workload))
-        add_phrase(&line, "", "Save time unknown");
+        string_append(&line, "", "Save time unknown");
     for (int i = 0; i < COUNT_OF(parts); i++)
         if (parts[i].duration.origin != UNKNOWN)
-            add_phrase(&line, ", ", "%s %.4g s (%s)", parts[i].name, parts[i].duration.seconds,
-                       origin_name(parts[i].duration.origin));
+            string_append(&line, ", ", "%s %.4g s (%s)", parts[i].name, parts[i].duration.seconds,
+                          origin_name(parts[i].duration.origin));
     say(stream, "%s.", line.text);
 }
 
@@ -75,19 +75,19 @@ static void print_outcome(FILE *stream, const Estimate *estimate, const Outcome 
             NEVER_YEARS);
         return;
     }
-    Reason line = {""};
-    add_phrase(&line, "", "%s, $%s, %s TFLOPS per dollar", format_time(outcome->seconds).text,
-               format_figure(outcome->dollars, 2).text,
-               format_figure(tflops_per_dollar(&estimate->workload, outcome), 0).text);
+    String line = {""};
+    string_append(&line, "", "%s, $%s, %s TFLOPS per dollar", format_time(outcome->seconds).text,
+                  format_figure(outcome->dollars, 2).text,
+                  format_figure(tflops_per_dollar(&estimate->workload, outcome), 0).text);
     if (outcome != &estimate->on_demand) {
-        add_phrase(&line, ", ", "%.3g interruptions", outcome->interruptions);
+        string_append(&line, ", ", "%.3g interruptions", outcome->interruptions);
         if (estimate->has_on_demand)
-            add_phrase(&line, ", ", "%.4g%% of the cost on demand",
-                       100 * outcome->dollars / estimate->on_demand.dollars);
+            string_append(&line, ", ", "%.4g%% of the cost on demand",
+                          100 * outcome->dollars / estimate->on_demand.dollars);
     }
     const double deadline = estimate->market->deadline_seconds;
     if (deadline != AUTOMATIC && outcome->seconds > deadline * (1 + 1e-9))
-        add_phrase(&line, "; ", "past the deadline");
+        string_append(&line, "; ", "past the deadline");
     say(stream, "  %s", line.text);
 }
 
@@ -119,14 +119,14 @@ static void print_offer(FILE *stream, const Estimate *estimate, const char *labe
 static void print_replay(FILE *stream, const Estimate *estimate) {
     const History *history = &estimate->history;
     const Bids *bids = &estimate->bids;
-    Reason contents = {""};
-    add_phrase(&contents, "", "%d price%s", history->count, plural(history->count));
+    String contents = {""};
+    string_append(&contents, "", "%d price%s", history->count, plural(history->count));
     if (*history->instance_type)
-        add_phrase(&contents, " ", "of %s", history->instance_type);
+        string_append(&contents, " ", "of %s", history->instance_type);
     if (*history->product)
-        add_phrase(&contents, " ", "(%s)", history->product);
+        string_append(&contents, " ", "(%s)", history->product);
     if (history->zone_count > 1)
-        add_phrase(&contents, " ", "in %d zones", history->zone_count);
+        string_append(&contents, " ", "in %d zones", history->zone_count);
     say(stream, "Spot by the history of %s, with a deadline of %s,", contents.text,
         format_time(bids->period.deadline).text);
     say(stream, "replayed from %d start%s between %s and %s:", bids->period.starts,

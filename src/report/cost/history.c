@@ -31,9 +31,8 @@ static bool drop_repeats(Reading *reading) {
         if (change.zone != before.zone || change.time != before.time)
             history->changes[kept++] = change;
         else if (change.price != before.price)
-            return refuse_here(reading,
-                               "two prices at one instant: %.10g here, and %.10g on line %d",
-                               change.price, before.price, before.line);
+            return fail_here(reading, "two prices at one instant: %.10g here, and %.10g on line %d",
+                             change.price, before.price, before.line);
     }
     history->count = kept;
     return true;
@@ -42,7 +41,7 @@ static bool drop_repeats(Reading *reading) {
 static bool arrange(Reading *reading) {
     History *history = reading->history;
     if (history->count == 0)
-        return refuse(reading->why, "%.400s holds no prices", reading->path);
+        return fail(reading->why, "%.400s holds no prices", reading->path);
     qsort(history->changes, history->count, sizeof(PriceChange), by_zone_and_time);
     if (!drop_repeats(reading))
         return false;
@@ -55,7 +54,7 @@ static bool arrange(Reading *reading) {
     return true;
 }
 
-bool history_read(const char *path, History *history, Reason *why) {
+bool history_read(const char *path, History *history, Error *why) {
     *history = (History){0};
     char *text = text_file_load(path, HISTORY_FILE, why);
     if (!text)

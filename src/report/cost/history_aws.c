@@ -1,7 +1,7 @@
 // A history as aws ec2 describe-spot-price-history writes it, or its list alone.
 #include "reading.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 
 enum { MOST_NAMES_LISTED = 5 };
 
@@ -34,12 +34,12 @@ static bool read_name(Reading *reading, const Entry *entry, const char *key, con
     const json_t *value = visit_key(reading, entry, key);
     *name = saved_text(entry->json, key);
     return !value || (json_is_string(value) && strlen(*name) < MAX_MARKET_NAME) ||
-           refuse_name(reading, key);
+           fail_name(reading, key);
 }
 
-static Reason list_names(const json_t *list, const char *key) {
+static String list_names(const json_t *list, const char *key) {
     json_t *seen = json_object(), *entry;
-    Reason names = {""};
+    String names = {""};
     size_t index;
     json_array_foreach(list, index, entry) {
         const char *name = saved_text(entry, key);
@@ -47,10 +47,10 @@ static Reason list_names(const json_t *list, const char *key) {
             continue;
         json_object_set_new(seen, name, json_null());
         if (json_object_size(seen) <= MOST_NAMES_LISTED)
-            add_phrase(&names, ", ", "'%.40s'", name);
+            string_append(&names, ", ", "'%.40s'", name);
     }
     if (json_object_size(seen) > MOST_NAMES_LISTED)
-        add_phrase(&names, " ", "and %zu more", json_object_size(seen) - MOST_NAMES_LISTED);
+        string_append(&names, " ", "and %zu more", json_object_size(seen) - MOST_NAMES_LISTED);
     json_decref(seen);
     return names;
 }
@@ -61,19 +61,19 @@ static bool read_kind(Reading *reading, const json_t *list, const Entry *entry) 
         if (!read_name(reading, entry, trait_key(trait), &name))
             return false;
         if (strcmp(name, keep_trait(reading, trait, name)) != 0)
-            return refuse_mixture(reading, trait, list_names(list, trait_key(trait)).text);
+            return fail_mixture(reading, trait, list_names(list, trait_key(trait)).text);
     }
     return true;
 }
 
 // A string as it is, and any other value as JSON spells it.
-static bool read_value(Reading *reading, const Entry *entry, const char *key, Reason *spelled) {
+static bool read_value(Reading *reading, const Entry *entry, const char *key, String *spelled) {
     const json_t *value = visit_key(reading, entry, key);
-    *spelled = (Reason){""};
+    *spelled = (String){""};
     if (!value)
-        return refuse_here(reading, "entry %d has no %s", reading->history->count + 1, key);
+        return fail_here(reading, "entry %d has no %s", reading->history->count + 1, key);
     if (json_is_string(value))
-        add_phrase(spelled, "", "%s", json_string_value(value));
+        string_append(spelled, "", "%s", json_string_value(value));
     else
         json_dumpb(value, spelled->text, sizeof spelled->text - 1, JSON_ENCODE_ANY);
     return true;
@@ -83,7 +83,7 @@ static bool read_entry(Reading *reading, const json_t *list, const Entry *entry)
     const char *zone_key = json_object_get(entry->json, "AvailabilityZone") ? "AvailabilityZone"
                                                                             : "AvailabilityZoneId";
     const char *zone;
-    Reason time, price;
+    String time, price;
     PriceChange change = {0};
     return read_value(reading, entry, "Timestamp", &time) &&
            read_time(reading, time.text, &change.time) && read_kind(reading, list, entry) &&
@@ -95,10 +95,10 @@ static bool read_entry(Reading *reading, const json_t *list, const Entry *entry)
 static bool read_entries(Reading *reading, const char *text, const json_t *root) {
     const json_t *list = json_is_array(root) ? root : json_object_get(root, "SpotPriceHistory");
     if (!json_is_array(list))
-        return refuse(reading->why,
-                      "%.200s has no list SpotPriceHistory, as aws ec2 "
-                      "describe-spot-price-history writes",
-                      reading->path);
+        return fail(reading->why,
+                    "%.200s has no list SpotPriceHistory, as aws ec2 "
+                    "describe-spot-price-history writes",
+                    reading->path);
     const char *key = strstr(text, "\"SpotPriceHistory\"");
     Entry entry = {.start = text, .line = 1};
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -117,7 +117,7 @@ static bool check_entry_count(Reading *reading, const char *text) {
     for (const char *brace = text; (brace = strchr(brace, '{')); brace++)
         if (++braces > MAX_PRICES + 1) {
             reading->line = 1 + count_line_ends(text, brace);
-            return refuse_too_many(reading);
+            return fail_too_many(reading);
         }
     return true;
 }
@@ -129,7 +129,7 @@ bool read_aws_history(Reading *reading, const char *text) {
     json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &error);
     if (!root) {
         reading->line = error.line;
-        return refuse_here(reading, "the JSON is damaged: %s", json_flaw(&error).text);
+        return fail_here(reading, "the JSON is damaged: %s", json_flaw(&error).text);
     }
     const bool read = read_entries(reading, text, root);
     json_decref(root);

@@ -82,17 +82,17 @@ static bool check_decimal_mark(const Reading *reading, const char *price, char s
         return true;
     if (!first->mark && *mark == ',' && separator != ';' && strspn(mark + 1, "0123456789") == 3 &&
         strpbrk(price, "123456789") && strpbrk(price, "123456789") < mark)
-        return refuse_here(reading,
-                           "the price '%.40s' is ambiguous, as the comma may mark decimals or "
-                           "thousands; use a decimal point",
-                           price);
+        return fail_here(reading,
+                         "the price '%.40s' is ambiguous, as the comma may mark decimals or "
+                         "thousands; use a decimal point",
+                         price);
     if (!first->mark)
         *first = (DecimalMark){*mark, reading->line};
     return *mark == first->mark ||
-           refuse_here(reading,
-                       "the price '%.40s' is ambiguous, as line %d has '%c' for its decimal mark; "
-                       "use the same throughout",
-                       price, first->line, first->mark);
+           fail_here(reading,
+                     "the price '%.40s' is ambiguous, as line %d has '%c' for its decimal mark; "
+                     "use the same throughout",
+                     price, first->line, first->mark);
 }
 
 static const char *advice_on_fields(const Row *row) {
@@ -117,8 +117,8 @@ static bool add_price(Reading *reading, const char *time, const char *price, con
 
 static bool read_row(Reading *reading, const Row *row, DecimalMark *mark) {
     if (row->count != COLUMNS)
-        return refuse_here(reading, "expected a time and a price, but found %d field%s%s",
-                           row->count, plural(row->count), advice_on_fields(row));
+        return fail_here(reading, "expected a time and a price, but found %d field%s%s", row->count,
+                         plural(row->count), advice_on_fields(row));
     const bool price_first = looks_like_date(row->fields[1]) && !looks_like_date(row->fields[0]);
     return add_price(reading, row->fields[price_first], row->fields[!price_first], "",
                      row->separator, mark);
@@ -174,13 +174,12 @@ static bool read_header(const char *line, Header *header) {
 static bool check_names(Reading *reading, const char *const values[KEY_COUNT]) {
     for (int key = 0; key < KEY_COUNT; key++)
         if (key != KEY_TIME && key != KEY_PRICE && strlen(values[key]) >= MAX_MARKET_NAME)
-            return refuse_name(reading, key_name(key));
+            return fail_name(reading, key_name(key));
     for (Trait trait = 0; trait < TRAIT_COUNT; trait++) {
         const char *kept = keep_trait(reading, trait, values[trait]);
-        Reason names;
         if (strcmp(values[trait], kept) != 0)
-            return refuse(&names, "'%.40s', '%.40s'", kept, values[trait]) ||
-                   refuse_mixture(reading, trait, names.text);
+            return fail_mixture(reading, trait,
+                                string_printf("'%.40s', '%.40s'", kept, values[trait]).text);
     }
     return true;
 }
@@ -199,14 +198,14 @@ static bool read_named_row(Reading *reading, char *line, const Header *header, D
     if (width == 0)
         return true;
     if (width > header->width)
-        return refuse_here(
-            reading, "found %d fields, but the header has %d%s", width, header->width,
-            header->separator == ',' ? "; a decimal comma needs semicolons between the fields"
-                                     : "");
+        return fail_here(reading, "found %d fields, but the header has %d%s", width, header->width,
+                         header->separator == ','
+                             ? "; a decimal comma needs semicolons between the fields"
+                             : "");
     const int zone = header->column_of[KEY_ZONE] ? KEY_ZONE : KEY_ZONE_ID;
     for (int key = 0; key < KEY_COUNT; key++)
         if (header->column_of[key] && !*values[key] && (key != KEY_ZONE_ID || key == zone))
-            return refuse_here(reading, "this row has no %s", key_name(key));
+            return fail_here(reading, "this row has no %s", key_name(key));
     return check_names(reading, values) && add_price(reading, values[KEY_TIME], values[KEY_PRICE],
                                                      values[zone], header->separator, mark);
 }
@@ -232,7 +231,7 @@ bool read_csv_history(Reading *reading, char *text) {
         blank_no_break_spaces(line);
         const char *first = line + strspn(line, " \t");
         if (*first == '{')
-            return refuse_here(reading, "JSON starts here; remove the text around it");
+            return fail_here(reading, "JSON starts here; remove the text around it");
         if (is_comment(first) || read_header(line, &header))
             continue;
         // Under a header a tab at the start may stand for an empty field.

@@ -1,8 +1,8 @@
 #include "reading.h"
 
-bool refuse_too_many(const Reading *reading) {
-    return refuse_here(reading, "a history may have up to %d prices; take a shorter period",
-                       MAX_PRICES);
+bool fail_too_many(const Reading *reading) {
+    return fail_here(reading, "a history may have up to %d prices; take a shorter period",
+                     MAX_PRICES);
 }
 
 int count_line_ends(const char *text, const char *end) {
@@ -31,13 +31,13 @@ const char *keep_trait(Reading *reading, Trait trait, const char *name) {
     return kept;
 }
 
-bool refuse_mixture(const Reading *reading, Trait trait, const char *names) {
-    return refuse_here(reading, "the history mixes the %s %s; ask aws for one, with %s",
-                       traits[trait].kinds, names, traits[trait].option);
+bool fail_mixture(const Reading *reading, Trait trait, const char *names) {
+    return fail_here(reading, "the history mixes the %s %s; ask aws for one, with %s",
+                     traits[trait].kinds, names, traits[trait].option);
 }
 
-bool refuse_name(const Reading *reading, const char *key) {
-    return refuse_here(reading, "%s is not a name of under %d bytes", key, MAX_MARKET_NAME);
+bool fail_name(const Reading *reading, const char *key) {
+    return fail_here(reading, "%s is not a name of under %d bytes", key, MAX_MARKET_NAME);
 }
 
 static bool find_zone(const Reading *reading, const char *name, int *zone) {
@@ -46,7 +46,7 @@ static bool find_zone(const Reading *reading, const char *name, int *zone) {
         if (strcmp(history->zones[*zone].name, name) == 0)
             return true;
     if (history->zone_count == MAX_ZONES)
-        return refuse_here(reading, "a history may have up to %d zones", MAX_ZONES);
+        return fail_here(reading, "a history may have up to %d zones", MAX_ZONES);
     snprintf(history->zones[history->zone_count++].name, MAX_MARKET_NAME, "%s", name);
     return true;
 }
@@ -54,7 +54,7 @@ static bool find_zone(const Reading *reading, const char *name, int *zone) {
 bool add_change(Reading *reading, const char *zone, PriceChange change) {
     History *history = reading->history;
     if (history->count == MAX_PRICES)
-        return refuse_too_many(reading);
+        return fail_too_many(reading);
     if (!find_zone(reading, zone, &change.zone))
         return false;
     change.line = reading->line;

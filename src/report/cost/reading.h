@@ -8,13 +8,13 @@ typedef struct {
     const char *path;
     int line; // that a refusal names
     History *history;
-    Reason *why;
+    Error *why;
 } Reading;
 
-#define refuse_here(reading, ...)                                                                  \
-    refuse_line((reading)->why, (reading)->path, (reading)->line, __VA_ARGS__)
+#define fail_here(reading, ...)                                                                    \
+    fail_at_line((reading)->why, (reading)->path, (reading)->line, __VA_ARGS__)
 
-bool refuse_too_many(const Reading *reading);
+bool fail_too_many(const Reading *reading);
 // The lines that end from `text` up to `end`, in LF, CRLF or CR.
 int count_line_ends(const char *text, const char *end);
 // Fills in the change's zone and line.
@@ -26,8 +26,8 @@ typedef enum { TRAIT_INSTANCE_TYPE, TRAIT_PRODUCT, TRAIT_COUNT } Trait;
 const char *trait_key(Trait trait);
 // The first entry sets it. Returns the history's, which this entry's `name` may differ from.
 const char *keep_trait(Reading *reading, Trait trait, const char *name);
-bool refuse_mixture(const Reading *reading, Trait trait, const char *names);
-bool refuse_name(const Reading *reading, const char *key);
+bool fail_mixture(const Reading *reading, Trait trait, const char *names);
+bool fail_name(const Reading *reading, const char *key);
 
 // Each reads the whole of `text`.
 bool read_time(Reading *reading, const char *text, double *time);

@@ -66,10 +66,10 @@ static const char *skip_offset(const char *text, double *time) {
 bool read_time(Reading *reading, const char *text, double *time) {
     const size_t first = strspn(text, DIGITS);
     if (looks_like_date(text) && first <= 2 && text[first] != '.')
-        return refuse_here(reading,
-                           "the date '%.40s' is ambiguous, as the day or the month may come "
-                           "first; write it as YYYY-MM-DD",
-                           text);
+        return fail_here(reading,
+                         "the date '%.40s' is ambiguous, as the day or the month may come "
+                         "first; write it as YYYY-MM-DD",
+                         text);
     const char *rest = skip_date(text, time);
     rest = rest ? skip_clock(rest, time) : NULL;
     if (rest && !*rest)
@@ -77,8 +77,7 @@ bool read_time(Reading *reading, const char *text, double *time) {
     else if (rest)
         rest = skip_offset(rest, time);
     return (rest && !*rest) ||
-           refuse_here(reading, "'%.40s' is not a date and time, such as 2026-01-31T14:05:00Z",
-                       text);
+           fail_here(reading, "'%.40s' is not a date and time, such as 2026-01-31T14:05:00Z", text);
 }
 
 // NaN unless all of it is a decimal number, with or without a dollar sign.
@@ -99,6 +98,6 @@ static double dollars_in(const char *text) {
 bool read_price(const Reading *reading, const char *text, double *price) {
     *price = dollars_in(text);
     return (*price >= LEAST_PRICE && *price <= MOST_PRICE) ||
-           refuse_here(reading, "'%.40s' is not a price from %g to %g, such as 0.75", text,
-                       LEAST_PRICE, MOST_PRICE);
+           fail_here(reading, "'%.40s' is not a price from %g to %g, such as 0.75", text,
+                     LEAST_PRICE, MOST_PRICE);
 }

@@ -35,11 +35,11 @@ static bool is_better(const json_t *test, const json_t *other) {
                : saved_number(test, "gflops") > saved_number(other, "gflops");
 }
 
-static bool choose_test(const SavedRecord *record, Workload *workload, Reason *why) {
+static bool choose_test(const SavedRecord *record, Workload *workload, Error *why) {
     const char *kind = unmeasured_kind(record);
     if (kind)
-        return refuse(why, "%.400s is of a %s run, so it has no measured time to price",
-                      record->path, kind);
+        return fail(why, "%.400s is of a %s run, so it has no measured time to price", record->path,
+                    kind);
     size_t index;
     json_t *test;
     json_array_foreach(record->tests, index, test) {
@@ -49,23 +49,23 @@ static bool choose_test(const SavedRecord *record, Workload *workload, Reason *w
             workload->test_index = (int)index;
         }
     }
-    return workload->test || refuse(why, "%.400s holds no test that passed", record->path);
+    return workload->test || fail(why, "%.400s holds no test that passed", record->path);
 }
 
-static bool check_times(const char *path, const Workload *workload, Reason *why) {
+static bool check_times(const char *path, const Workload *workload, Error *why) {
     static const char *const keys[] = {"lost_seconds", "save_seconds", "write_seconds",
                                        "resume_seconds"};
     const json_t *checkpoint = json_object_get(workload->test, "checkpoint");
     for (int i = 0; i < COUNT_OF(keys); i++) {
         const double seconds = saved_number(checkpoint, keys[i]);
         if (seconds < 0 || seconds > LONGEST_TIME)
-            return refuse(why, "%.400s is damaged: tests[%d].checkpoint.%s is %g", path,
-                          workload->test_index, keys[i], seconds);
+            return fail(why, "%.400s is damaged: tests[%d].checkpoint.%s is %g", path,
+                        workload->test_index, keys[i], seconds);
     }
     const double n = saved_number(workload->test, "n"), seconds = workload->run_seconds;
     return (n > 0 && seconds >= SHORTEST_RUN && seconds <= LONGEST_TIME) ||
-           refuse(why, "%.400s cannot be priced: tests[%d] has N = %.0f and a run time of %g s",
-                  path, workload->test_index, n, seconds);
+           fail(why, "%.400s cannot be priced: tests[%d] has N = %.0f and a run time of %g s", path,
+                workload->test_index, n, seconds);
 }
 
 static int count_hosts(const SavedRecord *record) {
@@ -101,7 +101,7 @@ static void settle_durations(const json_t *checkpoint, const Market *market, Wor
 }
 
 bool workload_read(const SavedRecord *record, const Market *market, Workload *workload,
-                   Reason *why) {
+                   Error *why) {
     *workload = (Workload){.hosts = count_hosts(record)};
     if (!choose_test(record, workload, why))
         return false;

@@ -34,8 +34,7 @@ typedef struct {
 } Outcome;
 
 // Takes the record's best test that passed.
-bool workload_read(const SavedRecord *record, const Market *market, Workload *workload,
-                   Reason *why);
+bool workload_read(const SavedRecord *record, const Market *market, Workload *workload, Error *why);
 const char *origin_name(Origin origin);
 
 // The interval is lengthened if a save would start before the last is on disk.

@@ -15,12 +15,12 @@ typedef struct {
     double counts[FATE_COUNT], trials;
 } Row;
 
-static Row row_of(const Survey *survey, Format precision, Bits bits) {
+static Row row_of(const Collection *collection, Format precision, Bits bits) {
     Row row = {phrase("%s %s", format_name(precision), bits_name(bits)), {0}, 0};
     size_t index;
     const json_t *cell;
-    for (const SavedRecord *record = survey->records;
-         record < survey->records + survey->record_count; record++)
+    for (const SavedRecord *record = collection->records;
+         record < collection->records + collection->record_count; record++)
         json_array_foreach(json_object_get(json_object_get(record->root, "campaign"), "cells"),
                            index, cell) {
             if (!saved_text_is(cell, "precision", format_name(precision)) ||
@@ -69,7 +69,7 @@ void write_campaign(Page *page) {
     double trials = 0, caught = 0;
     for (int index = 0; index < COUNT_OF(rows); index++) {
         rows[count] =
-            row_of(page->survey, (Format)(index / BITS_COUNT), (Bits)(index % BITS_COUNT));
+            row_of(page->collection, (Format)(index / BITS_COUNT), (Bits)(index % BITS_COUNT));
         trials += rows[count].trials;
         caught += rows[count].counts[FATE_GUARD];
         count += rows[count].trials > 0;

@@ -24,17 +24,17 @@ bool has_any(const Test *test, const char *key) {
     return value && !json_is_null(value) && !json_is_false(value);
 }
 
-bool competes(const Survey *survey, const Test *test) {
-    return test->scored && test->basis == survey->best->basis;
+bool competes(const Collection *collection, const Test *test) {
+    return test->scored && test->basis == collection->best->basis;
 }
 
-const Test *find_test_with_ranks(const Survey *survey, const Test *test) {
+const Test *find_test_with_ranks(const Collection *collection, const Test *test) {
     if (!test || saved_is_from_earlier_job(test->json))
         return NULL;
     if (saved_parts(test->json))
         return test;
-    for (int i = survey->test_count - 1; i >= 0; i--) {
-        const Test *other = &survey->tests[i];
+    for (int i = collection->test_count - 1; i >= 0; i--) {
+        const Test *other = &collection->tests[i];
         if (other->scored && !saved_is_from_earlier_job(other->json) && saved_parts(other->json) &&
             compare_settings(test, other) == 0)
             return other;
@@ -47,9 +47,9 @@ bool has_share_of_rpeak(const Test *test) {
     return test->basis != SIMULATED && is_fp64(test) && !saved_is_resumed(test->json);
 }
 
-double rpeak_gflops(const Survey *survey, const Test *test) {
-    return survey->request->rpeak > 0
-               ? survey->request->rpeak / 1e9
+double rpeak_gflops(const Collection *collection, const Test *test) {
+    return collection->request->rpeak > 0
+               ? collection->request->rpeak / 1e9
                : saved_number(json_object_get(test->json, "rpeak"), "gflops");
 }
 
@@ -82,72 +82,73 @@ static bool is_better(const Test *test, const Test *other) {
     return is_fp64(test) != is_fp64(other) ? is_fp64(test) : test->gflops > other->gflops;
 }
 
-static void find_best(Survey *survey) {
+static void find_best(Collection *collection) {
     // A search tries several sizes, so its choice need not have the highest score.
     const json_t *choice =
-        json_object_get(json_object_get(survey->records->root, "tuning"), "best");
-    survey->tuned = survey->record_count == 1 && json_is_integer(choice) &&
-                    survey->tests[json_integer_value(choice)].scored;
-    if (survey->tuned) {
-        survey->best = &survey->tests[json_integer_value(choice)];
+        json_object_get(json_object_get(collection->records->root, "tuning"), "best");
+    collection->tuned = collection->record_count == 1 && json_is_integer(choice) &&
+                        collection->tests[json_integer_value(choice)].scored;
+    if (collection->tuned) {
+        collection->best = &collection->tests[json_integer_value(choice)];
         return;
     }
-    for (const Test *test = survey->tests; test < survey->tests + survey->test_count; test++)
-        if (test->scored && (!survey->best || is_better(test, survey->best)))
-            survey->best = test;
+    for (const Test *test = collection->tests; test < collection->tests + collection->test_count;
+         test++)
+        if (test->scored && (!collection->best || is_better(test, collection->best)))
+            collection->best = test;
 }
 
-static void mark_other_machines(Survey *survey) {
-    for (Test *test = survey->tests; survey->best && test < survey->tests + survey->test_count;
-         test++)
+static void mark_other_machines(Collection *collection) {
+    for (Test *test = collection->tests;
+         collection->best && test < collection->tests + collection->test_count; test++)
         test->of_other_machine = test->number > 1
                                      ? test[-1].of_other_machine
-                                     : !same_machine(test->record, survey->best->record);
+                                     : !same_machine(test->record, collection->best->record);
 }
 
-static void warn_of_unused_figures(const Survey *survey) {
-    const Test *best = survey->best;
-    if (survey->request->top500) // which refuses such records
+static void warn_of_unused_figures(const Collection *collection) {
+    const Test *best = collection->best;
+    if (collection->request->top500) // which refuses such records
         return;
-    if (survey->request->rpeak > 0 && !(best && has_share_of_rpeak(best)))
+    if (collection->request->rpeak > 0 && !(best && has_share_of_rpeak(best)))
         say(stderr, "hetlin: warning: --rpeak has no effect unless the best test is in fp64, and "
                     "neither simulated nor resumed");
-    if (survey->request->power_watts > 0 && !(best && best->basis == MEASURED))
+    if (collection->request->power_watts > 0 && !(best && best->basis == MEASURED))
         say(stderr, "hetlin: warning: --power-watts has no effect without a measured score");
 }
 
-Survey *survey_open(const Request *request, Reason *why) {
-    Survey *survey = new_array(1, sizeof *survey);
-    survey->request = request;
-    survey->record_count = request->record_count;
-    survey->records = new_array(request->record_count, sizeof *survey->records);
+Collection *collection_open(const Request *request, Error *why) {
+    Collection *collection = new_array(1, sizeof *collection);
+    collection->request = request;
+    collection->record_count = request->record_count;
+    collection->records = new_array(request->record_count, sizeof *collection->records);
     int64_t total = 0;
     for (int i = 0; i < request->record_count; i++) {
-        if (!saved_open(request->record_paths[i], &survey->records[i], why)) {
-            survey_close(survey);
+        if (!saved_open(request->record_paths[i], &collection->records[i], why)) {
+            collection_close(collection);
             return NULL;
         }
-        total += json_array_size(survey->records[i].tests);
+        total += json_array_size(collection->records[i].tests);
     }
-    survey->tests = new_array(total, sizeof *survey->tests);
-    for (const SavedRecord *record = survey->records;
-         record < survey->records + survey->record_count; record++)
-        for (size_t i = 0; i < json_array_size(record->tests); i++, survey->test_count++)
-            survey->tests[survey->test_count] =
+    collection->tests = new_array(total, sizeof *collection->tests);
+    for (const SavedRecord *record = collection->records;
+         record < collection->records + collection->record_count; record++)
+        for (size_t i = 0; i < json_array_size(record->tests); i++, collection->test_count++)
+            collection->tests[collection->test_count] =
                 read_test(record, json_array_get(record->tests, i), (int)i + 1);
-    find_best(survey);
-    mark_other_machines(survey);
-    warn_of_unused_figures(survey);
-    if (find_metered_run(survey, why))
-        return survey;
-    survey_close(survey);
+    find_best(collection);
+    mark_other_machines(collection);
+    warn_of_unused_figures(collection);
+    if (find_metered_run(collection, why))
+        return collection;
+    collection_close(collection);
     return NULL;
 }
 
-void survey_close(Survey *survey) {
-    for (int i = 0; i < survey->record_count; i++)
-        saved_close(&survey->records[i]);
-    free(survey->records);
-    free(survey->tests);
-    free(survey);
+void collection_close(Collection *collection) {
+    for (int i = 0; i < collection->record_count; i++)
+        saved_close(&collection->records[i]);
+    free(collection->records);
+    free(collection->tests);
+    free(collection);
 }

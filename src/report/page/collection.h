@@ -18,7 +18,7 @@ typedef struct {
     double seconds, gflops;
 } Test;
 
-struct Survey {
+struct Collection {
     const Request *request;
     int record_count, test_count;
     SavedRecord *records;
@@ -36,13 +36,13 @@ bool has_no_result(const Test *test);
 // Whether the key holds anything: `injected` and `faults` may be absent, null or empty.
 bool has_any(const Test *test, const char *key);
 // Whether its score may stand beside the best's.
-bool competes(const Survey *survey, const Test *test);
+bool competes(const Collection *collection, const Test *test);
 // Itself; or, since a long repeat keeps the ranks of only some passes, a repeat of it in the same
 // job that has them; or NULL. They are always those of the record's machine.
-const Test *find_test_with_ranks(const Survey *survey, const Test *test);
+const Test *find_test_with_ranks(const Collection *collection, const Test *test);
 bool has_share_of_rpeak(const Test *test);
 // From --rpeak, else from the record; 0 if unknown.
-double rpeak_gflops(const Survey *survey, const Test *test);
+double rpeak_gflops(const Collection *collection, const Test *test);
 
 static inline long long order_of(const Test *test) {
     return json_integer_value(json_object_get(test->json, "n"));

@@ -75,9 +75,9 @@ int compare_settings(const Test *a, const Test *b) {
     return order;
 }
 
-bool dimension_varies(Dimension dimension, const Survey *survey) {
-    for (int i = 1; i < survey->test_count; i++)
-        if (compare_along(dimension, survey->tests, &survey->tests[i]) != 0)
+bool dimension_varies(Dimension dimension, const Collection *collection) {
+    for (int i = 1; i < collection->test_count; i++)
+        if (compare_along(dimension, collection->tests, &collection->tests[i]) != 0)
             return true;
     return false;
 }

@@ -26,4 +26,4 @@ Phrase dimension_value(Dimension dimension, const Test *test);
 int compare_along(Dimension dimension, const Test *a, const Test *b);
 // 0 if one test repeats the other.
 int compare_settings(const Test *a, const Test *b);
-bool dimension_varies(Dimension dimension, const Survey *survey);
+bool dimension_varies(Dimension dimension, const Collection *collection);

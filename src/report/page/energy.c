@@ -2,22 +2,22 @@
 #include "meter.h"
 #include "sections.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 
-static void write_meter(FILE *html, const Survey *survey) {
-    const Test *metered = survey->metered;
+static void write_meter(FILE *html, const Collection *collection) {
+    const Test *metered = collection->metered;
     if (!metered) {
-        html_fact(html, "Meter", ask_for_metered_run(survey).text);
+        html_fact(html, "Meter", ask_for_metered_run(collection).text);
         return;
     }
-    const double watts = survey->request->power_watts;
-    Reason text = {""};
-    add_phrase(&text, "", "%s W as given, %s GF/s per watt", rounded(watts).text,
-               rounded(metered->gflops / watts).text);
-    if (survey->test_count > 1)
-        add_phrase(&text, ", ", "in %s, which scored %s%s", test_name(metered).text,
-                   rate(metered->gflops).text,
-                   metered == survey->best ? "" : " and is not the best");
+    const double watts = collection->request->power_watts;
+    String text = {""};
+    string_append(&text, "", "%s W as given, %s GF/s per watt", rounded(watts).text,
+                  rounded(metered->gflops / watts).text);
+    if (collection->test_count > 1)
+        string_append(&text, ", ", "in %s, which scored %s%s", test_name(metered).text,
+                      rate(metered->gflops).text,
+                      metered == collection->best ? "" : " and is not the best");
     html_fact(html, "Meter", text.text);
 }
 
@@ -61,17 +61,17 @@ static void write_gpu_health(FILE *html, const json_t *gpus) {
 }
 
 void write_energy(Page *page) {
-    const Test *test = page->survey->best;
+    const Test *test = page->collection->best;
     if (!test || test->basis != MEASURED)
         return;
     const json_t *energy = json_object_get(test->json, "energy");
-    const double metered = page->survey->request->power_watts;
+    const double metered = page->collection->request->power_watts;
     if (!json_is_object(energy) && metered <= 0)
         return;
     html_open_section(page->html, "energy", "Energy", "");
     fputs("<dl>\n", page->html);
     if (metered > 0)
-        write_meter(page->html, page->survey);
+        write_meter(page->html, page->collection);
     write_counters(page->html, test);
     write_gpu_health(page->html, json_object_get(energy, "gpus"));
     fputs("</dl>\n", page->html);

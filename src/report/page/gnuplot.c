@@ -26,7 +26,7 @@ static const char *last_line(char *text) {
     return newline ? newline + 1 : text;
 }
 
-static bool start(const int streams[STREAM_COUNT], pid_t *child, Reason *why) {
+static bool start(const int streams[STREAM_COUNT], pid_t *child, Error *why) {
     // No start-up file of the user's is read. An error in a named script ends gnuplot.
     char *const arguments[] = {"gnuplot", "--default-settings", "/dev/stdin", NULL};
     posix_spawn_file_actions_t actions;
@@ -36,27 +36,26 @@ static bool start(const int streams[STREAM_COUNT], pid_t *child, Reason *why) {
     const int error = posix_spawnp(child, arguments[0], &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     if (error == ENOENT)
-        return refuse(why,
-                      "the page's plots need gnuplot, which is not on the PATH; install it "
-                      "(gnuplot-nox on Debian and Ubuntu), or make the page on another machine");
-    return error == 0 || refuse(why, "cannot start gnuplot: %s", strerror(error));
+        return fail(why, "the page's plots need gnuplot, which is not on the PATH; install it "
+                         "(gnuplot-nox on Debian and Ubuntu), or make the page on another machine");
+    return error == 0 || fail(why, "cannot start gnuplot: %s", strerror(error));
 }
 
-static bool await(pid_t child, int complaints, Reason *why) {
+static bool await(pid_t child, int complaints, Error *why) {
     int status;
     if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-        return refuse(why, "cannot wait for gnuplot: %s", strerror(errno));
+        return fail(why, "cannot wait for gnuplot: %s", strerror(errno));
     if (WIFSIGNALED(status))
-        return refuse(why, "gnuplot was ended by a signal: %s", strsignal(WTERMSIG(status)));
+        return fail(why, "gnuplot was ended by a signal: %s", strsignal(WTERMSIG(status)));
     if (WEXITSTATUS(status) == 0)
         return true;
     char *text = contents_of(complaints);
-    refuse(why, "gnuplot failed with status %d: %s", WEXITSTATUS(status), last_line(text));
+    fail(why, "gnuplot failed with status %d: %s", WEXITSTATUS(status), last_line(text));
     free(text);
     return false;
 }
 
-char *gnuplot_run(const char *script, Reason *why) {
+char *gnuplot_run(const char *script, Error *why) {
     int streams[STREAM_COUNT];
     bool ok = true;
     for (int i = 0; i < STREAM_COUNT; i++) {
@@ -65,7 +64,7 @@ char *gnuplot_run(const char *script, Reason *why) {
     }
     ok = ok && pwrite(streams[STDIN_FILENO], script, strlen(script), 0) == (ssize_t)strlen(script);
     if (!ok)
-        refuse(why, "cannot prepare gnuplot's input: %s", strerror(errno));
+        fail(why, "cannot prepare gnuplot's input: %s", strerror(errno));
     pid_t child;
     ok = ok && start(streams, &child, why) && await(child, streams[STDERR_FILENO], why);
     char *output = ok ? contents_of(streams[STDOUT_FILENO]) : NULL;

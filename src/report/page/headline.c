@@ -12,7 +12,7 @@ static void write_tile(FILE *html, const char *name, Phrase value) {
 
 static void write_tiles(const Page *page, const Test *test) {
     FILE *html = page->html;
-    const double rpeak = rpeak_gflops(page->survey, test);
+    const double rpeak = rpeak_gflops(page->collection, test);
     const bool resumed = saved_is_resumed(test->json);
     fputs("<dl class=tiles>\n", html);
     for (Dimension dimension = DIMENSION_N; dimension <= DIMENSION_GRID; dimension++)
@@ -32,7 +32,7 @@ static void write_tiles(const Page *page, const Test *test) {
 }
 
 static void write_result(const Page *page, const Test *best) {
-    const Survey *survey = page->survey;
+    const Collection *collection = page->collection;
     if (best->basis == SIMULATED)
         html_element(page->html, "h1", "Simulated run");
     else
@@ -40,10 +40,11 @@ static void write_result(const Page *page, const Test *best) {
     const Phrase kind = is_fp64(best)
                             ? phrase("Linpack")
                             : phrase("HPL-MxP in %.20s", saved_text(best->json, "precision"));
-    const Phrase among = survey->test_count == 1 ? kind
-                                                 : phrase("%s, the %s of %d tests,", kind.text,
-                                                          survey->tuned ? "tuner's choice" : "best",
-                                                          survey->test_count);
+    const Phrase among =
+        collection->test_count == 1
+            ? kind
+            : phrase("%s, the %s of %d tests,", kind.text,
+                     collection->tuned ? "tuner's choice" : "best", collection->test_count);
     const char *start = saved_text(best->json, "start");
     html_element(page->html, "p class=note", "%s %s %s%s%s. From %s.", among.text,
                  saved_is_resumed(best->json) ? "finished on" : "on",
@@ -52,8 +53,8 @@ static void write_result(const Page *page, const Test *best) {
     write_tiles(page, best);
 }
 
-static void write_cautions(FILE *html, const Survey *survey) {
-    const Test *best = survey->best;
+static void write_cautions(FILE *html, const Collection *collection) {
+    const Test *best = collection->best;
     static const char *const bases[] = {
         [MODELLED] = "These figures are modelled from assumed rates. Nothing was run or measured.",
         [PREDICTED] = "These figures are a plan's predictions. Nothing was run.",
@@ -79,18 +80,19 @@ static void write_cautions(FILE *html, const Survey *survey) {
         html_element(
             html, tag,
             "An earlier job ran this test, perhaps on other hardware than this page lists.");
-    const Reason idle = idle_ranks(survey, best);
+    const String idle = idle_ranks(collection, best);
     if (*idle.text)
         html_element(html, tag, "%s.", idle.text);
 }
 
-static void write_troubles(FILE *html, const Survey *survey) {
+static void write_troubles(FILE *html, const Collection *collection) {
     int failed = 0, faulty = 0, unfinished = 0, apart = 0;
-    for (const Test *test = survey->tests; test < survey->tests + survey->test_count; test++) {
+    for (const Test *test = collection->tests; test < collection->tests + collection->test_count;
+         test++) {
         failed += has_status(test, "failed");
         faulty += has_any(test, "faults");
         unfinished += has_no_result(test);
-        apart += test->scored && !competes(survey, test);
+        apart += test->scored && !competes(collection, test);
     }
     if (failed)
         html_element(html, "p class=alarm", "%s gave a wrong answer.",
@@ -98,7 +100,7 @@ static void write_troubles(FILE *html, const Survey *survey) {
     if (faulty)
         html_element(html, "p class=alarm", "Faults were detected in %s.",
                      counted(faulty, "test").text);
-    write_node_alarms(html, survey);
+    write_node_alarms(html, collection);
     if (unfinished)
         html_element(html, "p class=caution", "%s did not run to the end.",
                      counted(unfinished, "test").text);
@@ -106,21 +108,21 @@ static void write_troubles(FILE *html, const Survey *survey) {
         html_element(html, "p class=caution",
                      "The plots leave out %s whose figures are simulated, modelled or predicted.",
                      counted(apart, "test").text);
-    if (find_other_machine(survey, survey->records))
+    if (find_other_machine(collection, collection->records))
         html_element(html, "p class=caution", "The records are of different machines.");
 }
 
 void write_headline(Page *page) {
-    const Survey *survey = page->survey;
+    const Collection *collection = page->collection;
     fputs("<section id=headline>\n", page->html);
-    if (survey->best) {
-        write_result(page, survey->best);
-        write_cautions(page->html, survey);
+    if (collection->best) {
+        write_result(page, collection->best);
+        write_cautions(page->html, collection);
     } else {
         html_element(page->html, "h1", "No score");
         html_element(page->html, "p class=note", "%s, and none with a valid rate.",
-                     counted(survey->test_count, "test").text);
+                     counted(collection->test_count, "test").text);
     }
-    write_troubles(page->html, survey);
+    write_troubles(page->html, collection);
     html_close_section(page->html);
 }

@@ -147,9 +147,9 @@ bool same_machine(const SavedRecord *a, const SavedRecord *b) {
     return same;
 }
 
-const SavedRecord *find_other_machine(const Survey *survey, const SavedRecord *record) {
-    for (const SavedRecord *other = survey->records; other < survey->records + survey->record_count;
-         other++)
+const SavedRecord *find_other_machine(const Collection *collection, const SavedRecord *record) {
+    for (const SavedRecord *other = collection->records;
+         other < collection->records + collection->record_count; other++)
         if (other != record && !same_machine(record, other))
             return other;
     return NULL;

@@ -11,4 +11,4 @@ void list_software(const SavedRecord *record, FactPrinter *print, FILE *stream);
 // The same hosts, cores and GPUs, however they were dealt to ranks.
 bool same_machine(const SavedRecord *a, const SavedRecord *b);
 // The first record that is not of `record`'s machine, or NULL.
-const SavedRecord *find_other_machine(const Survey *survey, const SavedRecord *record);
+const SavedRecord *find_other_machine(const Collection *collection, const SavedRecord *record);

@@ -83,7 +83,7 @@ static void write_rpeak(const Page *page, const json_t *rpeak) {
 }
 
 void write_losses(Page *page) {
-    const Test *test = page->survey->best;
+    const Test *test = page->collection->best;
     const json_t *losses = test ? json_object_get(test->json, "losses") : NULL;
     if (!json_is_object(losses))
         return;

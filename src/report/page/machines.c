@@ -25,13 +25,13 @@ static char *describe(const SavedRecord *record) {
 
 // Names the records from `first` on that have its description, and strikes the later ones out.
 static void name_alike(const Page *page, char **descriptions, int first) {
-    const Survey *survey = page->survey;
+    const Collection *collection = page->collection;
     fputs("<h3>", page->html);
-    html_text(page->html, survey->records[first].path);
-    for (int i = first + 1; i < survey->record_count; i++)
+    html_text(page->html, collection->records[first].path);
+    for (int i = first + 1; i < collection->record_count; i++)
         if (descriptions[i] && strcmp(descriptions[i], descriptions[first]) == 0) {
             fputs(", ", page->html);
-            html_text(page->html, survey->records[i].path);
+            html_text(page->html, collection->records[i].path);
             free(descriptions[i]);
             descriptions[i] = NULL;
         }
@@ -40,8 +40,8 @@ static void name_alike(const Page *page, char **descriptions, int first) {
 
 static void write_other_jobs(const Page *page) {
     int count = 0;
-    for (int i = 0; i < page->survey->test_count; i++)
-        count += !saved_ran_here(page->survey->tests[i].json);
+    for (int i = 0; i < page->collection->test_count; i++)
+        count += !saved_ran_here(page->collection->tests[i].json);
     if (count > 0)
         html_element(page->html, "p class=caution",
                      "A record describes the job that wrote it. Earlier jobs, whose machine and "
@@ -50,17 +50,18 @@ static void write_other_jobs(const Page *page) {
 }
 
 void write_machines(Page *page) {
-    const Survey *survey = page->survey;
+    const Collection *collection = page->collection;
     char *descriptions[MAX_LIST];
-    for (int i = 0; i < survey->record_count; i++)
-        descriptions[i] = describe(&survey->records[i]);
+    for (int i = 0; i < collection->record_count; i++)
+        descriptions[i] = describe(&collection->records[i]);
     html_open_section(page->html, "machine", "Machine and software", "");
     int lists = 0, left_out = 0;
-    for (int i = 0; i < survey->record_count; i++) {
+    for (int i = 0; i < collection->record_count; i++) {
         if (!descriptions[i])
             continue;
-        if (lists++ < MAX_LISTS || (survey->best && survey->best->record == &survey->records[i])) {
-            if (survey->record_count > 1)
+        if (lists++ < MAX_LISTS ||
+            (collection->best && collection->best->record == &collection->records[i])) {
+            if (collection->record_count > 1)
                 name_alike(page, descriptions, i);
             fprintf(page->html, "<dl>\n%s</dl>\n", descriptions[i]);
         } else {

@@ -30,66 +30,67 @@ static const Test *only_candidate(const Test *tests, int64_t count) {
     return largest;
 }
 
-static const SavedRecord *find_record(const Survey *survey, const char *path) {
-    for (const SavedRecord *record = survey->records;
-         record < survey->records + survey->record_count; record++)
+static const SavedRecord *find_record(const Collection *collection, const char *path) {
+    for (const SavedRecord *record = collection->records;
+         record < collection->records + collection->record_count; record++)
         if (strcmp(record->path, path) == 0 || is_same_file(record->path, path))
             return record;
     return NULL;
 }
 
-static const Test *tests_of(const Survey *survey, const SavedRecord *record) {
-    const Test *tests = survey->tests;
-    for (const SavedRecord *before = survey->records; before < record; before++)
+static const Test *tests_of(const Collection *collection, const SavedRecord *record) {
+    const Test *tests = collection->tests;
+    for (const SavedRecord *before = collection->records; before < record; before++)
         tests += json_array_size(before->tests);
     return tests;
 }
 
 // `number` is the text after the colon, or NULL.
-static bool choose_run(Survey *survey, const SavedRecord *record, const char *number, Reason *why) {
-    const Test *tests = tests_of(survey, record);
+static bool choose_run(Collection *collection, const SavedRecord *record, const char *number,
+                       Error *why) {
+    const Test *tests = tests_of(collection, record);
     const long long count = (long long)json_array_size(record->tests);
     if (count == 0)
-        return refuse(why, "--power-of: %.400s holds no test", record->path);
+        return fail(why, "--power-of: %.400s holds no test", record->path);
     if (!number && count > 1) {
-        survey->metered = only_candidate(tests, count);
-        return survey->metered ||
-               refuse(why, "--power-of: %.400s holds %lld tests; add :1 to :%lld to name one",
-                      record->path, count, count);
+        collection->metered = only_candidate(tests, count);
+        return collection->metered ||
+               fail(why, "--power-of: %.400s holds %lld tests; add :1 to :%lld to name one",
+                    record->path, count, count);
     }
     char *end = NULL;
     const long long chosen = number ? strtoll(number, &end, 10) : 1;
     if ((end && *end) || chosen < 1 || chosen > count)
-        return refuse(why, "--power-of: %.400s has no test '%.40s'; its tests are 1 to %lld",
-                      record->path, number, count);
-    survey->metered = &tests[chosen - 1];
-    return has_measured_score(survey->metered) ||
-           refuse(why, "--power-of: %.500s has no measured score", test_name(survey->metered).text);
+        return fail(why, "--power-of: %.400s has no test '%.40s'; its tests are 1 to %lld",
+                    record->path, number, count);
+    collection->metered = &tests[chosen - 1];
+    return has_measured_score(collection->metered) ||
+           fail(why, "--power-of: %.500s has no measured score",
+                test_name(collection->metered).text);
 }
 
-bool find_metered_run(Survey *survey, Reason *why) {
-    const Request *request = survey->request;
+bool find_metered_run(Collection *collection, Error *why) {
+    const Request *request = collection->request;
     if (request->power_watts <= 0)
         return !*request->metered_run ||
-               refuse(why, "--power-of needs the reading too; give it with --power-watts W");
+               fail(why, "--power-of needs the reading too; give it with --power-watts W");
     if (!*request->metered_run) {
-        survey->metered = only_candidate(survey->tests, survey->test_count);
+        collection->metered = only_candidate(collection->tests, collection->test_count);
         return true;
     }
     // A file's own name may have a colon in it.
     char path[MAX_PATH];
     snprintf(path, sizeof path, "%s", request->metered_run);
-    char *colon = find_record(survey, path) ? NULL : strrchr(path, ':');
+    char *colon = find_record(collection, path) ? NULL : strrchr(path, ':');
     if (colon)
         *colon = '\0';
-    const SavedRecord *record = find_record(survey, path);
-    return record
-               ? choose_run(survey, record, colon ? colon + 1 : NULL, why)
-               : refuse(why, "--power-of: %.400s is not among the records", request->metered_run);
+    const SavedRecord *record = find_record(collection, path);
+    return record ? choose_run(collection, record, colon ? colon + 1 : NULL, why)
+                  : fail(why, "--power-of: %.400s is not among the records", request->metered_run);
 }
 
-Phrase ask_for_metered_run(const Survey *survey) {
+Phrase ask_for_metered_run(const Collection *collection) {
     return phrase("the reading of %s W is not used, as it could be of another run than the best; "
                   "name its run with --power-of RECORD[:TEST], where TEST counts from 1",
-                  rounded(survey->request->power_watts).text);
+                  rounded(collection->request->power_watts).text);
 }

@@ -1,6 +1,6 @@
 #include "nodes.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 #include "report/text/report.h"
 #include "sections.h"
 #include "standings.h"
@@ -43,11 +43,11 @@ static json_t *rank_name(double rank, const char *host, const json_t *gpu) {
 }
 
 // The section on ranks has one test's. These are all the others'.
-static json_t *tally_slow_ranks(const Survey *survey) {
-    const Test *shown = find_test_with_ranks(survey, survey->best);
+static json_t *tally_slow_ranks(const Collection *collection) {
+    const Test *shown = find_test_with_ranks(collection, collection->best);
     json_t *tally = json_object();
-    for (int i = 0; i < survey->test_count; i++) {
-        const Test *test = &survey->tests[i];
+    for (int i = 0; i < collection->test_count; i++) {
+        const Test *test = &collection->tests[i];
         if (test == shown)
             continue;
         const Standings standings = standings_of(test);
@@ -64,12 +64,12 @@ static json_t *tally_slow_ranks(const Survey *survey) {
     return tally;
 }
 
-static json_t *tally_suspects(const Survey *survey) {
+static json_t *tally_suspects(const Collection *collection) {
     json_t *tally = json_object();
     size_t index, other;
     const json_t *fault, *suspect;
-    for (int i = 0; i < survey->test_count; i++)
-        json_array_foreach(json_object_get(survey->tests[i].json, "faults"), index, fault) {
+    for (int i = 0; i < collection->test_count; i++)
+        json_array_foreach(json_object_get(collection->tests[i].json, "faults"), index, fault) {
             json_array_foreach(json_object_get(fault, "suspects"), other, suspect) {
                 tally_rank(tally,
                            rank_name(saved_number(suspect, "rank"), saved_text(suspect, "host"),
@@ -80,43 +80,43 @@ static json_t *tally_suspects(const Survey *survey) {
     return tally;
 }
 
-static int64_t count_slow_ranks(const Survey *survey) {
-    json_t *tally = tally_slow_ranks(survey);
+static int64_t count_slow_ranks(const Collection *collection) {
+    json_t *tally = tally_slow_ranks(collection);
     const int64_t count = (int64_t)json_object_size(tally);
     json_decref(tally);
     return count;
 }
 
-bool has_slow_nodes(const Survey *survey) {
-    for (int i = 0; i < survey->record_count; i++)
-        if (count_verdicts(&survey->records[i], "slow") > 0)
+bool has_slow_nodes(const Collection *collection) {
+    for (int i = 0; i < collection->record_count; i++)
+        if (count_verdicts(&collection->records[i], "slow") > 0)
             return true;
-    return count_slow_ranks(survey) > 0;
+    return count_slow_ranks(collection) > 0;
 }
 
 // Such as "1 node slow, 3 nodes sound".
-static Reason sum_up(const SavedRecord *record) {
-    Reason text = {""};
+static String sum_up(const SavedRecord *record) {
+    String text = {""};
     for (int i = 0; i < COUNT_OF(VERDICTS); i++)
         if (count_verdicts(record, VERDICTS[i]) > 0)
-            add_phrase(&text, ", ", "%s %s",
-                       counted(count_verdicts(record, VERDICTS[i]), "node").text, VERDICTS[i]);
+            string_append(&text, ", ", "%s %s",
+                          counted(count_verdicts(record, VERDICTS[i]), "node").text, VERDICTS[i]);
     if (saved_number(burn_in_of(record), "changed_answers") > 0)
-        add_phrase(&text, "; ", "the fingerprint changed in %.0f of its tests",
-                   saved_number(burn_in_of(record), "changed_answers"));
+        string_append(&text, "; ", "the fingerprint changed in %.0f of its tests",
+                      saved_number(burn_in_of(record), "changed_answers"));
     return text;
 }
 
-void write_node_alarms(FILE *html, const Survey *survey) {
-    for (const SavedRecord *record = survey->records;
-         record < survey->records + survey->record_count; record++) {
+void write_node_alarms(FILE *html, const Collection *collection) {
+    for (const SavedRecord *record = collection->records;
+         record < collection->records + collection->record_count; record++) {
         const bool alarming = count_verdicts(record, "suspect") || count_verdicts(record, "slow") ||
                               saved_number(burn_in_of(record), "changed_answers") > 0;
         if (alarming || count_verdicts(record, "not judged"))
             html_element(html, alarming ? "p class=alarm" : "p class=caution",
                          "The burn-in of %s: %s.", record->path, sum_up(record).text);
     }
-    const int64_t slow = count_slow_ranks(survey);
+    const int64_t slow = count_slow_ranks(collection);
     if (slow > 0)
         html_element(html, "p class=caution", "Other tests show %s.",
                      counted(slow, "slow rank").text);
@@ -197,7 +197,7 @@ static void write_tally(const Page *page, json_t *tally, const char *title, cons
         html_element(html, "td", "%d", row->count);
         html_element(html, "td class=words", "%s%s",
                      row->share > 0 ? phrase("%s, in ", percent(row->share).text).text : "",
-                     test_name(&page->survey->tests[row->test]).text);
+                     test_name(&page->collection->tests[row->test]).text);
     }
     html_close_table(html);
     write_rest(html, count);
@@ -205,16 +205,16 @@ static void write_tally(const Page *page, json_t *tally, const char *title, cons
 }
 
 void write_nodes(Page *page) {
-    const Survey *survey = page->survey;
-    json_t *suspects = tally_suspects(survey), *slow = tally_slow_ranks(survey);
+    const Collection *collection = page->collection;
+    json_t *suspects = tally_suspects(collection), *slow = tally_slow_ranks(collection);
     bool any = json_object_size(suspects) + json_object_size(slow) > 0;
-    for (int i = 0; i < survey->record_count; i++)
-        any |= burn_in_of(&survey->records[i]) != NULL;
+    for (int i = 0; i < collection->record_count; i++)
+        any |= burn_in_of(&collection->records[i]) != NULL;
     if (any) {
         html_open_section(page->html, "nodes", "Nodes", "");
-        for (int i = 0; i < survey->record_count; i++)
-            if (burn_in_of(&survey->records[i]))
-                write_burn_in(page->html, &survey->records[i]);
+        for (int i = 0; i < collection->record_count; i++)
+            if (burn_in_of(&collection->records[i]))
+                write_burn_in(page->html, &collection->records[i]);
         write_tally(page, suspects, "Suspects of the guard's faults",
                     "<tr><th class=words>Suspect<th>Faults<th class=words>First in\n");
         write_tally(page, slow,

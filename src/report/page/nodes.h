@@ -4,6 +4,6 @@
 #include "collection.h"
 
 // By a burn-in's verdict, or in a test other than the one whose ranks the page shows.
-bool has_slow_nodes(const Survey *survey);
+bool has_slow_nodes(const Collection *collection);
 // For the headline.
-void write_node_alarms(FILE *html, const Survey *survey);
+void write_node_alarms(FILE *html, const Collection *collection);

@@ -54,7 +54,7 @@ void write_scope(Page *page, const char *figures, const Test *test) {
             figures, test_name(test).text,
             test->basis == SIMULATED ? "time" : duration(saved_last_seconds(test->json)).text,
             saved_number(test->json, "resumed_from_step"));
-    else if (page->survey->test_count > 1)
+    else if (page->collection->test_count > 1)
         html_element(page->html, "p class=note", "%s are those of %s.", figures,
                      test_name(test).text);
 }
@@ -64,28 +64,28 @@ static bool is_a_record(const char *path) {
     struct stat file;
     SavedRecord record = {0};
     const bool is_one = strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-                        saved_open(path, &record, &(Reason){0});
+                        saved_open(path, &record, &(Error){0});
     saved_close(&record);
     return is_one;
 }
 
-static bool deliver(const char *path, const char *text, Reason *why) {
+static bool deliver(const char *path, const char *text, Error *why) {
     if (is_a_record(path))
-        return refuse(why, "the page would overwrite the record %.400s; name another file with -o",
-                      path);
+        return fail(why, "the page would overwrite the record %.400s; name another file with -o",
+                    path);
     OutputFile file;
     return (output_file_prepare(&file, path) && output_file_write(&file, write_text, text)) ||
-           refuse(why, "cannot write the page %.400s: %s", path,
-                  errno == EISDIR ? "it is a folder" : strerror(errno));
+           fail(why, "cannot write the page %.400s: %s", path,
+                errno == EISDIR ? "it is a folder" : strerror(errno));
 }
 
-bool page_write(const Survey *survey, const char *path, Reason *why) {
+bool page_write(const Collection *collection, const char *path, Error *why) {
     static void (*const sections[])(Page *) = {
         write_headline, write_nodes, write_campaign, write_scores, write_losses,  write_refinement,
         write_steps,    write_ranks, write_tests,    write_energy, write_machines};
     char *text;
     size_t bytes;
-    Page page = {.survey = survey, .html = or_exit(open_memstream(&text, &bytes))};
+    Page page = {.collection = collection, .html = or_exit(open_memstream(&text, &bytes))};
     fputs(HEAD, page.html);
     for (int i = 0; i < COUNT_OF(sections); i++)
         sections[i](&page);

@@ -4,15 +4,15 @@
 #include "bench/options/input.h"
 #include "record/saved.h"
 
-typedef struct Survey Survey;
+typedef struct Collection Collection;
 
 // Reads the request's records. NULL, with the reason, if one is unusable or --power-of names no
 // run.
-Survey *survey_open(const Request *request, Reason *why);
-void survey_close(Survey *survey);
+Collection *collection_open(const Request *request, Error *why);
+void collection_close(Collection *collection);
 
 // `path` may be "-", for standard output. A failure leaves an existing file as it was.
-bool page_write(const Survey *survey, const char *path, Reason *why);
+bool page_write(const Collection *collection, const char *path, Error *why);
 
 // Prints nothing, and gives the reason, if the runs are unfit for a submission.
-bool top500_print(const Survey *survey, FILE *stream, Reason *why);
+bool top500_print(const Collection *collection, FILE *stream, Error *why);

@@ -41,7 +41,7 @@ void plot_close(Plot *plot) {
     fclose(plot->script);
     char *document = *page->failure.text ? NULL : gnuplot_run(plot->script_text, &page->failure);
     if (document && !svg_embed(page->html, document, ++page->plot_count, plot->texts))
-        refuse(&page->failure, "gnuplot gave no SVG; the page needs version 5 or later");
+        fail(&page->failure, "gnuplot gave no SVG; the page needs version 5 or later");
     fputs("</figure>\n", page->html);
     free(document);
     free(plot->script_text);

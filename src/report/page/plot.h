@@ -14,10 +14,10 @@
 enum { HALF_WIDTH = 450, FULL_WIDTH = 920, PLOT_HEIGHT = 240, MAX_DOTS = 1024 };
 
 typedef struct {
-    const Survey *survey;
+    const Collection *collection;
     FILE *html;
     int plot_count;
-    Reason failure; // the first; "" so far
+    Error failure; // the first; "" so far
 } Page;
 
 typedef struct {

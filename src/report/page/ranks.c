@@ -144,7 +144,7 @@ static void write_outliers(const Page *page, const Standings *standings, bool ra
     }
     if (rated && !standings->telling)
         html_element(html, "p class=note", "The test was too short to tell slow ranks.");
-    else if (rated && !slow && has_slow_nodes(page->survey))
+    else if (rated && !slow && has_slow_nodes(page->collection))
         html_element(html, "p class=caution",
                      "This test shows no slow rank, but other tests do: see Nodes, above.");
     else if (rated)
@@ -163,7 +163,7 @@ static void write_outliers(const Page *page, const Standings *standings, bool ra
 }
 
 void write_ranks(Page *page) {
-    const Test *test = find_test_with_ranks(page->survey, page->survey->best);
+    const Test *test = find_test_with_ranks(page->collection, page->collection->best);
     if (!test || json_array_size(json_object_get(test->json, "ranks")) < 2)
         return;
     const Standings kinds = standings_of(test);
@@ -180,7 +180,7 @@ void write_ranks(Page *page) {
     write_kinds(page->html, &kinds);
     qsort_r(sorted.ranks, sorted.count, sizeof *sorted.ranks, most_notable_first, &sorted);
     write_outliers(page, &sorted, rated);
-    if (test != page->survey->best)
+    if (test != page->collection->best)
         html_element(page->html, "p class=note",
                      "These are from test %d, a repeat of the best, whose ranks the record keeps.",
                      test->number);

@@ -35,7 +35,7 @@ static void draw_residuals(Page *page, const json_t *refinement) {
 }
 
 void write_refinement(Page *page) {
-    const Test *test = page->survey->best;
+    const Test *test = page->collection->best;
     const json_t *refinement = test ? json_object_get(test->json, "refinement") : NULL, *check;
     if (!refinement)
         return;

@@ -8,20 +8,20 @@ enum { LETTERS_ALONG_X = 52, LONGEST_TICK = 16, FEW_DOTS = 40 };
 
 static const char *const CURVE_COLOURS[MAX_CURVES] = {BLUE, AMBER, PURPLE, GREY};
 
-static Phrase score_name(const Survey *survey) {
-    return phrase("%s%s", score_unit(survey).name, caveat(survey->best->basis));
+static Phrase score_name(const Collection *collection) {
+    return phrase("%s%s", score_unit(collection).name, caveat(collection->best->basis));
 }
 
 static double dot_size(int count) {
     return count <= FEW_DOTS ? 0.7 : 0.35;
 }
 
-static double x_of(const Sweep *sweep, const Sample *sample) {
+static double x_of(const ScoreSeries *sweep, const Sample *sample) {
     return sweep->dimension == DIMENSION_N ? (double)order_of(sample->best) : sample->place;
 }
 
 // As many as fit side by side.
-static void name_places(Plot *plot, const Sweep *sweep) {
+static void name_places(Plot *plot, const ScoreSeries *sweep) {
     int64_t longest = 0;
     for (int i = 0; i < sweep->sample_count; i++)
         longest =
@@ -40,8 +40,8 @@ static void name_places(Plot *plot, const Sweep *sweep) {
 }
 
 // Defines $curve0, $curve1 and so on.
-static void add_curve(Plot *plot, const Sweep *sweep, int curve) {
-    const Unit unit = score_unit(plot->page->survey);
+static void add_curve(Plot *plot, const ScoreSeries *sweep, int curve) {
+    const Unit unit = score_unit(plot->page->collection);
     Dot *best = new_array(sweep->sample_count, sizeof *best);
     const Test *member = NULL;
     int count = 0;
@@ -56,7 +56,7 @@ static void add_curve(Plot *plot, const Sweep *sweep, int curve) {
                 plot,
                 "set arrow from %.10e,%e to %.10e,%e nohead back linewidth 4 linecolor '#c3d5f3'",
                 dot.x, dot.y, dot.x, sample->worst->gflops / unit.gflops);
-        if (member == plot->page->survey->best)
+        if (member == plot->page->collection->best)
             plot_line(plot,
                       "set label '' at %.10e,%e point pointtype 6 pointsize 1.5 linewidth 2 "
                       "linecolor '" GREEN "' front",
@@ -68,7 +68,7 @@ static void add_curve(Plot *plot, const Sweep *sweep, int curve) {
     free(best);
 }
 
-static void draw_sweep(Page *page, const Sweep *sweep) {
+static void draw_sweep(Page *page, const ScoreSeries *sweep) {
     const Sample *samples = sweep->samples;
     const Dimension dimension = sweep->dimension;
     double highest = 0;
@@ -77,8 +77,8 @@ static void draw_sweep(Page *page, const Sweep *sweep) {
     Plot plot;
     plot_open(&plot, page, HALF_WIDTH, PLOT_HEIGHT,
               phrase("Score against %s", dimension_name(dimension)).text);
-    plot_axes(&plot, dimension_title(dimension), score_name(page->survey).text,
-              highest / score_unit(page->survey).gflops);
+    plot_axes(&plot, dimension_title(dimension), score_name(page->collection).text,
+              highest / score_unit(page->collection).gflops);
     if (dimension == DIMENSION_N)
         plot_count_along_x(&plot, x_of(sweep, samples),
                            x_of(sweep, &samples[sweep->sample_count - 1]));
@@ -113,12 +113,12 @@ typedef struct {
     int count;
 } Repeats;
 
-static Repeats find_repeats(const Survey *survey) {
-    Test *tests = new_array(survey->test_count, sizeof *tests);
+static Repeats find_repeats(const Collection *collection) {
+    Test *tests = new_array(collection->test_count, sizeof *tests);
     int count = 0;
-    for (int i = 0; i < survey->test_count; i++)
-        if (competes(survey, &survey->tests[i])) {
-            tests[count] = survey->tests[i];
+    for (int i = 0; i < collection->test_count; i++)
+        if (competes(collection, &collection->tests[i])) {
+            tests[count] = collection->tests[i];
             tests[count++].number = i + 1;
         }
     qsort(tests, count, sizeof *tests, by_settings_then_score);
@@ -138,8 +138,8 @@ static Repeats find_repeats(const Survey *survey) {
 static void draw_repeats(Page *page, Repeats repeats) {
     Plot plot;
     plot_open(&plot, page, HALF_WIDTH, PLOT_HEIGHT, "Score against repeats of the same settings");
-    plot_axes(&plot, page->survey->record_count > 1 ? "Test, through all records" : "Test",
-              phrase("%% of the best repeat%s", caveat(page->survey->best->basis)).text, 100);
+    plot_axes(&plot, page->collection->record_count > 1 ? "Test, through all records" : "Test",
+              phrase("%% of the best repeat%s", caveat(page->collection->best->basis)).text, 100);
     plot_count_along_x(&plot, repeats.dots[0].x, repeats.dots[repeats.count - 1].x);
     plot_dots(&plot, "repeats", repeats.dots, repeats.count);
     plot_line(&plot, "plot $repeats with points pointtype 7 pointsize %g linecolor '" BLUE "'",
@@ -148,17 +148,18 @@ static void draw_repeats(Page *page, Repeats repeats) {
 }
 
 static void write_notes(const Page *page, bool swept) {
-    const Survey *survey = page->survey;
+    const Collection *collection = page->collection;
     int other_machines = 0, other_jobs = 0;
-    for (const Test *test = survey->tests; test < survey->tests + survey->test_count; test++) {
-        other_machines += competes(survey, test) && test->of_other_machine;
-        other_jobs += competes(survey, test) && !saved_ran_here(test->json);
+    for (const Test *test = collection->tests; test < collection->tests + collection->test_count;
+         test++) {
+        other_machines += competes(collection, test) && test->of_other_machine;
+        other_jobs += competes(collection, test) && !saved_ran_here(test->json);
     }
     if (swept)
         html_element(page->html, "p class=note",
                      "A dot is the highest score at its value, and a pale bar reaches down to "
                      "the lowest. The ring marks %s, which the sections below describe.",
-                     test_name(survey->best).text);
+                     test_name(collection->best).text);
     if (other_machines)
         html_element(page->html, "p class=note",
                      "The curves are of the best test's machine, and leave out %s of others.",
@@ -170,19 +171,19 @@ static void write_notes(const Page *page, bool swept) {
 }
 
 void write_scores(Page *page) {
-    const Survey *survey = page->survey;
-    if (!survey->best)
+    const Collection *collection = page->collection;
+    if (!collection->best)
         return;
     // A variant only names a test, so it gets no plot.
-    Sweep sweeps[DIMENSION_VARIANT];
+    ScoreSeries sweeps[DIMENSION_VARIANT];
     bool swept = false;
     for (Dimension dimension = 0; dimension < DIMENSION_VARIANT; dimension++) {
-        sweeps[dimension] = sweep_along(dimension, survey);
+        sweeps[dimension] = sweep_along(dimension, collection);
         swept |= sweeps[dimension].curve_count > 0;
     }
-    const Repeats repeats = find_repeats(survey);
+    const Repeats repeats = find_repeats(collection);
     if (swept || repeats.count > 0) {
-        html_open_section(page->html, "scores", "Scores", caveat(survey->best->basis));
+        html_open_section(page->html, "scores", "Scores", caveat(collection->best->basis));
         fputs("<div class=plots>\n", page->html);
         for (Dimension dimension = 0; dimension < DIMENSION_VARIANT; dimension++)
             if (sweeps[dimension].curve_count > 0)

@@ -15,7 +15,7 @@ static int by_value(const void *a, const void *b, void *dimension) {
     return compare_along(*(Dimension *)dimension, first->best, second->best);
 }
 
-static void merge_equal_samples(Sweep *sweep) {
+static void merge_equal_samples(ScoreSeries *sweep) {
     int kept = 0;
     for (int i = 0; i < sweep->sample_count; i++) {
         const Sample next = sweep->samples[i];
@@ -31,7 +31,7 @@ static void merge_equal_samples(Sweep *sweep) {
 }
 
 // A value that only follows N, as a default NB does, makes no curve.
-static void keep_curves(Sweep *sweep) {
+static void keep_curves(ScoreSeries *sweep) {
     Sample *samples = sweep->samples;
     int kept = 0;
     for (int first = 0, end = 0; first < sweep->sample_count && sweep->curve_count < MAX_CURVES;
@@ -52,17 +52,19 @@ static void keep_curves(Sweep *sweep) {
 
 // Precisions meet only in their own plot, and machines in that of the records. The others keep to
 // the best test's.
-static bool belongs(Dimension dimension, const Survey *survey, const Test *test) {
-    return competes(survey, test) && (dimension == DIMENSION_RECORD || !test->of_other_machine) &&
+static bool belongs(Dimension dimension, const Collection *collection, const Test *test) {
+    return competes(collection, test) &&
+           (dimension == DIMENSION_RECORD || !test->of_other_machine) &&
            (dimension == DIMENSION_PRECISION ||
-            compare_along(DIMENSION_PRECISION, test, survey->best) == 0);
+            compare_along(DIMENSION_PRECISION, test, collection->best) == 0);
 }
 
-Sweep sweep_along(Dimension dimension, const Survey *survey) {
-    Sample *samples = new_array(survey->test_count, sizeof *samples);
-    Sweep sweep = {.dimension = dimension, .samples = samples};
-    for (const Test *test = survey->tests; test < survey->tests + survey->test_count; test++)
-        if (belongs(dimension, survey, test))
+ScoreSeries sweep_along(Dimension dimension, const Collection *collection) {
+    Sample *samples = new_array(collection->test_count, sizeof *samples);
+    ScoreSeries sweep = {.dimension = dimension, .samples = samples};
+    for (const Test *test = collection->tests; test < collection->tests + collection->test_count;
+         test++)
+        if (belongs(dimension, collection, test))
             samples[sweep.sample_count++] = (Sample){.best = test, .worst = test};
     qsort_r(samples, sweep.sample_count, sizeof *samples, by_curve, &dimension);
     merge_equal_samples(&sweep);

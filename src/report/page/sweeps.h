@@ -17,11 +17,11 @@ typedef struct {
     int curve_count; // 0 if the dimension was not swept
     int sample_count, place_count;
     Sample *samples; // by place; the caller frees them
-} Sweep;
+} ScoreSeries;
 
 // Scores depend on N above all, so along a setting each of the largest N has its own curve.
 static inline bool has_curve_per_order(Dimension dimension) {
     return dimension != DIMENSION_N && dimension != DIMENSION_RECORD;
 }
 
-Sweep sweep_along(Dimension dimension, const Survey *survey);
+ScoreSeries sweep_along(Dimension dimension, const Collection *collection);

@@ -1,6 +1,6 @@
 // The figures of a TOP500 submission, from runs that meet its rules.
-#include "base/phrases.h"
 #include "base/say.h"
+#include "base/text.h"
 #include "inventory.h"
 #include "meter.h"
 #include "sweeps.h"
@@ -9,69 +9,70 @@
 
 static const double OFFICIAL_THRESHOLD = 16;
 
-static bool check_run(const Test *test, Reason *why) {
+static bool check_run(const Test *test, Error *why) {
     const json_t *residual = json_object_get(test->json, "residual");
     if (test->basis == MODELLED)
-        return refuse(why, "was modelled, not run");
+        return fail(why, "was modelled, not run");
     if (has_status(test, "planned"))
-        return refuse(why, "was only planned, not run");
+        return fail(why, "was only planned, not run");
     if (test->basis == SIMULATED)
-        return refuse(why, "ran on a simulated GPU");
+        return fail(why, "ran on a simulated GPU");
     if (has_any(test, "injected"))
-        return refuse(why, "had a fault injected");
+        return fail(why, "had a fault injected");
     if (has_any(test, "faults"))
-        return refuse(why, "had faults detected while it ran");
+        return fail(why, "had faults detected while it ran");
     // Such a test claims nothing, so it spoils nothing.
     if (has_no_result(test))
         return true;
     if (has_status(test, "failed"))
-        return refuse(why, "failed the residual check");
+        return fail(why, "failed the residual check");
     if (!is_fp64(test))
-        return refuse(why, "ran in %s, and TOP500 needs fp64", saved_text(test->json, "precision"));
+        return fail(why, "ran in %s, and TOP500 needs fp64", saved_text(test->json, "precision"));
     if (has_status(test, "unchecked") || !json_is_number(residual))
-        return refuse(why, "was unchecked; run it with a threshold of %g", OFFICIAL_THRESHOLD);
+        return fail(why, "was unchecked; run it with a threshold of %g", OFFICIAL_THRESHOLD);
     if (!has_status(test, "passed"))
-        return refuse(why, "has the status %s", status_of(test));
+        return fail(why, "has the status %s", status_of(test));
     return json_number_value(residual) < OFFICIAL_THRESHOLD ||
-           refuse(why, "passed only a threshold of %g; its residual, %g, is not below %g",
-                  saved_number(test->record->root, "threshold"), json_number_value(residual),
-                  OFFICIAL_THRESHOLD);
+           fail(why, "passed only a threshold of %g; its residual, %g, is not below %g",
+                saved_number(test->record->root, "threshold"), json_number_value(residual),
+                OFFICIAL_THRESHOLD);
 }
 
 // Rmax and the power must be of one run on the machine that is listed.
-static bool check_origin(const Test *test, Reason *why) {
+static bool check_origin(const Test *test, Error *why) {
     if (saved_is_from_earlier_job(test->json))
-        return refuse(why, "was run by an earlier job, whose machine the record does not describe; "
-                           "use that job's record, or run it again");
+        return fail(why, "was run by an earlier job, whose machine the record does not describe; "
+                         "use that job's record, or run it again");
     return !saved_is_resumed(test->json) ||
-           refuse(why, "was resumed from a checkpoint at step %.0f; run it again in one job",
-                  saved_number(test->json, "resumed_from_step"));
+           fail(why, "was resumed from a checkpoint at step %.0f; run it again in one job",
+                saved_number(test->json, "resumed_from_step"));
 }
 
-static bool check_runs(const Survey *survey, Reason *why) {
-    Reason flaw;
-    for (const Test *test = survey->tests; test < survey->tests + survey->test_count; test++) {
-        const bool is_submitted = test == survey->best || test == survey->metered;
+static bool check_runs(const Collection *collection, Error *why) {
+    Error flaw;
+    for (const Test *test = collection->tests; test < collection->tests + collection->test_count;
+         test++) {
+        const bool is_submitted = test == collection->best || test == collection->metered;
         if (!check_run(test, &flaw) || (is_submitted && !check_origin(test, &flaw)))
-            return refuse(why, "no TOP500 figures: %.330s (N = %lld) %.200s", test_name(test).text,
-                          order_of(test), flaw.text);
+            return fail(why, "no TOP500 figures: %.330s (N = %lld) %.200s", test_name(test).text,
+                        order_of(test), flaw.text);
     }
-    const SavedRecord *other = find_other_machine(survey, survey->records);
+    const SavedRecord *other = find_other_machine(collection, collection->records);
     if (other)
-        return refuse(why,
-                      "no TOP500 figures: %.240s and %.240s are of different machines; their "
-                      "hosts, cores or GPUs differ",
-                      survey->records->path, other->path);
-    for (const SavedRecord *record = survey->records;
-         record < survey->records + survey->record_count; record++)
+        return fail(why,
+                    "no TOP500 figures: %.240s and %.240s are of different machines; their "
+                    "hosts, cores or GPUs differ",
+                    collection->records->path, other->path);
+    for (const SavedRecord *record = collection->records;
+         record < collection->records + collection->record_count; record++)
         if (json_object_get(record->root, "tuning"))
-            return refuse(
+            return fail(
                 why,
                 "no TOP500 figures: %.300s holds a search's trials; run the input that tune wrote",
                 record->path);
-    return survey->best ||
-           refuse(why, "no TOP500 figures: no test in %.300s%s ran to a score",
-                  survey->records->path, survey->record_count > 1 ? " or the other records" : "");
+    return collection->best || fail(why, "no TOP500 figures: no test in %.300s%s ran to a score",
+                                    collection->records->path,
+                                    collection->record_count > 1 ? " or the other records" : "");
 }
 
 static void print_fact(FILE *stream, const char *name, const char *text) {
@@ -82,11 +83,11 @@ static Phrase gflops(double value) {
     return phrase(value < 100 ? "%.4g GF/s" : "%.1f GF/s", value);
 }
 
-static void print_peak(FILE *stream, const Survey *survey) {
-    const Test *best = survey->best;
+static void print_peak(FILE *stream, const Collection *collection) {
+    const Test *best = collection->best;
     const json_t *recorded = json_object_get(best->json, "rpeak");
-    const double rpeak = rpeak_gflops(survey, best);
-    const bool overridden = survey->request->rpeak > 0;
+    const double rpeak = rpeak_gflops(collection, best);
+    const bool overridden = collection->request->rpeak > 0;
     if (rpeak <= 0) {
         print_fact(stream, "Rpeak", "unknown; give it with --rpeak GFLOPS");
         return;
@@ -105,15 +106,15 @@ static void print_peak(FILE *stream, const Survey *survey) {
 }
 
 // Where the best score at each N first rises to half of Rmax.
-static Phrase half_order(const Survey *survey) {
-    const double half = survey->best->gflops / 2;
-    Survey own = *survey; // without the tests that other jobs had a part in
-    own.tests = new_array(survey->test_count, sizeof *own.tests);
+static Phrase half_order(const Collection *collection) {
+    const double half = collection->best->gflops / 2;
+    Collection own = *collection; // without the tests that other jobs had a part in
+    own.tests = new_array(collection->test_count, sizeof *own.tests);
     own.test_count = 0;
-    for (int i = 0; i < survey->test_count; i++)
-        if (saved_ran_here(survey->tests[i].json))
-            own.tests[own.test_count++] = survey->tests[i];
-    const Sweep sweep = sweep_along(DIMENSION_N, &own);
+    for (int i = 0; i < collection->test_count; i++)
+        if (saved_ran_here(collection->tests[i].json))
+            own.tests[own.test_count++] = collection->tests[i];
+    const ScoreSeries sweep = sweep_along(DIMENSION_N, &own);
     int above = 0;
     while (above < sweep.sample_count && sweep.samples[above].best->gflops < half)
         above++;
@@ -131,20 +132,20 @@ static Phrase half_order(const Survey *survey) {
     return result;
 }
 
-static void print_meter(FILE *stream, const Survey *survey) {
-    const Test *metered = survey->metered;
-    const double watts = survey->request->power_watts;
+static void print_meter(FILE *stream, const Collection *collection) {
+    const Test *metered = collection->metered;
+    const double watts = collection->request->power_watts;
     if (!metered) {
-        print_fact(stream, "Power", ask_for_metered_run(survey).text);
+        print_fact(stream, "Power", ask_for_metered_run(collection).text);
         return;
     }
     print_fact(stream, "Power",
                phrase("%s W, as given%s", rounded(watts).text,
-                      metered == survey->best ? "" : ", for another run than Rmax's")
+                      metered == collection->best ? "" : ", for another run than Rmax's")
                    .text);
-    if (survey->test_count > 1) {
-        Reason run = test_name(metered);
-        add_phrase(&run, ", ", "N = %lld, %s", order_of(metered), gflops(metered->gflops).text);
+    if (collection->test_count > 1) {
+        String run = test_name(metered);
+        string_append(&run, ", ", "N = %lld, %s", order_of(metered), gflops(metered->gflops).text);
         print_fact(stream, "Power of", run.text);
     }
     print_fact(stream, "Per watt", gflops(metered->gflops / watts).text);
@@ -167,10 +168,11 @@ static void print_counters(FILE *stream, const Test *best) {
                    : "not given, as other devices did much of the work");
 }
 
-static void print_run(FILE *stream, const Survey *survey) {
-    const Test *best = survey->best;
+static void print_run(FILE *stream, const Collection *collection) {
+    const Test *best = collection->best;
     int unfinished = 0, elsewhere = 0;
-    for (const Test *test = survey->tests; test < survey->tests + survey->test_count; test++) {
+    for (const Test *test = collection->tests; test < collection->tests + collection->test_count;
+         test++) {
         unfinished += has_no_result(test);
         elsewhere += test->scored && !saved_ran_here(test->json);
     }
@@ -182,9 +184,9 @@ static void print_run(FILE *stream, const Survey *survey) {
                       saved_text(best->json, "start"))
                    .text);
     print_fact(stream, "Record", best->record->path);
-    Reason idle = idle_ranks(survey, best);
+    String idle = idle_ranks(collection, best);
     if (*idle.text) {
-        add_phrase(&idle, "; ", "the hardware below and a derived Rpeak count every rank");
+        string_append(&idle, "; ", "the hardware below and a derived Rpeak count every rank");
         print_fact(stream, "Note", idle.text);
     }
     if (elsewhere)
@@ -199,21 +201,21 @@ static void print_run(FILE *stream, const Survey *survey) {
                 .text);
 }
 
-bool top500_print(const Survey *survey, FILE *stream, Reason *why) {
-    if (!check_runs(survey, why))
+bool top500_print(const Collection *collection, FILE *stream, Error *why) {
+    if (!check_runs(collection, why))
         return false;
-    const Test *best = survey->best;
+    const Test *best = collection->best;
     print_fact(stream, "Rmax", gflops(best->gflops).text);
     print_fact(stream, "Nmax", dimension_value(DIMENSION_N, best).text);
-    print_peak(stream, survey);
-    print_fact(stream, "N1/2", half_order(survey).text);
-    if (survey->request->power_watts > 0)
-        print_meter(stream, survey);
+    print_peak(stream, collection);
+    print_fact(stream, "N1/2", half_order(collection).text);
+    if (collection->request->power_watts > 0)
+        print_meter(stream, collection);
     else
         print_counters(stream, best);
-    print_run(stream, survey);
+    print_run(stream, collection);
     list_hardware(best->record, print_fact, stream);
     list_software(best->record, print_fact, stream);
     return (fflush(stream) == 0 && !ferror(stream)) ||
-           refuse(why, "cannot write the figures: %s", strerror(errno));
+           fail(why, "cannot write the figures: %s", strerror(errno));
 }

@@ -1,6 +1,6 @@
 #include "wording.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -77,42 +77,43 @@ const char *caveat(Basis basis) {
     return caveats[basis];
 }
 
-Unit score_unit(const Survey *survey) {
-    const Test *best = survey->best;
+Unit score_unit(const Collection *collection) {
+    const Test *best = collection->best;
     return best->basis == SIMULATED ? (Unit){"% of the best", best->gflops / 100}
                                     : rate_unit(best->gflops);
 }
 
-Reason test_name(const Test *test) {
-    Reason name = {""};
-    add_phrase(&name, "", "test %d of %.300s", test->number, test->record->path);
+String test_name(const Test *test) {
+    String name = {""};
+    string_append(&name, "", "test %d of %.300s", test->number, test->record->path);
     return name;
 }
 
-Reason idle_ranks(const Survey *survey, const Test *test) {
+String idle_ranks(const Collection *collection, const Test *test) {
     enum { MOST_NAMED = 4, LONGEST_NAME = 24 };
-    Reason text = {""};
+    String text = {""};
     int64_t idle = saved_idle_ranks(test->record, test->json);
-    const Test *repeat = find_test_with_ranks(survey, test);
+    const Test *repeat = find_test_with_ranks(collection, test);
     if (idle == 0 && repeat && repeat != test) {
         test = repeat;
         idle = saved_idle_ranks(test->record, test->json);
-        add_phrase(&text, "", "In test %d, a repeat whose ranks the record keeps,", test->number);
+        string_append(&text, "", "In test %d, a repeat whose ranks the record keeps,",
+                      test->number);
     }
     if (idle == 0)
-        return (Reason){""};
-    add_phrase(&text, " ", "%lld of %s sat out", (long long)idle,
-               counted(saved_rank_count(test->record, test->json), "rank").text);
+        return (String){""};
+    string_append(&text, " ", "%lld of %s sat out", (long long)idle,
+                  counted(saved_rank_count(test->record, test->json), "rank").text);
     int named = 0;
     size_t rank;
     const json_t *part;
     json_array_foreach(saved_parts(test->json), rank, part) {
         if (*saved_text(part, "sits_out") && named++ < MOST_NAMED)
-            add_phrase(&text, named == 1 ? ": " : ", ", "rank %zu on %s (%s)", rank,
-                       shortened(saved_text(part, "host"), LONGEST_NAME).text,
-                       shortened(saved_text(part, "sits_out"), LONGEST_NAME).text);
+            string_append(&text, named == 1 ? ": " : ", ", "rank %zu on %s (%s)", rank,
+                          shortened(saved_text(part, "host"), LONGEST_NAME).text,
+                          shortened(saved_text(part, "sits_out"), LONGEST_NAME).text);
     }
     if (named > MOST_NAMED)
-        add_phrase(&text, " ", "and %d more", named - MOST_NAMED);
+        string_append(&text, " ", "and %d more", named - MOST_NAMED);
     return text;
 }

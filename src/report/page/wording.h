@@ -1,6 +1,7 @@
 // Numbers, names and tests as short phrases.
 #pragma once
 
+#include "base/text.h"
 #include "collection.h"
 
 typedef struct {
@@ -28,10 +29,10 @@ Phrase rate(double gflops);
 
 // What must stand beside a figure that was not measured, such as " (modelled)"; else "".
 const char *caveat(Basis basis);
-// For the survey's scores. Simulated ones are no speeds, so they are shares of the best.
-Unit score_unit(const Survey *survey);
+// For the collection's scores. Simulated ones are no speeds, so they are shares of the best.
+Unit score_unit(const Collection *collection);
 
 // Such as "test 2 of b.json".
-Reason test_name(const Test *test);
+String test_name(const Test *test);
 // Such as "1 of 4 ranks sat out: rank 3 on node3 (too slow)"; or "" if none is known to have.
-Reason idle_ranks(const Survey *survey, const Test *test);
+String idle_ranks(const Collection *collection, const Test *test);

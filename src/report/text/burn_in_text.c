@@ -1,28 +1,28 @@
 // A burn-in's verdict in words.
-#include "base/phrases.h"
+#include "base/text.h"
 #include "record/saved.h"
 #include "report.h"
 
 enum { MOST_NODES_LISTED = 16 };
 
-Reason burn_in_evidence(const json_t *node) {
+String burn_in_evidence(const json_t *node) {
     const int64_t faults = json_integer_value(json_object_get(node, "faults"));
     const bool has_peers = json_is_number(json_object_get(node, "against_peers")),
                has_start = json_is_number(json_object_get(node, "against_start"));
-    Reason facts = {0};
-    add_phrase(&facts, "", "%lld fault%s", (long long)faults, plural(faults));
+    String facts = {0};
+    string_append(&facts, "", "%lld fault%s", (long long)faults, plural(faults));
     if (has_peers)
-        add_phrase(&facts, ", ", "%.0f%% of its peers' rate",
-                   100 * saved_number(node, "against_peers"));
+        string_append(&facts, ", ", "%.0f%% of its peers' rate",
+                      100 * saved_number(node, "against_peers"));
     if (has_start)
-        add_phrase(&facts, ", ", "%.0f%% of its first runs' rate",
-                   100 * saved_number(node, "against_start"));
+        string_append(&facts, ", ", "%.0f%% of its first runs' rate",
+                      100 * saved_number(node, "against_start"));
     if (!has_peers && !has_start && saved_text_is(node, "verdict", "sound"))
-        add_phrase(&facts, "; ", "its rate was not compared");
+        string_append(&facts, "; ", "its rate was not compared");
     size_t index;
     const json_t *reason;
     json_array_foreach(json_object_get(node, "reasons"), index, reason) {
-        add_phrase(&facts, "; ", "%s", json_string_value(reason));
+        string_append(&facts, "; ", "%s", json_string_value(reason));
     }
     return facts;
 }

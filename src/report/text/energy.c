@@ -1,6 +1,6 @@
 #include "energy.h"
 
-#include "base/phrases.h"
+#include "base/text.h"
 #include "record/record_json.h"
 #include "report.h"
 
@@ -29,10 +29,10 @@ typedef struct {
     int first_unreadable; // a rank, or -1
 } SourceSum;
 
-static Reason unit_of(const RankProfile *profile, EnergySource source) {
-    Reason name = {""};
-    add_phrase(&name, "", "%s %s", profile->host,
-               source == ENERGY_GPU ? profile->gpu.pci_address : "");
+static String unit_of(const RankProfile *profile, EnergySource source) {
+    String name = {""};
+    string_append(&name, "", "%s %s", profile->host,
+                  source == ENERGY_GPU ? profile->gpu.pci_address : "");
     return name;
 }
 
@@ -48,7 +48,7 @@ static SourceSum sum_source(const JobProfile *job, const TestResult *result, Ene
         const EnergyReading *reading = &result->ranks[rank].energy;
         if (reading->of[source].state == METER_NOT_MINE)
             continue;
-        const Reason unit = unit_of(&job->profiles[rank], source);
+        const String unit = unit_of(&job->profiles[rank], source);
         if (!json_is_false(json_object_get(is_read, unit.text)))
             continue;
         if (reading->of[source].state == METER_READ) {
@@ -63,20 +63,20 @@ static SourceSum sum_source(const JobProfile *job, const TestResult *result, Ene
     return sum;
 }
 
-static Reason explain_gap(const JobProfile *job, const TestResult *result, EnergySource source,
+static String explain_gap(const JobProfile *job, const TestResult *result, EnergySource source,
                           SourceSum sum) {
     const int rank = sum.first_unreadable;
-    Reason gap = {""};
+    String gap = {""};
     if (sum.units_read > 0)
-        add_phrase(&gap, "", "read on only %d of %d %s", sum.units_read, sum.units,
-                   source == ENERGY_GPU ? "GPUs" : "nodes");
+        string_append(&gap, "", "read on only %d of %d %s", sum.units_read, sum.units,
+                      source == ENERGY_GPU ? "GPUs" : "nodes");
     if (rank < 0)
-        add_phrase(&gap, "; ", "no rank read the counter");
+        string_append(&gap, "; ", "no rank read the counter");
     else if (sum.units_read > 0)
-        add_phrase(&gap, "; ", "%s: %s", job->profiles[rank].host,
-                   result->ranks[rank].energy.of[source].why_unreadable);
+        string_append(&gap, "; ", "%s: %s", job->profiles[rank].host,
+                      result->ranks[rank].energy.of[source].why_unreadable);
     else
-        add_phrase(&gap, "", "%s", result->ranks[rank].energy.of[source].why_unreadable);
+        string_append(&gap, "", "%s", result->ranks[rank].energy.of[source].why_unreadable);
     return gap;
 }
 
@@ -84,19 +84,19 @@ static Reason explain_gap(const JobProfile *job, const TestResult *result, Energ
 typedef struct {
     double joules, watts, gflops_per_watt;
     const char *why_no_efficiency;
-    Reason covers, unreadable;
+    String covers, unreadable;
 } Energy;
 
 // Neighbours with the same gap share its text.
-static Reason list_gaps(const Reason gaps[ENERGY_SOURCE_COUNT]) {
-    Reason list = {""}, names = {""};
+static String list_gaps(const String gaps[ENERGY_SOURCE_COUNT]) {
+    String list = {""}, names = {""};
     for (EnergySource source = 0; source < ENERGY_SOURCE_COUNT; source++) {
         if (!*gaps[source].text)
             continue;
-        add_phrase(&names, " and ", "%s", SOURCE_NAMES[source]);
+        string_append(&names, " and ", "%s", SOURCE_NAMES[source]);
         if (source + 1 == ENERGY_SOURCE_COUNT ||
             strcmp(gaps[source].text, gaps[source + 1].text) != 0) {
-            add_phrase(&list, ", ", "%s (%s)", names.text, gaps[source].text);
+            string_append(&list, ", ", "%s (%s)", names.text, gaps[source].text);
             *names.text = '\0';
         }
     }
@@ -115,7 +115,7 @@ static Energy add_up(const JobProfile *job, const TestResult *result) {
     const double work[ENERGY_SOURCE_COUNT] = {
         [ENERGY_CPU_PACKAGES] = 1 - gpu_share(result), [ENERGY_GPU] = gpu_share(result)};
     Energy energy = {0};
-    Reason gaps[ENERGY_SOURCE_COUNT] = {0};
+    String gaps[ENERGY_SOURCE_COUNT] = {0};
     double metered_work = 0;
     for (EnergySource source = 0; source < ENERGY_SOURCE_COUNT; source++) {
         const SourceSum sum = sum_source(job, result, source);
@@ -124,7 +124,7 @@ static Energy add_up(const JobProfile *job, const TestResult *result) {
         } else if (sum.units > 0) {
             energy.joules += sum.joules;
             metered_work += work[source];
-            add_phrase(&energy.covers, " + ", "%s", SOURCE_NAMES[source]);
+            string_append(&energy.covers, " + ", "%s", SOURCE_NAMES[source]);
         }
     }
     energy.unreadable = list_gaps(gaps);
@@ -183,23 +183,23 @@ static void print_condition(FILE *stream, const JobProfile *job, const TestResul
     const Condition all = survey_gpus(result);
     if (all.gpus == 0)
         return;
-    Reason throttles = {""}, details = {""};
+    String throttles = {""}, details = {""};
     json_t *names = throttle_names(all.throttle_reasons);
     for (size_t i = 0; i < json_array_size(names); i++)
-        add_phrase(&throttles, ", ", "%s", json_string_value(json_array_get(names, i)));
+        string_append(&throttles, ", ", "%s", json_string_value(json_array_get(names, i)));
     json_decref(names);
     if (!all.throttled_gpus)
-        add_phrase(&details, "", "not throttled");
+        string_append(&details, "", "not throttled");
     else if (all.gpus == 1)
-        add_phrase(&details, "", "throttled by %s", throttles.text);
+        string_append(&details, "", "throttled by %s", throttles.text);
     else
-        add_phrase(&details, "", "%d of %d throttled by %s", all.throttled_gpus, all.gpus,
-                   throttles.text);
+        string_append(&details, "", "%d of %d throttled by %s", all.throttled_gpus, all.gpus,
+                      throttles.text);
     if (all.gpus > 1)
-        add_phrase(&details, ". ", "Slowest: rank %d on %s, %.0f MHz; hottest: rank %d on %s",
-                   all.slowest, job->profiles[all.slowest].host,
-                   result->ranks[all.slowest].energy.mean_megahertz, all.hottest,
-                   job->profiles[all.hottest].host);
+        string_append(&details, ". ", "Slowest: rank %d on %s, %.0f MHz; hottest: rank %d on %s",
+                      all.slowest, job->profiles[all.slowest].host,
+                      result->ranks[all.slowest].energy.mean_megahertz, all.hottest,
+                      job->profiles[all.hottest].host);
     say(stream, "GPU clocks: mean %.0f MHz, least %.0f MHz; at most %.0f C; %s.",
         all.mean_megahertz, all.least_megahertz, all.most_celsius, details.text);
 }
@@ -216,14 +216,14 @@ void print_energy(FILE *stream, const JobProfile *job, const TestResult *result)
     if (!any_meter(result))
         return;
     const Energy energy = add_up(job, result);
-    Reason figures = {""};
+    String figures = {""};
     if (energy.joules > 0) {
-        add_phrase(&figures, "", "Energy of %s: %.1f J, %.1f W", energy.covers.text, energy.joules,
-                   energy.watts);
+        string_append(&figures, "", "Energy of %s: %.1f J, %.1f W", energy.covers.text,
+                      energy.joules, energy.watts);
         if (energy.why_no_efficiency)
-            add_phrase(&figures, "; ", "no GF/s per watt, as %s", energy.why_no_efficiency);
+            string_append(&figures, "; ", "no GF/s per watt, as %s", energy.why_no_efficiency);
         else
-            add_phrase(&figures, ", ", "%.3g GF/s per watt", energy.gflops_per_watt);
+            string_append(&figures, ", ", "%.3g GF/s per watt", energy.gflops_per_watt);
     }
     if (energy.joules <= 0)
         say(stream, "Energy not measured: %s.", energy.unreadable.text);

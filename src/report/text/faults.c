@@ -1,6 +1,6 @@
 // Faults found and faults planted. They are kept as the record has them, hosts and GPUs spelled
 // out, since they must outlast the job.
-#include "base/phrases.h"
+#include "base/text.h"
 #include "record/record_json.h"
 #include "record/saved.h"
 #include "report.h"
@@ -63,12 +63,12 @@ void add_injection(TestResult *result, const Injection *injection, Flip flip) {
 
 static void print_suspect(FILE *stream, const char *prefix, const json_t *suspect) {
     const json_t *gpu = json_object_get(suspect, "gpu");
-    Reason devices = {0};
+    String devices = {0};
     if (strcmp(saved_text(suspect, "device"), "gpu") != 0)
-        add_phrase(&devices, "", "its CPU or memory");
+        string_append(&devices, "", "its CPU or memory");
     if (json_is_object(gpu))
-        add_phrase(&devices, ", or ", "its %s, %s, at %s", saved_text(gpu, "model"),
-                   saved_text(gpu, "uuid"), saved_text(gpu, "pci_address"));
+        string_append(&devices, ", or ", "its %s, %s, at %s", saved_text(gpu, "model"),
+                      saved_text(gpu, "uuid"), saved_text(gpu, "pci_address"));
     say(stream, "%s  suspect: rank %.0f on %s: %s", prefix, saved_number(suspect, "rank"),
         saved_text(suspect, "host"), devices.text);
 }

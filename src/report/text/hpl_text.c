@@ -16,13 +16,13 @@ static void print_rule(FILE *stream, char mark) {
     fputc('\n', stream);
 }
 
-bool report_open(Report *report, const Request *request, const JobProfile *job, Reason *why) {
+bool report_open(Report *report, const Request *request, const JobProfile *job, Error *why) {
     *report = (Report){.request = request, .job = job};
     if (request->output == OUTPUT_FILE) {
         report->stream = log_file_open(request->output_path);
         return report->stream ||
-               refuse_line(why, request->input_path, 3, "cannot write the report to %s: %s",
-                           request->output_path, strerror(errno));
+               fail_at_line(why, request->input_path, 3, "cannot write the report to %s: %s",
+                            request->output_path, strerror(errno));
     }
     if (request->output == OUTPUT_STDERR)
         report->stream = stderr;

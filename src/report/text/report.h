@@ -38,7 +38,7 @@ typedef struct {
     SweepTable table;
 } Report;
 
-bool report_open(Report *report, const Request *request, const JobProfile *job, Reason *why);
+bool report_open(Report *report, const Request *request, const JobProfile *job, Error *why);
 // `first` is the sweep's first test, with NB and the grid chosen.
 void report_begin(Report *report, const TestCase *first);
 void report_test(Report *report, const TestResult *result);
@@ -87,13 +87,13 @@ json_t *burn_in_verdict(const BurnIn *self);
 // Takes NULL too.
 void burn_in_close(BurnIn *self);
 // What the verdict on one of its `nodes` rests on.
-Reason burn_in_evidence(const json_t *node);
+String burn_in_evidence(const json_t *node);
 void print_burn_in(FILE *stream, const json_t *verdict);
 
 typedef struct Record Record;
 
 // NULL with the reason if the file cannot be written. Without --json the record does nothing.
-Record *record_open(const Request *request, const JobProfile *job, Reason *why);
+Record *record_open(const Request *request, const JobProfile *job, Error *why);
 // Each save then has its verdict so far. It takes NULL too.
 void record_follow(Record *record, const BurnIn *burn_in);
 // Also saves, if the last save was 10 s ago.

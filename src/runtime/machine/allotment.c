@@ -58,51 +58,52 @@ static void claim_cores(const Pool *pool, int rank, const GpuIdentity *gpu, Clai
 }
 
 // Ranks that share a core spread over its hardware threads: the same division, one level down.
-static int choose_thread(const Pool *pool, const Seating *cores, int core, int me) {
+static int choose_thread(const Pool *pool, const Assignment *cores, int core, int me) {
     int threads[MAX_CPUS], thread_count = 0;
     for (int cpu = hwloc_bitmap_first(pool->cores[core]); cpu >= 0 && cpu < MAX_CPUS;
          cpu = hwloc_bitmap_next(pool->cores[core], cpu))
         threads[thread_count++] = cpu;
 
     Claims claims = claims_new(pool->ranks, thread_count, false);
-    for (const Seat *seat = cores->seats; seat < cores->seats + cores->count; seat++)
-        if (seat->item == core && seat->rank != NOBODY)
+    for (const Slot *slot = cores->slots; slot < cores->slots + cores->count; slot++)
+        if (slot->item == core && slot->rank != NOBODY)
             for (int thread = 0; thread < thread_count; thread++)
-                if (hwloc_bitmap_isset(pool->masks[seat->rank], threads[thread]))
-                    claims.claims[seat->rank].penalties[thread] = thread;
+                if (hwloc_bitmap_isset(pool->masks[slot->rank], threads[thread]))
+                    claims.claims[slot->rank].penalties[thread] = thread;
 
-    Seating seating = divide(&claims);
-    const Seat *mine = seating.seats;
+    Assignment assignment = divide(&claims);
+    const Slot *mine = assignment.slots;
     while (mine->rank != me)
         mine++;
     int cpu = threads[mine->item];
-    free(seating.seats);
+    free(assignment.slots);
     claims_free(&claims);
     return cpu;
 }
 
 // Lists the rank's cores by rising penalty, and in the machine's order among equals.
-static void list_my_cores(const Pool *pool, const Seating *seating, const Claim *claim, int me,
-                          Allotment *allotment) {
+static void list_my_cores(const Pool *pool, const Assignment *assignment, const Claim *claim,
+                          int me, Allotment *allotment) {
     int worst = 0;
     for (int core = 0; core < pool->core_count; core++)
         worst = larger(worst, claim->penalties[core]);
     for (int penalty = 0; penalty <= worst; penalty++)
-        for (const Seat *seat = seating->seats; seat < seating->seats + seating->count; seat++)
-            if (seat->rank == me && claim->penalties[seat->item] == penalty) {
+        for (const Slot *slot = assignment->slots; slot < assignment->slots + assignment->count;
+             slot++)
+            if (slot->rank == me && claim->penalties[slot->item] == penalty) {
                 CpuList *cores = &allotment->cores;
                 allotment->penalties[cores->count] = penalty;
-                cores->cpus[cores->count++] = choose_thread(pool, seating, seat->item, me);
-                allotment->shares_cores |= ranks_seated_at(seating, seat->item) > 1;
+                cores->cpus[cores->count++] = choose_thread(pool, assignment, slot->item, me);
+                allotment->shares_cores |= ranks_assigned_to(assignment, slot->item) > 1;
             }
 }
 
-static QuotaShare my_quota(const Pool *pool, const Seating *seating, const RankOffer *offers,
+static QuotaShare my_quota(const Pool *pool, const Assignment *assignment, const RankOffer *offers,
                            int me) {
     int *counts = new_array(pool->ranks, sizeof *counts);
-    for (const Seat *seat = seating->seats; seat < seating->seats + seating->count; seat++)
-        if (seat->rank != NOBODY)
-            counts[seat->rank]++;
+    for (const Slot *slot = assignment->slots; slot < assignment->slots + assignment->count; slot++)
+        if (slot->rank != NOBODY)
+            counts[slot->rank]++;
     const QuotaShare share = share_quotas(offers, counts, pool->ranks, me, pool->core_count);
     free(counts);
     return share;
@@ -116,10 +117,10 @@ static void allot_to_worker(const Pool *pool, const RankOffer *offers, const Gpu
         if (!offers[rank].sits_out)
             claim_cores(pool, rank, gpu, &claims.claims[rank]);
     }
-    Seating seating = divide(&claims);
-    list_my_cores(pool, &seating, &claims.claims[me], me, allotment);
-    allotment->quota = my_quota(pool, &seating, offers, me);
-    free(seating.seats);
+    Assignment assignment = divide(&claims);
+    list_my_cores(pool, &assignment, &claims.claims[me], me, allotment);
+    allotment->quota = my_quota(pool, &assignment, offers, me);
+    free(assignment.slots);
     claims_free(&claims);
 }
 

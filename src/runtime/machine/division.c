@@ -1,5 +1,5 @@
-// First a rough seating settles how many items each rank gets and how many ranks each item bears.
-// Then a cheapest matching settles who sits where.
+// First a rough assignment settles how many items each rank gets and how many ranks each item
+// bears. Then a cheapest matching settles who sits where.
 #include "division.h"
 
 #include "matching.h"
@@ -23,9 +23,9 @@ typedef struct {
     const Claims *claims;
     int party_count; // the ranks that may take something,
     Party *parties;  // in order of centre
-    Seating seating;
-    int open_level; // free seats above it are not on offer
-    bool *stuck;    // by rank: it was found unable to move since the seating last changed
+    Assignment assignment;
+    int open_level; // free slots above it are not on offer
+    bool *stuck;    // by rank: it was found unable to move since the assignment last changed
     Wish *wishes;
 } Division;
 
@@ -45,10 +45,10 @@ void claims_free(Claims *claims) {
     free(claims->claims);
 }
 
-int ranks_seated_at(const Seating *seating, int item) {
+int ranks_assigned_to(const Assignment *assignment, int item) {
     int count = 0;
-    for (int i = 0; i < seating->count; i++)
-        count += seating->seats[i].item == item && seating->seats[i].rank != NOBODY;
+    for (int i = 0; i < assignment->count; i++)
+        count += assignment->slots[i].item == item && assignment->slots[i].rank != NOBODY;
     return count;
 }
 
@@ -74,19 +74,19 @@ static void line_up(Division *division) {
     qsort(division->parties, division->party_count, sizeof(Party), by_centre);
 }
 
-// Takes a free seat, or that of a rank which can in turn find another.
-static bool find_seat(Division *division, int rank) {
+// Takes a free slot, or that of a rank which can in turn find another.
+static bool find_slot(Division *division, int rank) {
     if (division->stuck[rank])
         return false;
     division->stuck[rank] = true;
-    Seat *first = division->seating.seats, *end = first + division->seating.count;
+    Slot *first = division->assignment.slots, *end = first + division->assignment.count;
     for (int displace = 0; displace <= 1; displace++)
-        for (Seat *seat = first; seat < end; seat++) {
-            if (!may_take(division, rank, seat->item))
+        for (Slot *slot = first; slot < end; slot++) {
+            if (!may_take(division, rank, slot->item))
                 continue;
-            if (seat->rank == NOBODY ? seat->level <= division->open_level
-                                     : displace && find_seat(division, seat->rank)) {
-                seat->rank = rank;
+            if (slot->rank == NOBODY ? slot->level <= division->open_level
+                                     : displace && find_slot(division, slot->rank)) {
+                slot->rank = rank;
                 return true;
             }
         }
@@ -98,33 +98,33 @@ static void forget_searches(Division *division) {
 }
 
 static bool raise_quota(Division *division, Party *party) {
-    if (!find_seat(division, party->rank))
+    if (!find_slot(division, party->rank))
         return false;
     party->quota++;
     forget_searches(division);
     return true;
 }
 
-// Adds a seat to each item that a stuck rank may take.
-static void add_seats(Division *division) {
+// Adds a slot to each item that a stuck rank may take.
+static void add_slots(Division *division) {
     for (int item = 0; item < division->claims->items; item++)
         for (int rank = 0; rank < division->claims->ranks; rank++)
             if (division->stuck[rank] && may_take(division, rank, item)) {
-                division->seating.seats[division->seating.count++] =
-                    (Seat){item, division->open_level, NOBODY};
+                division->assignment.slots[division->assignment.count++] =
+                    (Slot){item, division->open_level, NOBODY};
                 break;
             }
     forget_searches(division);
 }
 
-static void seat_everyone(Division *division) {
+static void assign_everyone(Division *division) {
     int waiting = division->party_count;
     for (; waiting > 0; division->open_level++) {
         // The failed searches of those who wait mark every rank that is in their way.
         for (int i = 0; i < division->party_count; i++)
             if (division->parties[i].quota == 0)
-                find_seat(division, division->parties[i].rank);
-        add_seats(division);
+                find_slot(division, division->parties[i].rank);
+        add_slots(division);
         for (int i = 0; i < division->party_count; i++)
             if (division->parties[i].quota == 0)
                 waiting -= raise_quota(division, &division->parties[i]);
@@ -165,16 +165,16 @@ static int list_wishes(Division *division) {
     return count;
 }
 
-static bool price_seat(const void *context, int row, int column, Cost *cost) {
+static bool price_slot(const void *context, int row, int column, Cost *cost) {
     const Division *division = context;
     const Party *party = division->wishes[row].party;
-    const Seat *seat = &division->seating.seats[column];
-    int64_t penalty = division->claims->claims[party->rank].penalties[seat->item];
+    const Slot *slot = &division->assignment.slots[column];
+    int64_t penalty = division->claims->claims[party->rank].penalties[slot->item];
     int64_t choice = division->wishes[row].choice;
     int64_t stray =
-        larger(0, larger(party->home_first - seat->item, seat->item - party->home_last));
+        larger(0, larger(party->home_first - slot->item, slot->item - party->home_last));
     *cost = (Cost){{
-        seat->level,
+        slot->level,
         choice == 0 ? penalty : 0,
         // Earlier choices weigh more, so no rank has a third good item while another lacks a
         // second.
@@ -186,31 +186,32 @@ static bool price_seat(const void *context, int row, int column, Cost *cost) {
 }
 
 static void choose_seats(Division *division) {
-    Seating *seating = &division->seating;
-    MatchingProblem problem = {list_wishes(division), seating->count, price_seat, division};
+    Assignment *assignment = &division->assignment;
+    MatchingProblem problem = {list_wishes(division), assignment->count, price_slot, division};
     int *wishes = cheapest_matching(&problem);
-    for (int i = 0; i < seating->count; i++)
-        seating->seats[i].rank = wishes[i] < 0 ? NOBODY : division->wishes[wishes[i]].party->rank;
+    for (int i = 0; i < assignment->count; i++)
+        assignment->slots[i].rank =
+            wishes[i] < 0 ? NOBODY : division->wishes[wishes[i]].party->rank;
     free(wishes);
 }
 
-Seating divide(const Claims *claims) {
-    // An item gains a seat only when its seats are full, so at most one of them stays empty.
-    int most_seats = claims->ranks + claims->items;
+Assignment divide(const Claims *claims) {
+    // An item gains a slot only when its slots are full, so at most one of them stays empty.
+    int most_slots = claims->ranks + claims->items;
     Division division = {
         .claims = claims,
         .parties = new_array(claims->ranks, sizeof(Party)),
-        .seating.seats = new_array(most_seats, sizeof(Seat)),
+        .assignment.slots = new_array(most_slots, sizeof(Slot)),
         .stuck = new_array(claims->ranks, sizeof(bool)),
-        .wishes = new_array(most_seats, sizeof(Wish)),
+        .wishes = new_array(most_slots, sizeof(Wish)),
     };
     line_up(&division);
-    seat_everyone(&division);
+    assign_everyone(&division);
     if (claims->take_all)
         deal_remaining(&division);
     choose_seats(&division);
     free(division.parties);
     free(division.stuck);
     free(division.wishes);
-    return division.seating;
+    return division.assignment;
 }

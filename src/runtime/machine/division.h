@@ -25,19 +25,19 @@ typedef struct {
 // A place for one rank on an item. A shared item has several.
 typedef struct {
     int item;
-    int level; // how many seats the item had before this one
+    int level; // how many slots the item had before this one
     int rank;  // or NOBODY
-} Seat;
+} Slot;
 
 typedef struct {
     int count;
-    Seat *seats;
-} Seating;
+    Slot *slots;
+} Assignment;
 
 // Claims in which everything is still forbidden.
 Claims claims_new(int ranks, int items, bool take_all);
 void claims_free(Claims *claims);
 
-// The caller frees the seats.
-Seating divide(const Claims *claims);
-int ranks_seated_at(const Seating *seating, int item);
+// The caller frees the slots.
+Assignment divide(const Claims *claims);
+int ranks_assigned_to(const Assignment *assignment, int item);

@@ -38,7 +38,7 @@ struct Meter {
     EnergyReading reading;
 };
 
-static void give_up(EnergyReading *reading, EnergySource source, const Reason *why) {
+static void give_up(EnergyReading *reading, EnergySource source, const Error *why) {
     const int room = sizeof reading->of[source].why_unreadable;
     reading->of[source].state = METER_UNREADABLE;
     snprintf(reading->of[source].why_unreadable, room, "%.*s", room - 1, why->text);
@@ -49,14 +49,14 @@ static bool counts(const Meter *meter, EnergySource source) {
 }
 
 static void follow_rapl(Meter *meter) {
-    Reason why;
+    Error why;
     for (EnergySource source = 0; source < ENERGY_GPU; source++)
         if (counts(meter, source) && !rapl_read(meter->rapl[source], &why))
             give_up(&meter->reading, source, &why);
 }
 
 static void read_gpu_counter(Meter *meter) {
-    Reason why;
+    Error why;
     if (nvml_read_joules(meter->nvml, &meter->gpu_joules, &why))
         meter->gpu_read_at = clock_seconds();
     else
@@ -101,13 +101,13 @@ static void start_sampler(Meter *meter) {
     // Without it, a counter could wrap unseen.
     for (EnergySource source = 0; error && source < ENERGY_GPU; source++)
         if (meter->rapl[source]) {
-            Reason why;
-            refuse(&why, "no thread can follow the counter: %s", strerror(error));
+            Error why;
+            fail(&why, "no thread can follow the counter: %s", strerror(error));
             give_up(&meter->at_open, source, &why);
         }
 }
 
-static void note_opened(Meter *meter, EnergySource source, bool readable, const Reason *why) {
+static void note_opened(Meter *meter, EnergySource source, bool readable, const Error *why) {
     meter->at_open.of[source].state = METER_READ;
     if (!readable)
         give_up(&meter->at_open, source, why);
@@ -123,7 +123,7 @@ Meter *meter_open_with(const MeterSetup *setup, bool reads_node, const char *gpu
     pthread_cond_init(&meter->wake, &monotonic);
     pthread_condattr_destroy(&monotonic);
 
-    Reason why;
+    Error why;
     for (EnergySource source = 0; reads_node && source < ENERGY_GPU; source++) {
         meter->rapl[source] = rapl_open(setup->powercap_folder, source, &why);
         note_opened(meter, source, meter->rapl[source], &why);
@@ -180,8 +180,8 @@ static void drop_slow_counters(Meter *meter) {
     const double seconds = clock_seconds() - meter->began;
     for (EnergySource source = 0; source < ENERGY_SOURCE_COUNT; source++)
         if (counts(meter, source) && seconds < meter->setup.shortest_seconds[source]) {
-            Reason why;
-            refuse(&why, "the counter needs a test of %g s", meter->setup.shortest_seconds[source]);
+            Error why;
+            fail(&why, "the counter needs a test of %g s", meter->setup.shortest_seconds[source]);
             give_up(&meter->reading, source, &why);
         }
 }
@@ -202,7 +202,7 @@ EnergyReading meter_stop(Meter *meter) {
         if (joules > 0)
             meter->reading.of[source].joules = joules;
         else
-            give_up(&meter->reading, source, &(Reason){"the counter did not advance"});
+            give_up(&meter->reading, source, &(Error){"the counter did not advance"});
     }
     const EnergyReading reading = meter->reading;
     pthread_mutex_unlock(&meter->lock);

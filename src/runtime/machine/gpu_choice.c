@@ -97,57 +97,57 @@ static void claim_gpus(const Machine *machine, const Census *census, const RankO
     hwloc_bitmap_free(cpus);
 }
 
-// Seats the spare ranks or the others, on GPUs that have no rank yet.
-static void add_seats(const Machine *machine, const Census *census, const RankOffer *offers,
-                      int ranks, bool spare, Seating *seating) {
+// Slots the spare ranks or the others, on GPUs that have no rank yet.
+static void add_slots(const Machine *machine, const Census *census, const RankOffer *offers,
+                      int ranks, bool spare, Assignment *assignment) {
     Claims claims = claims_new(ranks, census->count, false);
     for (int rank = 0; rank < ranks; rank++) {
         if (offers[rank].is_spare == spare)
             claim_gpus(machine, census, &offers[rank], &claims.claims[rank]);
-        for (int i = 0; i < seating->count; i++)
-            claims.claims[rank].penalties[seating->seats[i].item] = FORBIDDEN;
+        for (int i = 0; i < assignment->count; i++)
+            claims.claims[rank].penalties[assignment->slots[i].item] = FORBIDDEN;
     }
-    Seating added = divide(&claims);
+    Assignment added = divide(&claims);
     for (int i = 0; i < added.count; i++)
-        if (added.seats[i].rank != NOBODY)
-            seating->seats[seating->count++] = added.seats[i];
-    free(added.seats);
+        if (added.slots[i].rank != NOBODY)
+            assignment->slots[assignment->count++] = added.slots[i];
+    free(added.slots);
     claims_free(&claims);
 }
 
-static Seating seat_ranks(const Machine *machine, Census *census, const RankOffer *offers,
-                          int ranks) {
+static Assignment map_ranks(const Machine *machine, Census *census, const RankOffer *offers,
+                            int ranks) {
     take_turns(census);
-    Seating seating = {0, new_array(ranks, sizeof(Seat))};
-    add_seats(machine, census, offers, ranks, false, &seating);
-    add_seats(machine, census, offers, ranks, true, &seating);
-    return seating;
+    Assignment assignment = {0, new_array(ranks, sizeof(Slot))};
+    add_slots(machine, census, offers, ranks, false, &assignment);
+    add_slots(machine, census, offers, ranks, true, &assignment);
+    return assignment;
 }
 
 GpuChoice *choose_gpus(const Machine *machine, const RankOffer *offers, int ranks) {
     Census census = take_census(machine, offers, ranks);
-    Seating seating = seat_ranks(machine, &census, offers, ranks);
+    Assignment assignment = map_ranks(machine, &census, offers, ranks);
     GpuChoice *choices = new_array(ranks, sizeof *choices);
     for (int rank = 0; rank < ranks; rank++)
         choices[rank].index = -1;
-    for (const Seat *seat = seating.seats; seat < seating.seats + seating.count; seat++) {
+    for (const Slot *slot = assignment.slots; slot < assignment.slots + assignment.count; slot++) {
         int index = 0;
-        while (find_gpu(&census, &offers[seat->rank].gpus[index]) != seat->item)
+        while (find_gpu(&census, &offers[slot->rank].gpus[index]) != slot->item)
             index++;
-        choices[seat->rank] = (GpuChoice){index, ranks_seated_at(&seating, seat->item)};
+        choices[slot->rank] = (GpuChoice){index, ranks_assigned_to(&assignment, slot->item)};
     }
-    free(seating.seats);
+    free(assignment.slots);
     free(census.gpus);
     return choices;
 }
 
-int machine_idle_gpus(const Machine *machine, const RankOffer *offers, int ranks, Reason *names) {
+int machine_idle_gpus(const Machine *machine, const RankOffer *offers, int ranks, String *names) {
     Census census = take_census(machine, offers, ranks);
-    Seating seating = seat_ranks(machine, &census, offers, ranks);
+    Assignment assignment = map_ranks(machine, &census, offers, ranks);
     int idle = 0;
     names->text[0] = '\0';
     for (int item = 0; item < census.count; item++) {
-        if (ranks_seated_at(&seating, item) > 0)
+        if (ranks_assigned_to(&assignment, item) > 0)
             continue;
         const GpuIdentity *gpu = census.gpus[item].identity;
         size_t used = strlen(names->text), room = sizeof names->text - used;
@@ -156,7 +156,7 @@ int machine_idle_gpus(const Machine *machine, const RankOffer *offers, int ranks
             memcpy(names->text + sizeof names->text - sizeof "...", "...", sizeof "...");
         idle++;
     }
-    free(seating.seats);
+    free(assignment.slots);
     free(census.gpus);
     return idle;
 }

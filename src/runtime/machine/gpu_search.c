@@ -42,58 +42,58 @@ static bool any_file(const char *root, const char *pattern, bool (*passes)(const
     return found;
 }
 
-static bool driver_is_present(const char *root, Reason *why) {
+static bool driver_is_present(const char *root, Error *why) {
     for (int i = 0; i < COUNT_OF(DRIVER_SIGNS); i++)
         if (any_file(root, DRIVER_SIGNS[i], exists))
             return true;
-    return refuse(why, "no NVIDIA driver or device was found");
+    return fail(why, "no NVIDIA driver or device was found");
 }
 
 // NoDevFiles is what Slurm sets for a job that asked for no GPU.
-static bool environment_grants_gpus(Reason *why) {
+static bool environment_grants_gpus(Error *why) {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (visible && !*visible)
-        return refuse(why, "CUDA_VISIBLE_DEVICES is empty");
+        return fail(why, "CUDA_VISIBLE_DEVICES is empty");
     if (visible && (strcmp(visible, "-1") == 0 || strcmp(visible, "NoDevFiles") == 0))
-        return refuse(why, "CUDA_VISIBLE_DEVICES is %s", visible);
+        return fail(why, "CUDA_VISIBLE_DEVICES is %s", visible);
     return true;
 }
 
-static bool find_near_program(const char *root, char *path, Reason *why) {
+static bool find_near_program(const char *root, char *path, Error *why) {
     char program[PATH_MAX] = "";
     snprintf(path, PATH_MAX, "%s/proc/self/exe", root);
     if (readlink(path, program, sizeof program - 1) < 0)
-        return refuse(why, "cannot look for " PLUGIN_FILE ": %s: %s", path, strerror(errno));
+        return fail(why, "cannot look for " PLUGIN_FILE ": %s: %s", path, strerror(errno));
     const char *folder = dirname(program);
     for (int i = 0; i < COUNT_OF(PLUGIN_FOLDERS); i++)
         if (snprintf(path, PATH_MAX, "%s%s/" PLUGIN_FILE, folder, PLUGIN_FOLDERS[i]) < PATH_MAX &&
             exists(path))
             return true;
-    return refuse(why,
-                  PLUGIN_FILE " is not in %s, nor in ../lib/hetlin, ../lib or lib from there: "
-                              "build with nvcc, set HETLIN_GPU_PLUGIN, or use --gpu off",
-                  folder);
+    return fail(why,
+                PLUGIN_FILE " is not in %s, nor in ../lib/hetlin, ../lib or lib from there: "
+                            "build with nvcc, set HETLIN_GPU_PLUGIN, or use --gpu off",
+                folder);
 }
 
 // A plug-in that is accepted stays loaded: the CUDA runtime leaves threads and exit handlers.
-static const GpuPlugin *load_plugin(const char *path, Reason *why) {
+static const GpuPlugin *load_plugin(const char *path, Error *why) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     const GpuPlugin *plugin = library ? dlsym(library, GPU_PLUGIN_SYMBOL) : NULL;
     if (plugin && plugin->abi == GPU_PLUGIN_ABI)
         return plugin;
     if (plugin)
-        refuse(why, "%s is from another build of hetlin: its interface is version %d, not %d", path,
-               plugin->abi, GPU_PLUGIN_ABI);
+        fail(why, "%s is from another build of hetlin: its interface is version %d, not %d", path,
+             plugin->abi, GPU_PLUGIN_ABI);
     else
-        refuse(why, "cannot load the GPU plug-in %s: %s (is CUDA in LD_LIBRARY_PATH?)", path,
-               dlerror());
+        fail(why, "cannot load the GPU plug-in %s: %s (is CUDA in LD_LIBRARY_PATH?)", path,
+             dlerror());
     if (library)
         dlclose(library);
     return NULL;
 }
 
 GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffer *offer,
-                            Reason *why) {
+                            Error *why) {
     *plugin = NULL;
     offer->gpu_count = 0;
     if (!environment_grants_gpus(why))
@@ -103,7 +103,7 @@ GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffe
     const char *named = getenv_filled("HETLIN_GPU_PLUGIN");
     if (named) {
         if (!realpath(named, path)) {
-            refuse(why, "HETLIN_GPU_PLUGIN=%s: %s", named, strerror(errno));
+            fail(why, "HETLIN_GPU_PLUGIN=%s: %s", named, strerror(errno));
             return GPU_UNUSABLE;
         }
         *plugin = load_plugin(path, why);
@@ -120,6 +120,6 @@ GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffe
     return count > 0 ? GPU_FOUND : count == 0 ? GPU_NONE_GRANTED : GPU_UNUSABLE;
 }
 
-GpuOutcome gpu_search(const GpuPlugin **plugin, RankOffer *offer, Reason *why) {
+GpuOutcome gpu_search(const GpuPlugin **plugin, RankOffer *offer, Error *why) {
     return gpu_search_under("", plugin, offer, why);
 }

@@ -2,6 +2,7 @@
 // ranks exchange their offers, and each works out the same answer.
 #pragma once
 
+#include "base/text.h"
 #include "hetlin/gpu.h"
 
 enum { MAX_CPUS = 4096, MAX_QUOTAS = 8 };
@@ -81,7 +82,7 @@ static inline const char *getenv_filled(const char *name) {
 typedef struct Machine Machine;
 
 // Reads the process's CPU mask and the topology. Call it before any library starts a thread.
-Machine *machine_open(Reason *why);
+Machine *machine_open(Error *why);
 void machine_close(Machine *machine);
 
 const char *machine_cpu_model(const Machine *machine);
@@ -97,7 +98,7 @@ void find_cpu_quotas(const char *root, RankOffer *offer);
 void machine_allot(const Machine *machine, const RankOffer *offers, int ranks, int me,
                    Allotment *allotment);
 // Names the GPUs that some rank could use and none drives, in `names`. Returns how many.
-int machine_idle_gpus(const Machine *machine, const RankOffer *offers, int ranks, Reason *names);
+int machine_idle_gpus(const Machine *machine, const RankOffer *offers, int ranks, String *names);
 // One CPU of each allowed core that is in the mask of no rank that works.
 void machine_idle_cores(const Machine *machine, const RankOffer *offers, int ranks, CpuList *idle);
 // "core", "NUMA node" or "socket" if the process's mask is one such, as launchers bind; else "".
@@ -120,7 +121,7 @@ void cpu_list_format(const CpuList *list, char *text, size_t size);
 typedef enum { GPU_NONE_GRANTED, GPU_FOUND, GPU_UNUSABLE } GpuOutcome;
 
 // Loads the plug-in and lists its GPUs in the offer. Anything but GPU_FOUND comes with a reason.
-GpuOutcome gpu_search(const GpuPlugin **plugin, RankOffer *offer, Reason *why);
+GpuOutcome gpu_search(const GpuPlugin **plugin, RankOffer *offer, Error *why);
 // The same, with /dev and /proc looked up under `root`: for tests.
 GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffer *offer,
-                            Reason *why);
+                            Error *why);

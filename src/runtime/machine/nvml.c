@@ -20,10 +20,10 @@ struct Nvml {
 };
 
 // The library is never unloaded, since it may leave threads behind.
-static bool load(Nvml *nvml, const char *name, Reason *why) {
+static bool load(Nvml *nvml, const char *name, Error *why) {
     void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
-        return refuse(why, "%s cannot be loaded", name);
+        return fail(why, "%s cannot be loaded", name);
     *nvml = (Nvml){
         .start = dlsym(library, "nvmlInit_v2"),
         .shut_down = dlsym(library, "nvmlShutdown"),
@@ -38,15 +38,14 @@ static bool load(Nvml *nvml, const char *name, Reason *why) {
         nvml->reasons = dlsym(library, "nvmlDeviceGetCurrentClocksThrottleReasons");
     dlclose(library);
     return (nvml->start && nvml->shut_down && nvml->error_text && nvml->find) ||
-           refuse(why, "%s lacks NVML's functions", name);
+           fail(why, "%s lacks NVML's functions", name);
 }
 
-static bool succeeded(const Nvml *nvml, int status, const char *otherwise, Reason *why) {
-    return status == NVML_SUCCESS ||
-           refuse(why, "NVML %s: %s", otherwise, nvml->error_text(status));
+static bool succeeded(const Nvml *nvml, int status, const char *otherwise, Error *why) {
+    return status == NVML_SUCCESS || fail(why, "NVML %s: %s", otherwise, nvml->error_text(status));
 }
 
-Nvml *nvml_open(const char *library, const char *pci_address, Reason *why) {
+Nvml *nvml_open(const char *library, const char *pci_address, Error *why) {
     Nvml nvml = {0};
     if (!load(&nvml, library, why) || !nvml.start ||
         !succeeded(&nvml, nvml.start(), "cannot start", why))
@@ -66,9 +65,9 @@ void nvml_close(Nvml *nvml) {
     free(nvml);
 }
 
-bool nvml_read_joules(const Nvml *nvml, double *joules, Reason *why) {
+bool nvml_read_joules(const Nvml *nvml, double *joules, Error *why) {
     if (!nvml->energy)
-        return refuse(why, "this driver's NVML has no energy counter");
+        return fail(why, "this driver's NVML has no energy counter");
     unsigned long long millijoules = 0;
     if (!succeeded(nvml, nvml->energy(nvml->gpu, &millijoules), "gives no energy", why))
         return false;

@@ -24,19 +24,19 @@ static bool zone_measures(const char *folder, EnergySource source) {
     return strncmp(read_attribute("%s/name", folder).text, prefix, strlen(prefix)) == 0;
 }
 
-static bool add_zone(Rapl *rapl, const char *folder, Reason *why) {
+static bool add_zone(Rapl *rapl, const char *folder, Error *why) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/energy_uj", folder);
     const int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return errno == EACCES ? refuse(why, "only root may read RAPL's energy_uj")
-                               : refuse(why, "RAPL's energy_uj: %s", strerror(errno));
+        return errno == EACCES ? fail(why, "only root may read RAPL's energy_uj")
+                               : fail(why, "RAPL's energy_uj: %s", strerror(errno));
     const int64_t range = strtoll(read_attribute("%s/max_energy_range_uj", folder).text, NULL, 10);
     rapl->zones[rapl->zone_count++] = (Zone){.file = file, .range = range};
-    return range > 0 || refuse(why, "RAPL does not say where its counter wraps");
+    return range > 0 || fail(why, "RAPL does not say where its counter wraps");
 }
 
-Rapl *rapl_open(const char *powercap_folder, EnergySource source, Reason *why) {
+Rapl *rapl_open(const char *powercap_folder, EnergySource source, Error *why) {
     // Subzones are listed here too. "intel-rapl-mmio" shows the same packages again.
     char pattern[PATH_MAX];
     snprintf(pattern, sizeof pattern, "%s/intel-rapl:*", powercap_folder);
@@ -49,7 +49,7 @@ Rapl *rapl_open(const char *powercap_folder, EnergySource source, Reason *why) {
             ok = add_zone(rapl, folders.gl_pathv[i], why);
     globfree(&folders);
     if (ok && rapl->zone_count == 0)
-        ok = refuse(why, count ? "RAPL has no such counter" : "the system has no RAPL counters");
+        ok = fail(why, count ? "RAPL has no such counter" : "the system has no RAPL counters");
     if (ok && rapl_read(rapl, why))
         return rapl;
     rapl_close(rapl);
@@ -62,14 +62,14 @@ void rapl_close(Rapl *rapl) {
     free(rapl);
 }
 
-bool rapl_read(Rapl *rapl, Reason *why) {
+bool rapl_read(Rapl *rapl, Error *why) {
     for (Zone *zone = rapl->zones; zone < rapl->zones + rapl->zone_count; zone++) {
         char text[32] = "", *end;
         if (pread(zone->file, text, sizeof text - 1, 0) < 0)
-            return refuse(why, "RAPL's energy_uj: %s", strerror(errno));
+            return fail(why, "RAPL's energy_uj: %s", strerror(errno));
         const int64_t now = strtoll(text, &end, 10);
         if (end == text)
-            return refuse(why, "RAPL's energy_uj holds no number");
+            return fail(why, "RAPL's energy_uj holds no number");
         zone->counted += now - zone->last + (now < zone->last ? zone->range : 0);
         zone->last = now;
     }

@@ -19,22 +19,22 @@ static void limit_discovery(hwloc_topology_t topology) {
 }
 
 // hwloc reads these variables itself, but passes over a faulty one and describes this machine.
-static bool load_topology(hwloc_topology_t topology, Reason *why) {
+static bool load_topology(hwloc_topology_t topology, Error *why) {
     const char *synthetic = getenv_filled("HWLOC_SYNTHETIC"),
                *file = getenv_filled("HWLOC_XMLFILE");
     if (synthetic) {
         if (hwloc_topology_set_synthetic(topology, synthetic) || hwloc_topology_load(topology))
-            return refuse(why, "HWLOC_SYNTHETIC='%s' does not describe a topology", synthetic);
+            return fail(why, "HWLOC_SYNTHETIC='%s' does not describe a topology", synthetic);
     } else if (file) {
         if (hwloc_topology_set_xml(topology, file) || hwloc_topology_load(topology))
-            return refuse(why, "HWLOC_XMLFILE=%s cannot be read as a topology", file);
+            return fail(why, "HWLOC_XMLFILE=%s cannot be read as a topology", file);
     } else if (hwloc_topology_load(topology)) {
-        return refuse(why, "hwloc cannot read this machine's topology");
+        return fail(why, "hwloc cannot read this machine's topology");
     }
     return true;
 }
 
-static bool read_mask(Machine *machine, Reason *why) {
+static bool read_mask(Machine *machine, Error *why) {
     hwloc_topology_t topology = machine->topology;
     if (!hwloc_topology_is_thissystem(topology) ||
         hwloc_get_cpubind(topology, machine->mask, HWLOC_CPUBIND_PROCESS))
@@ -42,7 +42,7 @@ static bool read_mask(Machine *machine, Reason *why) {
     hwloc_bitmap_and(machine->mask, machine->mask, hwloc_topology_get_allowed_cpuset(topology));
     hwloc_bitmap_clr_range(machine->mask, MAX_CPUS, -1);
     if (hwloc_bitmap_iszero(machine->mask))
-        return refuse(why, "the process's CPU mask holds none of the topology's CPUs");
+        return fail(why, "the process's CPU mask holds none of the topology's CPUs");
     return true;
 }
 
@@ -61,10 +61,10 @@ static void list_cores(Machine *machine) {
     }
 }
 
-Machine *machine_open(Reason *why) {
+Machine *machine_open(Error *why) {
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology)) {
-        refuse(why, "hwloc cannot start");
+        fail(why, "hwloc cannot start");
         return NULL;
     }
     Machine *machine = new_array(1, sizeof *machine);

@@ -22,10 +22,10 @@ void sleep_briefly(long microseconds);
 #define CHECK_MPI(job, call) job_check(job, call, #call)
 void job_check(Job *job, int code, const char *call);
 // Prefixes a reason with this rank and its host.
-void job_sign(const Job *job, Reason *why);
+void job_sign(const Job *job, Error *why);
 // For the body of a loop that polls MPI.
 void job_idle(Job *job, int64_t times);
-// With no chore to do meanwhile, it may sleep.
-void job_wait(Job *job, MPI_Request *request, Chore chore);
+// With no progress_hook to do meanwhile, it may sleep.
+void job_wait(Job *job, MPI_Request *request, ProgressHook progress_hook);
 
 Network *network_open(const Grid *grid);

@@ -21,7 +21,7 @@ void group_close(Group *group) {
         const Communicator *on = (group).communicator;                                             \
         MPI_Request request;                                                                       \
         job_check(on->job, function(__VA_ARGS__, on->comm, &request), #function);                  \
-        job_wait(on->job, &request, (Chore){0});                                                   \
+        job_wait(on->job, &request, (ProgressHook){0});                                            \
     } while (0)
 
 void group_barrier(Group group) {
@@ -41,18 +41,18 @@ void group_gather_to_all(Group group, const void *mine, void *all, int64_t bytes
 }
 
 void group_reduce_meanwhile(Group group, Reduction reduction, double *values, int64_t count,
-                            Chore chore) {
+                            ProgressHook progress_hook) {
     const MPI_Op operations[] = {
         [REDUCE_SUM] = MPI_SUM, [REDUCE_MAX] = MPI_MAX, [REDUCE_MIN] = MPI_MIN};
     const Communicator *on = group.communicator;
     MPI_Request request;
     CHECK_MPI(on->job, MPI_Iallreduce(IN_PLACE, values, (int)count, MPI_DOUBLE,
                                       operations[reduction], on->comm, &request));
-    job_wait(on->job, &request, chore);
+    job_wait(on->job, &request, progress_hook);
 }
 
 void group_reduce(Group group, Reduction reduction, double *values, int64_t count) {
-    group_reduce_meanwhile(group, reduction, values, count, (Chore){0});
+    group_reduce_meanwhile(group, reduction, values, count, (ProgressHook){0});
 }
 
 double group_reduce_one(Group group, Reduction reduction, double value) {
@@ -75,14 +75,14 @@ uint64_t group_xor(Group group, uint64_t value) {
     return value;
 }
 
-bool group_agree(Group group, bool ok, Reason *why) {
+bool group_agree(Group group, bool ok, Error *why) {
     const int first = (int)group_reduce_one(group, REDUCE_MIN, ok ? group.size : group.rank);
     if (first < group.size)
         group_broadcast(group, why, sizeof *why, first);
     return first == group.size;
 }
 
-bool group_agree_signed(Group group, bool ok, Reason *why) {
+bool group_agree_signed(Group group, bool ok, Error *why) {
     if (!ok)
         job_sign(group.communicator->job, why);
     return group_agree(group, ok, why);

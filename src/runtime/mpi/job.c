@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 // A launcher of another MPI starts so many jobs of one rank each. An mpiexec may run within srun.
-static bool ranks_have_joined(const Job *job, Reason *why) {
+static bool ranks_have_joined(const Job *job, Error *why) {
     static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
     int i = 0;
     while (i < COUNT_OF(sizes) - 1 && !getenv(sizes[i]))
@@ -15,16 +15,16 @@ static bool ranks_have_joined(const Job *job, Reason *why) {
     if (!size || strtol(size, NULL, 10) <= 1 || job->all.size > 1)
         return true;
     if (!getenv("SLURM_STEP_ID") && !getenv("SLURM_STEP_NUM_TASKS"))
-        return refuse(why,
-                      "the launcher started several processes (%s), but each is rank 0 of 1: it "
-                      "belongs to another MPI than hetlin's, which is %s",
-                      sizes[i], job->mpi_version);
+        return fail(why,
+                    "the launcher started several processes (%s), but each is rank 0 of 1: it "
+                    "belongs to another MPI than hetlin's, which is %s",
+                    sizes[i], job->mpi_version);
     // A shell that srun has started has the same variables as one of its ranks.
-    return refuse(why,
-                  "the job step has several tasks (%s), but this is rank 0 of 1. In an interactive "
-                  "shell, start hetlin with srun --overlap or mpiexec, or alone with env -u %s. "
-                  "Otherwise choose from srun --mpi=list what suits %s",
-                  sizes[i], sizes[i], job->mpi_version);
+    return fail(why,
+                "the job step has several tasks (%s), but this is rank 0 of 1. In an interactive "
+                "shell, start hetlin with srun --overlap or mpiexec, or alone with env -u %s. "
+                "Otherwise choose from srun --mpi=list what suits %s",
+                sizes[i], sizes[i], job->mpi_version);
 }
 
 static void read_mpi_version(Job *job) {
@@ -37,7 +37,7 @@ static void read_mpi_version(Job *job) {
         *tab = ' ';
 }
 
-bool job_start(Job *job, FailureHandler last_words, Reason *why) {
+bool job_start(Job *job, FailureHandler last_words, Error *why) {
     *job = (Job){.last_words = last_words, .began = clock_seconds()};
     gethostname(job->host, sizeof job->host - 1);
     // Open MPI would start a daemon for a lone process, which only spawning needs.
@@ -53,7 +53,7 @@ bool job_start(Job *job, FailureHandler last_words, Reason *why) {
     CHECK_MPI(job, MPI_Comm_split_type(all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
     job->node = group_adopt(job, node);
     if (provided < MPI_THREAD_FUNNELED)
-        return refuse(why, "%s does not allow threads (MPI_THREAD_FUNNELED)", job->mpi_version);
+        return fail(why, "%s does not allow threads (MPI_THREAD_FUNNELED)", job->mpi_version);
     return ranks_have_joined(job, why);
 }
 

@@ -34,13 +34,13 @@ typedef struct {
 typedef enum { REDUCE_SUM, REDUCE_MAX, REDUCE_MIN } Reduction;
 
 // False, with the reason, if the launcher's ranks did not join into one job.
-bool job_start(Job *job, FailureHandler last_words, Reason *why);
+bool job_start(Job *job, FailureHandler last_words, Error *why);
 // Not collective. Sets the job's status to the graver of the two.
 void job_worsen(Job *job, ExitStatus status);
 // A job that has had a signal may not return.
 void job_end(Job *job, ExitStatus status);
 // Not collective: says why, with this rank and its host, and ends every rank with exit 3.
-_Noreturn void job_fail(Job *job, const Reason *why);
+_Noreturn void job_fail(Job *job, const Error *why);
 FailureHandler job_failure_handler(Job *job);
 
 void group_barrier(Group group);
@@ -50,17 +50,17 @@ void group_gather(Group group, const void *mine, void *all, int64_t bytes);
 void group_gather_to_all(Group group, const void *mine, void *all, int64_t bytes);
 // In place. NaN may be lost by REDUCE_MAX and REDUCE_MIN.
 void group_reduce(Group group, Reduction reduction, double *values, int64_t count);
-// The same, doing the chore while it waits, if there is one.
+// The same, doing the progress_hook while it waits, if there is one.
 void group_reduce_meanwhile(Group group, Reduction reduction, double *values, int64_t count,
-                            Chore chore);
+                            ProgressHook progress_hook);
 double group_reduce_one(Group group, Reduction reduction, double value);
 // The largest magnitude among all ranks' values, or NaN if any is that.
 double group_infinity_norm(Group group, const double *values, int64_t count);
 uint64_t group_xor(Group group, uint64_t value);
 // True if every rank is `ok`. Otherwise all get the reason of the first that is not.
-bool group_agree(Group group, bool ok, Reason *why);
+bool group_agree(Group group, bool ok, Error *why);
 // The same, with that rank and its host before the reason.
-bool group_agree_signed(Group group, bool ok, Reason *why);
+bool group_agree_signed(Group group, bool ok, Error *why);
 // Between two ranks only.
 void group_send(Group group, const void *data, int64_t bytes, int peer);
 void group_receive(Group group, void *data, int64_t bytes, int peer);

@@ -19,10 +19,10 @@ typedef struct {
     Job *job;
     GridPosition position;
     // Ranks must start a communicator's collectives in one order, and only a queue has an order.
-    MPI_Comm row, panel_column, swap_column, election_column;
-    MPI_Op best_ballot;
-    MPI_Datatype ballot_type;
-    int64_t ballot_length;
+    MPI_Comm row, panel_column, swap_column, pivot_column;
+    MPI_Op best_candidate;
+    MPI_Datatype candidate_type;
+    int64_t candidate_length;
     MessageQueue queues[QUEUE_COUNT];
 } MpiNetwork;
 
@@ -74,7 +74,7 @@ static void post(MpiNetwork *self, const Operation *operation, MPI_Comm column, 
         break;
     }
     default:
-        abort(); // the flow sends only messages here
+        abort(); // the scheduler sends only messages here
     }
 }
 
@@ -104,29 +104,30 @@ static bool collect(Device *device, Queue index, Timing *timing) {
     return true;
 }
 
-static void keep_best_ballot(void *offered, void *best, int *count, MPI_Datatype *type) {
+static void keep_best_candidate(void *offered, void *best, int *count, MPI_Datatype *type) {
     int bytes;
     MPI_Type_size(*type, &bytes);
-    if (*count > 0 && ballot_beats(offered, best))
+    if (*count > 0 && candidate_beats(offered, best))
         memcpy(best, offered, (size_t)bytes);
 }
 
-static void elect(Network *network, Ballot *ballot, int64_t value_count, Chore chore) {
+static void pivot_allreduce(Network *network, PivotCandidate *candidate, int64_t value_count,
+                            ProgressHook progress_hook) {
     MpiNetwork *self = (MpiNetwork *)network;
-    if (self->ballot_length != BALLOT_HEADER + value_count) {
-        if (self->ballot_length)
-            MPI_Type_free(&self->ballot_type);
-        self->ballot_length = BALLOT_HEADER + value_count;
-        self->ballot_type = line_type(self, self->ballot_length, FP64);
+    if (self->candidate_length != CANDIDATE_HEADER + value_count) {
+        if (self->candidate_length)
+            MPI_Type_free(&self->candidate_type);
+        self->candidate_length = CANDIDATE_HEADER + value_count;
+        self->candidate_type = line_type(self, self->candidate_length, FP64);
     }
     MPI_Request request;
-    CHECK_MPI(self->job, MPI_Iallreduce(IN_PLACE, ballot, 1, self->ballot_type, self->best_ballot,
-                                        self->election_column, &request));
+    CHECK_MPI(self->job, MPI_Iallreduce(IN_PLACE, candidate, 1, self->candidate_type,
+                                        self->best_candidate, self->pivot_column, &request));
     int done = 0;
     for (int64_t times = 0;
          CHECK_MPI(self->job, MPI_Test(&request, &done, MPI_STATUS_IGNORE)), !done; times++) {
         if (times % 32 == 31)
-            chore.run(chore.context);
+            progress_hook.run(progress_hook.context);
         job_idle(self->job, times);
     }
 }
@@ -137,11 +138,11 @@ static void idle(Network *network, int64_t times) {
 
 static void close_network(Device *device) {
     MpiNetwork *self = (MpiNetwork *)device;
-    if (self->ballot_length)
-        MPI_Type_free(&self->ballot_type);
-    MPI_Op_free(&self->best_ballot);
+    if (self->candidate_length)
+        MPI_Type_free(&self->candidate_type);
+    MPI_Op_free(&self->best_candidate);
     MPI_Comm_free(&self->swap_column);
-    MPI_Comm_free(&self->election_column);
+    MPI_Comm_free(&self->pivot_column);
     free(self);
 }
 
@@ -149,7 +150,7 @@ static MPI_Comm duplicate(Job *job, MPI_Comm comm) {
     MPI_Comm copy;
     MPI_Request request;
     CHECK_MPI(job, MPI_Comm_idup(comm, &copy, &request));
-    job_wait(job, &request, (Chore){0});
+    job_wait(job, &request, (ProgressHook){0});
     return copy;
 }
 
@@ -157,7 +158,7 @@ Network *network_open(const Grid *grid) {
     MpiNetwork *self = new_array(1, sizeof *self);
     self->network = (Network){
         .device = {.submit = submit, .collect = collect, .close = close_network},
-        .elect = elect,
+        .pivot_allreduce = pivot_allreduce,
         .idle = idle,
     };
     self->job = grid->all.communicator->job;
@@ -165,7 +166,7 @@ Network *network_open(const Grid *grid) {
     self->row = grid->row.communicator->comm;
     self->panel_column = grid->column.communicator->comm;
     self->swap_column = duplicate(self->job, self->panel_column);
-    self->election_column = duplicate(self->job, self->panel_column);
-    CHECK_MPI(self->job, MPI_Op_create(keep_best_ballot, true, &self->best_ballot));
+    self->pivot_column = duplicate(self->job, self->panel_column);
+    CHECK_MPI(self->job, MPI_Op_create(keep_best_candidate, true, &self->best_candidate));
     return &self->network;
 }

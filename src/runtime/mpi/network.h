@@ -9,26 +9,27 @@
 
 // One rank's candidate for a pivot. All doubles, so that it travels as one array.
 typedef struct {
-    double magnitude; // never NaN
-    double row;       // global
-    double voter;     // the process row
-    double values[];  // the row's entries
-} Ballot;
+    double magnitude;   // never NaN
+    double row;         // global
+    double process_row; // the process row
+    double values[];    // the row's entries
+} PivotCandidate;
 
-enum { BALLOT_HEADER = sizeof(Ballot) / sizeof(double) };
+enum { CANDIDATE_HEADER = sizeof(PivotCandidate) / sizeof(double) };
 
 // The largest magnitude wins; ties go to the first row, as in LAPACK.
-static inline bool ballot_beats(const Ballot *a, const Ballot *b) {
+static inline bool candidate_beats(const PivotCandidate *a, const PivotCandidate *b) {
     if (a->magnitude != b->magnitude)
         return a->magnitude > b->magnitude;
-    return a->row != b->row ? a->row < b->row : a->voter < b->voter;
+    return a->row != b->row ? a->row < b->row : a->process_row < b->process_row;
 }
 
 typedef struct Network Network;
 struct Network {
     Device device;
-    // Collective down the process column: replaces the ballot with the winning one.
-    void (*elect)(Network *network, Ballot *ballot, int64_t value_count, Chore chore);
+    // Collective down the process column: replaces the candidate with the winning one.
+    void (*pivot_allreduce)(Network *network, PivotCandidate *candidate, int64_t value_count,
+                            ProgressHook progress_hook);
     // The main thread has found nothing to do this many times in a row.
     void (*idle)(Network *network, int64_t times);
 };

@@ -1,4 +1,4 @@
-// The state of a flow.
+// The state of a scheduler.
 #pragma once
 
 #include "scheduler.h"
@@ -8,7 +8,7 @@ enum { BACKLOG = 1024 };
 typedef struct {
     Operation operation;
     Phase phase;
-    Milestone after;
+    Event after;
 } Entry;
 
 // One queue of one device. Entries are appended, then started on the device, then finished.
@@ -24,27 +24,27 @@ typedef struct {
     double clock[PLACE_COUNT]; // when that use began
 } Books;
 
-struct Flow {
+struct Scheduler {
     Devices devices;
     Device *device[DEVICE_COUNT];
-    FlowObserver observer;
+    SchedulerObserver observer;
     bool one_at_a_time;
-    bool factoring; // the main thread is in flow_factor
+    bool factoring; // the main thread is in scheduler_getrf
     Tally tally;
     double held_seconds;
     Books books;
     Lane lanes[DEVICE_COUNT][QUEUE_COUNT];
 };
 
-static inline bool is_reached(const Flow *flow, const Milestone *milestone) {
+static inline bool is_reached(const Scheduler *scheduler, const Event *event) {
     for (DeviceIndex index = 0; index < DEVICE_COUNT; index++)
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
-            if (flow->lanes[index][queue].finished < milestone->counts[index][queue])
+            if (scheduler->lanes[index][queue].finished < event->counts[index][queue])
                 return false;
     return true;
 }
 
 // ledger.c
-void book_finished(Flow *flow, DeviceIndex device, const Entry *entry, Timing timing);
+void book_finished(Scheduler *scheduler, DeviceIndex device, const Entry *entry, Timing timing);
 // For whenever an operation has started or finished.
-void book_change(Flow *flow);
+void book_change(Scheduler *scheduler);

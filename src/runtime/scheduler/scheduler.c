@@ -8,60 +8,60 @@ const char *phase_name(Phase phase) {
     return names[phase];
 }
 
-Flow *flow_open(Devices devices, FlowObserver observer) {
-    Flow *flow = new_array(1, sizeof *flow);
-    flow->devices = devices;
-    flow->device[ON_CPU] = &devices.cpu->device;
-    flow->device[ON_GPU] = devices.gpu ? &devices.gpu->device : NULL;
-    flow->device[ON_NETWORK] = devices.network ? &devices.network->device : NULL;
-    flow->observer = observer;
-    return flow;
+Scheduler *scheduler_open(Devices devices, SchedulerObserver observer) {
+    Scheduler *scheduler = new_array(1, sizeof *scheduler);
+    scheduler->devices = devices;
+    scheduler->device[ON_CPU] = &devices.cpu->device;
+    scheduler->device[ON_GPU] = devices.gpu ? &devices.gpu->device : NULL;
+    scheduler->device[ON_NETWORK] = devices.network ? &devices.network->device : NULL;
+    scheduler->observer = observer;
+    return scheduler;
 }
 
-void flow_close(Flow *flow) {
-    free(flow);
+void scheduler_close(Scheduler *scheduler) {
+    free(scheduler);
 }
 
-void flow_forbid_overlap(Flow *flow) {
-    flow->one_at_a_time = true;
+void scheduler_forbid_overlap(Scheduler *scheduler) {
+    scheduler->one_at_a_time = true;
 }
 
-const Tally *flow_tally(const Flow *flow) {
-    return &flow->tally;
+const Tally *scheduler_tally(const Scheduler *scheduler) {
+    return &scheduler->tally;
 }
 
-double flow_held_seconds(const Flow *flow) {
-    return flow->held_seconds;
+double scheduler_held_seconds(const Scheduler *scheduler) {
+    return scheduler->held_seconds;
 }
 
-static void account(Flow *flow, DeviceIndex device, Queue queue, const Entry *entry,
+static void account(Scheduler *scheduler, DeviceIndex device, Queue queue, const Entry *entry,
                     Timing timing) {
-    Effort *effort = &flow->tally.of[device][entry->phase];
+    Effort *effort = &scheduler->tally.of[device][entry->phase];
     effort->seconds += timing.busy;
     effort->flops += operation_flops(&entry->operation);
     effort->bytes += (double)operation_bytes(&entry->operation);
-    book_finished(flow, device, entry, timing);
-    if (flow->observer.finished)
-        flow->observer.finished(flow->observer.context, device, queue, entry->phase,
-                                &entry->operation, timing);
+    book_finished(scheduler, device, entry, timing);
+    if (scheduler->observer.finished)
+        scheduler->observer.finished(scheduler->observer.context, device, queue, entry->phase,
+                                     &entry->operation, timing);
 }
 
-static bool collect_finished(Flow *flow, DeviceIndex index, Queue queue) {
-    Device *device = flow->device[index];
-    Lane *lane = &flow->lanes[index][queue];
+static bool collect_finished(Scheduler *scheduler, DeviceIndex index, Queue queue) {
+    Device *device = scheduler->device[index];
+    Lane *lane = &scheduler->lanes[index][queue];
     const uint32_t before = lane->finished;
     Timing timing;
     while (lane->finished < lane->started && device->collect(device, queue, &timing))
-        account(flow, index, queue, &lane->entries[lane->finished++ % BACKLOG], timing);
+        account(scheduler, index, queue, &lane->entries[lane->finished++ % BACKLOG], timing);
     return lane->finished != before;
 }
 
 // A device can itself wait for what has been started on it. Anything else must have finished.
-static bool can_start(const Flow *flow, DeviceIndex index, const Milestone *after) {
+static bool can_start(const Scheduler *scheduler, DeviceIndex index, const Event *after) {
     for (DeviceIndex other = 0; other < DEVICE_COUNT; other++) {
-        const bool device_waits = other == index && flow->device[index]->order;
+        const bool device_waits = other == index && scheduler->device[index]->order;
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++) {
-            const Lane *lane = &flow->lanes[other][queue];
+            const Lane *lane = &scheduler->lanes[other][queue];
             if (after->counts[other][queue] > (device_waits ? lane->started : lane->finished))
                 return false;
         }
@@ -69,82 +69,82 @@ static bool can_start(const Flow *flow, DeviceIndex index, const Milestone *afte
     return true;
 }
 
-static void start(Flow *flow, DeviceIndex index, Queue queue, const Entry *entry) {
-    Device *device = flow->device[index];
+static void start(Scheduler *scheduler, DeviceIndex index, Queue queue, const Entry *entry) {
+    Device *device = scheduler->device[index];
     for (Queue other = 0; other < QUEUE_COUNT; other++) {
         const int64_t unfinished =
-            (int64_t)entry->after.counts[index][other] - flow->lanes[index][other].finished;
+            (int64_t)entry->after.counts[index][other] - scheduler->lanes[index][other].finished;
         if (other != queue && unfinished > 0)
             device->order(device, queue, other, (int)unfinished - 1);
     }
-    CpuDevice *cpu = flow->devices.cpu;
-    const bool may_block = entry->operation.kind == OP_FACTOR;
+    CpuDevice *cpu = scheduler->devices.cpu;
+    const bool may_block = entry->operation.kind == OP_GETRF;
     const double began = may_block ? cpu->now(cpu) : 0;
     device->submit(device, queue, &entry->operation);
-    flow->held_seconds += may_block ? cpu->now(cpu) - began : 0;
+    scheduler->held_seconds += may_block ? cpu->now(cpu) - began : 0;
 }
 
-static bool start_ready(Flow *flow, DeviceIndex index, Queue queue) {
-    Lane *lane = &flow->lanes[index][queue];
+static bool start_ready(Scheduler *scheduler, DeviceIndex index, Queue queue) {
+    Lane *lane = &scheduler->lanes[index][queue];
     const uint32_t before = lane->started;
     while (lane->started < lane->appended && lane->started - lane->finished < QUEUE_DEPTH) {
         const Entry *entry = &lane->entries[lane->started % BACKLOG];
-        if (!can_start(flow, index, &entry->after))
+        if (!can_start(scheduler, index, &entry->after))
             break;
-        start(flow, index, queue, entry);
+        start(scheduler, index, queue, entry);
         lane->started++;
     }
     return lane->started != before;
 }
 
 // Returns whether anything moved.
-static bool advance(Flow *flow) {
+static bool advance(Scheduler *scheduler) {
     bool moved = false;
     for (DeviceIndex index = 0; index < DEVICE_COUNT; index++)
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
-            moved |= collect_finished(flow, index, queue);
+            moved |= collect_finished(scheduler, index, queue);
     for (DeviceIndex index = 0; index < DEVICE_COUNT; index++)
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
-            moved |= start_ready(flow, index, queue);
+            moved |= start_ready(scheduler, index, queue);
     if (moved)
-        book_change(flow);
+        book_change(scheduler);
     return moved;
 }
 
-static void advance_fully(void *flow) {
-    while (advance(flow)) {
+static void advance_fully(void *scheduler) {
+    while (advance(scheduler)) {
     }
 }
 
-Chore flow_chore(Flow *flow) {
-    return (Chore){.context = flow, .run = advance_fully};
+ProgressHook scheduler_poll_hook(Scheduler *scheduler) {
+    return (ProgressHook){.context = scheduler, .run = advance_fully};
 }
 
 static void work_briefly(void *context) {
-    Flow *flow = context;
-    if (!advance(flow))
-        flow->devices.cpu->help(flow->devices.cpu, true);
+    Scheduler *scheduler = context;
+    if (!advance(scheduler))
+        scheduler->devices.cpu->help(scheduler->devices.cpu, true);
 }
 
-Chore flow_work(Flow *flow) {
-    return (Chore){.context = flow, .run = work_briefly};
+ProgressHook scheduler_work_hook(Scheduler *scheduler) {
+    return (ProgressHook){.context = scheduler, .run = work_briefly};
 }
 
 // Messages move, and the GPU is fed, only while the main thread is here.
-static bool needs_attention(const Flow *flow) {
+static bool needs_attention(const Scheduler *scheduler) {
     for (DeviceIndex index = ON_GPU; index < DEVICE_COUNT; index++)
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
-            if (flow->lanes[index][queue].finished < flow->lanes[index][queue].appended)
+            if (scheduler->lanes[index][queue].finished < scheduler->lanes[index][queue].appended)
                 return true;
     return false;
 }
 
-void flow_finish(Flow *flow, Milestone milestone) {
-    CpuDevice *cpu = flow->devices.cpu;
-    Network *network = flow->devices.network;
+void scheduler_wait(Scheduler *scheduler, Event event) {
+    CpuDevice *cpu = scheduler->devices.cpu;
+    Network *network = scheduler->devices.network;
     int64_t idle_times = 0;
-    while (!is_reached(flow, &milestone)) {
-        if (advance(flow) || cpu->help(cpu, needs_attention(flow)))
+    while (!is_reached(scheduler, &event)) {
+        if (advance(scheduler) || cpu->help(cpu, needs_attention(scheduler)))
             idle_times = 0;
         else if (network)
             network->idle(network, idle_times++);
@@ -153,19 +153,19 @@ void flow_finish(Flow *flow, Milestone milestone) {
     }
 }
 
-Milestone flow_everything(const Flow *flow) {
-    Milestone everything;
+Event scheduler_everything(const Scheduler *scheduler) {
+    Event everything;
     for (DeviceIndex index = 0; index < DEVICE_COUNT; index++)
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
-            everything.counts[index][queue] = flow->lanes[index][queue].appended;
+            everything.counts[index][queue] = scheduler->lanes[index][queue].appended;
     return everything;
 }
 
-void chain_after(Chain *chain, Milestone milestone) {
+void sequence_wait_for(Sequence *sequence, Event event) {
     for (DeviceIndex index = 0; index < DEVICE_COUNT; index++)
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
-            if (chain->reached.counts[index][queue] < milestone.counts[index][queue])
-                chain->reached.counts[index][queue] = milestone.counts[index][queue];
+            if (sequence->reached.counts[index][queue] < event.counts[index][queue])
+                sequence->reached.counts[index][queue] = event.counts[index][queue];
 }
 
 static DeviceIndex device_for(const Operation *operation) {
@@ -179,45 +179,45 @@ static bool does_nothing(const Operation *operation) {
            (operation->kind == OP_COPY && operation->target.data == operation->source.data);
 }
 
-void then(Chain *chain, Operation operation) {
+void enqueue(Sequence *sequence, Operation operation) {
     if (does_nothing(&operation))
         return;
-    Flow *flow = chain->flow;
+    Scheduler *scheduler = sequence->scheduler;
     const DeviceIndex index = device_for(&operation);
-    Lane *lane = &flow->lanes[index][chain->queue];
+    Lane *lane = &scheduler->lanes[index][sequence->queue];
     if (lane->appended - lane->finished == BACKLOG) {
-        Milestone room = {0};
-        room.counts[index][chain->queue] = lane->finished + 1;
-        flow_finish(flow, room);
+        Event room = {0};
+        room.counts[index][sequence->queue] = lane->finished + 1;
+        scheduler_wait(scheduler, room);
     }
     lane->entries[lane->appended++ % BACKLOG] =
-        (Entry){.operation = operation, .phase = chain->phase, .after = chain->reached};
+        (Entry){.operation = operation, .phase = sequence->phase, .after = sequence->reached};
     // Whoever waits for this operation thereby waits for all that it did.
-    chain->reached = (Milestone){0};
-    chain->reached.counts[index][chain->queue] = lane->appended;
-    if (start_ready(flow, index, chain->queue) && lane->started == lane->finished + 1)
-        book_change(flow);
-    if (flow->one_at_a_time)
-        flow_finish(flow, chain->reached);
+    sequence->reached = (Event){0};
+    sequence->reached.counts[index][sequence->queue] = lane->appended;
+    if (start_ready(scheduler, index, sequence->queue) && lane->started == lane->finished + 1)
+        book_change(scheduler);
+    if (scheduler->one_at_a_time)
+        scheduler_wait(scheduler, sequence->reached);
 }
 
-void flow_factor(Chain *chain, Operation operation) {
-    Flow *flow = chain->flow;
-    CpuDevice *cpu = flow->devices.cpu;
-    flow_finish(flow, chain->reached);
-    flow->factoring = true;
-    book_change(flow);
-    const Timing timing = cpu->factor(cpu, &operation, flow_chore(flow));
-    flow->factoring = false;
-    book_change(flow);
-    account(flow, ON_CPU, chain->queue, &(Entry){.operation = operation, .phase = chain->phase},
-            timing);
+void scheduler_getrf(Sequence *sequence, Operation operation) {
+    Scheduler *scheduler = sequence->scheduler;
+    CpuDevice *cpu = scheduler->devices.cpu;
+    scheduler_wait(scheduler, sequence->reached);
+    scheduler->factoring = true;
+    book_change(scheduler);
+    const Timing timing = cpu->factor(cpu, &operation, scheduler_poll_hook(scheduler));
+    scheduler->factoring = false;
+    book_change(scheduler);
+    account(scheduler, ON_CPU, sequence->queue,
+            &(Entry){.operation = operation, .phase = sequence->phase}, timing);
 }
 
-void flow_factor_with_all(Chain *chain, Operation operation) {
+void scheduler_getrf_with_all(Sequence *sequence, Operation operation) {
     const double every_thread = 1;
-    CpuDevice *cpu = chain->flow->devices.cpu;
-    cpu->convene(cpu, every_thread);
-    flow_factor(chain, operation);
-    cpu->convene(cpu, 0);
+    CpuDevice *cpu = sequence->scheduler->devices.cpu;
+    cpu->assign_panel_threads(cpu, every_thread);
+    scheduler_getrf(sequence, operation);
+    cpu->assign_panel_threads(cpu, 0);
 }

@@ -1,6 +1,6 @@
-// The flow takes a rank's operations in program order and starts each as soon as what it waits for
-// is done, on whichever device that runs. Nothing here blocks but flow_finish and flow_factor, and
-// a full backlog.
+// The scheduler takes a rank's operations in program order and starts each as soon as what it waits
+// for is done, on whichever device that runs. Nothing here blocks but scheduler_wait and
+// scheduler_getrf, and a full backlog.
 #pragma once
 
 #include "hetlin/gpu.h"
@@ -65,60 +65,63 @@ typedef struct {
     void *context;
     void (*finished)(void *context, DeviceIndex device, Queue queue, Phase phase,
                      const Operation *operation, Timing timing);
-} FlowObserver;
+} SchedulerObserver;
 
-// A point in the flow: so many operations of each queue have finished. All zeros is the start.
+// A point in the scheduler: so many operations of each queue have finished. All zeros is the start.
 typedef struct {
     uint32_t counts[DEVICE_COUNT][QUEUE_COUNT];
-} Milestone;
+} Event;
 
-typedef struct Flow Flow;
+typedef struct Scheduler Scheduler;
 
-// A sequence of operations, each of which waits for the one before. A copy of a chain forks it.
+// A sequence of operations, each of which waits for the one before. A copy of a sequence forks it.
 typedef struct {
-    Flow *flow;
+    Scheduler *scheduler;
     Queue queue;
     Phase phase;
-    Milestone reached;
-} Chain;
+    Event reached;
+} Sequence;
 
-Flow *flow_open(Devices devices, FlowObserver observer);
-void flow_close(Flow *flow);
+Scheduler *scheduler_open(Devices devices, SchedulerObserver observer);
+void scheduler_close(Scheduler *scheduler);
 // From here on, each operation finishes before the next is appended: what overlap is measured by.
-void flow_forbid_overlap(Flow *flow);
-const Tally *flow_tally(const Flow *flow);
+void scheduler_forbid_overlap(Scheduler *scheduler);
+const Tally *scheduler_tally(const Scheduler *scheduler);
 // For which starting the GPU's factorizations has kept the main thread, so far.
-double flow_held_seconds(const Flow *flow);
+double scheduler_held_seconds(const Scheduler *scheduler);
 // The ledger is kept from the first of these calls on.
-void flow_start_ledger(Flow *flow);
-Ledger flow_ledger(Flow *flow);
-// Nothing is entered while it is shut. The flow is drained at both ends.
-void flow_shut_ledger(Flow *flow, bool shut);
+void scheduler_start_ledger(Scheduler *scheduler);
+Ledger scheduler_ledger(Scheduler *scheduler);
+// Nothing is entered while it is shut. The scheduler is drained at both ends.
+void scheduler_shut_ledger(Scheduler *scheduler, bool shut);
 
-static inline Chain chain_begin(Flow *flow, Queue queue, Phase phase) {
-    return (Chain){.flow = flow, .queue = queue, .phase = phase};
+static inline Sequence sequence_begin(Scheduler *scheduler, Queue queue, Phase phase) {
+    return (Sequence){.scheduler = scheduler, .queue = queue, .phase = phase};
 }
 
-// A chain that goes on from this one's end.
-static inline Chain chain_fork(const Chain *chain, Queue queue, Phase phase) {
-    return (Chain){.flow = chain->flow, .queue = queue, .phase = phase, .reached = chain->reached};
+// A sequence that goes on from this one's end.
+static inline Sequence sequence_fork(const Sequence *sequence, Queue queue, Phase phase) {
+    return (Sequence){.scheduler = sequence->scheduler,
+                      .queue = queue,
+                      .phase = phase,
+                      .reached = sequence->reached};
 }
 
-// Makes the rest of the chain wait for a milestone too.
-void chain_after(Chain *chain, Milestone milestone);
+// Makes the rest of the sequence wait for a event too.
+void sequence_wait_for(Sequence *sequence, Event event);
 // Appends an operation. Its operands pick the device: the network for a message, the GPU if any
 // lies there, else the CPU. It is dropped if empty, or a copy onto itself.
-void then(Chain *chain, Operation operation);
+void enqueue(Sequence *sequence, Operation operation);
 
 // The end of everything appended so far.
-Milestone flow_everything(const Flow *flow);
-// Returns when the milestone is reached, computing meanwhile if the main thread may.
-void flow_finish(Flow *flow, Milestone milestone);
-// Finishes the chain, then runs an OP_FACTOR on the CPU while the rest of the flow goes on.
-void flow_factor(Chain *chain, Operation operation);
+Event scheduler_everything(const Scheduler *scheduler);
+// Returns when the event is reached, computing meanwhile if the main thread may.
+void scheduler_wait(Scheduler *scheduler, Event event);
+// Finishes the sequence, then runs an OP_GETRF on the CPU while the rest of the scheduler goes on.
+void scheduler_getrf(Sequence *sequence, Operation operation);
 // The same with all threads, outside a solve.
-void flow_factor_with_all(Chain *chain, Operation operation);
-// Keeps the flow going; for whoever holds the main thread for long.
-Chore flow_chore(Flow *flow);
+void scheduler_getrf_with_all(Sequence *sequence, Operation operation);
+// Keeps the scheduler going; for whoever holds the main thread for long.
+ProgressHook scheduler_poll_hook(Scheduler *scheduler);
 // The same, and computes briefly too; for whoever waits for something else.
-Chore flow_work(Flow *flow);
+ProgressHook scheduler_work_hook(Scheduler *scheduler);

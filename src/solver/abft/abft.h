@@ -5,16 +5,16 @@
 #include "runtime/mpi/job.h"
 #include "solver/lu/lu.h"
 
-typedef struct Guard Guard;
+typedef struct Abft Abft;
 
 // Not collective. For a problem whose storage has checksum columns. Until the guard is closed, the
 // solver leaves a trail in it.
-Guard *guard_open(Problem *problem, const Grid *grid);
-void guard_close(Guard *self);
+Abft *abft_open(Problem *problem, const Grid *grid);
+void abft_close(Abft *self);
 
-// These two are collective over the grid. The flow is drained, and `column` columns are eliminated.
-// Sets the checksums from the matrix as it is.
-void guard_arm(Guard *self, int64_t column);
+// These two are collective over the grid. The scheduler is drained, and `column` columns are
+// eliminated. Sets the checksums from the matrix as it is.
+void abft_arm(Abft *self, int64_t column);
 
 typedef struct {
     double excess;    // the largest error anywhere, over its tolerance; above 1 is a fault
@@ -22,11 +22,11 @@ typedef struct {
 } Inspection;
 
 // Tests the rows from `first_row`, which is at most the last call's column, and arms again.
-Inspection guard_check(Guard *self, int64_t first_row, int64_t column);
+Inspection abft_check(Abft *self, int64_t first_row, int64_t column);
 
 // Not collective. False, with the reason, if this rank would have nothing there to flip.
 bool injection_is_possible(const Injection *injection, const Layout *layout, Format precision,
-                           Reason *why);
+                           Error *why);
 // Of a number at that site.
 Format site_format(Site site, Format precision);
 int format_bits(Format format);
@@ -38,12 +38,12 @@ typedef struct {
     double before, after;
 } Flip;
 
-// One rank's injections, for Problem.saboteur.
+// One rank's injections, for Problem.fault_hook.
 typedef struct {
     const Problem *problem;
     int rank, count;
     const Injection *injections;
     Flip flips[MAX_INJECTIONS];
-} Sabotage;
+} FaultInjector;
 
-Saboteur saboteur_for(Sabotage *sabotage);
+FaultHook injector_hook(FaultInjector *injector);

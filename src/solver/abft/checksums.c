@@ -1,4 +1,4 @@
-// Each rank's last columns ride through every swap, solve and update. Each of the first GUARD_BANDS
+// Each rank's last columns ride through every swap, solve and update. Each of the first ABFT_BANDS
 // holds weighted row sums of one band of the rank's own columns. The last, the witness, starts the
 // same along the process row and must stay so: a bad copy of L spoils data and sums alike, but not
 // the other ranks' witnesses.
@@ -6,46 +6,51 @@
 
 #include <xxhash.h>
 
-enum { WITNESS = GUARD_BANDS };
+enum { WITNESS = ABFT_BANDS };
 
 // Uniform in [0, 1).
 static double random_for(int64_t index, uint64_t seed) {
     return (double)(XXH3_64bits_withSeed(&index, sizeof index, seed) >> 11) * 0x1p-53;
 }
 
-static void upload(const Problem *problem, Chain *chain, Mirror mirror) {
+static void upload(const Problem *problem, Sequence *sequence, Mirror mirror) {
     if (problem->devices.gpu)
-        then(chain, op_copy(mirror.at[GPU], mirror.at[HOST]));
+        enqueue(sequence, op_copy(mirror.at[GPU], mirror.at[HOST]));
 }
 
-Guard *guard_open(Problem *problem, const Grid *grid) {
+Abft *abft_open(Problem *problem, const Grid *grid) {
     const Layout *layout = problem->layout;
     const int64_t rows = axis_size(&layout->rows), columns = axis_size(&layout->columns);
-    Guard *self = new_array(1, sizeof *self);
-    *self = (Guard){
+    Abft *self = new_array(1, sizeof *self);
+    *self = (Abft){
         .problem = problem,
         .grid = grid,
-        .trail = {new_array(layout->n, sizeof(int64_t)), new_array(columns / layout->nb + 1, 1)},
+        .abft_log = {new_array(layout->n, sizeof(int64_t)), new_array(columns / layout->nb + 1, 1)},
         .sums = new_array(rows, sizeof *self->sums),
         .norms = new_array(rows, sizeof(double)),
         .excesses = new_array(rows, sizeof(double)),
         .bands = new_array(rows, sizeof(unsigned))};
-    problem->trail = &self->trail;
+    problem->abft_log = &self->abft_log;
     // Unequal weights keep two errors from cancelling.
     for (int64_t j = 0; j < columns; j++)
         *view_at(problem->storage->weights.at[HOST], j, 0) = 0.5 + random_for(j, 0) / 2;
     return self;
 }
 
-void guard_close(Guard *self) {
-    void *const arrays[] = {self->trail.pivots, self->trail.workers, self->sums, self->norms,
-                            self->excesses,     self->bands,         self};
+void abft_close(Abft *self) {
+    void *const arrays[] = {self->abft_log.pivots,
+                            self->abft_log.workers,
+                            self->sums,
+                            self->norms,
+                            self->excesses,
+                            self->bands,
+                            self};
     for (int i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
 }
 
 // Adds the part of a band that one device stores. Rows with nothing left in it are passed over.
-static void weigh(Guard *self, Chain *chain, int band, Place place) {
+static void weigh(Abft *self, Sequence *sequence, int band, Place place) {
     const Storage *storage = self->problem->storage;
     const int64_t *starts = storage->starts.at[HOST].data;
     const Range all =
@@ -58,11 +63,11 @@ static void weigh(Guard *self, Chain *chain, int band, Place place) {
     const Range columns = {larger(all.first, starts[rows.first]), all.end};
     const View lanes = view_rows(storage->lanes.at[place], rows),
                on_host = view_rows(storage->lanes.at[HOST], rows);
-    then(chain, op_weigh(lanes, storage_block(storage, place, rows, columns),
-                         view_rows(storage->weights.at[place], columns),
-                         view_columns(storage->starts.at[place], rows), columns.first));
-    then(chain, op_copy(on_host, lanes));
-    flow_finish(chain->flow, chain->reached);
+    enqueue(sequence, op_weigh(lanes, storage_block(storage, place, rows, columns),
+                               view_rows(storage->weights.at[place], columns),
+                               view_columns(storage->starts.at[place], rows), columns.first));
+    enqueue(sequence, op_copy(on_host, lanes));
+    scheduler_wait(sequence->scheduler, sequence->reached);
     for (int64_t i = 0; i < on_host.rows; i++)
         for (int lane = 0; lane < WEIGHING_LANES; lane++) {
             self->sums[rows.first + i][band] += *view_at(on_host, i, lane);
@@ -71,7 +76,7 @@ static void weigh(Guard *self, Chain *chain, int band, Place place) {
 }
 
 // A finished row counts from its diagonal, and any other from the trailing matrix's first column.
-static void sum_rows_from(Guard *self, int64_t first_row, int64_t column) {
+static void sum_rows_from(Abft *self, int64_t first_row, int64_t column) {
     const Problem *problem = self->problem;
     const Layout *layout = problem->layout;
     int64_t *starts = problem->storage->starts.at[HOST].data;
@@ -81,13 +86,13 @@ static void sum_rows_from(Guard *self, int64_t first_row, int64_t column) {
         memset(self->sums[i], 0, sizeof self->sums[i]);
         self->norms[i] = 0;
     }
-    Chain chain = chain_begin(problem->flow, QUEUE_MULTIPLY, PHASE_SETUP);
-    upload(problem, &chain, problem->storage->starts);
-    upload(problem, &chain, problem->storage->weights);
-    for (int band = 0; band < GUARD_BANDS; band++)
+    Sequence sequence = sequence_begin(problem->scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
+    upload(problem, &sequence, problem->storage->starts);
+    upload(problem, &sequence, problem->storage->weights);
+    for (int band = 0; band < ABFT_BANDS; band++)
         for (Place place = 0; place < PLACE_COUNT; place++)
-            weigh(self, &chain, band, place);
-    flow_finish(problem->flow, chain.reached);
+            weigh(self, &sequence, band, place);
+    scheduler_wait(problem->scheduler, sequence.reached);
 
     double *norms = self->norms + self->rows.first, largest = self->largest_norm;
     group_reduce(self->grid->row, REDUCE_SUM, norms, range_size(self->rows));
@@ -97,42 +102,42 @@ static void sum_rows_from(Guard *self, int64_t first_row, int64_t column) {
 }
 
 // Between the checksum columns and their copy on the host.
-static void carry_checksums(const Guard *self, bool into_matrix) {
+static void carry_checksums(const Abft *self, bool into_matrix) {
     const Storage *storage = self->problem->storage;
-    Chain chain = chain_begin(self->problem->flow, QUEUE_MULTIPLY, PHASE_SETUP);
+    Sequence sequence = sequence_begin(self->problem->scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
     for (Place place = 0; place < PLACE_COUNT; place++) {
         const Range columns = range_overlap(storage->guard, storage->stored[place]);
         const View stored = storage_block(storage, place, self->rows, columns);
         const View copy =
             view_block(storage->checksums, self->rows,
                        range_from(columns.first - storage->guard.first, range_size(columns)));
-        then(&chain, into_matrix ? op_copy(stored, copy) : op_copy(copy, stored));
+        enqueue(&sequence, into_matrix ? op_copy(stored, copy) : op_copy(copy, stored));
     }
-    flow_finish(chain.flow, chain.reached);
+    scheduler_wait(sequence.scheduler, sequence.reached);
 }
 
 // Starting afresh at each check keeps rounding errors from piling up.
-static void store_checksums(Guard *self, int64_t column) {
+static void store_checksums(Abft *self, int64_t column) {
     const Layout *layout = self->problem->layout;
     const View checksums = self->problem->storage->checksums;
     for (int64_t i = self->rows.first; i < self->rows.end; i++) {
-        for (int band = 0; band < GUARD_BANDS; band++)
+        for (int band = 0; band < ABFT_BANDS; band++)
             view_set(checksums, i, band, self->sums[i][band]);
         view_set(checksums, i, WITNESS, random_for(axis_global(&layout->rows, i), 1) - 0.5);
     }
     carry_checksums(self, true);
-    memset(self->trail.workers, 0, axis_size(&layout->columns) / layout->nb + 1);
+    memset(self->abft_log.workers, 0, axis_size(&layout->columns) / layout->nb + 1);
     self->checked = column;
 }
 
-void guard_arm(Guard *self, int64_t column) {
+void abft_arm(Abft *self, int64_t column) {
     self->largest_norm = 0;
     sum_rows_from(self, 0, column);
     store_checksums(self, column);
 }
 
 // NaN is as bad as can be.
-static void note_error(Guard *self, int64_t row, int checksum, double error, double tolerance) {
+static void note_error(Abft *self, int64_t row, int checksum, double error, double tolerance) {
     const double excess = error == 0                    ? 0
                           : isfinite(error / tolerance) ? fabs(error) / tolerance
                                                         : INFINITY;
@@ -140,12 +145,12 @@ static void note_error(Guard *self, int64_t row, int checksum, double error, dou
     self->bands[row] |= (unsigned)(excess > 1) << checksum;
 }
 
-static void compare_sums(Guard *self, int64_t column) {
+static void compare_sums(Abft *self, int64_t column) {
     const View checksums = self->problem->storage->checksums;
     for (int64_t i = self->rows.first; i < self->rows.end; i++) {
         self->excesses[i] = 0;
         self->bands[i] = 0;
-        for (int band = 0; band < GUARD_BANDS; band++) {
+        for (int band = 0; band < ABFT_BANDS; band++) {
             // The smaller, so that a fault cannot widen its own tolerance.
             const double carried = view_get(checksums, i, band), found = self->sums[i][band];
             note_error(self, i, band, carried - found,
@@ -156,7 +161,7 @@ static void compare_sums(Guard *self, int64_t column) {
 
 // Where the witnesses of a process row differ, a rank is cleared if all but one other are on its
 // side.
-static void compare_witnesses(Guard *self, int64_t column) {
+static void compare_witnesses(Abft *self, int64_t column) {
     const Group row = self->grid->row;
     const int64_t count = range_size(self->rows);
     double *mine = new_array(4 * count, sizeof *mine), *most = mine + count,
@@ -185,7 +190,7 @@ static void compare_witnesses(Guard *self, int64_t column) {
     free(mine);
 }
 
-Inspection guard_check(Guard *self, int64_t first_row, int64_t column) {
+Inspection abft_check(Abft *self, int64_t first_row, int64_t column) {
     sum_rows_from(self, first_row, column);
     carry_checksums(self, false);
     compare_sums(self, column);

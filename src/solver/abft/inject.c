@@ -12,19 +12,19 @@ int format_bits(Format format) {
 }
 
 bool injection_is_possible(const Injection *injection, const Layout *layout, Format precision,
-                           Reason *why) {
+                           Error *why) {
     const Format format = site_format(injection->site, precision);
     if (injection->step >= layout->steps)
-        return refuse(why, "there is no step %lld; this test has %lld, counted from 0",
-                      (long long)injection->step, (long long)layout->steps);
+        return fail(why, "there is no step %lld; this test has %lld, counted from 0",
+                    (long long)injection->step, (long long)layout->steps);
     if (injection->bit >= format_bits(format))
-        return refuse(why, "there is no bit %d; %s has %d, counted from 0", injection->bit,
-                      format_name(format), format_bits(format));
+        return fail(why, "there is no bit %d; %s has %d, counted from 0", injection->bit,
+                    format_name(format), format_bits(format));
     const Step step = layout_step(layout, injection->step);
     return (range_size(step.trailing) > 0 &&
             (injection->site == SITE_SWAP || range_size(step.below) > 0)) ||
-           refuse(why, "rank %d has nothing at the site '%s' in step %lld", injection->rank,
-                  site_name(injection->site), (long long)injection->step);
+           fail(why, "rank %d has nothing at the site '%s' in step %lld", injection->rank,
+                site_name(injection->site), (long long)injection->step);
 }
 
 // `number` is one element, readable by the host.
@@ -53,17 +53,17 @@ static Flip flip(const Problem *problem, View number, int bit) {
         (char *)number.data - offset, 1, 1, 1, .format = number.format == FP64 ? FP64 : FP32,
         .place = number.place};
     const View copy = {problem->storage->hand_over.data, 1, 1, 1, .format = word.format};
-    Chain chain = chain_begin(problem->flow, QUEUE_PANEL, PHASE_SETUP);
-    flow_finish(problem->flow, flow_everything(problem->flow));
-    then(&chain, op_copy(copy, word));
-    flow_finish(problem->flow, chain.reached);
+    Sequence sequence = sequence_begin(problem->scheduler, QUEUE_PANEL, PHASE_SETUP);
+    scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
+    enqueue(&sequence, op_copy(copy, word));
+    scheduler_wait(problem->scheduler, sequence.reached);
 
     number.data = (char *)copy.data + offset;
     Flip done = {.done = true, .place = number.place, .before = view_get(number, 0, 0)};
     flip_bit(number, bit);
     done.after = view_get(number, 0, 0);
-    then(&chain, op_copy(word, copy));
-    flow_finish(problem->flow, chain.reached);
+    enqueue(&sequence, op_copy(word, copy));
+    scheduler_wait(problem->scheduler, sequence.reached);
     return done;
 }
 
@@ -74,12 +74,14 @@ static int64_t pick(const Injection *injection, char dimension, int64_t count) {
 
 // The panel is offered whole. The other sites come in pieces, of which one has the chosen column.
 static void consider(void *context, Site site, const Step *step, View data, Range columns) {
-    Sabotage *self = context;
+    FaultInjector *self = context;
     for (int i = 0; i < self->count; i++) {
         const Injection *injection = &self->injections[i];
-        // A rank that went on to elect pivots would leave undone what the faulty one waits for.
+        // A rank that went on to pivot_allreduce pivots would leave undone what the faulty one
+        // waits for.
         if (site == SITE_TRAILING && injection->step == step->index)
-            flow_finish(self->problem->flow, flow_everything(self->problem->flow));
+            scheduler_wait(self->problem->scheduler,
+                           scheduler_everything(self->problem->scheduler));
         if (self->flips[i].done || view_is_empty(data) || injection->rank != self->rank ||
             injection->site != site || injection->step != step->index)
             continue;
@@ -96,6 +98,6 @@ static void consider(void *context, Site site, const Step *step, View data, Rang
     }
 }
 
-Saboteur saboteur_for(Sabotage *sabotage) {
-    return sabotage->count > 0 ? (Saboteur){sabotage, consider} : (Saboteur){0};
+FaultHook injector_hook(FaultInjector *injector) {
+    return injector->count > 0 ? (FaultHook){injector, consider} : (FaultHook){0};
 }

@@ -3,16 +3,16 @@
 
 #include "abft.h"
 
-struct Guard {
+struct Abft {
     const Problem *problem;
     const Grid *grid;
-    Trail trail;
+    AbftLog abft_log;
     int64_t checked;     // the column at the last check
     double largest_norm; // of a row of the whole matrix, in any check so far
 
     // By local rows, in the check under way.
     Range rows;
-    double (*sums)[GUARD_BANDS], *norms;
+    double (*sums)[ABFT_BANDS], *norms;
     double *excesses; // of errors over their tolerances
     unsigned *bands;  // a bit for each checksum whose excess is over 1
 };
@@ -20,16 +20,16 @@ struct Guard {
 // The local columns that one checksum covers: whole blocks.
 static inline Range band_columns(const Layout *layout, int band) {
     const int64_t columns = axis_local(&layout->columns, layout->width);
-    const int64_t width = divide_up(divide_up(columns, layout->nb), GUARD_BANDS) * layout->nb;
+    const int64_t width = divide_up(divide_up(columns, layout->nb), ABFT_BANDS) * layout->nb;
     return range_overlap(range_from(band * width, width), (Range){0, columns});
 }
 
 // tolerance.c
 // For a band's sum in one row. `size` is that sum's magnitude.
-double sum_tolerance(const Guard *self, int64_t column, int band, double size);
+double sum_tolerance(const Abft *self, int64_t column, int band, double size);
 // For the witness column, whose largest entry is given.
-double witness_tolerance(const Guard *self, int64_t column, double largest);
+double witness_tolerance(const Abft *self, int64_t column, double largest);
 
 // suspects.c
 // Collective, after a check that failed.
-unsigned find_suspect_devices(const Guard *self, int64_t column);
+unsigned find_suspect_devices(const Abft *self, int64_t column);

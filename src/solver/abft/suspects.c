@@ -8,9 +8,9 @@
 static const double NOTICEABLE = 0.5, UNMISTAKABLE = 1000;
 
 // Marks each process row that has held the row since the last check.
-static void trace_row(const Guard *self, int64_t row, int64_t column, bool *held) {
+static void trace_row(const Abft *self, int64_t row, int64_t column, bool *held) {
     const Layout *layout = self->problem->layout;
-    const int64_t *pivots = self->trail.pivots;
+    const int64_t *pivots = self->abft_log.pivots;
     held[axis_owner(&layout->rows, row)] = true;
     // A step's swaps are made at once, so only where the row was between steps counts.
     for (int64_t k = smaller(column - 1, row); k >= self->checked; k--) {
@@ -23,32 +23,32 @@ static void trace_row(const Guard *self, int64_t row, int64_t column, bool *held
 typedef struct {
     double worst, noticed; // of the process column: the largest excess, and how many rows have some
     int64_t first;         // of those rows
-} Survey;
+} Evidence;
 
-static Survey survey_column(const Guard *self) {
+static Evidence survey_column(const Abft *self) {
     const Layout *layout = self->problem->layout;
     const Group ranks = self->grid->column;
-    Survey survey = {.first = layout->n};
+    Evidence evidence = {.first = layout->n};
     for (int64_t i = self->rows.end - 1; i >= self->rows.first; i--)
         if (self->excesses[i] > NOTICEABLE) {
-            survey.worst = fmax(survey.worst, self->excesses[i]);
-            survey.noticed++;
-            survey.first = axis_global(&layout->rows, i);
+            evidence.worst = fmax(evidence.worst, self->excesses[i]);
+            evidence.noticed++;
+            evidence.first = axis_global(&layout->rows, i);
         }
-    return (Survey){group_reduce_one(ranks, REDUCE_MAX, survey.worst),
-                    group_reduce_one(ranks, REDUCE_SUM, survey.noticed),
-                    (int64_t)group_reduce_one(ranks, REDUCE_MIN, (double)survey.first)};
+    return (Evidence){group_reduce_one(ranks, REDUCE_MAX, evidence.worst),
+                      group_reduce_one(ranks, REDUCE_SUM, evidence.noticed),
+                      (int64_t)group_reduce_one(ranks, REDUCE_MIN, (double)evidence.first)};
 }
 
 // With no finished row among them nothing has spread, and one fault is where all of them have been.
-static bool held_the_origin(const Guard *self, int64_t column, Survey survey) {
+static bool held_the_origin(const Abft *self, int64_t column, Evidence evidence) {
     enum { MOST_TRACED = 64 };
     const Axis *rows = &self->problem->layout->rows;
     double *counts = new_array(rows->owners + 1, sizeof *counts), *traced = counts + rows->owners;
     bool *held = new_array(rows->owners, sizeof *held);
     for (int64_t i = self->rows.first; i < self->rows.end && *traced < MOST_TRACED; i++) {
         const int64_t row = axis_global(rows, i);
-        if (survey.first < column ? row != survey.first : self->excesses[i] <= 1)
+        if (evidence.first < column ? row != evidence.first : self->excesses[i] <= 1)
             continue;
         memset(held, 0, rows->owners * sizeof *held);
         trace_row(self, row, column, held);
@@ -67,28 +67,28 @@ static bool held_the_origin(const Guard *self, int64_t column, Survey survey) {
 }
 
 // Those that store the failing bands, or have worked on them since the last check.
-static unsigned devices_of(const Guard *self, const double *fails) {
+static unsigned devices_of(const Abft *self, const double *fails) {
     const Storage *storage = self->problem->storage;
     const Layout *layout = self->problem->layout;
     unsigned devices = 0;
-    for (int band = 0; band <= GUARD_BANDS; band++) {
-        const Range columns = band < GUARD_BANDS ? band_columns(layout, band) : storage->guard;
+    for (int band = 0; band <= ABFT_BANDS; band++) {
+        const Range columns = band < ABFT_BANDS ? band_columns(layout, band) : storage->guard;
         for (int64_t j = columns.first; fails[band] > 0 && j < columns.end; j += layout->nb)
             devices |= 1U << storage_home(storage, j) |
-                       (band < GUARD_BANDS ? self->trail.workers[j / layout->nb] : 0);
+                       (band < ABFT_BANDS ? self->abft_log.workers[j / layout->nb] : 0);
     }
     return devices ? devices : 1U << storage_home(storage, storage->guard.first);
 }
 
-unsigned find_suspect_devices(const Guard *self, int64_t column) {
-    const Survey survey = survey_column(self);
-    if (survey.worst <= 1)
+unsigned find_suspect_devices(const Abft *self, int64_t column) {
+    const Evidence evidence = survey_column(self);
+    if (evidence.worst <= 1)
         return 0;
-    double fails[GUARD_BANDS + 1] = {0};
+    double fails[ABFT_BANDS + 1] = {0};
     for (int64_t i = self->rows.first; i < self->rows.end; i++)
-        for (int band = 0; band <= GUARD_BANDS; band++)
+        for (int band = 0; band <= ABFT_BANDS; band++)
             fails[band] += self->bands[i] >> band & 1;
     group_reduce(self->grid->column, REDUCE_SUM, fails, COUNT_OF(fails));
-    const bool is_traceable = survey.noticed == 1 || survey.worst > UNMISTAKABLE;
-    return !is_traceable || held_the_origin(self, column, survey) ? devices_of(self, fails) : 0;
+    const bool is_traceable = evidence.noticed == 1 || evidence.worst > UNMISTAKABLE;
+    return !is_traceable || held_the_origin(self, column, evidence) ? devices_of(self, fails) : 0;
 }

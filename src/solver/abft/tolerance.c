@@ -7,23 +7,23 @@ static const double SUM_NOISE = 64, WITNESS_NOISE = 64;
 static const double DEVIATIONS = 16;
 
 // Elimination amplifies an error more in a larger matrix.
-static double growth(const Guard *self) {
+static double growth(const Abft *self) {
     return sqrt(1 + (double)self->problem->layout->n / 1000);
 }
 
 // Of FP32's errors in one number of this size, since the last check. A library may round once for
 // each product, but none that can run a large N does so more than once in 64.
-static double fp32_deviation(const Guard *self, int64_t column, double size) {
+static double fp32_deviation(const Abft *self, int64_t column, double size) {
     const double products = (double)(column - self->checked);
     return TYPICAL_ROUNDING * unit_roundoff(FP32) * size *
            sqrt(fmin(products, 4096 + products / 64) + 16);
 }
 
-static double margin(const Guard *self) {
+static double margin(const Abft *self) {
     return DEVIATIONS * (1 + 20.0 / (double)self->problem->layout->n);
 }
 
-double sum_tolerance(const Guard *self, int64_t column, int band, double size) {
+double sum_tolerance(const Abft *self, int64_t column, int band, double size) {
     const Format precision = self->problem->storage->precision;
     const Layout *layout = self->problem->layout;
     if (!is_mixed(precision))
@@ -40,7 +40,7 @@ double sum_tolerance(const Guard *self, int64_t column, int band, double size) {
            hypot(of_operands, fp32_deviation(self, column, hypot(size, 2 * typical)));
 }
 
-double witness_tolerance(const Guard *self, int64_t column, double largest) {
+double witness_tolerance(const Abft *self, int64_t column, double largest) {
     if (is_mixed(self->problem->storage->precision))
         return margin(self) * fp32_deviation(self, column, fmax(largest, 0.5));
     const double n = (double)self->problem->layout->n;

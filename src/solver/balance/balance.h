@@ -18,8 +18,8 @@ typedef struct {
 typedef struct {
     int64_t rows, columns, depth;
     Format precision;
-    int64_t gpu_columns; // how many of the columns the GPU stores
-    double cpu_chores;   // seconds that the CPU owes to the panel, swaps and solves meanwhile
+    int64_t gpu_columns;      // how many of the columns the GPU stores
+    double cpu_other_seconds; // seconds that the CPU owes to the panel, swaps and solves meanwhile
 } StepWork;
 
 typedef struct {
@@ -46,7 +46,7 @@ typedef struct {
     int64_t rows, width;
     Format precision;
     Place home;
-    double crew;         // the share of the CPU's threads that would serve it
+    double thread_share; // the share of the CPU's threads that would serve it
     double time_to_hide; // seconds, under the update that runs meanwhile
     double held_share; // of a panel without the CPU, for which the main thread cannot feed the CPU
     bool gpu_alone;    // whether PANEL_WITHOUT_CPU is possible
@@ -79,4 +79,4 @@ double panel_predict(const PanelChooser *chooser, const Rates *rates, const Pane
 void panel_observe(PanelChooser *chooser, const Rates *rates, const PanelWork *work,
                    int64_t hand_over, double seconds);
 // The share of the CPU's threads that factors a panel within the update of `columns` columns.
-double panel_crew(const Rates *rates, int64_t width, int64_t columns);
+double panel_thread_share(const Rates *rates, int64_t width, int64_t columns);

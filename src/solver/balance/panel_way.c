@@ -59,11 +59,12 @@ static Estimate estimate(const Rates *rates, const PanelWork *work, int64_t hand
     const double leaf_rows = pivots || leaf == width ? rows : width;
     const double on_cpu = width * CPU_COLUMN_LATENCY +
                           leaf_rows * width * (leaf + LEAF_OVERHEAD_COLUMNS) /
-                              (CPU_PANEL_EFFICIENCY * work->crew * rates->multiply[HOST]);
+                              (CPU_PANEL_EFFICIENCY * work->thread_share * rates->multiply[HOST]);
     const double seconds = leaf == width ? on_cpu + 2 * (rows * per_row - upload)
                                          : on_cpu + upload + 2 * leaf_rows * per_row +
                                                width / leaf * HAND_OVER_LATENCY + on_gpu;
-    return (Estimate){seconds, {[HOST] = work->crew * seconds, [GPU] = leaf < width ? on_gpu : 0}};
+    return (Estimate){seconds,
+                      {[HOST] = work->thread_share * seconds, [GPU] = leaf < width ? on_gpu : 0}};
 }
 
 static int find_way(const PanelChooser *chooser, int64_t hand_over) {
@@ -156,7 +157,7 @@ int64_t panel_choose(const PanelChooser *chooser, const Rates *rates, const Pane
     return choice;
 }
 
-double panel_crew(const Rates *rates, int64_t width, int64_t columns) {
+double panel_thread_share(const Rates *rates, int64_t width, int64_t columns) {
     // The panel is width / (2 columns) of the update's flops; it should take half of its time.
     const double cpu_part = rates->multiply[HOST] / (rates->multiply[HOST] + rates->multiply[GPU]);
     return fmin(1, (double)width / (double)larger(columns, 1) / (CPU_PANEL_EFFICIENCY * cpu_part));

@@ -12,12 +12,12 @@ static const double CLEAR_GAIN = 1.002;
 static Placement placement_create(int p, int q) {
     return (Placement){.p = p,
                        .q = q,
-                       .seats = new_array((int64_t)p * q, sizeof(int)),
+                       .rank_at = new_array((int64_t)p * q, sizeof(int)),
                        .weights = new_array(p + q, sizeof(double))};
 }
 
 void placement_destroy(Placement *placement) {
-    free(placement->seats);
+    free(placement->rank_at);
     free(placement->weights);
     *placement = (Placement){0};
 }
@@ -27,7 +27,7 @@ static Placement seat_in_order(const int *order, int p, int q, bool column_major
     Placement placement = placement_create(p, q);
     for (int i = 0; i < p * q; i++) {
         const GridPosition at = grid_position(i, p, q, column_major);
-        placement.seats[at.row * q + at.column] = order ? order[i] : i;
+        placement.rank_at[at.row * q + at.column] = order ? order[i] : i;
     }
     return placement;
 }
@@ -42,7 +42,7 @@ Placement placement_plain(int p, int q, bool column_major) {
 bool placement_find(const Placement *placement, int rank, GridPosition *position) {
     const int p = placement->p, q = placement->q;
     int seat = 0;
-    while (seat < p * q && placement->seats[seat] != rank)
+    while (seat < p * q && placement->rank_at[seat] != rank)
         seat++;
     *position = grid_position(seat, p, q, false);
     if (placement->weighted) {
@@ -112,8 +112,8 @@ static bool leaves_a_host(const Search *self, const Placement *placement, bool d
     const int step = down_columns ? placement->q : 1;
     for (int seat = step; seat < placement->p * placement->q; seat++)
         if ((down_columns || seat % placement->q > 0) &&
-            self->standings[placement->seats[seat]].host !=
-                self->standings[placement->seats[seat - step]].host)
+            self->standings[placement->rank_at[seat]].host !=
+                self->standings[placement->rank_at[seat - step]].host)
             return true;
     return false;
 }
@@ -143,7 +143,7 @@ static void consider(Search *self, const int *order, int p, int q, bool column_m
     weigh(&placement, self->standings);
     // In a given grid, ranks move only to be balanced.
     const double seconds = self->task->p ? 1 / placement.pace : predicted_seconds(self, &placement);
-    if (!self->best.seats || seconds * CLEAR_GAIN < self->best_seconds) {
+    if (!self->best.rank_at || seconds * CLEAR_GAIN < self->best_seconds) {
         placement_destroy(&self->best);
         self->best = placement;
         self->best_seconds = seconds;

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     int p, q;
-    int *seats;      // the rank at each position, by rows
+    int *rank_at;    // the rank at each position, by rows
     double *weights; // p for the rows, then q for the columns, each set summing to 1
     bool weighted;   // false if the weights are all equal
     bool overfull;   // no weights were found that keep every rank within its room

@@ -98,7 +98,7 @@ static double finish_time(const Balancer *balancer, const StepWork *work, int64_
     // Nor can it start before the other device has solved for their U.
     seconds[borrower] += borrowed * work->depth * work->depth / rates->multiply[!borrower];
     if (cpu_columns > 0)
-        seconds[HOST] += work->cpu_chores + balancer->late[HOST];
+        seconds[HOST] += work->cpu_other_seconds + balancer->late[HOST];
     if (gpu_columns > 0)
         seconds[GPU] += balancer->late[GPU];
     seconds[slower_place(rates)] *= 1 + CAUTION * disparity(rates);
@@ -132,7 +132,8 @@ int64_t balancer_split(Balancer *balancer, const StepWork *work) {
     balancer->steps_unmeasured = slower_columns > 0 ? 0 : balancer->steps_unmeasured + 1;
     const bool in_doubt = balancer->doubted.multiply[slower_place(rates)] > 0;
     if (balancer->steps_unmeasured >= (in_doubt ? 1 : STEPS_BETWEEN_PROBES) &&
-        work->columns >= 256 * sliver && work->cpu_chores < finish_time(balancer, work, best) / 2) {
+        work->columns >= 256 * sliver &&
+        work->cpu_other_seconds < finish_time(balancer, work, best) / 2) {
         balancer->steps_unmeasured = 0;
         slower_columns = 2 * sliver;
     }

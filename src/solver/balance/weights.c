@@ -16,7 +16,7 @@ typedef struct {
 } Weighing;
 
 static const Standing *seated(const Weighing *self, int row, int column) {
-    return &self->standings[self->placement->seats[row * self->placement->q + column]];
+    return &self->standings[self->placement->rank_at[row * self->placement->q + column]];
 }
 
 static double limit(const Weighing *self, int row, int column) {

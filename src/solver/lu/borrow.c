@@ -20,7 +20,7 @@ static void choose_tile(View target, int64_t capacity, int64_t unit, int64_t *ro
         *rows = tallest >= unit ? tallest / unit * unit : tallest;
 }
 
-void multiply_borrowed(Solver *solver, Chain *chain, const Operation *multiply) {
+void gemm_borrowed(Solver *solver, Sequence *sequence, const Operation *multiply) {
     const View target = multiply->target;
     const Place borrower = multiply->left.place;
     const Mirror *stages = solver->storage->stages;
@@ -28,7 +28,7 @@ void multiply_borrowed(Solver *solver, Chain *chain, const Operation *multiply) 
     choose_tile(target, stages[0].at[borrower].columns, column_unit(solver), &tile_rows,
                 &tile_columns);
 
-    const Chain operands = chain_fork(chain, QUEUE_FETCH, PHASE_BORROW);
+    const Sequence operands = sequence_fork(sequence, QUEUE_FETCH, PHASE_BORROW);
     for (int64_t j = 0; j < target.columns; j += tile_columns)
         for (int64_t i = 0; i < target.rows; i += tile_rows) {
             const Range rows = {i, smaller(i + tile_rows, target.rows)};
@@ -39,15 +39,15 @@ void multiply_borrowed(Solver *solver, Chain *chain, const Operation *multiply) 
                 view_columns(view_packed(stages[slot].at[borrower], at_home.rows, tile_columns),
                              range_from(0, at_home.columns));
 
-            Chain tile = operands;
-            chain_after(&tile, solver->stage_free[borrower][slot]);
-            then(&tile, op_copy(staged, at_home));
-            tile = chain_fork(&tile, QUEUE_BORROWED, PHASE_MULTIPLY);
-            Operation update = multiply_block(*multiply, rows, columns);
+            Sequence tile = operands;
+            sequence_wait_for(&tile, solver->stage_free[borrower][slot]);
+            enqueue(&tile, op_copy(staged, at_home));
+            tile = sequence_fork(&tile, QUEUE_BORROWED, PHASE_MULTIPLY);
+            Operation update = gemm_block(*multiply, rows, columns);
             update.target = staged;
-            then_multiply(&tile, update);
-            tile = chain_fork(&tile, QUEUE_RETURN, PHASE_BORROW);
-            then(&tile, op_copy(at_home, staged));
-            solver->stage_free[borrower][slot] = chain->reached = tile.reached;
+            enqueue_gemm(&tile, update);
+            tile = sequence_fork(&tile, QUEUE_RETURN, PHASE_BORROW);
+            enqueue(&tile, op_copy(at_home, staged));
+            solver->stage_free[borrower][slot] = sequence->reached = tile.reached;
         }
 }

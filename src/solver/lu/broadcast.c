@@ -28,35 +28,35 @@ static int column_at(const Solver *solver, const Panel *panel, int hops) {
     return hops == 0 ? owner : (first + hops - 1 + past_owner) % q;
 }
 
-static Chain send_after(Solver *solver, Milestone ready, View data, int peer) {
-    Chain chain = chain_begin(solver->flow, QUEUE_SEND, PHASE_BROADCAST);
-    chain_after(&chain, ready);
-    then(&chain, op_message(OP_SEND, data, peer));
-    return chain;
+static Sequence send_after(Solver *solver, Event ready, View data, int peer) {
+    Sequence sequence = sequence_begin(solver->scheduler, QUEUE_SEND, PHASE_BROADCAST);
+    sequence_wait_for(&sequence, ready);
+    enqueue(&sequence, op_message(OP_SEND, data, peer));
+    return sequence;
 }
 
-Milestone panel_in(Solver *solver, Panel *panel, Place place) {
+Event panel_in(Solver *solver, Panel *panel, Place place) {
     if (!panel->present[place]) {
-        Chain chain = chain_begin(solver->flow, QUEUE_PANEL_COPY, PHASE_BROADCAST);
+        Sequence sequence = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_BROADCAST);
         // In chunks, since a copy engine keeps small urgent copies waiting behind a large one.
         for (int64_t chunk = 0; chunk < chunk_count(panel); chunk++)
-            then(&chain, op_carry(chunk_of(panel, chunk), other_place(place), place));
+            enqueue(&sequence, op_transfer(chunk_of(panel, chunk), other_place(place), place));
         panel->present[place] = true;
-        panel->arrived[place] = chain.reached;
+        panel->arrived[place] = sequence.reached;
     }
     return panel->arrived[place];
 }
 
 void send_panel(Solver *solver, Panel *panel) {
     const int q = solver->layout->columns.owners;
-    Chain download = chain_begin(solver->flow, QUEUE_PANEL_COPY, PHASE_BROADCAST);
-    Milestone previous_sent = {0};
+    Sequence download = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_BROADCAST);
+    Event previous_sent = {0};
     for (int hops = 1; hops < q && hops <= 2; hops++) {
         const int peer = column_at(solver, panel, hops);
-        Chain sent = send_after(solver, previous_sent, panel->pivots.at[HOST], peer);
+        Sequence sent = send_after(solver, previous_sent, panel->pivots.at[HOST], peer);
         for (int64_t chunk = 0; chunk < chunk_count(panel); chunk++) {
             if (!panel->present[HOST])
-                then(&download, op_carry(chunk_of(panel, chunk), GPU, HOST));
+                enqueue(&download, op_transfer(chunk_of(panel, chunk), GPU, HOST));
             sent = send_after(solver, download.reached, chunk_of(panel, chunk).at[HOST], peer);
         }
         previous_sent = sent.reached;
@@ -65,13 +65,14 @@ void send_panel(Solver *solver, Panel *panel) {
     }
 }
 
-static Milestone relay(Solver *solver, const Panel *panel, int hops, View data) {
-    Chain chain = chain_begin(solver->flow, QUEUE_RECEIVE, PHASE_BROADCAST);
-    chain_after(&chain, panel->released);
-    then(&chain, op_message(OP_RECEIVE, data, column_at(solver, panel, hops <= 2 ? 0 : hops - 1)));
+static Event relay(Solver *solver, const Panel *panel, int hops, View data) {
+    Sequence sequence = sequence_begin(solver->scheduler, QUEUE_RECEIVE, PHASE_BROADCAST);
+    sequence_wait_for(&sequence, panel->released);
+    enqueue(&sequence,
+            op_message(OP_RECEIVE, data, column_at(solver, panel, hops <= 2 ? 0 : hops - 1)));
     if (hops >= 2 && hops + 1 < solver->layout->columns.owners)
-        send_after(solver, chain.reached, data, column_at(solver, panel, hops + 1));
-    return chain.reached;
+        send_after(solver, sequence.reached, data, column_at(solver, panel, hops + 1));
+    return sequence.reached;
 }
 
 void receive_panel(Solver *solver, Panel *panel) {
@@ -79,12 +80,12 @@ void receive_panel(Solver *solver, Panel *panel) {
     while (column_at(solver, panel, hops) != solver->layout->columns.me)
         hops++;
     panel->pivots_on_host = relay(solver, panel, hops, panel->pivots.at[HOST]);
-    Chain upload = chain_begin(solver->flow, QUEUE_PANEL_COPY, PHASE_BROADCAST);
+    Sequence upload = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_BROADCAST);
     for (int64_t chunk = 0; chunk < chunk_count(panel); chunk++) {
         panel->arrived[HOST] = relay(solver, panel, hops, chunk_of(panel, chunk).at[HOST]);
-        chain_after(&upload, panel->arrived[HOST]);
+        sequence_wait_for(&upload, panel->arrived[HOST]);
         if (solver->devices.gpu)
-            then(&upload, op_carry(chunk_of(panel, chunk), HOST, GPU));
+            enqueue(&upload, op_transfer(chunk_of(panel, chunk), HOST, GPU));
     }
     panel->arrived[GPU] = upload.reached;
     panel->present[HOST] = panel->present[GPU] = true;

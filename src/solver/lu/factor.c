@@ -10,7 +10,7 @@ typedef struct {
     Solver *solver;
     Panel *panel;
     Mirror data; // the rows that are factored
-    Chain *chain;
+    Sequence *sequence;
     Place place;
     int64_t hand_over;
     bool leaves_on_gpu;
@@ -22,37 +22,38 @@ static int64_t agree_on_pivot(void *context, int64_t column, int64_t row, double
     const Layout *layout = self->solver->layout;
     const Step *step = &self->panel->step;
     Network *network = self->solver->devices.network;
-    Ballot *ballot = self->solver->ballot;
+    PivotCandidate *candidate = self->solver->candidate;
     const int64_t width = range_size(self->leaf), under_top = self->leaf.first + row - step->width;
 
-    ballot->magnitude = isnan(values[column]) ? INFINITY : fabs(values[column]);
-    ballot->row =
+    candidate->magnitude = isnan(values[column]) ? INFINITY : fabs(values[column]);
+    candidate->row =
         (double)(under_top < 0 ? step->first + self->leaf.first + row
                                : axis_global(&layout->rows, step->below.first + under_top));
-    ballot->voter = layout->rows.me;
-    memcpy(ballot->values, values, width * sizeof *values);
-    network->elect(network, ballot, width, flow_chore(self->solver->flow));
-    memcpy(values, ballot->values, width * sizeof *values);
+    candidate->process_row = layout->rows.me;
+    memcpy(candidate->values, values, width * sizeof *values);
+    network->pivot_allreduce(network, candidate, width,
+                             scheduler_poll_hook(self->solver->scheduler));
+    memcpy(values, candidate->values, width * sizeof *values);
 
     int64_t *pivots = self->panel->pivots.at[HOST].data;
-    pivots[self->leaf.first + column] = (int64_t)ballot->row - step->first + 1;
-    const int64_t winner = panel_row(layout, step, (int64_t)ballot->row);
+    pivots[self->leaf.first + column] = (int64_t)candidate->row - step->first + 1;
+    const int64_t winner = panel_row(layout, step, (int64_t)candidate->row);
     return winner < 0 ? -1 : winner - self->leaf.first;
 }
 
 static void factor_on_cpu(Factoring *self, View leaf) {
     const Solver *solver = self->solver;
     if (!is_pivoting(solver)) {
-        flow_factor(self->chain, op_factor(leaf, (View){0}, (View){0}));
+        scheduler_getrf(self->sequence, op_getrf(leaf, (View){0}, (View){0}));
         return;
     }
     const View pivots = view_columns(self->panel->pivots.at[HOST], self->leaf);
-    const PivotElection election = {.context = self, .agree = agree_on_pivot};
-    Operation factor = op_factor(leaf, pivots, solver->storage->workspace.at[HOST]);
-    factor.election = elects_pivots(solver) ? &election : NULL;
-    flow_factor(self->chain, factor);
+    const PivotSearch pivot_search = {.context = self, .agree = agree_on_pivot};
+    Operation factor = op_getrf(leaf, pivots, solver->storage->workspace.at[HOST]);
+    factor.pivot_search = reduces_pivots(solver) ? &pivot_search : NULL;
+    scheduler_getrf(self->sequence, factor);
     // From rows of the leaf to rows of the panel.
-    for (int64_t j = 0; !factor.election && j < pivots.columns; j++)
+    for (int64_t j = 0; !factor.pivot_search && j < pivots.columns; j++)
         ((int64_t *)pivots.data)[j] += self->leaf.first;
 }
 
@@ -63,23 +64,24 @@ static void swap_beside_leaf(const Factoring *self) {
     const SwapPlan *plan = &solver->leaf_plan;
     const Mirror lists = solver->storage->leaf_lists;
     plan_swaps(solver, self->panel, self->leaf, true, lists, &solver->leaf_plan);
-    then(self->chain, op_carry(lists, HOST, place));
+    enqueue(self->sequence, op_transfer(lists, HOST, place));
 
     const int me = solver->layout->rows.me;
     const Range mine = range_from(plan->gathered.firsts[me], plan->gathered.counts[me]);
     const int64_t width = self->panel->step.width;
     const Mirror rows = mirror_packed(solver->storage->leaf_rows, range_size(self->leaf), width);
     const View panel = self->data.at[place];
-    then(self->chain,
-         op_gather(view_rows(rows.at[place], mine), panel, plan->pivot_rows.at[place]));
-    share_rows(solver, self->chain, rows, plan->gathered, place);
+    enqueue(self->sequence,
+            op_gather(view_rows(rows.at[place], mine), panel, plan->pivot_rows.at[place]));
+    share_rows(solver, self->sequence, rows, plan->gathered, place);
     const Range sides[] = {{0, self->leaf.first}, {self->leaf.end, width}};
     for (int i = 0; i < COUNT_OF(sides); i++) {
         const View side = view_columns(panel, sides[i]);
-        then(self->chain,
-             op_move_rows(side, plan->kept_to.at[place], side, plan->kept_from.at[place]));
-        then(self->chain, op_gather(view_rows(side, self->leaf),
-                                    view_columns(rows.at[place], sides[i]), plan->order.at[place]));
+        enqueue(self->sequence,
+                op_move_rows(side, plan->kept_to.at[place], side, plan->kept_from.at[place]));
+        enqueue(self->sequence,
+                op_gather(view_rows(side, self->leaf), view_columns(rows.at[place], sides[i]),
+                          plan->order.at[place]));
     }
 }
 
@@ -89,16 +91,17 @@ static void factor_leaf(Factoring *self, Range columns) {
     if (self->leaves_on_gpu) {
         const View square = view_block(panel.at[GPU], columns, columns);
         const Range below = {columns.end, panel.at[GPU].rows};
-        then(self->chain, op_factor(square, (View){0}, (View){0}));
-        then(self->chain, op_divide_by_upper(view_block(panel.at[GPU], below, columns), square));
+        enqueue(self->sequence, op_getrf(square, (View){0}, (View){0}));
+        enqueue(self->sequence,
+                op_trsm_right_upper(view_block(panel.at[GPU], below, columns), square));
         return;
     }
     self->leaf = columns;
-    then(self->chain, op_carry(leaf, self->place, HOST));
+    enqueue(self->sequence, op_transfer(leaf, self->place, HOST));
     factor_on_cpu(self, leaf.at[HOST]);
     if (is_pivoting(self->solver) && range_size(columns) < self->panel->step.width)
         swap_beside_leaf(self);
-    then(self->chain, op_carry(leaf, HOST, self->place));
+    enqueue(self->sequence, op_transfer(leaf, HOST, self->place));
 }
 
 static void factor_columns(Factoring *self, Range columns) {
@@ -112,36 +115,38 @@ static void factor_columns(Factoring *self, Range columns) {
     const Range right = {left.end, columns.end}, below = {left.end, panel.rows};
     const View u12 = view_block(panel, left, right);
     factor_columns(self, left);
-    then(self->chain, op_solve_lower(u12, view_block(panel, left, left)));
-    then_multiply(self->chain, op_multiply(view_block(panel, below, right),
-                                           view_block(panel, below, left), u12));
+    enqueue(self->sequence, op_trsm(u12, view_block(panel, left, left)));
+    enqueue_gemm(self->sequence,
+                 op_gemm(view_block(panel, below, right), view_block(panel, below, left), u12));
     factor_columns(self, right);
 }
 
 // L21 = A21 U11^-1
-static void solve_for_l21(const Solver *solver, const Panel *panel, Chain *chain, Place place) {
+static void solve_for_l21(const Solver *solver, const Panel *panel, Sequence *sequence,
+                          Place place) {
     const Storage *storage = solver->storage;
     const View data = panel->data.at[place];
     const Range top = range_from(0, panel->step.width);
     const View l21 = view_rows(data, (Range){top.end, data.rows});
-    const Operation solve = op_divide_by_upper(l21, view_rows(data, top));
+    const Operation solve = op_trsm_right_upper(l21, view_rows(data, top));
     if (!inverses_pay(&storage->u11_inverses, &solve)) {
-        then(chain, solve);
+        enqueue(sequence, solve);
         return;
     }
     const View copy = is_narrow(storage->precision)
                           ? narrow_l21(solver, panel, GPU)
                           : view_rows(storage->l_copy, range_from(0, l21.rows));
-    invert_blocks(chain, &storage->u11_inverses, &solve);
-    solve_by_inverses(chain, &storage->u11_inverses, &solve, view_transposed(copy));
+    invert_blocks(sequence, &storage->u11_inverses, &solve);
+    solve_by_inverses(sequence, &storage->u11_inverses, &solve, view_transposed(copy));
 }
 
-void factor_in_place(Solver *solver, Panel *panel, Chain *chain, Place place, int64_t hand_over) {
+void factor_in_place(Solver *solver, Panel *panel, Sequence *sequence, Place place,
+                     int64_t hand_over) {
     const bool without_cpu = hand_over == PANEL_WITHOUT_CPU;
     if (without_cpu && is_pivoting(solver)) {
-        then(chain, op_factor(panel->data.at[GPU], panel->pivots.at[GPU],
-                              solver->storage->workspace.at[GPU]));
-        then(chain, op_carry(panel->pivots, GPU, HOST));
+        enqueue(sequence, op_getrf(panel->data.at[GPU], panel->pivots.at[GPU],
+                                   solver->storage->workspace.at[GPU]));
+        enqueue(sequence, op_transfer(panel->pivots, GPU, HOST));
         return;
     }
     // Without pivoting the diagonal block is factored alone.
@@ -149,11 +154,11 @@ void factor_in_place(Solver *solver, Panel *panel, Chain *chain, Place place, in
     Factoring self = {.solver = solver,
                       .panel = panel,
                       .data = mirror_block(panel->data, is_pivoting(solver) ? all : top, top),
-                      .chain = chain,
+                      .sequence = sequence,
                       .place = place,
                       .hand_over = without_cpu ? GPU_LEAF : hand_over,
                       .leaves_on_gpu = without_cpu};
     factor_columns(&self, top);
     if (!is_pivoting(solver))
-        solve_for_l21(solver, panel, chain, place);
+        solve_for_l21(solver, panel, sequence, place);
 }

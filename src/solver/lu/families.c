@@ -16,11 +16,11 @@ static int size_class(int64_t size, int fineness) {
 
 static bool needs_library(const Operation *operation) {
     switch (operation->kind) {
-    case OP_MULTIPLY:
-    case OP_SOLVE_LOWER:
-    case OP_SOLVE_UPPER:
+    case OP_GEMM:
+    case OP_TRSM:
+    case OP_TRSV:
         return true;
-    case OP_FACTOR:
+    case OP_GETRF:
         return operation->target.format == FP64;
     case OP_COPY:
         return operation->target.by_columns != operation->source.by_columns;
@@ -31,17 +31,17 @@ static bool needs_library(const Operation *operation) {
 
 static Family family_of(const Operation *operation) {
     const View target = operation->target, left = operation->left;
-    const bool multiplies = operation->kind == OP_MULTIPLY;
+    const bool multiplies = operation->kind == OP_GEMM;
     return (Family){
         .kind = operation->kind,
         .format = multiplies ? left.format : target.format,
         .orientations = target.by_columns | left.by_columns << 1 | operation->right.by_columns << 2,
-        .alignment = multiplies ? multiply_is_aligned(operation, GEMM_ALIGNMENT) +
-                                      multiply_is_aligned(operation, cache_line(GPU))
+        .alignment = multiplies ? gemm_is_aligned(operation, GEMM_ALIGNMENT) +
+                                      gemm_is_aligned(operation, cache_line(GPU))
                                 : 0,
         .variant = operation->divides | operation->in_update << 1 | operation->reserved << 2,
         // cuSOLVER has some 15 panel kernels for different heights.
-        .rows = size_class(target.rows, operation->kind == OP_FACTOR ? 4 : 1),
+        .rows = size_class(target.rows, operation->kind == OP_GETRF ? 4 : 1),
         .columns = size_class(target.columns, 1),
         .depth = size_class(left.columns, 1)};
 }

@@ -27,28 +27,28 @@ bool inverses_pay(const Inverses *inverses, const Operation *solve) {
 }
 
 // M = T^-1 (T - D)
-static void invert_block(Chain *chain, Operation solve, View t, View m) {
-    then(chain, op_strict_lower(m, t));
+static void invert_block(Sequence *sequence, Operation solve, View t, View m) {
+    enqueue(sequence, op_strict_lower(m, t));
     for (int64_t first = 0; first < m.columns; first += BAND) {
         const Range rows = {first, m.rows};
         solve.target = view_block(m, rows, range_piece(first, BAND, m.columns));
         solve.left = view_block(t, rows, rows);
-        then(chain, solve);
+        enqueue(sequence, solve);
     }
 }
 
-void invert_blocks(Chain *chain, const Inverses *inverses, const Operation *solve) {
+void invert_blocks(Sequence *sequence, const Inverses *inverses, const Operation *solve) {
     for (int64_t first = 0; first < solve->left.rows; first += order_of(inverses)) {
         const Range rows = range_piece(first, order_of(inverses), solve->left.rows);
         const View m = block_in(inverses->blocks, solve, rows);
-        invert_block(chain, *solve, view_block(solve->left, rows, rows), m);
+        invert_block(sequence, *solve, view_block(solve->left, rows, rows), m);
         if (inverses->narrow.data)
-            then(chain, op_round(block_in(inverses->narrow, solve, rows), m));
+            enqueue(sequence, op_round(block_in(inverses->narrow, solve, rows), m));
     }
 }
 
 typedef struct {
-    Chain *chain;
+    Sequence *sequence;
     const Inverses *inverses;
     const Operation *solve;
     View copy;
@@ -61,12 +61,12 @@ static void solve_block(const BlockSolve *self, Range rows) {
     const bool narrow = is_narrow(s.format);
     const View m = block_in(narrow ? self->inverses->narrow : self->inverses->blocks, solve, rows);
     if (solve->divides)
-        then(self->chain, op_divide(x, view_block(solve->left, rows, rows)));
-    then(self->chain, narrow ? op_round(s, x) : op_copy(s, x));
+        enqueue(self->sequence, op_divide(x, view_block(solve->left, rows, rows)));
+    enqueue(self->sequence, narrow ? op_round(s, x) : op_copy(s, x));
     for (int64_t first = 0; first < x.rows; first += BAND) {
         const Range band = range_piece(first, BAND, x.rows), depth = {0, band.end};
-        then_multiply(self->chain, op_multiply(view_rows(x, band), view_block(m, band, depth),
-                                               view_rows(s, depth)));
+        enqueue_gemm(self->sequence,
+                     op_gemm(view_rows(x, band), view_block(m, band, depth), view_rows(s, depth)));
     }
 }
 
@@ -80,12 +80,13 @@ static void solve_rows(const BlockSolve *self, Range rows) {
     const Range upper = range_from(rows.first, blocks / 2 * order), lower = {upper.end, rows.end};
     const View x = self->solve->target;
     solve_rows(self, upper);
-    then_multiply(self->chain,
-                  op_multiply(view_rows(x, lower), view_block(self->solve->left, lower, upper),
-                              view_rows(x, upper)));
+    enqueue_gemm(self->sequence,
+                 op_gemm(view_rows(x, lower), view_block(self->solve->left, lower, upper),
+                         view_rows(x, upper)));
     solve_rows(self, lower);
 }
 
-void solve_by_inverses(Chain *chain, const Inverses *inverses, const Operation *solve, View copy) {
-    solve_rows(&(BlockSolve){chain, inverses, solve, copy}, range_from(0, solve->target.rows));
+void solve_by_inverses(Sequence *sequence, const Inverses *inverses, const Operation *solve,
+                       View copy) {
+    solve_rows(&(BlockSolve){sequence, inverses, solve, copy}, range_from(0, solve->target.rows));
 }

@@ -26,11 +26,11 @@ static int cut_into_parts(const Layout *layout, Range columns, Range *parts) {
 // Plans the step from its panel's pivots.
 static void begin_step(Solver *solver, Panel *panel) {
     const Mirror lists = solver->storage->swap_lists[panel->step.index % PANEL_SLOTS];
-    put_back(solver, panel);
+    store_panel(solver, panel);
     plan_swaps(solver, panel, range_from(0, panel->step.width), false, lists, &panel->plan);
-    Chain upload = chain_begin(solver->flow, QUEUE_PANEL, PHASE_SWAP);
+    Sequence upload = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_SWAP);
     if (solver->devices.gpu)
-        then(&upload, op_carry(lists, HOST, GPU));
+        enqueue(&upload, op_transfer(lists, HOST, GPU));
     panel->plan_arrived = upload.reached;
     share_update(solver, panel);
 }
@@ -46,7 +46,7 @@ static bool factor_matrix(Solver *solver, int64_t first_column) {
     Step step = layout_step_from(layout, first_column);
     while (step.width > 0) {
         // P A(:, panel) = L U, while the rest of the last step's update runs.
-        Panel *panel = produce_panel(solver, &step);
+        Panel *panel = getrf_panel(solver, &step);
         if (!pass_safe_point(solver, &step))
             return false;
         begin_step(solver, panel);
@@ -68,22 +68,22 @@ static Solver *solver_create(const Problem *problem, const Strategy *strategy) {
     const Layout *layout = problem->layout;
     Solver *solver = new_array(1, sizeof *solver);
     *solver = (Solver){
-        .flow = problem->flow,
+        .scheduler = problem->scheduler,
         .devices = problem->devices,
         .layout = layout,
         .storage = problem->storage,
         .strategy = *strategy,
         .safe_point = problem->safe_point,
-        .trail = problem->trail,
-        .saboteur = problem->saboteur,
+        .abft_log = problem->abft_log,
+        .fault_hook = problem->fault_hook,
         .sources = new_array(2 * layout->nb, sizeof(int64_t)),
         .targets = new_array(layout->nb, sizeof(int64_t)),
-        .ballot = new_array(BALLOT_HEADER + layout->nb, sizeof(double)),
+        .candidate = new_array(CANDIDATE_HEADER + layout->nb, sizeof(double)),
         .balancer = {.rates = strategy->rates},
         .chooser = panel_chooser_create(layout->nb, problem->storage->precision),
         // cuSOLVER may not return until it is done.
         .held_share = is_mixed(problem->storage->precision) ? 0 : 1,
-        .observed = *flow_tally(problem->flow),
+        .observed = *scheduler_tally(problem->scheduler),
     };
     for (int slot = 0; slot < PANEL_SLOTS; slot++)
         swap_plan_init(&solver->panels[slot].plan, layout->rows.owners);
@@ -97,7 +97,7 @@ static void solver_destroy(Solver *solver) {
     swap_plan_destroy(&solver->leaf_plan);
     free(solver->sources);
     free(solver->targets);
-    free(solver->ballot);
+    free(solver->candidate);
     free(solver);
 }
 
@@ -107,7 +107,7 @@ PanelCounts lu_solve(const Problem *problem, const Strategy *strategy) {
     Solver *solver = solver_create(problem, strategy);
     if (factor_matrix(solver, problem->first_column) && is_pivoting(solver))
         back_solve(problem);
-    flow_finish(problem->flow, flow_everything(problem->flow));
+    scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
     const PanelCounts counts = solver->panel_counts;
     solver_destroy(solver);
     return counts;

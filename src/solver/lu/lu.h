@@ -7,9 +7,9 @@
 #include "solver/layout/layout.h"
 #include "storage.h"
 
-// Met before each step is queued, and after the last with an empty one. Draining the flow there
-// leaves the matrix just as the steps before have made it: this step's panel was factored on a
-// copy. False ends the solve, and every rank must say the same.
+// Met before each step is queued, and after the last with an empty one. Draining the scheduler
+// there leaves the matrix just as the steps before have made it: this step's panel was factored on
+// a copy. False ends the solve, and every rank must say the same.
 typedef struct {
     void *context;
     bool (*reached)(void *context, const Step *step);
@@ -20,24 +20,24 @@ typedef struct {
     int64_t *pivots;  // of each global column, as a global row
     uint8_t *workers; // of each local block of columns: a bit for each Place that borrowed or
                       // factored it
-} Trail;
+} AbftLog;
 
 // Is shown the numbers at each site as soon as the work that makes them is queued. `columns` are
 // local.
 typedef struct {
     void *context;
     void (*consider)(void *context, Site site, const Step *step, View data, Range columns);
-} Saboteur;
+} FaultHook;
 
 // One rank's part of a problem.
 typedef struct {
     Devices devices;
-    Flow *flow;
+    Scheduler *scheduler;
     const Layout *layout;
     const Storage *storage;
     SafePoint safe_point; // or zeros
-    Trail *trail;         // if the storage has checksums
-    Saboteur saboteur;    // or zeros
+    AbftLog *abft_log;    // if the storage has checksums
+    FaultHook fault_hook; // or zeros
     int64_t first_column; // those before it are eliminated already
 } Problem;
 
@@ -54,13 +54,13 @@ typedef struct {
     int64_t on_cpu, handed_over, on_gpu;
 } PanelCounts;
 
-// Collective. Leaves the flow drained and, in FP64, x in storage_solution().
+// Collective. Leaves the scheduler drained and, in FP64, x in storage_solution().
 PanelCounts lu_solve(const Problem *problem, const Strategy *strategy);
 
 typedef enum { TRIANGLE_L, TRIANGLE_U } Triangle;
 
 // Collective. Solves with one factor, for the sum over the process row of storage->y in `place`.
-// Leaves the answer under this rank's columns in storage->x.at[HOST], and the flow drained.
+// Leaves the answer under this rank's columns in storage->x.at[HOST], and the scheduler drained.
 void lu_substitute(const Problem *problem, Triangle triangle, Place place, Phase phase);
 
 // The sustained rates of each device's multiply, over about `seconds`, and of the link. What cannot

@@ -2,19 +2,19 @@
 // stride or offset is not aligned.
 #include "solver.h"
 
-void then_multiply(Chain *chain, Operation multiply) {
+void enqueue_gemm(Sequence *sequence, Operation multiply) {
     const int64_t rows = multiply.target.rows, columns = multiply.target.columns;
     const int64_t unit = size_unit(&multiply);
     const Range whole_rows = {0, rows / unit * unit}, whole_columns = {0, columns / unit * unit};
-    const Operation bulk = multiply_block(multiply, whole_rows, whole_columns);
-    if (multiply.target.place == HOST || !multiply_is_aligned(&bulk, GEMM_ALIGNMENT)) {
-        then(chain, multiply);
+    const Operation bulk = gemm_block(multiply, whole_rows, whole_columns);
+    if (multiply.target.place == HOST || !gemm_is_aligned(&bulk, GEMM_ALIGNMENT)) {
+        enqueue(sequence, multiply);
         return;
     }
     // b is such an edge.
-    then(chain, multiply_block(multiply, whole_rows, (Range){whole_columns.end, columns}));
-    then(chain, multiply_block(multiply, (Range){whole_rows.end, rows}, (Range){0, columns}));
-    then(chain, bulk);
+    enqueue(sequence, gemm_block(multiply, whole_rows, (Range){whole_columns.end, columns}));
+    enqueue(sequence, gemm_block(multiply, (Range){whole_rows.end, rows}, (Range){0, columns}));
+    enqueue(sequence, bulk);
 }
 
 int64_t column_unit(const Solver *solver) {

@@ -5,9 +5,9 @@
 // cuSOLVER cannot search for pivots among other ranks' rows.
 static bool gpu_can_factor(const Solver *solver, int64_t rows, int64_t width) {
     GpuDevice *gpu = solver->devices.gpu;
-    if (!gpu || elects_pivots(solver))
+    if (!gpu || reduces_pivots(solver))
         return false;
-    return !is_pivoting(solver) || gpu->factor_workspace(gpu, rows, width) <=
+    return !is_pivoting(solver) || gpu->getrf_workspace_bytes(gpu, rows, width) <=
                                        view_bytes(solver->storage->workspace.at[GPU]);
 }
 
@@ -24,7 +24,7 @@ PanelWork panel_work(const Solver *solver, const Step *step) {
         .width = step->width,
         .precision = solver->storage->precision,
         .home = storage_home(solver->storage, step->panel.first),
-        .crew = panel_crew(rates, step->width, columns),
+        .thread_share = panel_thread_share(rates, step->width, columns),
         .time_to_hide = step->index == 0 ? 0 : share * update,
         .held_share = solver->held_share,
         .gpu_alone = gpu_can_factor(solver, rows, step->width),
@@ -34,7 +34,7 @@ PanelWork panel_work(const Solver *solver, const Step *step) {
 int64_t preferred_hand_over(const Solver *solver, const PanelWork *work) {
     // Where cuSOLVER cannot serve, the GPU does all but leaves of this width.
     enum { NARROW_LEAF = 32 };
-    if (!solver->devices.gpu && !elects_pivots(solver))
+    if (!solver->devices.gpu && !reduces_pivots(solver))
         return solver->layout->nb; // it has no process column to keep in step with
     switch (solver->strategy.panel) {
     case AUTOMATIC:
@@ -53,10 +53,10 @@ int64_t preferred_hand_over(const Solver *solver, const PanelWork *work) {
 static int64_t agree_on_hand_over(Solver *solver, const Step *step, const PanelWork *work) {
     int64_t *choice = solver->storage->hand_over.data;
     *choice = preferred_hand_over(solver, work);
-    if (solver->strategy.panel == AUTOMATIC && elects_pivots(solver)) {
-        Chain chain = chain_begin(solver->flow, QUEUE_PANEL, PHASE_PANEL);
-        then(&chain, op_message(OP_BROADCAST, solver->storage->hand_over, step->owner_row));
-        flow_finish(solver->flow, chain.reached);
+    if (solver->strategy.panel == AUTOMATIC && reduces_pivots(solver)) {
+        Sequence sequence = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_PANEL);
+        enqueue(&sequence, op_message(OP_BROADCAST, solver->storage->hand_over, step->owner_row));
+        scheduler_wait(solver->scheduler, sequence.reached);
     }
     return *choice;
 }
@@ -69,36 +69,36 @@ static View rows_in(const Panel *panel, Place place, Range rows) {
 
 // Copies the panel's columns out of the matrix. Every rank of the process column gets the diagonal
 // block and works on its own copy, so a pivot takes one message and a displaced row none.
-static void take_out(Solver *solver, const Panel *panel, Chain *chain, Place home) {
+static void take_out(Solver *solver, const Panel *panel, Sequence *sequence, Place home) {
     const Step *step = &panel->step;
     const View buffer = panel->data.at[home];
     const Range rows = {step->top.first, step->below.end};
-    then(chain, op_copy(rows_in(panel, home, rows),
-                        storage_block(solver->storage, home, rows, step->panel)));
+    enqueue(sequence, op_copy(rows_in(panel, home, rows),
+                              storage_block(solver->storage, home, rows, step->panel)));
     if (solver->layout->rows.owners == 1)
         return;
     const View top = view_rows(buffer, range_from(0, step->width));
     const View corner = view_packed(solver->storage->corner, step->width, step->width);
     if (owns_top_rows(solver, step))
-        then(chain, op_copy(corner, top));
-    then(chain, op_message(OP_BROADCAST, corner, step->owner_row));
+        enqueue(sequence, op_copy(corner, top));
+    enqueue(sequence, op_message(OP_BROADCAST, corner, step->owner_row));
     if (!owns_top_rows(solver, step))
-        then(chain, op_copy(top, corner));
+        enqueue(sequence, op_copy(top, corner));
 }
 
 // U11 stays in the matrix, for the back-solve. So does L, where refinement needs it.
-void put_back(Solver *solver, Panel *panel) {
+void store_panel(Solver *solver, Panel *panel) {
     const Step *step = &panel->step;
     if (range_size(step->panel) == 0)
         return;
     const Place home = storage_home(solver->storage, step->panel.first);
-    Chain chain = chain_begin(solver->flow, QUEUE_PANEL_COPY, PHASE_PANEL);
-    chain_after(&chain, panel_in(solver, panel, home));
-    then(&chain, op_copy(storage_block(solver->storage, home, step->top, step->panel),
-                         view_rows(panel->data.at[home], range_from(0, step->width))));
+    Sequence sequence = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_PANEL);
+    sequence_wait_for(&sequence, panel_in(solver, panel, home));
+    enqueue(&sequence, op_copy(storage_block(solver->storage, home, step->top, step->panel),
+                               view_rows(panel->data.at[home], range_from(0, step->width))));
     if (!is_pivoting(solver))
-        then(&chain, op_copy(storage_block(solver->storage, home, step->below, step->panel),
-                             rows_in(panel, home, step->below)));
+        enqueue(&sequence, op_copy(storage_block(solver->storage, home, step->below, step->panel),
+                                   rows_in(panel, home, step->below)));
 }
 
 static void count_panel(PanelCounts *counts, Place place, int64_t hand_over) {
@@ -113,27 +113,28 @@ static void count_panel(PanelCounts *counts, Place place, int64_t hand_over) {
 static void factor_panel(Solver *solver, Panel *panel) {
     const Step *step = &panel->step;
     CpuDevice *cpu = solver->devices.cpu;
-    Chain chain = chain_begin(solver->flow, QUEUE_PANEL, PHASE_PANEL);
-    after_update(&chain, panel_of(solver, step->index - 1), step->panel);
-    chain_after(&chain, panel->released);
-    flow_finish(solver->flow, chain.reached);
+    Sequence sequence = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_PANEL);
+    after_update(&sequence, panel_of(solver, step->index - 1), step->panel);
+    sequence_wait_for(&sequence, panel->released);
+    scheduler_wait(solver->scheduler, sequence.reached);
 
     const PanelWork work = panel_work(solver, step);
     const int64_t hand_over = agree_on_hand_over(solver, step, &work);
     const Place place = solver->devices.gpu && hand_over < step->width ? GPU : HOST;
-    const double began = cpu->now(cpu), held_before = flow_held_seconds(solver->flow);
+    const double began = cpu->now(cpu), held_before = scheduler_held_seconds(solver->scheduler);
     if (hand_over != PANEL_WITHOUT_CPU)
-        cpu->convene(cpu, work.crew);
-    take_out(solver, panel, &chain, work.home);
-    then(&chain, op_carry(panel->data, work.home, place));
-    factor_in_place(solver, panel, &chain, place, hand_over);
-    flow_finish(solver->flow, chain.reached);
-    cpu->convene(cpu, 0);
+        cpu->assign_panel_threads(cpu, work.thread_share);
+    take_out(solver, panel, &sequence, work.home);
+    enqueue(&sequence, op_transfer(panel->data, work.home, place));
+    factor_in_place(solver, panel, &sequence, place, hand_over);
+    scheduler_wait(solver->scheduler, sequence.reached);
+    cpu->assign_panel_threads(cpu, 0);
     if (solver->devices.gpu && !solver->strategy.keeps_rates) {
         const double seconds = cpu->now(cpu) - began;
         panel_observe(&solver->chooser, &solver->balancer.rates, &work, hand_over, seconds);
         if (hand_over == PANEL_WITHOUT_CPU && seconds > 0)
-            solver->held_share = (flow_held_seconds(solver->flow) - held_before) / seconds;
+            solver->held_share =
+                (scheduler_held_seconds(solver->scheduler) - held_before) / seconds;
     }
 
     count_panel(&solver->panel_counts, place, hand_over);
@@ -142,7 +143,7 @@ static void factor_panel(Solver *solver, Panel *panel) {
     send_panel(solver, panel);
 }
 
-Panel *produce_panel(Solver *solver, const Step *step) {
+Panel *getrf_panel(Solver *solver, const Step *step) {
     const int64_t index = step->index;
     const int64_t rows = step->width + range_size(step->below);
     const Mirror buffer = solver->storage->panels[index % PANEL_SLOTS];
@@ -160,6 +161,6 @@ Panel *produce_panel(Solver *solver, const Step *step) {
         factor_panel(solver, panel);
     else
         receive_panel(solver, panel);
-    flow_finish(solver->flow, panel->pivots_on_host);
+    scheduler_wait(solver->scheduler, panel->pivots_on_host);
     return panel;
 }

@@ -7,19 +7,19 @@ typedef struct {
     GpuDevice face; // first, so that a Device is also a Rehearsal
     const Problem *real;
     Families *loaded;
-    Chain chain; // on the real devices
+    Sequence sequence; // on the real devices
 } Rehearsal;
 
 static void run_for_real(Rehearsal *self, Queue queue, Operation operation) {
     const Storage *storage = self->real->storage;
     const View target = operation.target;
-    self->chain.queue = queue;
+    self->sequence.queue = queue;
     // The buffers may hold NaNs or zeros, among which a search for pivots might name any row.
-    if (operation.kind == OP_FACTOR)
-        then(&self->chain, op_generate(target, storage->row_states.at[GPU],
-                                       view_columns(storage->column_jumps.at[GPU],
-                                                    range_from(0, target.columns))));
-    then(&self->chain, operation);
+    if (operation.kind == OP_GETRF)
+        enqueue(&self->sequence, op_generate(target, storage->row_states.at[GPU],
+                                             view_columns(storage->column_jumps.at[GPU],
+                                                          range_from(0, target.columns))));
+    enqueue(&self->sequence, operation);
 }
 
 // The largest power of two that is in a lower class of sizes.
@@ -32,7 +32,7 @@ static void run_smaller_multiplies(Rehearsal *self, Queue queue, const Operation
     for (int64_t rows = multiply->target.rows; rows > 0; rows = next_smaller(rows))
         for (int64_t columns = multiply->target.columns; columns > 0;
              columns = next_smaller(columns)) {
-            const Operation part = multiply_block(*multiply, (Range){0, rows}, (Range){0, columns});
+            const Operation part = gemm_block(*multiply, (Range){0, rows}, (Range){0, columns});
             if (families_add(self->loaded, &part))
                 run_for_real(self, queue, part);
         }
@@ -47,9 +47,9 @@ static void submit_to_gpu(Device *device, Queue queue, const Operation *operatio
         run_smaller_multiplies(self, queue, operation);
 }
 
-static int64_t factor_workspace(GpuDevice *face, int64_t rows, int64_t columns) {
+static int64_t getrf_workspace_bytes(GpuDevice *face, int64_t rows, int64_t columns) {
     GpuDevice *gpu = ((Rehearsal *)face)->real->devices.gpu;
-    return gpu->factor_workspace(gpu, rows, columns);
+    return gpu->getrf_workspace_bytes(gpu, rows, columns);
 }
 
 static void drop(Device *device, Queue queue, const Operation *operation) {
@@ -67,12 +67,12 @@ static bool help(CpuDevice *cpu, bool brief) {
     return false;
 }
 
-static void convene(CpuDevice *cpu, double share) {
+static void assign_panel_threads(CpuDevice *cpu, double share) {
     (void)cpu, (void)share;
 }
 
-static Timing factor(CpuDevice *cpu, const Operation *operation, Chore chore) {
-    (void)cpu, (void)chore;
+static Timing factor(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook) {
+    (void)cpu, (void)progress_hook;
     for (int64_t j = 0; j < operation->target_rows.columns; j++)
         ((int64_t *)operation->target_rows.data)[j] = j + 1;
     return (Timing){0};
@@ -90,7 +90,8 @@ static bool is_one_of_two_steps(void *first_column, const Step *step) {
 
 static void rehearse_steps(Rehearsal *self, const Strategy *strategy, bool all) {
     const Device idle = {.submit = drop, .collect = collect};
-    CpuDevice cpu = {idle, .help = help, .convene = convene, .factor = factor, .now = now};
+    CpuDevice cpu = {idle, .help = help, .assign_panel_threads = assign_panel_threads,
+                     .factor = factor, .now = now};
     Network network = {.device = idle};
     Problem problem = {.devices = {&cpu, &self->face, &network},
                        .layout = self->real->layout,
@@ -98,24 +99,24 @@ static void rehearse_steps(Rehearsal *self, const Strategy *strategy, bool all) 
                        .first_column = self->real->first_column};
     if (!all)
         problem.safe_point = (SafePoint){&problem.first_column, is_one_of_two_steps};
-    problem.flow = flow_open(problem.devices, (FlowObserver){0});
+    problem.scheduler = scheduler_open(problem.devices, (SchedulerObserver){0});
     lu_solve(&problem, strategy);
     for (Triangle triangle = TRIANGLE_L;
          all && is_mixed(problem.storage->precision) && triangle <= TRIANGLE_U; triangle++)
         lu_substitute(&problem, triangle, HOST, PHASE_REFINE);
-    flow_close(problem.flow);
+    scheduler_close(problem.scheduler);
 }
 
 void lu_rehearse(const Problem *problem, const Strategy *strategy, Families *loaded) {
     const Storage *storage = problem->storage;
     if (problem->layout->n == 0)
         return;
-    Flow *flow = flow_open(problem->devices, (FlowObserver){0});
+    Scheduler *scheduler = scheduler_open(problem->devices, (SchedulerObserver){0});
     Rehearsal self = {.face = {.device = {.submit = submit_to_gpu, .collect = collect},
-                               .factor_workspace = factor_workspace},
+                               .getrf_workspace_bytes = getrf_workspace_bytes},
                       .real = problem,
                       .loaded = loaded,
-                      .chain = chain_begin(flow, QUEUE_PANEL, PHASE_SETUP)};
+                      .sequence = sequence_begin(scheduler, QUEUE_PANEL, PHASE_SETUP)};
     Strategy forced = *strategy;
     forced.keeps_rates = true;
     forced.split = strategy->split == AUTOMATIC ? 1 : strategy->split;
@@ -135,6 +136,6 @@ void lu_rehearse(const Problem *problem, const Strategy *strategy, Families *loa
         forced.split = (double)(on_gpu + borrowed) / (double)range_size(trailing);
         rehearse_steps(&self, &forced, false);
     }
-    flow_finish(flow, flow_everything(flow));
-    flow_close(flow);
+    scheduler_wait(scheduler, scheduler_everything(scheduler));
+    scheduler_close(scheduler);
 }

@@ -33,7 +33,7 @@ static bool allocate(Sample *sample) {
     Device *device = device_in(sample->devices, sample->all.place);
     GpuDevice *gpu = sample->all.place == GPU ? sample->devices.gpu : NULL;
     const int64_t staged = view_room(sample->staging);
-    Reason ignored;
+    Error ignored;
     sample->staging.data = host->allocate(host, staged, &ignored);
     if (!sample->staging.data)
         return false;
@@ -56,13 +56,13 @@ void sample_close(Sample *sample) {
 }
 
 double time_once(Devices devices, Operation operation) {
-    Flow *flow = flow_open(devices, (FlowObserver){0});
-    Chain chain = chain_begin(flow, QUEUE_PANEL, PHASE_SETUP);
+    Scheduler *scheduler = scheduler_open(devices, (SchedulerObserver){0});
+    Sequence sequence = sequence_begin(scheduler, QUEUE_PANEL, PHASE_SETUP);
     const double began = now(devices);
-    then(&chain, operation);
-    flow_finish(flow, chain.reached);
+    enqueue(&sequence, operation);
+    scheduler_wait(scheduler, sequence.reached);
     const double seconds = now(devices) - began;
-    flow_close(flow);
+    scheduler_close(scheduler);
     return seconds;
 }
 
@@ -107,9 +107,9 @@ static bool open_at(Sample *sample, Devices devices, Format precision, Place pla
     const View operands = view_rows(sample->all, (Range){side, sample->all.rows});
     time_once(devices, op_round(sample->narrow, operands));
     const View both = is_narrow(precision) ? sample->narrow : operands;
-    sample->multiply = op_multiply(view_rows(sample->all, range_from(0, side)),
-                                   view_transposed(view_rows(both, (Range){0, both.rows / 2})),
-                                   view_rows(both, (Range){both.rows / 2, both.rows}));
+    sample->multiply = op_gemm(view_rows(sample->all, range_from(0, side)),
+                               view_transposed(view_rows(both, (Range){0, both.rows / 2})),
+                               view_rows(both, (Range){both.rows / 2, both.rows}));
     return true;
 }
 
@@ -148,18 +148,18 @@ Operation sample_tiny_kernel(const Sample *sample) {
 
 // Two at a time in flight.
 static double rate_over(Devices devices, Operation operation, double seconds) {
-    Flow *flow = flow_open(devices, (FlowObserver){0});
-    Chain chain = chain_begin(flow, QUEUE_MULTIPLY, PHASE_SETUP);
+    Scheduler *scheduler = scheduler_open(devices, (SchedulerObserver){0});
+    Sequence sequence = sequence_begin(scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
     const double end = now(devices) + seconds;
     do {
-        const Milestone previous = chain.reached;
-        then(&chain, operation);
-        flow_finish(flow, previous);
+        const Event previous = sequence.reached;
+        enqueue(&sequence, operation);
+        scheduler_wait(scheduler, previous);
     } while (now(devices) < end);
-    flow_finish(flow, chain.reached);
+    scheduler_wait(scheduler, sequence.reached);
     const bool on_gpu = operation.target.place == GPU || operation.source.place == GPU;
-    const Effort effort = flow_tally(flow)->of[on_gpu ? ON_GPU : ON_CPU][PHASE_SETUP];
-    flow_close(flow);
+    const Effort effort = scheduler_tally(scheduler)->of[on_gpu ? ON_GPU : ON_CPU][PHASE_SETUP];
+    scheduler_close(scheduler);
     return (effort.flops > 0 ? effort.flops : effort.bytes) / effort.seconds;
 }
 
@@ -185,20 +185,20 @@ static void note_span(void *context, DeviceIndex device, Queue queue, Phase phas
 
 static ContestTimes run_contest(Devices devices, const Contest *contest) {
     Timing spans[QUEUE_COUNT] = {0};
-    Flow *flow = flow_open(devices, (FlowObserver){spans, note_span});
-    Chain loads = chain_begin(flow, QUEUE_MULTIPLY, PHASE_SETUP);
-    Chain urgent = chain_begin(flow, QUEUE_PANEL, PHASE_SETUP);
+    Scheduler *scheduler = scheduler_open(devices, (SchedulerObserver){spans, note_span});
+    Sequence loads = sequence_begin(scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
+    Sequence urgent = sequence_begin(scheduler, QUEUE_PANEL, PHASE_SETUP);
     for (int i = 0; i < contest->load_count; i++)
-        then(&loads, contest->load);
+        enqueue(&loads, contest->load);
     const double began = now(devices);
     for (int i = 0; i < contest->urgent_count; i++)
-        if (contest->urgent.kind == OP_FACTOR && contest->urgent.target.place == HOST)
-            flow_factor_with_all(&urgent, contest->urgent);
+        if (contest->urgent.kind == OP_GETRF && contest->urgent.target.place == HOST)
+            scheduler_getrf_with_all(&urgent, contest->urgent);
         else
-            then(&urgent, contest->urgent);
+            enqueue(&urgent, contest->urgent);
     const double host_seconds = now(devices) - began;
-    flow_finish(flow, flow_everything(flow));
-    flow_close(flow);
+    scheduler_wait(scheduler, scheduler_everything(scheduler));
+    scheduler_close(scheduler);
     const Timing of_urgent = spans[QUEUE_PANEL], of_load = spans[QUEUE_MULTIPLY];
     const double load_seconds = of_load.end - of_load.begin;
     return (ContestTimes){of_urgent.end - of_urgent.begin, load_seconds, host_seconds,

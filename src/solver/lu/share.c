@@ -10,7 +10,7 @@ static Effort effort_since(const Tally *now, const Tally *before, DeviceIndex de
 
 // Returns the seconds that the CPU has spent on swaps and solves since the last call.
 static double observe(Solver *solver, const Step *step) {
-    const Tally *now = flow_tally(solver->flow);
+    const Tally *now = scheduler_tally(solver->scheduler);
     Tally *before = &solver->observed;
     Observation observation = {0};
     for (Place place = 0; place < PLACE_COUNT; place++) {
@@ -40,12 +40,12 @@ static double observe(Solver *solver, const Step *step) {
 }
 
 // The CPU's time that the next panel will take, if this rank has a part in it.
-static double next_panel_chore(const Solver *solver, const Step *next) {
+static double next_panel_seconds(const Solver *solver, const Step *next) {
     if (range_size(next->panel) == 0)
         return 0;
     const PanelWork work = panel_work(solver, next);
     const int64_t hand_over = preferred_hand_over(solver, &work);
-    return (hand_over == PANEL_WITHOUT_CPU ? work.held_share : work.crew) *
+    return (hand_over == PANEL_WITHOUT_CPU ? work.held_share : work.thread_share) *
            panel_predict(&solver->chooser, &solver->balancer.rates, &work, hand_over);
 }
 
@@ -74,7 +74,7 @@ void share_update(Solver *solver, Panel *panel) {
                            .depth = step->width,
                            .precision = solver->storage->precision,
                            .gpu_columns = range_size(on_gpu),
-                           .cpu_chores = chores + next_panel_chore(solver, &next)};
+                           .cpu_other_seconds = chores + next_panel_seconds(solver, &next)};
     const int64_t gpu_columns = solver->strategy.split == AUTOMATIC
                                     ? balancer_split(&solver->balancer, &work)
                                     : llround(solver->strategy.split * (double)work.columns);

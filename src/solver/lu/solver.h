@@ -21,7 +21,7 @@ typedef struct {
 // A run of columns, and when its update is done.
 typedef struct {
     Range columns;
-    Milestone done;
+    Event done;
 } Piece;
 
 // Up to five runs of columns, each in two places, each with a part that is lent.
@@ -34,38 +34,38 @@ typedef struct {
     Mirror data, pivots;
     uint64_t label;            // of its rows of L
     bool present[PLACE_COUNT]; // whether it is there, or on its way
-    Milestone arrived[PLACE_COUNT];
-    Milestone pivots_on_host; // without pivoting they mean nothing, but still pace the steps
+    Event arrived[PLACE_COUNT];
+    Event pivots_on_host;     // without pivoting they mean nothing, but still pace the steps
     bool narrow[PLACE_COUNT]; // whether its rows of L have been rounded there, or will be
-    Milestone narrowed[PLACE_COUNT];
+    Event narrowed[PLACE_COUNT];
     bool inverting; // whether L11's diagonal blocks have been inverted on the GPU, or will be
-    Milestone inverted;
+    Event inverted;
 
     SwapPlan plan;
-    Milestone plan_arrived;
+    Event plan_arrived;
     int64_t lent_from[PLACE_COUNT]; // from this column on, the other device multiplies
     bool gpu_takes_next_panel;
     unsigned factored_on; // a bit for each Place
 
     int piece_count;
     Piece pieces[MAX_PIECES];
-    Milestone released; // nothing uses these buffers any more
+    Event released; // nothing uses these buffers any more
 } Panel;
 
 typedef struct {
-    Flow *flow;
+    Scheduler *scheduler;
     Devices devices;
     const Layout *layout;
     const Storage *storage;
     Strategy strategy;
     SafePoint safe_point;
-    Trail *trail;
-    Saboteur saboteur;
+    AbftLog *abft_log;
+    FaultHook fault_hook;
 
     Panel panels[PANEL_SLOTS];
     SwapPlan leaf_plan;
     int64_t *sources, *targets; // scratch for planning swaps
-    Ballot *ballot;
+    PivotCandidate *candidate;
 
     Balancer balancer;
     PanelChooser chooser;
@@ -73,7 +73,7 @@ typedef struct {
     double held_share; // as in PanelWork, and as last measured
     PanelCounts panel_counts;
 
-    Milestone stage_free[PLACE_COUNT][STAGE_SLOTS];
+    Event stage_free[PLACE_COUNT][STAGE_SLOTS];
     int64_t tiles_borrowed[PLACE_COUNT], multiplies[PLACE_COUNT];
 } Solver;
 
@@ -86,7 +86,7 @@ static inline bool is_pivoting(const Solver *solver) {
 }
 
 // Whether the ranks of a process column factor a panel together.
-static inline bool elects_pivots(const Solver *solver) {
+static inline bool reduces_pivots(const Solver *solver) {
     return is_pivoting(solver) && solver->layout->rows.owners > 1;
 }
 
@@ -115,14 +115,14 @@ static inline View narrow_l21(const Solver *solver, const Panel *panel, Place pl
 }
 
 // Copies one twin over the other; nothing, if the places are the same.
-static inline Operation op_carry(Mirror mirror, Place from, Place to) {
+static inline Operation op_transfer(Mirror mirror, Place from, Place to) {
     return op_copy(mirror.at[to], mirror.at[from]);
 }
 
-static inline void expose(const Solver *solver, Site site, const Panel *panel, View data,
-                          Range columns) {
-    if (solver->saboteur.consider)
-        solver->saboteur.consider(solver->saboteur.context, site, &panel->step, data, columns);
+static inline void call_fault_hook(const Solver *solver, Site site, const Panel *panel, View data,
+                                   Range columns) {
+    if (solver->fault_hook.consider)
+        solver->fault_hook.consider(solver->fault_hook.context, site, &panel->step, data, columns);
 }
 
 // Of the step's column k, counted from 1 within the panel. A search among NaNs may name any row.
@@ -145,52 +145,54 @@ int64_t panel_row(const Layout *layout, const Step *step, int64_t global);
 // panel.c
 // Factors the panel, if this rank's process column owns it, and starts its broadcast. Returns when
 // its pivots are here.
-Panel *produce_panel(Solver *solver, const Step *step);
+Panel *getrf_panel(Solver *solver, const Step *step);
 // Returns to the matrix what has to stay there.
-void put_back(Solver *solver, Panel *panel);
+void store_panel(Solver *solver, Panel *panel);
 PanelWork panel_work(const Solver *solver, const Step *step);
 // The hand-over width that this rank would choose.
 int64_t preferred_hand_over(const Solver *solver, const PanelWork *work);
 
 // factor.c
 // Collective down the process column. The panel lies in `place`, and the pivots end on the host.
-void factor_in_place(Solver *solver, Panel *panel, Chain *chain, Place place, int64_t hand_over);
+void factor_in_place(Solver *solver, Panel *panel, Sequence *sequence, Place place,
+                     int64_t hand_over);
 
 // broadcast.c
 void send_panel(Solver *solver, Panel *panel);
 void receive_panel(Solver *solver, Panel *panel);
 // When the panel will be in that place. It is copied there on the first demand.
-Milestone panel_in(Solver *solver, Panel *panel, Place place);
+Event panel_in(Solver *solver, Panel *panel, Place place);
 
 // swap.c
 // Collective down the process column. Leaves the pivot rows under these columns in storage->u,
-// and the displaced rows in the matrix. There is a chain for each place.
-void swap_rows(Solver *solver, const Panel *panel, Range columns, Chain *chains);
+// and the displaced rows in the matrix. There is a sequence for each place.
+void swap_rows(Solver *solver, const Panel *panel, Range columns, Sequence *sequences);
 // Collective down the process column. Gives every rank all groups of rows, from and to `place`.
-void share_rows(Solver *solver, Chain *chain, Mirror rows, RowGroups groups, Place place);
+void share_rows(Solver *solver, Sequence *sequence, Mirror rows, RowGroups groups, Place place);
 
 // update.c
 // Swaps, solves and multiplies these local columns. `urgent` is for the next panel's.
 void update_columns(Solver *solver, Panel *panel, Range columns, bool urgent);
-// Makes a chain wait until the panel's step has updated these columns.
-void after_update(Chain *chain, const Panel *panel, Range columns);
+// Makes a sequence wait until the panel's step has updated these columns.
+void after_update(Sequence *sequence, const Panel *panel, Range columns);
 
 // multiply.c
 // Appends a multiply. On the GPU its ragged edges go apart, so that the rest is aligned.
-void then_multiply(Chain *chain, Operation multiply);
+void enqueue_gemm(Sequence *sequence, Operation multiply);
 // The columns in a cache line of the GPU, for the narrowest operand; 1 if NB is no multiple of it.
 int64_t column_unit(const Solver *solver);
 
 // inverse.c
-// For a triangular solve on the GPU that is made of multiplies. `solve` is an OP_SOLVE_LOWER.
+// For a triangular solve on the GPU that is made of multiplies. `solve` is an OP_TRSM.
 bool inverses_pay(const Inverses *inverses, const Operation *solve);
-void invert_blocks(Chain *chain, const Inverses *inverses, const Operation *solve);
+void invert_blocks(Sequence *sequence, const Inverses *inverses, const Operation *solve);
 // `copy` has room for one block's rows of the target, in the format of the multiplies' operands.
-void solve_by_inverses(Chain *chain, const Inverses *inverses, const Operation *solve, View copy);
+void solve_by_inverses(Sequence *sequence, const Inverses *inverses, const Operation *solve,
+                       View copy);
 
 // borrow.c
 // A multiply on the device that does not store its target, and that holds the operands.
-void multiply_borrowed(Solver *solver, Chain *chain, const Operation *multiply);
+void gemm_borrowed(Solver *solver, Sequence *sequence, const Operation *multiply);
 
 // share.c
 // Decides which device multiplies which of the step's columns.

@@ -92,7 +92,7 @@ static void add_guard_buffers(Storage *self, const StorageShape *shape, Place pl
     if (place == HOST)
         add_buffer(self, &self->checksums,
                    view_packed((View){.format = matrix_format(shape->precision)}, shape->rows,
-                               GUARD_COLUMNS));
+                               ABFT_COLUMNS));
 }
 
 static void add_buffers(Storage *self, const StorageShape *shape, Place place) {
@@ -121,7 +121,7 @@ static void add_buffers(Storage *self, const StorageShape *shape, Place place) {
     add_buffer(
         self, &self->workspace.at[place],
         view_packed((View){.place = place}, 1,
-                    place == HOST ? nb : divide_up(shape->factor_workspace, sizeof(double))));
+                    place == HOST ? nb : divide_up(shape->getrf_workspace_bytes, sizeof(double))));
     for (int slot = 0; slot < STAGE_SLOTS && shape->gpu_budget > 0; slot++)
         add_buffer(self, &self->stages[slot].at[place],
                    view_packed(numbers, 1, stage_elements(shape, place, columns - stored)));
@@ -140,7 +140,7 @@ static void plan_with(Storage *self, const StorageShape *shape, int64_t host_blo
     const View numbers = {.format = matrix_format(shape->precision)};
     *self =
         (Storage){.precision = shape->precision,
-                  .guard = {shape->columns - (shape->guarded ? GUARD_COLUMNS : 0), shape->columns},
+                  .guard = {shape->columns - (shape->guarded ? ABFT_COLUMNS : 0), shape->columns},
                   .stored = {[HOST] = {0, boundary}, [GPU] = {boundary, shape->columns}}};
     add_buffers(self, shape, HOST);
     add_buffer(self, &self->corner,
@@ -172,7 +172,7 @@ static View *buffer_view(Storage *storage, int buffer) {
     return (View *)((char *)storage + storage->buffers[buffer].offset);
 }
 
-bool storage_allocate(Storage *storage, Devices devices, Reason *why) {
+bool storage_allocate(Storage *storage, Devices devices, Error *why) {
     for (int i = 0; i < storage->buffer_count; i++) {
         View *view = buffer_view(storage, i);
         Device *device = device_in(devices, view->place);

@@ -12,8 +12,8 @@ enum {
     PANEL_SLOTS = 2, // the panel being applied, and the next
     STAGE_SLOTS = 3, // a borrowed tile arriving, one being multiplied and one leaving
     SWAP_LISTS = 6,  // index lists in a swap plan
-    GUARD_BANDS = 7,
-    GUARD_COLUMNS = GUARD_BANDS + 1,
+    ABFT_BANDS = 7,
+    ABFT_COLUMNS = ABFT_BANDS + 1,
     MAX_BUFFERS = 80,
 };
 
@@ -28,10 +28,10 @@ typedef struct {
     Format precision;
     Scales scales;
     int p;
-    bool guarded; // the last GUARD_COLUMNS of the columns are checksums
+    bool guarded; // the last ABFT_COLUMNS of the columns are checksums
     int threads;
-    int64_t gpu_budget;       // bytes, or 0 without a GPU
-    int64_t factor_workspace; // bytes, or 0 if cuSOLVER is not used
+    int64_t gpu_budget;            // bytes, or 0 without a GPU
+    int64_t getrf_workspace_bytes; // bytes, or 0 if cuSOLVER is not used
     double host_part; // of the columns, at least: they stay on the host even if they would fit
 } StorageShape;
 
@@ -75,7 +75,7 @@ typedef struct {
 // Sizes everything and allocates nothing. The GPU gets as many of the rightmost columns as fit its
 // budget; if even its buffers do not, bytes[GPU] exceeds the budget.
 void storage_plan(Storage *storage, const StorageShape *shape);
-bool storage_allocate(Storage *storage, Devices devices, Reason *why);
+bool storage_allocate(Storage *storage, Devices devices, Error *why);
 // Also after a failed allocation.
 void storage_release(Storage *storage, Devices devices);
 

@@ -7,32 +7,33 @@ typedef struct {
     const Layout *layout;
     const Storage *storage;
     Triangle triangle;
-    Chain chain;
-    Chain far;   // updates of rows whose turn is not near, which nothing waits for yet
-    Place place; // of y
-} Sweep;
+    Sequence sequence;
+    Sequence far; // updates of rows whose turn is not near, which nothing waits for yet
+    Place place;  // of y
+} Substitution;
 
 // Leaves the block's right-hand side in `partial`, on the rank that has its diagonal block.
-static void sum_block(Sweep *self, const Step *step, View partial) {
-    then(&self->chain, op_copy(partial, view_rows(self->storage->y.at[self->place], step->top)));
+static void sum_block(Substitution *self, const Step *step, View partial) {
+    enqueue(&self->sequence,
+            op_copy(partial, view_rows(self->storage->y.at[self->place], step->top)));
     if (self->layout->columns.owners > 1)
-        then(&self->chain, op_message(OP_SUM, partial, step->owner_column));
+        enqueue(&self->sequence, op_message(OP_SUM, partial, step->owner_column));
 }
 
 // x(block) = T11^-1 partial, for the whole process column.
-static void solve_block(Sweep *self, const Step *step, View partial, Mirror x, Place home) {
+static void solve_block(Substitution *self, const Step *step, View partial, Mirror x, Place home) {
     if (has_diagonal_block(step)) {
         const View t11 = storage_block(self->storage, home, step->top, step->panel);
-        then(&self->chain, op_copy(x.at[home], partial));
-        then(&self->chain, self->triangle == TRIANGLE_U ? op_solve_upper(x.at[home], t11)
-                                                        : op_solve_lower(x.at[home], t11));
-        then(&self->chain, op_carry(x, home, HOST));
+        enqueue(&self->sequence, op_copy(x.at[home], partial));
+        enqueue(&self->sequence,
+                self->triangle == TRIANGLE_U ? op_trsv(x.at[home], t11) : op_trsm(x.at[home], t11));
+        enqueue(&self->sequence, op_transfer(x, home, HOST));
     }
     if (self->layout->rows.owners > 1)
-        then(&self->chain,
-             op_message(OP_BROADCAST, view_packed(x.at[HOST], step->width, 1), step->owner_row));
+        enqueue(&self->sequence,
+                op_message(OP_BROADCAST, view_packed(x.at[HOST], step->width, 1), step->owner_row));
     if (!has_diagonal_block(step))
-        then(&self->chain, op_carry(x, HOST, home));
+        enqueue(&self->sequence, op_transfer(x, HOST, home));
 }
 
 // The rows still to be solved for. The near ones are summed no later than this rank's next block.
@@ -55,33 +56,34 @@ static Remaining rows_below(const Layout *layout, const Step *step) {
     return (Remaining){step->below, {step->below.first, cut}, {cut, step->below.end}};
 }
 
-static void subtract_from(const Sweep *self, Chain *chain, const Step *step, Range rows, View x) {
-    then(chain, op_multiply(view_rows(self->storage->y.at[x.place], rows),
-                            storage_block(self->storage, x.place, rows, step->panel), x));
+static void subtract_from(const Substitution *self, Sequence *sequence, const Step *step,
+                          Range rows, View x) {
+    enqueue(sequence, op_gemm(view_rows(self->storage->y.at[x.place], rows),
+                              storage_block(self->storage, x.place, rows, step->panel), x));
 }
 
 // y -= T(remaining, block) x(block)
-static void subtract_block(Sweep *self, const Step *step, View x) {
+static void subtract_block(Substitution *self, const Step *step, View x) {
     const Remaining rows = self->triangle == TRIANGLE_U ? rows_above(self->layout, step)
                                                         : rows_below(self->layout, step);
-    chain_after(&self->chain, self->far.reached);
-    then(&self->chain, op_carry(mirror_block(self->storage->y, rows.all, range_from(0, 1)),
-                                self->place, x.place));
+    sequence_wait_for(&self->sequence, self->far.reached);
+    enqueue(&self->sequence, op_transfer(mirror_block(self->storage->y, rows.all, range_from(0, 1)),
+                                         self->place, x.place));
     self->place = x.place;
-    subtract_from(self, &self->chain, step, rows.near, x);
-    self->far = chain_fork(&self->chain, QUEUE_MULTIPLY, self->chain.phase);
+    subtract_from(self, &self->sequence, step, rows.near, x);
+    self->far = sequence_fork(&self->sequence, QUEUE_MULTIPLY, self->sequence.phase);
     subtract_from(self, &self->far, step, rows.far, x);
 }
 
 void lu_substitute(const Problem *problem, Triangle triangle, Place place, Phase phase) {
     const Storage *storage = problem->storage;
     const int64_t steps = problem->layout->steps;
-    Sweep self = {.layout = problem->layout,
-                  .storage = storage,
-                  .triangle = triangle,
-                  .chain = chain_begin(problem->flow, QUEUE_PANEL, phase),
-                  .place = place};
-    chain_after(&self.chain, flow_everything(problem->flow));
+    Substitution self = {.layout = problem->layout,
+                         .storage = storage,
+                         .triangle = triangle,
+                         .sequence = sequence_begin(problem->scheduler, QUEUE_PANEL, phase),
+                         .place = place};
+    sequence_wait_for(&self.sequence, scheduler_everything(problem->scheduler));
     for (int64_t done = 0; done < steps; done++) {
         const Step step =
             layout_step(self.layout, triangle == TRIANGLE_U ? steps - 1 - done : done);
@@ -95,7 +97,7 @@ void lu_substitute(const Problem *problem, Triangle triangle, Place place, Phase
             subtract_block(&self, &step, x.at[home]);
         }
     }
-    flow_finish(problem->flow, flow_everything(problem->flow));
+    scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
 }
 
 void back_solve(const Problem *problem) {
@@ -106,10 +108,10 @@ void back_solve(const Problem *problem) {
     if (axis_owner(&layout->columns, layout->n) == layout->columns.me) {
         const Range b = range_from(axis_local(&layout->columns, layout->n), 1);
         place = storage_home(storage, b.first);
-        Chain chain = chain_begin(problem->flow, QUEUE_PANEL, PHASE_BACK_SOLVE);
-        chain_after(&chain, flow_everything(problem->flow));
-        then(&chain, op_copy(storage->y.at[place],
-                             storage_block(storage, place, range_from(0, y.rows), b)));
+        Sequence sequence = sequence_begin(problem->scheduler, QUEUE_PANEL, PHASE_BACK_SOLVE);
+        sequence_wait_for(&sequence, scheduler_everything(problem->scheduler));
+        enqueue(&sequence, op_copy(storage->y.at[place],
+                                   storage_block(storage, place, range_from(0, y.rows), b)));
     } else {
         memset(y.data, 0, view_bytes(y));
     }

@@ -6,23 +6,23 @@ static Range group_of(RowGroups groups, int owner) {
     return range_from(groups.firsts[owner], groups.counts[owner]);
 }
 
-static void carry_rows(Chain *chain, Mirror mirror, Range rows, Place from, Place to) {
-    then(chain, op_copy(view_rows(mirror.at[to], rows), view_rows(mirror.at[from], rows)));
+static void carry_rows(Sequence *sequence, Mirror mirror, Range rows, Place from, Place to) {
+    enqueue(sequence, op_copy(view_rows(mirror.at[to], rows), view_rows(mirror.at[from], rows)));
 }
 
 // Brings the other ranks' groups from the host.
-static void fetch_shared_rows(Chain *chain, Mirror rows, Range mine, Place place) {
-    carry_rows(chain, rows, (Range){0, mine.first}, HOST, place);
-    carry_rows(chain, rows, (Range){mine.end, rows.at[HOST].rows}, HOST, place);
+static void fetch_shared_rows(Sequence *sequence, Mirror rows, Range mine, Place place) {
+    carry_rows(sequence, rows, (Range){0, mine.first}, HOST, place);
+    carry_rows(sequence, rows, (Range){mine.end, rows.at[HOST].rows}, HOST, place);
 }
 
-void share_rows(Solver *solver, Chain *chain, Mirror rows, RowGroups groups, Place place) {
+void share_rows(Solver *solver, Sequence *sequence, Mirror rows, RowGroups groups, Place place) {
     if (solver->layout->rows.owners == 1)
         return;
     const Range mine = group_of(groups, solver->layout->rows.me);
-    carry_rows(chain, rows, mine, place, HOST);
-    then(chain, op_exchange(OP_SHARE_ROWS, rows.at[HOST], groups, 0));
-    fetch_shared_rows(chain, rows, mine, place);
+    carry_rows(sequence, rows, mine, place, HOST);
+    enqueue(sequence, op_exchange(OP_SHARE_ROWS, rows.at[HOST], groups, 0));
+    fetch_shared_rows(sequence, rows, mine, place);
 }
 
 // One place's part of the columns being swapped.
@@ -68,73 +68,75 @@ static Segment segment_of(const Solver *solver, const Panel *panel, Range column
     return segment;
 }
 
-static void move_kept_rows(Chain *chain, const SwapPlan *plan, const Segment *segment) {
-    then(chain, op_move_rows(segment->matrix, plan->kept_to.at[segment->place], segment->matrix,
-                             plan->kept_from.at[segment->place]));
+static void move_kept_rows(Sequence *sequence, const SwapPlan *plan, const Segment *segment) {
+    enqueue(sequence, op_move_rows(segment->matrix, plan->kept_to.at[segment->place],
+                                   segment->matrix, plan->kept_from.at[segment->place]));
 }
 
-static void pack(const Solver *solver, const Panel *panel, Chain *chain, const Segment *segment) {
+static void pack(const Solver *solver, const Panel *panel, Sequence *sequence,
+                 const Segment *segment) {
     const SwapPlan *plan = &panel->plan;
     const Place place = segment->place;
     const Range mine = group_of(plan->gathered, solver->layout->rows.me);
-    then(chain, op_gather(view_rows(segment->gathered.at[place], mine), segment->matrix,
-                          plan->pivot_rows.at[place]));
-    carry_rows(chain, segment->gathered, mine, place, HOST);
+    enqueue(sequence, op_gather(view_rows(segment->gathered.at[place], mine), segment->matrix,
+                                plan->pivot_rows.at[place]));
+    carry_rows(sequence, segment->gathered, mine, place, HOST);
     if (owns_top_rows(solver, &panel->step)) {
-        then(chain,
-             op_gather(segment->displaced.at[place], segment->matrix, plan->sent_from.at[place]));
-        then(chain, op_carry(segment->displaced, place, HOST));
-        move_kept_rows(chain, plan, segment);
+        enqueue(sequence, op_gather(segment->displaced.at[place], segment->matrix,
+                                    plan->sent_from.at[place]));
+        enqueue(sequence, op_transfer(segment->displaced, place, HOST));
+        move_kept_rows(sequence, plan, segment);
     }
 }
 
-static void unpack(const Solver *solver, const Panel *panel, Chain *chain, const Segment *segment) {
+static void unpack(const Solver *solver, const Panel *panel, Sequence *sequence,
+                   const Segment *segment) {
     const SwapPlan *plan = &panel->plan;
     const Place place = segment->place;
     const int me = solver->layout->rows.me;
     const Range received = group_of(plan->displaced, me);
-    fetch_shared_rows(chain, segment->gathered, group_of(plan->gathered, me), place);
-    carry_rows(chain, segment->displaced, received, HOST, place);
-    then(chain, op_gather(segment->u, segment->gathered.at[place], plan->order.at[place]));
-    then(chain, op_scatter(segment->matrix, plan->received_to.at[place],
-                           view_rows(segment->displaced.at[place], received)));
+    fetch_shared_rows(sequence, segment->gathered, group_of(plan->gathered, me), place);
+    carry_rows(sequence, segment->displaced, received, HOST, place);
+    enqueue(sequence, op_gather(segment->u, segment->gathered.at[place], plan->order.at[place]));
+    enqueue(sequence, op_scatter(segment->matrix, plan->received_to.at[place],
+                                 view_rows(segment->displaced.at[place], received)));
 }
 
-static void exchange_rows(Solver *solver, const Panel *panel, Range columns, Chain *chains) {
+static void exchange_rows(Solver *solver, const Panel *panel, Range columns, Sequence *sequences) {
     const SwapPlan *plan = &panel->plan;
     const Storage *storage = solver->storage;
     Segment segments[PLACE_COUNT];
-    Chain sharing = chain_begin(solver->flow, chains[HOST].queue, PHASE_SWAP);
+    Sequence sharing = sequence_begin(solver->scheduler, sequences[HOST].queue, PHASE_SWAP);
     for (Place place = 0; place < PLACE_COUNT; place++) {
         segments[place] = segment_of(solver, panel, columns, place);
-        pack(solver, panel, &chains[place], &segments[place]);
-        chain_after(&sharing, chains[place].reached);
+        pack(solver, panel, &sequences[place], &segments[place]);
+        sequence_wait_for(&sharing, sequences[place].reached);
     }
-    Chain dealing = sharing;
+    Sequence dealing = sharing;
     const View pivot_rows = message_buffer(storage->gathered.at[HOST], panel->step.width, columns);
-    then(&sharing, is_pivoting(solver)
-                       ? op_exchange(OP_SHARE_ROWS, pivot_rows, plan->gathered, 0)
-                       : op_message(OP_BROADCAST, pivot_rows, panel->step.owner_row));
-    then(&dealing,
-         op_exchange(OP_DEAL_ROWS,
-                     message_buffer(storage->displaced.at[HOST], plan->displaced_count, columns),
-                     plan->displaced, panel->step.owner_row));
+    enqueue(&sharing, is_pivoting(solver)
+                          ? op_exchange(OP_SHARE_ROWS, pivot_rows, plan->gathered, 0)
+                          : op_message(OP_BROADCAST, pivot_rows, panel->step.owner_row));
+    enqueue(&dealing,
+            op_exchange(OP_DEAL_ROWS,
+                        message_buffer(storage->displaced.at[HOST], plan->displaced_count, columns),
+                        plan->displaced, panel->step.owner_row));
     for (Place place = 0; place < PLACE_COUNT; place++) {
-        chain_after(&chains[place], sharing.reached);
-        chain_after(&chains[place], dealing.reached);
-        unpack(solver, panel, &chains[place], &segments[place]);
+        sequence_wait_for(&sequences[place], sharing.reached);
+        sequence_wait_for(&sequences[place], dealing.reached);
+        unpack(solver, panel, &sequences[place], &segments[place]);
     }
 }
 
-void swap_rows(Solver *solver, const Panel *panel, Range columns, Chain *chains) {
+void swap_rows(Solver *solver, const Panel *panel, Range columns, Sequence *sequences) {
     if (solver->layout->rows.owners > 1) {
-        exchange_rows(solver, panel, columns, chains);
+        exchange_rows(solver, panel, columns, sequences);
         return;
     }
     for (Place place = 0; place < PLACE_COUNT; place++) {
         const Segment segment = segment_of(solver, panel, columns, place);
-        then(&chains[place],
-             op_gather(segment.u, segment.matrix, panel->plan.pivot_rows.at[place]));
-        move_kept_rows(&chains[place], &panel->plan, &segment);
+        enqueue(&sequences[place],
+                op_gather(segment.u, segment.matrix, panel->plan.pivot_rows.at[place]));
+        move_kept_rows(&sequences[place], &panel->plan, &segment);
     }
 }

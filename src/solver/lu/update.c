@@ -2,10 +2,10 @@
 // only the multiply may be borrowed by the other device.
 #include "solver.h"
 
-void after_update(Chain *chain, const Panel *panel, Range columns) {
+void after_update(Sequence *sequence, const Panel *panel, Range columns) {
     for (int i = 0; i < panel->piece_count; i++)
         if (range_size(range_overlap(panel->pieces[i].columns, columns)) > 0)
-            chain_after(chain, panel->pieces[i].done);
+            sequence_wait_for(sequence, panel->pieces[i].done);
 }
 
 static View l21(const Panel *panel, Place place) {
@@ -22,112 +22,112 @@ static View narrow_u12(const Solver *solver, const Panel *panel, Place place, Ra
 }
 
 // L11's diagonal blocks are inverted on the first demand.
-static void solve_on_gpu(Solver *solver, Panel *panel, Chain *chain, const Operation *solve,
+static void solve_on_gpu(Solver *solver, Panel *panel, Sequence *sequence, const Operation *solve,
                          Range columns) {
     const Storage *storage = solver->storage;
     const Inverses *inverses = &storage->l11_inverses[panel->step.index % PANEL_SLOTS];
     // Checksums take their operands unrounded.
     if (!inverses_pay(inverses, solve) || columns.first >= storage->guard.first) {
-        then(chain, *solve);
+        enqueue(sequence, *solve);
         return;
     }
     if (!panel->inverting) {
-        Chain inversion = chain_begin(solver->flow, chain->queue, PHASE_SOLVE);
-        chain_after(&inversion, panel_in(solver, panel, GPU));
+        Sequence inversion = sequence_begin(solver->scheduler, sequence->queue, PHASE_SOLVE);
+        sequence_wait_for(&inversion, panel_in(solver, panel, GPU));
         invert_blocks(&inversion, inverses, solve);
         panel->inverting = true;
         panel->inverted = inversion.reached;
     }
-    chain_after(chain, panel->inverted);
-    solve_by_inverses(chain, inverses, solve,
+    sequence_wait_for(sequence, panel->inverted);
+    solve_by_inverses(sequence, inverses, solve,
                       is_narrow(storage->precision)
                           ? narrow_u12(solver, panel, GPU, columns)
                           : view_columns(storage->u_copy, storage_columns(storage, GPU, columns)));
 }
 
 // U12 = L11^-1 A12, which also stays in the matrix for the back-solve.
-static void solve(Solver *solver, Panel *panel, Chain *chain, Place home, Range columns) {
+static void solve(Solver *solver, Panel *panel, Sequence *sequence, Place home, Range columns) {
     const View u = u12(solver, panel, columns).at[home];
-    const Operation trsm =
-        op_solve_lower(u, view_rows(panel->data.at[home], range_from(0, u.rows)));
-    expose(solver, SITE_SWAP, panel, u, columns);
-    chain_after(chain, panel_in(solver, panel, home));
-    chain->phase = PHASE_SOLVE;
+    const Operation trsm = op_trsm(u, view_rows(panel->data.at[home], range_from(0, u.rows)));
+    call_fault_hook(solver, SITE_SWAP, panel, u, columns);
+    sequence_wait_for(sequence, panel_in(solver, panel, home));
+    sequence->phase = PHASE_SOLVE;
     if (home == GPU)
-        solve_on_gpu(solver, panel, chain, &trsm, columns);
+        solve_on_gpu(solver, panel, sequence, &trsm, columns);
     else
-        then(chain, trsm);
-    chain->phase = PHASE_SWAP;
-    then(chain, op_copy(storage_block(solver->storage, home, panel->step.top, columns), u));
+        enqueue(sequence, trsm);
+    sequence->phase = PHASE_SWAP;
+    enqueue(sequence, op_copy(storage_block(solver->storage, home, panel->step.top, columns), u));
 }
 
 // L21 as the worker multiplies by it. It is rounded there on the first demand.
-static View left_operand(Solver *solver, Panel *panel, Chain *chain, Place worker) {
+static View left_operand(Solver *solver, Panel *panel, Sequence *sequence, Place worker) {
     const View l = l21(panel, worker);
-    chain_after(chain, panel_in(solver, panel, worker));
+    sequence_wait_for(sequence, panel_in(solver, panel, worker));
     if (!is_narrow(solver->storage->precision))
         return l;
     const View narrow = narrow_l21(solver, panel, worker);
     if (!panel->narrow[worker]) {
-        Chain rounding = chain_begin(solver->flow, QUEUE_PANEL, PHASE_SOLVE);
-        chain_after(&rounding, panel_in(solver, panel, worker));
-        then(&rounding, op_round(narrow, l));
+        Sequence rounding = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_SOLVE);
+        sequence_wait_for(&rounding, panel_in(solver, panel, worker));
+        enqueue(&rounding, op_round(narrow, l));
         panel->narrow[worker] = true;
         panel->narrowed[worker] = rounding.reached;
     }
-    chain_after(chain, panel->narrowed[worker]);
+    sequence_wait_for(sequence, panel->narrowed[worker]);
     return narrow;
 }
 
 // The same for these columns of U12.
-static View right_operand(const Solver *solver, const Panel *panel, Chain *chain, Place home,
+static View right_operand(const Solver *solver, const Panel *panel, Sequence *sequence, Place home,
                           Place worker, Range columns) {
     const Mirror u = u12(solver, panel, columns);
-    chain->phase = PHASE_BORROW;
-    then(chain, op_carry(u, home, worker));
+    sequence->phase = PHASE_BORROW;
+    enqueue(sequence, op_transfer(u, home, worker));
     if (!is_narrow(solver->storage->precision))
         return u.at[worker];
     const View narrow = narrow_u12(solver, panel, worker, columns);
-    chain->phase = PHASE_SOLVE;
-    then(chain, op_round(narrow, u.at[worker]));
+    sequence->phase = PHASE_SOLVE;
+    enqueue(sequence, op_round(narrow, u.at[worker]));
     return narrow;
 }
 
 // A22 -= L21 U12
-static void multiply(Solver *solver, Panel *panel, Chain *chain, View a22, Place worker,
+static void multiply(Solver *solver, Panel *panel, Sequence *sequence, View a22, Place worker,
                      Range columns) {
     const Place home = a22.place;
-    const bool urgent = chain->queue == QUEUE_PANEL;
+    const bool urgent = sequence->queue == QUEUE_PANEL;
     if (worker != home)
-        chain->queue = QUEUE_FETCH;
-    const View left = left_operand(solver, panel, chain, worker);
-    const View right = right_operand(solver, panel, chain, home, worker, columns);
-    expose(solver, SITE_PANEL, panel, left, panel->step.panel);
-    expose(solver, SITE_U, panel, right, columns);
-    Operation update = op_multiply(a22, left, right);
+        sequence->queue = QUEUE_FETCH;
+    const View left = left_operand(solver, panel, sequence, worker);
+    const View right = right_operand(solver, panel, sequence, home, worker, columns);
+    call_fault_hook(solver, SITE_PANEL, panel, left, panel->step.panel);
+    call_fault_hook(solver, SITE_U, panel, right, columns);
+    Operation update = op_gemm(a22, left, right);
     update.in_update = true;
     update.reserved = worker == GPU && !urgent ? solver->strategy.reserved : 0;
     if (worker != home) {
-        multiply_borrowed(solver, chain, &update);
+        gemm_borrowed(solver, sequence, &update);
         return;
     }
     // A second multiply at once would fill the first one's tail, but also what that has reserved.
     if (!urgent)
-        chain->queue = update.reserved == 0 && solver->multiplies[home]++ % 2 ? QUEUE_MULTIPLY_TOO
-                                                                              : QUEUE_MULTIPLY;
-    chain->phase = PHASE_MULTIPLY;
+        sequence->queue = update.reserved == 0 && solver->multiplies[home]++ % 2
+                              ? QUEUE_MULTIPLY_TOO
+                              : QUEUE_MULTIPLY;
+    sequence->phase = PHASE_MULTIPLY;
     update.left_label = panel->label;
-    then_multiply(chain, update);
+    enqueue_gemm(sequence, update);
 }
 
-static void add_piece(Solver *solver, Panel *panel, Chain solved, Place home, Place worker,
+static void add_piece(Solver *solver, Panel *panel, Sequence solved, Place home, Place worker,
                       Range columns) {
     if (range_size(columns) == 0)
         return;
     const View a22 = storage_block(solver->storage, home, panel->step.below, columns);
     // Checksums take their operands unrounded, and their time tells the balancer nothing.
     if (columns.first >= solver->storage->guard.first)
-        then(&solved, op_multiply(a22, l21(panel, home), u12(solver, panel, columns).at[home]));
+        enqueue(&solved, op_gemm(a22, l21(panel, home), u12(solver, panel, columns).at[home]));
     else if (!view_is_empty(a22))
         multiply(solver, panel, &solved, a22, worker, columns);
     panel->pieces[panel->piece_count++] = (Piece){columns, solved.reached};
@@ -137,25 +137,26 @@ void update_columns(Solver *solver, Panel *panel, Range columns, bool urgent) {
     const Panel *previous = panel_of(solver, panel->step.index - 1);
     const Range *stored = solver->storage->stored;
     const int first_piece = panel->piece_count;
-    Chain chains[PLACE_COUNT];
+    Sequence sequences[PLACE_COUNT];
     for (Place home = 0; home < PLACE_COUNT; home++) {
-        chains[home] = chain_begin(solver->flow, urgent ? QUEUE_PANEL : QUEUE_SWAP, PHASE_SWAP);
-        after_update(&chains[home], previous, range_overlap(columns, stored[home]));
+        sequences[home] =
+            sequence_begin(solver->scheduler, urgent ? QUEUE_PANEL : QUEUE_SWAP, PHASE_SWAP);
+        after_update(&sequences[home], previous, range_overlap(columns, stored[home]));
     }
-    chain_after(&chains[GPU], panel->plan_arrived);
-    swap_rows(solver, panel, columns, chains);
+    sequence_wait_for(&sequences[GPU], panel->plan_arrived);
+    swap_rows(solver, panel, columns, sequences);
 
     for (Place home = 0; home < PLACE_COUNT; home++) {
         const Range own = range_overlap(columns, stored[home]);
         if (range_size(own) == 0)
             continue;
-        solve(solver, panel, &chains[home], home, own);
+        solve(solver, panel, &sequences[home], home, own);
         const bool all_lent = urgent && home == HOST && panel->gpu_takes_next_panel;
         const Range lent = range_overlap(
             own, (Range){all_lent ? 0 : panel->lent_from[home], panel->step.trailing.end});
         const Range kept = {own.first, own.end - range_size(lent)};
-        add_piece(solver, panel, chains[home], home, home, kept);
-        add_piece(solver, panel, chains[home], home, other_place(home), lent);
+        add_piece(solver, panel, sequences[home], home, home, kept);
+        add_piece(solver, panel, sequences[home], home, other_place(home), lent);
     }
     // In an exchange these columns were one message, so each has used the room of all.
     for (int i = first_piece; solver->layout->rows.owners > 1 && i < panel->piece_count; i++)

@@ -36,7 +36,7 @@ static double probe_sparsely(const System *system) {
     return share;
 }
 
-bool check_factors(const Problem *problem, const Grid *grid, Refinement *refinement, Reason *why) {
+bool check_factors(const Problem *problem, const Grid *grid, Refinement *refinement, Error *why) {
     const Format precision = problem->storage->precision;
     if (problem->layout->n == 0)
         return true;
@@ -49,10 +49,10 @@ bool check_factors(const Problem *problem, const Grid *grid, Refinement *refinem
         Probe *probe = &refinement->probes[i];
         probe->limit = probe_limit(i, precision, problem->layout->n);
         if (!(probe->found <= probe->limit))
-            sound = refuse(why,
-                           "the factors are wrong: a solve with them leaves %.2e of its right-hand "
-                           "side, and an LU in %s leaves at most %.2e",
-                           probe->found, format_name(precision), probe->limit);
+            sound = fail(why,
+                         "the factors are wrong: a solve with them leaves %.2e of its right-hand "
+                         "side, and an LU in %s leaves at most %.2e",
+                         probe->found, format_name(precision), probe->limit);
     }
     return sound;
 }

@@ -28,4 +28,4 @@ typedef struct {
 Refinement refine_solution(const Problem *problem, const Grid *grid, double threshold);
 // Completes the probes, and spoils x. This matrix converges with no LU at all, so only they show
 // that there was one. False, with the reason, if a true factorization would have done better.
-bool check_factors(const Problem *problem, const Grid *grid, Refinement *refinement, Reason *why);
+bool check_factors(const Problem *problem, const Grid *grid, Refinement *refinement, Error *why);

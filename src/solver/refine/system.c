@@ -52,14 +52,14 @@ static void multiply_own_part(const Problem *problem) {
         const View x = view_rows(storage->solution.at[place], columns);
         const View on_host = view_columns(storage->sums, range_from(place, 1));
         const View sums = place == GPU ? storage->gpu_sums : on_host;
-        Chain chain = chain_begin(problem->flow, QUEUE_MULTIPLY, PHASE_REFINE);
-        then(&chain, op_copy(x, view_rows(storage->solution.at[HOST], columns)));
-        then(&chain,
-             op_generated_product(sums, storage->row_states.at[place],
-                                  view_columns(storage->column_jumps.at[place], columns), x));
-        then(&chain, op_copy(on_host, sums));
+        Sequence sequence = sequence_begin(problem->scheduler, QUEUE_MULTIPLY, PHASE_REFINE);
+        enqueue(&sequence, op_copy(x, view_rows(storage->solution.at[HOST], columns)));
+        enqueue(&sequence,
+                op_generated_product(sums, storage->row_states.at[place],
+                                     view_columns(storage->column_jumps.at[place], columns), x));
+        enqueue(&sequence, op_copy(on_host, sums));
     }
-    flow_finish(problem->flow, flow_everything(problem->flow));
+    scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
 }
 
 void system_multiply(const System *system, const double *v, double *product) {
