@@ -1,7 +1,8 @@
 # make [all]   the program, and the CUDA plug-in where nvcc is found
 # make deps    install what the build and the other goals on the line need (Debian or Ubuntu)
 # make run     a Linpack of a few seconds  make install, dist, deb: see docs/install.md
-# make test    the whole test suite        make lint    formatters and static checks
+# make check   the quick tests             make test    the whole test suite
+# make lint    formatters and static checks; V=1 on any goal prints its commands
 
 BUILD ?= build
 
@@ -36,6 +37,10 @@ CFLAGS ?= -O3 -g
 WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow
 C_FLAGS = -std=c11 -ffp-contract=fast -D_GNU_SOURCE -Iinclude -Isrc -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 
+# A command that starts with this prints only the file that it makes, unless V=1 or make is silent.
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+BRIEFLY = $(if $(filter 1,$(V))$(SILENT),,@echo "  $@"; )
+
 quoted = '$(subst ','\'',$(1))'
 
 # Before make 4.4, $(shell) does not see variables that were set on make's command line.
@@ -57,18 +62,18 @@ all: $(BUILD)/hetlin
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(C_FLAGS) $(PACKAGE_FLAGS) -MMD -MP -c $< -o $@
+	$(BRIEFLY)$(CC) $(C_FLAGS) $(PACKAGE_FLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/%.fp32.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(C_FLAGS) -DIN_FP32 -MMD -MP -c $< -o $@
+	$(BRIEFLY)$(CC) $(C_FLAGS) -DIN_FP32 -MMD -MP -c $< -o $@
 
 $(LIBRARY): $(filter-out $(BUILD)/src/cli/main.o,$(OBJECTS))
-	$(RM) $@
-	$(AR) rcs $@ $^
+	@$(RM) $@
+	$(BRIEFLY)$(AR) rcs $@ $^
 
 $(BUILD)/hetlin: $(BUILD)/src/cli/main.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LIBS)
+	$(BRIEFLY)$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LIBS)
 
 run: all
 	$(BUILD)/hetlin hpl.dat.d/small.dat

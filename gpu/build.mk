@@ -36,17 +36,17 @@ GPU_CODE = $(foreach chip,$(GPU_CHIPS),-gencode arch=compute_$(chip),code=sm_$(c
 
 $(BUILD)/gpu/%.o: gpu/%.c
 	@mkdir -p $(@D)
-	$(CC) $(GPU_C_FLAGS) -c $< -o $@
+	$(BRIEFLY)$(CC) $(GPU_C_FLAGS) -c $< -o $@
 
 # With no exceptions and no guarded statics, nvcc's host code needs no C++ library.
 $(BUILD)/gpu/kernels.o: gpu/kernels.cu gpu/kernels.h $(addprefix include/hetlin/,basics.h formats.h view.h operation.h generator.h)
 	@mkdir -p $(@D)
-	$(NVCC_PATH) -std=c++17 -O3 -lineinfo -Iinclude $(GPU_CODE) $(NVCC_FLAGS) \
+	$(BRIEFLY)$(NVCC_PATH) -std=c++17 -O3 -lineinfo -Iinclude $(GPU_CODE) $(NVCC_FLAGS) \
 	    -Xcompiler -fPIC,-fno-exceptions,-fno-threadsafe-statics -c $< -o $@
 
 # New tags make the path a RUNPATH, which LD_LIBRARY_PATH overrides.
 $(GPU_PLUGIN): $(GPU_OBJECTS) gpu/exports.map
-	$(CC) $(CFLAGS) $(GPU_LINK_FLAGS) $(GPU_OBJECTS) -o $@ -L$(CUDA_LIB) \
+	$(BRIEFLY)$(CC) $(CFLAGS) $(GPU_LINK_FLAGS) $(GPU_OBJECTS) -o $@ -L$(CUDA_LIB) \
 	    -Wl,--enable-new-dtags,-rpath,$(CUDA_LIB) -lcusolver -lcublas -lcudart -ldl -lm
 
 .PHONY: gpu-plugin

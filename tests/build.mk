@@ -1,4 +1,5 @@
 # make test           pytest runs the cmocka programs and the whole runs; PYTEST_FLAGS picks among them
+# make check          the quick ones among them, for the edit loop
 # make sanitize       the same under AddressSanitizer and UndefinedBehaviorSanitizer
 # make sanitize-threads   the tests of threads under ThreadSanitizer
 # make coverage       the share of the lines that the tests run
@@ -17,48 +18,51 @@ COARSE_CLOCK := $(BUILD)/tests/runs/libcoarse-clock.so
 MOCK_NVML := $(BUILD)/tests/unit/mock-nvml/libnvidia-ml.so.1
 
 $(UNIT_TESTS) $(FACTOR_ERROR): %: %.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LIBS) -lcmocka
+	$(BRIEFLY)$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LIBS) -lcmocka
 
 $(FAULTY_BLAS): tests/runs/faulty_blas.c
 	@mkdir -p $(@D)
-	$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@ -ldl
+	$(BRIEFLY)$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@ -ldl
 
 $(PACED_BLAS) $(SKIPPING_BLAS): $(BUILD)/tests/runs/lib%-blas.so: tests/runs/%_blas.c
 	@mkdir -p $(@D)
-	$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@ -ldl -Wl,--no-as-needed -l:libopenblas.so.0
+	$(BRIEFLY)$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@ -ldl -Wl,--no-as-needed -l:libopenblas.so.0
 
 $(SERIAL_BLAS) $(THREADED_BLAS): tests/runs/mock_openblas.c $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(CC) $(C_FLAGS) $(if $(filter $(THREADED_BLAS),$@),-DTHREADED) -fPIC -shared $(LDFLAGS) $< -o $@
+	$(BRIEFLY)$(CC) $(C_FLAGS) $(if $(filter $(THREADED_BLAS),$@),-DTHREADED) -fPIC -shared $(LDFLAGS) $< -o $@
 
 $(SMALL_MEMORY): tests/runs/small_memory.c $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@ -ldl
+	$(BRIEFLY)$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@ -ldl
 
 $(MOCK_NVML): tests/unit/mock_nvml.c tests/unit/mock_nvml.h $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@
+	$(BRIEFLY)$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@
 
 $(COARSE_CLOCK): tests/runs/coarse_clock.c
 	@mkdir -p $(@D)
-	$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@
+	$(BRIEFLY)$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@
 
 # hetlin for the other MPI's launcher, where that MPI is installed. Only one folder sees MPI.
 $(BUILD)/hetlin-other-mpi: $(BUILD)/hetlin
-	other=$(if $(findstring -lmpich,$(LIBS)),ompi-c,mpich); \
+	$(BRIEFLY)other=$(if $(findstring -lmpich,$(LIBS)),ompi-c,mpich); \
 	flags=$$(MPI_PACKAGE=$$other packaging/find-libraries $(CC)); \
 	case $$flags in *missing:*) exit;; esac; \
-	$(CC) $(C_FLAGS) $(LDFLAGS) src/runtime/mpi/*.c $(BUILD)/src/cli/main.o $(LIBRARY) -o $@ $$flags -ldl -lm
+	$(BRIEFLY)$(CC) $(C_FLAGS) $(LDFLAGS) src/runtime/mpi/*.c $(BUILD)/src/cli/main.o $(LIBRARY) -o $@ $$flags -ldl -lm
 
 $(BUILD)/tests/unit/test_machine_energy: | $(MOCK_NVML)
 
-.PHONY: test test-programs sanitize sanitize-threads coverage mutate-waits
+.PHONY: check test test-programs sanitize sanitize-threads coverage mutate-waits
 test-programs: all cudasim cudasim-tests $(UNIT_TESTS) $(FAULTY_BLAS) $(PACED_BLAS) \
     $(SKIPPING_BLAS) $(SERIAL_BLAS) $(THREADED_BLAS) $(SMALL_MEMORY) $(FACTOR_ERROR) \
     $(COARSE_CLOCK) $(BUILD)/hetlin-other-mpi
 
 test: test-programs
 	HETLIN_BUILD=$(abspath $(BUILD)) $(PYTEST) $(PYTEST_FLAGS)
+
+check: test-programs
+	HETLIN_BUILD=$(abspath $(BUILD)) $(PYTEST) -m quick $(PYTEST_FLAGS)
 
 # Each of these has a build folder of its own.
 test_with = $(MAKE) test BUILD=$(BUILD)/$@ GPU_CHIPS=80 CFLAGS='$(1)' PYTEST_FLAGS="-m '$(2)' $(PYTEST_FLAGS)"

@@ -7,11 +7,11 @@ BENCH_FOLDER ?= $(BUILD)/bench-gpu-$(shell date -u +%Y%m%dT%H%M%SZ)
 
 # Beside hetlin, so that they find the same plug-in.
 $(BENCH_GPU_PROGRAMS): $(BUILD)/gpu-%: $(BUILD)/tests/bench/gpu_%.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -Wl,--as-needed $(LIBS)
+	$(BRIEFLY)$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -Wl,--as-needed $(LIBS)
 
 $(BUILD)/tests/bench/libpaced-gpu.so: tests/bench/paced_gpu.c $(wildcard include/hetlin/*.h) $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(CC) $(C_FLAGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC $< -o $@
+	$(BRIEFLY)$(CC) $(C_FLAGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC $< -o $@
 
 .PHONY: bench-gpu bench-gpu-programs
 bench-gpu-programs: $(BENCH_GPU_PROGRAMS)

@@ -5,7 +5,7 @@
 BENCH_C_SOURCES += tests/bench/cpu_peers.c
 
 $(BUILD)/cpu-peers: $(BUILD)/tests/bench/cpu_peers.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -ldl -lm
+	$(BRIEFLY)$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -ldl -lm
 
 .PHONY: bench
 bench: $(BUILD)/hetlin $(BUILD)/cpu-peers

@@ -3,7 +3,7 @@
 BENCH_C_SOURCES += tests/bench/layout_model.c
 
 $(BUILD)/layout-model: $(BUILD)/tests/bench/layout_model.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -lm
+	$(BRIEFLY)$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -lm
 
 .PHONY: bench-layout
 bench-layout: $(BUILD)/layout-model

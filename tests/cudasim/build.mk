@@ -14,22 +14,22 @@ CUDASIM_OBJECTS := \
 # NVTX's header then only declares its functions, and the simulator defines them.
 $(BUILD)/tests/cudasim/%.o: tests/cudasim/%.c
 	@mkdir -p $(@D)
-	$(CC) $(GPU_C_FLAGS) -DNVTX_NO_IMPL -fopenmp-simd -c $< -o $@
+	$(BRIEFLY)$(CC) $(GPU_C_FLAGS) -DNVTX_NO_IMPL -fopenmp-simd -c $< -o $@
 
 $(BUILD)/tests/cudasim/gpu/%.o: gpu/%.c
 	@mkdir -p $(@D)
-	$(CC) $(GPU_C_FLAGS) -DNVTX_NO_IMPL -DGPU_SIMULATED=true -c $< -o $@
+	$(BRIEFLY)$(CC) $(GPU_C_FLAGS) -DNVTX_NO_IMPL -DGPU_SIMULATED=true -c $< -o $@
 
 $(BUILD)/tests/cudasim/gpu/kernels.o: gpu/kernels.cu
 	@mkdir -p $(@D)
-	$(CC) $(GPU_C_FLAGS) -include tests/cudasim/kernel_language.h -x c -c $< -o $@
+	$(BRIEFLY)$(CC) $(GPU_C_FLAGS) -include tests/cudasim/kernel_language.h -x c -c $< -o $@
 
 # It is never unloaded, since it handles a signal and has checks to make at exit.
 $(CUDASIM_PLUGIN): $(CUDASIM_OBJECTS) gpu/exports.map
-	$(CC) $(CFLAGS) $(GPU_LINK_FLAGS) -Wl,-z,nodelete $(CUDASIM_OBJECTS) -o $@ -ldl -lm
+	$(BRIEFLY)$(CC) $(CFLAGS) $(GPU_LINK_FLAGS) -Wl,-z,nodelete $(CUDASIM_OBJECTS) -o $@ -ldl -lm
 
 $(CUDASIM_TESTS): %: %.o $(CUDASIM_RIG_SOURCES:%.c=$(BUILD)/%.o) $(CUDASIM_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -pthread -lcmocka -ldl -lm
+	$(BRIEFLY)$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -pthread -lcmocka -ldl -lm
 
 .PHONY: cudasim cudasim-tests
 ifeq ($(CUDA_INCLUDE),)

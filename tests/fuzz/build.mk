@@ -17,14 +17,14 @@ FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,$(FUZZ)/%,$(wildcard tests/fuzz/fuzz_*
 $(FUZZ)/src/%.o: FUZZ_GUIDANCE := -fsanitize=fuzzer-no-link
 $(FUZZ_OBJECTS): $(FUZZ)/%.o: %.c
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(C_FLAGS) $(PACKAGE_FLAGS) $(FUZZ_CFLAGS) $(FUZZ_GUIDANCE) -MMD -MP -c $< -o $@
+	$(BRIEFLY)$(FUZZ_CC) $(C_FLAGS) $(PACKAGE_FLAGS) $(FUZZ_CFLAGS) $(FUZZ_GUIDANCE) -MMD -MP -c $< -o $@
 
 $(FUZZ)/libreaders.a: $(filter-out $(FUZZ)/tests/fuzz/fuzz_%,$(FUZZ_OBJECTS))
-	$(RM) $@
-	$(AR) rcs $@ $^
+	@$(RM) $@
+	$(BRIEFLY)$(AR) rcs $@ $^
 
 $(FUZZ_TARGETS): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o $(FUZZ)/libreaders.a $(LIBRARY)
-	$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer $< -Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
+	$(BRIEFLY)$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer $< -Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
 	    -o $@ $(LIBS)
 
 $(FUZZ)/seeds: tests/fuzz/gather-seeds $(wildcard tests/fuzz/seeds/* tests/runs/samples/* hpl.dat.d/*)
