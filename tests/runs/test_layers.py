@@ -7,11 +7,14 @@ import pytest
 from launching import ROOT
 
 TREE = {
-    "docs/architecture.md": "| `src/high` | high.h | |\n| `src/low` | low.h | |\n",
-    "include/hetlin/high.h": '#include "hetlin/low.h"\n',
-    "include/hetlin/low.h": "",
-    "src/high/a.c": "int low(void); int high(void) { return low(); }\n",
-    "src/low/b.c": "int low(void) { return 0; }\n",
+    "src/cli/a.h": '#include "solver/b.h"
+',
+    "src/cli/a.c": "int low(void); int high(void) { return low(); }
+",
+    "src/solver/b.h": "",
+    "src/solver/b.c": "int low(void) { return 0; }
+",
+    "src/base/text.h": "",
 }
 
 
@@ -19,17 +22,27 @@ TREE = {
     "change, finding",
     [
         ({}, ""),
-        ({"include/hetlin/low.h": '#include "hetlin/high.h"\n'}, "low.h includes hetlin/high.h"),
-        ({"src/low/b.c": "int high(void); int low(void) { return high(); }"}, "uses high"),
-        ({"src/low/b.h": "#include <mpi.h>\n"}, "only src/grid"),
-        ({"src/new/c.h": ""}, "has no row"),
+        ({"src/solver/b.h": '#include "cli/a.h"
+'}, "b.h may not include src/cli/a.h"),
+        ({"src/solver/b.h": '#include "../cli/a.h"
+'}, "b.h may not include src/cli/a.h"),
+        ({"src/solver/b.c": "int high(void); int low(void) { return high(); }"}, "not use high"),
+        ({"src/solver/b.h": '#include "base/text.h"
+'}, "b.h may not include src/base/text.h"),
+        ({"src/report/c.h": '#include "solver/b.h"
+'}, "c.h may not include src/solver/b.h"),
+        ({"src/solver/b.h": "#include <mpi.h>
+"}, "belongs in src/runtime/mpi"),
+        ({"src/solver/b.h": "#include <jansson.h>
+"}, "belongs in src/record"),
+        ({"src/new/c.h": ""}, "is in no group"),
     ],
 )
 def test_what_points_up_is_named(change, finding):
     for name, text in (TREE | change).items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
-    objects = ["src/high/a.o", "src/low/b.o"]
+    objects = ["src/cli/a.o", "src/solver/b.o"]
     for name in objects:
         subprocess.run(["cc", "-c", Path(name).with_suffix(".c"), "-o", name], check=True)
     command = [ROOT / "scripts/check-layers", ".", *objects]
