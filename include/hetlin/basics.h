@@ -17,6 +17,9 @@
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
+// A setting that is left to hetlin.
+enum { AUTOMATIC = -1 };
+
 typedef enum {
     EXIT_PASSED = 0,
     EXIT_BAD_INPUT = 1,

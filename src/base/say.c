@@ -1,12 +1,13 @@
 #include "say.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
 void say(FILE *stream, const char *format, ...) {
     static const char *const grepped[] = {"WR", "WC", "PASSED", "FAILED", " Gflops", "HPLinpack"};
-    char line[2 * MAX_PATH];
+    char line[2 * PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
@@ -42,26 +43,5 @@ Amount format_seconds(double seconds) {
         snprintf(amount.text, sizeof amount.text, "%.1f min", seconds / 60);
     else
         snprintf(amount.text, sizeof amount.text, "%.1f h", seconds / 3600);
-    return amount;
-}
-
-Amount format_sizing(Sizing sizing) {
-    Amount amount;
-    if (sizing.kind == SIZE_MEMORY_SHARE)
-        snprintf(amount.text, sizeof amount.text, "%g%%", 100 * sizing.amount);
-    else if (sizing.kind == SIZE_SECONDS)
-        snprintf(amount.text, sizeof amount.text, "%gs", sizing.amount);
-    else
-        snprintf(amount.text, sizeof amount.text, sizing.kind == SIZE_BEST ? "best" : "max");
-    return amount;
-}
-
-Amount format_setting(double value) {
-    Amount amount;
-    const char *word = value == AUTOMATIC ? "auto" : value == PANEL_ON_CPU ? "cpu" : "gpu";
-    if (value < 0)
-        snprintf(amount.text, sizeof amount.text, "%s", word);
-    else
-        snprintf(amount.text, sizeof amount.text, "%.7g", value);
     return amount;
 }

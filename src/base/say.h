@@ -1,7 +1,7 @@
 // Lines for the user, and the amounts in them.
 #pragma once
 
-#include "bench/options/input.h"
+#include "hetlin/basics.h"
 
 // Prints one of hetlin's own lines. Tools grep HPL's output for words such as WR and FAILED, so
 // those lose their capitals here, wherever they came from: a host's name or an error's.
@@ -15,7 +15,3 @@ typedef struct {
 Amount format_bytes(double bytes);
 // Such as "4.2 s" or "1.5 h".
 Amount format_seconds(double seconds);
-// As -n takes it, for an N that was not given.
-Amount format_sizing(Sizing sizing);
-// As --nb, --split, --panel and --host-cores take it.
-Amount format_setting(double value);

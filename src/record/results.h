@@ -2,10 +2,11 @@
 // Everything is plain bytes, gathered on rank 0 as it is.
 #pragma once
 
-#include "bench/matrix/verify.h"
+#include "bench/options/input.h"
 #include "losses.h"
 #include "runtime/machine/energy.h"
 #include "runtime/machine/peak.h"
+#include "settings.h"
 #include "solver/refine/refine.h"
 
 #define HETLIN_VERSION "0.1.0"
@@ -132,6 +133,16 @@ typedef struct {
 typedef struct {
     struct json_t *faults, *injected;
 } FaultLists;
+
+enum { PROJECTION_COUNT = 8 };
+
+typedef struct {
+    double residual; // ‖Ax - b‖ / (ε (‖A‖ ‖x‖ + ‖b‖) N); NaN if any rank met one
+    double norm_r, norm_a, norm_x, norm_b;
+    double norm2_r, norm2_x, norm2_b;
+    // Sums of x under random signs. Those of two answers differ by about their distance.
+    double projections[PROJECTION_COUNT];
+} Verdict;
 
 typedef enum { FIT_NOT_CHECKED, FIT_YES, FIT_NO } Fit;
 

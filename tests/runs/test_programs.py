@@ -10,7 +10,7 @@ def programs(folder, *marks):
     sources = sorted(ROOT.glob(f"tests/{folder}/test_*.c"))
     names = [f"{folder}/{source.stem}" for source in sources]
     more = {
-        "unit/test_flow": [pytest.mark.waits],
+        "unit/test_scheduler": [pytest.mark.waits],
         "unit/test_machine_energy": [pytest.mark.threads],
     }
     return [pytest.param(name, marks=[*marks, *more.get(name, [])]) for name in names]

@@ -3,6 +3,7 @@
 // otherwise. Only rank 0 gives or gets JSON, which is a test as the record has it.
 #pragma once
 
+#include "bench/options/input.h"
 #include "record/journal.h"
 #include "runtime/mpi/job.h"
 #include "solver/lu/lu.h"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bench/checkpoint/checkpoint.h"
+#include "bench/matrix/verify.h"
 #include "bench/rank/budget.h"
 #include "solver/abft/abft.h"
 #include "solver/balance/placement.h"

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "hetlin/formats.h"
+#include "record/settings.h"
+#include "solver/abft/abft.h"
 
 enum {
     MAX_LIST = 256,      // values in one list
@@ -16,13 +17,7 @@ enum {
     MAX_PATH = 4096,
     MAX_ASSUMPTIONS = 32,
     MAX_RULES = 32,
-    MAX_INJECTIONS = 16,
 };
-
-// A setting left to hetlin: NB, P and Q, threads, split, panel, host cores or GPU memory.
-enum { AUTOMATIC = -1 };
-// --panel: AUTOMATIC, one of these, or a hand-over width of 1 or more.
-enum { PANEL_ON_CPU = -2, PANEL_ON_GPU = -3 };
 
 typedef enum {
     COMMAND_RUN,
@@ -51,12 +46,6 @@ typedef struct {
     double values[MAX_LIST];
 } RealList;
 
-// How an N is found: 20000, 80%, 30s, max or best.
-typedef struct {
-    enum { SIZE_GIVEN, SIZE_MEMORY_SHARE, SIZE_SECONDS, SIZE_LARGEST, SIZE_BEST } kind;
-    double amount; // the share, or the seconds
-} Sizing;
-
 // --rates, in flop/s and bytes/s. 0 where none was given.
 typedef struct {
     double thread, gpu, link;
@@ -80,22 +69,6 @@ typedef struct {
     char pattern[128], options[1024];
     uint64_t given; // those options, as in Request
 } Rule;
-
-// Where a fault can be planted: the trailing matrix after a step's update, L or U as the update
-// reads them, or the pivot rows once they are gathered.
-typedef enum { SITE_TRAILING, SITE_PANEL, SITE_U, SITE_SWAP, SITE_COUNT } Site;
-
-static inline const char *site_name(Site site) {
-    return (const char *[]){"trailing", "panel", "u", "swap"}[site];
-}
-
-typedef struct {
-    int64_t step;
-    int rank;
-    Site site;
-    int bit;
-    int64_t entry; // a seed, which picks one of the numbers there
-} Injection;
 
 // What hetlin cost is told. Prices and the rate are for one instance and hour. Each number is
 // AUTOMATIC where it was not given.
@@ -186,25 +159,6 @@ typedef struct {
 // The options that describe a rank are then for the record's ranks, and not for this job's.
 static inline bool plans_other_nodes(const Request *request) {
     return request->command == COMMAND_PLAN && *request->machine_path;
-}
-
-// One test of the sweep.
-typedef struct {
-    int64_t n, nb;
-    Sizing sizing;
-    Format precision;
-    int p, q;
-    bool column_major;
-    char variant[48]; // the T/V token
-    double split;
-    int64_t panel;
-    int host_cores;
-    int64_t guard;
-} TestCase;
-
-// A free grid takes all that are `available`.
-static inline int test_ranks(const TestCase *test, int available) {
-    return test->p == AUTOMATIC ? available : test->p * test->q;
 }
 
 // The settings that may differ by rank, after the rules that match it.

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "network.h"
-#include "solver/layout/layout.h"
 
 typedef struct Communicator Communicator;
 
@@ -23,6 +22,12 @@ typedef struct {
     bool sits_out;     // of the test in hand, so it sleeps as it waits
     ExitStatus status; // so far; a failure does not hide a wrong answer
 } Job;
+
+typedef struct {
+    int p, q;
+    int row, column;
+    const double *row_weights, *column_weights; // NULL for equal ones: HPL's block-cyclic layout
+} GridPosition;
 
 typedef struct {
     GridPosition position; // without weights

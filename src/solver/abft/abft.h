@@ -24,6 +24,16 @@ typedef struct {
 // Tests the rows from `first_row`, which is at most the last call's column, and arms again.
 Inspection abft_check(Abft *self, int64_t first_row, int64_t column);
 
+enum { MAX_INJECTIONS = 16 };
+
+typedef struct {
+    int64_t step;
+    int rank;
+    Site site;
+    int bit;
+    int64_t entry; // a seed, which picks one of the numbers there
+} Injection;
+
 // Not collective. False, with the reason, if this rank would have nothing there to flip.
 bool injection_is_possible(const Injection *injection, const Layout *layout, Format precision,
                            Error *why);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hetlin/view.h"
+#include "runtime/mpi/job.h"
 
 // One dimension of the matrix, as one of its owners sees it.
 typedef struct {
@@ -17,12 +18,6 @@ typedef struct {
     int64_t width; // the columns that the LU updates: with b, or without
     Axis rows, columns;
 } Layout;
-
-typedef struct {
-    int p, q;
-    int row, column;
-    const double *row_weights, *column_weights; // NULL for equal ones: HPL's block-cyclic layout
-} GridPosition;
 
 // Finer layouts are always block-cyclic, since dealing them would take too long.
 enum { MAX_WEIGHTED_BLOCKS = 1 << 22 };

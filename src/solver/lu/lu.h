@@ -2,7 +2,6 @@
 // precisions: LU of A without pivoting, which keeps both factors. It prints nothing.
 #pragma once
 
-#include "bench/options/input.h"
 #include "solver/balance/balance.h"
 #include "solver/layout/layout.h"
 #include "storage.h"
@@ -21,6 +20,14 @@ typedef struct {
     uint8_t *workers; // of each local block of columns: a bit for each Place that borrowed or
                       // factored it
 } AbftLog;
+
+// Where a fault can be planted: the trailing matrix after a step's update, L or U as the update
+// reads them, or the pivot rows once they are gathered.
+typedef enum { SITE_TRAILING, SITE_PANEL, SITE_U, SITE_SWAP, SITE_COUNT } Site;
+
+static inline const char *site_name(Site site) {
+    return (const char *[]){"trailing", "panel", "u", "swap"}[site];
+}
 
 // Is shown the numbers at each site as soon as the work that makes them is queued. `columns` are
 // local.
@@ -41,8 +48,11 @@ typedef struct {
     int64_t first_column; // those before it are eliminated already
 } Problem;
 
+// Who factors a panel: AUTOMATIC, one of these, or a hand-over width of 1 or more.
+enum { PANEL_ON_CPU = -2, PANEL_ON_GPU = -3 };
+
 typedef struct {
-    double split;     // as in TestCase
+    double split;     // the GPU's share of the update, or AUTOMATIC
     int64_t panel;    // the same on every rank; PANEL_ON_CPU if none has a GPU
     Rates rates;      // to start from
     int reserved;     // the multiprocessors that the GPU's update leaves to the next panel

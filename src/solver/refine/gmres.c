@@ -2,8 +2,6 @@
 // preconditioned vector, because a solve in FP32 is not linear to FP64's precision.
 #include "system.h"
 
-#include "bench/matrix/verify.h"
-
 // Sound factors need one to three iterations.
 enum { CYCLE = 8 };
 

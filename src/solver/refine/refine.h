@@ -8,6 +8,12 @@
 // HPL-MxP's rules.
 enum { MAX_ITERATIONS = 50, MIXED_THRESHOLD = 16 };
 
+// HPL's measure of an answer: ‖Ax - b‖ / (ε N (‖A‖ ‖x‖ + ‖b‖)), in the infinity norm.
+static inline double scaled_residual(int64_t n, double norm_r, double norm_a, double norm_x,
+                                     double norm_b) {
+    return n > 0 ? norm_r / (unit_roundoff(FP64) * (double)n * (norm_a * norm_x + norm_b)) : 0;
+}
+
 // What is left of a right-hand side after one solve with the factors, as a share of it.
 typedef struct {
     double found, limit;
