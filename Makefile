@@ -1,6 +1,6 @@
 # make [all]   the program, and the CUDA plug-in where nvcc is found
 # make deps    install what the build and the other goals on the line need (Debian or Ubuntu)
-# make run     a Linpack of a few seconds  make install, dist, deb: see docs/install.md
+# make run     a Linpack of a few seconds  make install, dist, deb: docs/reference/install.md
 # make check   the quick tests             make test    the whole test suite
 # make lint    formatters and static checks; V=1 on any goal prints its commands
 

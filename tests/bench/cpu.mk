@@ -1,4 +1,4 @@
-# make bench   hetlin beside its peers on this machine's cores; see docs/performance.md
+# make bench   hetlin beside its peers on this machine's cores; see docs/reference/performance.md
 #   XHPL=PATH      netlib HPL's program        MKL=PATH     MKL's libmkl_rt.so
 #   BENCH_FLAGS    for tests/bench/bench.py, such as "--sizes 10000 --suites peers"
 

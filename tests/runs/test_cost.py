@@ -133,7 +133,7 @@ def test_other_intervals_cost_more_in_the_simulation():
 
 
 def test_the_manual_shows_what_the_program_prints():
-    manual = (ROOT / "docs/cost.md").read_text()
+    manual = (ROOT / "docs/internals/cost.md").read_text()
     options, shown = re.search(
         r"\$ hetlin cost run.json (.*?[^\\])\n(.*?)```", manual, re.S
     ).groups()

@@ -62,7 +62,8 @@ def site(tmp_path):
 
 def test_install_places_every_part(site):
     site.make("install")
-    manual = [*ROOT.glob("docs/*"), *ROOT.glob("examples/*"), ROOT / "README.md", ROOT / "LICENSE"]
+    manual = [*ROOT.glob("docs/*/*"), *ROOT.glob("examples/*")]
+    manual += [ROOT / "README.md", ROOT / "LICENSE"]
     assert files_under(site.top) == {
         *["bin/hetlin", "bin/xhpl", "share/man/man1/hetlin.1"],
         *[f"lib/hetlin/{path.name}" for path in BUILD.glob(PLUGIN)],
