@@ -98,7 +98,7 @@ def test_the_self_test_on_a_small_stack():
 
 
 def manual_on(command):
-    """The command's part of docs/reference/options.md, and its options: each name with how it is used."""
+    """The command's part of options.md, and its options: each name with how it is used."""
     page = (ROOT / "docs/reference/options.md").read_text()
     text = page.split(f"\n## {command}\n")[1].split("\n## ")[0]
     rows = re.findall(r"^\| `((-[\w-]+).*?)`(\*?) ", text.replace("\\|", "|"), re.M)
