@@ -27,3 +27,11 @@ string_append(String *line, const char *separator, const char *format, ...) {
     vsnprintf(line->text + length, sizeof line->text - length, format, arguments);
     va_end(arguments);
 }
+
+// The end of a path, without control characters.
+String path_excerpt(const char *path);
+
+// Whether it is a later byte of a character in UTF-8.
+static inline bool continues_character(char byte) {
+    return ((unsigned char)byte & 0xC0) == 0x80;
+}

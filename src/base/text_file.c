@@ -1,6 +1,6 @@
 #include "text_file.h"
 
-#include "bench/options/text.h"
+#include "text.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -36,3 +36,9 @@ static inline bool is_burn_in(const Request *request) {
 }
 
 bool has_enough_ranks(const Request *request, int ranks, Error *why);
+
+// On standard error: what is amiss with the way that the job was started.
+void print_warnings(const Request *request, const JobProfile *job);
+// Of those, the ones about options and rules that have no effect on the job.
+void print_ignored(const Request *request, JobOutline job);
+void print_notes(FILE *stream, const Request *request);

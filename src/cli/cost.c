@@ -13,7 +13,7 @@ static bool write_json(const Estimate *estimate, const char *path, Error *why) {
 }
 
 static bool price_record(const SavedRecord *record, const Request *request, Error *why) {
-    Estimate *estimate = estimate_open(record, request, why);
+    Estimate *estimate = estimate_open(record, &request->market, request->checkpoint_seconds, why);
     if (!estimate)
         return false;
     const char *json_path = request->json_path;

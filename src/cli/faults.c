@@ -54,7 +54,7 @@ ExitStatus command_faults(RankContext *ctx, Request *request) {
     ExitStatus status = find_orders(ctx, NULL, request, &why);
     if (status != EXIT_PASSED)
         return reject_with(status, job, &why);
-    Record *record = reports ? record_open(request, &ctx->job_profile, &why) : NULL;
+    Record *record = reports ? record_open(run_settings(request), &ctx->job_profile, &why) : NULL;
     if (!group_agree(job->all, !reports || record, &why))
         return reject(job, &why);
     if (reports)

@@ -47,7 +47,7 @@ static bool prepare(Modelling *self, Error *why) {
                                  ? request->gpu_memory
                                  : (int64_t)(self->setup.assumed.gpu_gib * (1 << 30));
     invent_job(self);
-    self->record = record_open(request, &self->job, why);
+    self->record = record_open(run_settings(request), &self->job, why);
     if (self->record && *request->trace_path)
         self->setup.trace = trace_file_open(request->trace_path, why);
     return self->record && (self->setup.trace || !*request->trace_path);

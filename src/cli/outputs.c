@@ -1,14 +1,42 @@
 #include "outputs.h"
 
+#include "base/output_file.h"
+#include "base/text_file.h"
+
+#include <errno.h>
 #include <unistd.h>
+
+static bool open_report(Outputs *self, Error *why) {
+    const Request *request = self->ctx->request;
+    FILE *stream = NULL;
+    if (request->output == OUTPUT_FILE) {
+        stream = log_file_open(request->output_path);
+        if (!stream)
+            return fail_at_line(why, request->input_path, 3, "cannot write the report to %s: %s",
+                                request->output_path, strerror(errno));
+    } else if (request->output == OUTPUT_STDERR) {
+        stream = stderr;
+    } else if (strcmp(request->json_path, "-") != 0) {
+        stream = stdout;
+    }
+    self->report = report_open(run_settings(request), &self->ctx->job_profile, stream);
+    return true;
+}
+
+static void describe_job(FILE *stream, const Request *request, const JobProfile *job) {
+    print_notes(stream, request);
+    print_machine(stream, job);
+    if (request->precision.count > 1 || !is_mixed(request->precision.values[0]))
+        print_rpeak(stream, request->rpeak, job);
+    fflush(stream);
+}
 
 static bool open_files(Outputs *self, Error *why) {
     const Request *request = self->ctx->request;
-    self->record = record_open(request, &self->ctx->job_profile, why);
+    self->record = record_open(run_settings(request), &self->ctx->job_profile, why);
     if (self->record && *request->trace_path)
         self->trace_file = trace_file_open(request->trace_path, why);
-    return self->record && (self->trace_file || !*request->trace_path) &&
-           report_open(&self->report, request, &self->ctx->job_profile, why);
+    return self->record && (self->trace_file || !*request->trace_path) && open_report(self, why);
 }
 
 // The finished tests and the one that broke reach the record before the job ends.
@@ -29,10 +57,13 @@ static void begin(Outputs *self) {
     const Request *request = ctx->request;
     TestCase first = sweep_test(request, 0);
     choose_defaults(&ctx->known_by_precision[first.precision].capacity, &first);
-    report_begin(&self->report, &first);
+    const HplParameters parameters = hpl_parameters(request);
+    report_begin(&self->report, &parameters, &first);
+    if (self->report.stream && !request->quiet)
+        describe_job(self->report.stream, request, &ctx->job_profile);
     print_warnings(request, &ctx->job_profile);
     if (is_burn_in(request))
-        self->burn_in = burn_in_open(request, &ctx->job_profile);
+        self->burn_in = burn_in_open(run_settings(request), &ctx->job_profile);
     record_follow(self->record, self->burn_in);
     ctx->job->last_words = (FailureHandler){.context = self, .fail = record_failure};
 }

@@ -43,7 +43,7 @@ static void print_test(const Plan *plan, const TestResult *result) {
 
 static void print_this_job(const RankContext *ctx, const TestResult *empty) {
     print_machine(stdout, &ctx->job_profile);
-    print_rpeak(stdout, ctx->request, &ctx->job_profile);
+    print_rpeak(stdout, ctx->request->rpeak, &ctx->job_profile);
     if (empty->rank_count > 0)
         print_core_map(stdout, &ctx->job_profile, empty);
     if (ctx->job->all.size == 1)
@@ -189,7 +189,8 @@ static ExitStatus prepare(Plan *plan, Request *request, Error *why) {
     const ExitStatus sized = find_orders(ctx, plan->described ? &plan->sketch : NULL, request, why);
     if (sized != EXIT_PASSED)
         return sized;
-    plan->record = all.rank == 0 ? record_open(request, &ctx->job_profile, why) : NULL;
+    plan->record =
+        all.rank == 0 ? record_open(run_settings(request), &ctx->job_profile, why) : NULL;
     return group_agree(all, all.rank > 0 || plan->record, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 

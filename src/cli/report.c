@@ -20,7 +20,7 @@ static bool write_page(const Collection *collection, const Request *request, Err
 static bool report_records(const Request *request, Error *why) {
     if (request->top500 && strcmp(request->product_path, "-") == 0)
         return fail(why, "--top500 prints to standard output, so -o needs a file for the page");
-    Collection *collection = collection_open(request, why);
+    Collection *collection = collection_open(page_options(request), why);
     if (!collection)
         return false;
     const bool ok = (!request->top500 || top500_print(collection, stdout, why)) &&

@@ -36,7 +36,7 @@ static bool recall_result(void *context, int64_t index, json_t *test) {
     TestResult result = {.test = sweep_test(request, index % sweep_length(request)),
                          .is_recalled = true};
     record_read_test(test, &result);
-    result.status = judge_again(&result, threshold_for(request, result.test.precision));
+    result.status = judge_again(&result, threshold_for(request->threshold, result.test.precision));
     json_object_set_new(test, "status", json_string(status_name(result.status)));
     outputs_add(&sweep->outputs, index, &result, test);
     json_decref(result.lists.faults);
@@ -63,9 +63,10 @@ void save_result(SweepRun *sweep, const TestResult *result) {
     if (!sweep->checkpoint)
         return;
     Error why;
-    json_t *test = sweep->ctx->job->all.rank == 0
-                       ? record_test_json(sweep->ctx->request, &sweep->ctx->job_profile, result)
-                       : NULL;
+    json_t *test =
+        sweep->ctx->job->all.rank == 0
+            ? record_test_json(run_settings(sweep->ctx->request), &sweep->ctx->job_profile, result)
+            : NULL;
     warn_unless(sweep, checkpoint_add_result(sweep->checkpoint, test, &why), &why);
     json_decref(test);
 }

@@ -178,7 +178,7 @@ static ExitStatus check_precision(RankContext *ctx, const Findings *findings, Fo
 static bool open_findings(const RankContext *ctx, Findings *findings, Error *why) {
     if (ctx->job->all.rank > 0)
         return true;
-    findings->record = record_open(ctx->request, &ctx->job_profile, why);
+    findings->record = record_open(run_settings(ctx->request), &ctx->job_profile, why);
     if (!findings->record)
         return false;
     findings->checks = json_array();

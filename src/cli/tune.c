@@ -28,7 +28,7 @@ static bool open_outputs(Product *product, TuningSetup *setup, Error *why) {
     if (!output_file_prepare(&product->file, request->product_path))
         return cannot_write(request, why);
     setup->stream = request->quiet || strcmp(request->json_path, "-") == 0 ? NULL : stdout;
-    setup->record = record_open(request, product->job, why);
+    setup->record = record_open(run_settings(request), product->job, why);
     return setup->record != NULL;
 }
 

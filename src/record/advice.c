@@ -4,7 +4,7 @@
 static const double SMALLEST_WORTH_NAMING = 0.01;
 
 typedef struct {
-    const Request *request;
+    const RunSettings *settings;
     const JobProfile *job;
     const TestResult *result;
 } Case;
@@ -66,7 +66,7 @@ static bool fixes_split(const Case *self) {
 
 // `how` stays empty if there is none.
 static void find_remedy(const Case *self, Loss loss, String *how) {
-    const Request *request = self->request;
+    const RunSettings *settings = self->settings;
     const TestCase *test = &self->result->test;
     const bool imbalance = loss == LOSS_DEVICE_IMBALANCE || loss == LOSS_RANK_IMBALANCE;
     if (loss == LOSS_THIN_MULTIPLIES)
@@ -75,16 +75,16 @@ static void find_remedy(const Case *self, Loss loss, String *how) {
         free_the_cores(self, how);
     else if (loss == LOSS_FEEDING_CORES && test->host_cores != AUTOMATIC)
         *how = string_printf("try fewer --host-cores");
-    else if (loss == LOSS_UNUSED_CORES && request->threads != AUTOMATIC)
+    else if (loss == LOSS_UNUSED_CORES && settings->fixes_threads)
         *how = string_printf("leave out --threads");
-    else if (loss == LOSS_UNUSED_CORES && request->p.values[0] != AUTOMATIC)
+    else if (loss == LOSS_UNUSED_CORES && settings->fixes_grid)
         *how = string_printf("give a grid of all the ranks, or --grid auto");
     else if (loss == LOSS_DEVICE_IMBALANCE && fixes_split(self))
         *how =
             string_printf("the split is fixed at a share that keeps one waiting; try --split auto");
-    else if (loss == LOSS_RANK_IMBALANCE && request->balance != BALANCE_AUTO)
+    else if (loss == LOSS_RANK_IMBALANCE && settings->fixes_balance)
         *how = string_printf("try --balance auto");
-    else if (imbalance && request->reproducible)
+    else if (imbalance && settings->reproducible)
         *how = string_printf("--reproducible plans from fixed rates; hetlin tune measures them");
     else if (loss == LOSS_PANEL && test->panel != AUTOMATIC && gpu_share(self->result) > 0)
         *how = string_printf("try --panel auto");
@@ -96,19 +96,19 @@ static void find_remedy(const Case *self, Loss loss, String *how) {
         *how = string_printf("no core is reserved to feed the GPU; try --host-cores 1");
     else if (loss == LOSS_SAFE_POINTS && test->guard > 0)
         *how = string_printf("try --guard with no number");
-    else if (loss == LOSS_SAFE_POINTS && request->checkpoint_seconds != AUTOMATIC)
+    else if (loss == LOSS_SAFE_POINTS && settings->fixes_save_interval)
         *how = string_printf("try a longer --checkpoint-every");
     else if (loss >= LOSS_DEVICE_IMBALANCE && loss != LOSS_SAFE_POINTS)
         shrink_overhead(self, how);
 }
 
-void advise(const Request *request, const JobProfile *job, const TestResult *result,
+void advise(const RunSettings *settings, const JobProfile *job, const TestResult *result,
             LossChain *chain) {
     double largest = SMALLEST_WORTH_NAMING * chain->score_share;
     for (Loss loss = 0; loss < LOSS_COUNT; loss++) {
         String how = {0};
         if (chain->shares[loss] > largest)
-            find_remedy(&(Case){request, job, result}, loss, &how);
+            find_remedy(&(Case){settings, job, result}, loss, &how);
         if (*how.text) {
             largest = chain->shares[loss];
             chain->advised = loss;

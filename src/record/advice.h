@@ -3,5 +3,5 @@
 #include "explain.h"
 
 // Names the largest loss that the user can change, and how.
-void advise(const Request *request, const JobProfile *job, const TestResult *result,
+void advise(const RunSettings *settings, const JobProfile *job, const TestResult *result,
             LossChain *chain);

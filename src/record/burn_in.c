@@ -18,7 +18,7 @@ typedef struct {
 } Trend;
 
 struct BurnIn {
-    const Request *request;
+    RunSettings settings;
     const JobProfile *job;
     Trend *ranks;
     int node_count, *node_of; // for each rank
@@ -43,15 +43,15 @@ static void group_by_host(BurnIn *self) {
     json_decref(numbers);
 }
 
-BurnIn *burn_in_open(const Request *request, const JobProfile *job) {
+BurnIn *burn_in_open(RunSettings settings, const JobProfile *job) {
     BurnIn *self = new_array(1, sizeof *self);
-    *self = (BurnIn){request,
+    *self = (BurnIn){settings,
                      job,
                      new_array(job->ranks, sizeof(Trend)),
                      .node_of = new_array(job->ranks, sizeof(int)),
                      .nodes = new_array(job->ranks, sizeof(Node)),
                      .faults = json_object(),
-                     .fingerprints = new_array(sweep_length(request), sizeof(uint64_t))};
+                     .fingerprints = new_array(settings.sweep_length, sizeof(uint64_t))};
     group_by_host(self);
     return self;
 }
@@ -102,7 +102,7 @@ static void end_pass(BurnIn *self) {
 }
 
 static void note_answer(BurnIn *self, int64_t index, const TestResult *result) {
-    uint64_t *first = &self->fingerprints[index % sweep_length(self->request)];
+    uint64_t *first = &self->fingerprints[index % self->settings.sweep_length];
     *first = *first ? *first : result->fingerprint;
     self->changed_answers += result->fingerprint != *first;
 }
@@ -121,7 +121,7 @@ static bool multiplied(const RankResult *part) {
 
 // It got nothing to multiply, but its wanted share is in proportion to a rate that was measured.
 static bool was_dropped_for_its_rate(const BurnIn *self, const RankResult *part) {
-    return self->request->balance == BALANCE_AUTO && !multiplied(part) && part->share_wanted > 0 &&
+    return !self->settings.fixes_balance && !multiplied(part) && part->share_wanted > 0 &&
            (part->sits_out == SITS_TOO_SLOW || part->planned_rate > 0);
 }
 
@@ -178,10 +178,10 @@ void burn_in_add(BurnIn *self, int64_t index, const TestResult *result) {
     if (!result->is_recalled &&
         (result->status == TEST_PASSED || result->status == TEST_UNCHECKED)) {
         note_efforts(self, result);
-        if (self->request->reproducible && !was_resumed(result))
+        if (self->settings.reproducible && !was_resumed(result))
             note_answer(self, index, result);
     }
-    if ((index + 1) % sweep_length(self->request) == 0)
+    if ((index + 1) % self->settings.sweep_length == 0)
         end_pass(self);
 }
 
@@ -305,7 +305,7 @@ static json_t *nodes_json(const BurnIn *self) {
 json_t *burn_in_verdict(const BurnIn *self) {
     return json_pack("{sI sI so so}", "tests", (json_int_t)self->tests, "wrong_answers",
                      (json_int_t)self->wrong_answers, "changed_answers",
-                     self->request->reproducible ? json_integer(self->changed_answers)
+                     self->settings.reproducible ? json_integer(self->changed_answers)
                                                  : json_null(),
                      "nodes", nodes_json(self));
 }

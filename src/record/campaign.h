@@ -1,8 +1,8 @@
 // A campaign: one planted fault in each of many solves, counted by what became of it.
 #pragma once
 
-#include "bench/options/input.h"
 #include "hetlin/formats.h"
+#include "solver/abft/abft.h"
 
 typedef enum { BITS_SIGN, BITS_EXPONENT, BITS_MANTISSA, BITS_COUNT } Bits;
 

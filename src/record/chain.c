@@ -122,14 +122,15 @@ static void credit_useful_work(Account *account) {
     account->capacity += useful / result->seconds;
 }
 
-LossChain explain_losses(const Request *request, const JobProfile *job, const TestResult *result) {
+LossChain explain_losses(RunSettings settings, const JobProfile *job, const TestResult *result) {
     if (!is_telling(result) || !ran_in_one_go(result))
         return (LossChain){0};
     Account account = {.result = result};
     count_ranks(&account);
     credit_useful_work(&account);
     // Rpeak is FP64's.
-    const double rpeak = is_mixed(result->test.precision) ? 0 : find_rpeak(request, job).rate;
+    const double rpeak =
+        is_mixed(result->test.precision) ? 0 : find_rpeak(settings.rpeak, job).rate;
     LossChain chain = {.from = rpeak > 0 ? rpeak : account.capacity, .from_rpeak = rpeak > 0};
     account.flops[LOSS_DGEMM] = (chain.from - account.capacity) * result->seconds;
 
@@ -139,6 +140,6 @@ LossChain explain_losses(const Request *request, const JobProfile *job, const Te
         chain.shares[loss] = account.flops[loss] / result->seconds / chain.from;
         chain.unaccounted_share -= chain.shares[loss];
     }
-    advise(request, job, result, &chain);
+    advise(&settings, job, result, &chain);
     return chain;
 }

@@ -12,7 +12,8 @@ typedef struct {
     String lines[MAX_DERIVATION_LINES]; // how it was derived, or why it could not be
 } Rpeak;
 
-Rpeak find_rpeak(const Request *request, const JobProfile *job);
+// `given` is --rpeak in flop/s, or 0.
+Rpeak find_rpeak(double given, const JobProfile *job);
 // For a test that has run.
-LossChain explain_losses(const Request *request, const JobProfile *job, const TestResult *result);
+LossChain explain_losses(RunSettings settings, const JobProfile *job, const TestResult *result);
 Forecast forecast_from(const TestResult *result);

@@ -2,8 +2,8 @@
 #include "explain.h"
 #include "record_json.h"
 
-json_t *rpeak_json(const Request *request, const JobProfile *job) {
-    const Rpeak rpeak = find_rpeak(request, job);
+json_t *rpeak_json(const RunSettings *settings, const JobProfile *job) {
+    const Rpeak rpeak = find_rpeak(settings->rpeak, job);
     if (rpeak.rate == 0)
         return json_null();
     json_t *lines = json_array();

@@ -14,7 +14,7 @@ static const double SECONDS_BETWEEN_SAVES = 10, SHARE_FOR_SAVES = 0.01;
 static const double UNUSUAL_CHANGE = 0.1;
 
 struct Record {
-    const Request *request;
+    RunSettings settings;
     const JobProfile *job;
     json_t *root; // all but the tests; NULL without --json
     Journal tests;
@@ -46,7 +46,7 @@ static bool write_value(Writing *self, const json_t *value) {
 
 // A long repeat keeps the ranks of each test's first run, its last, and any that is unusual.
 static void thin_repeat(const Writing *self, int64_t index, json_t *test) {
-    const int64_t sweep = sweep_length(self->record->request);
+    const int64_t sweep = self->record->settings.sweep_length;
     const double rate = saved_number(test, "gflops");
     double *first_rate = &self->first_rates[index % sweep];
     if (index < sweep)
@@ -62,7 +62,7 @@ static void thin_repeat(const Writing *self, int64_t index, json_t *test) {
 
 static bool write_test(void *context, int64_t index, json_t *test) {
     Writing *self = context;
-    if (self->record->request->command == COMMAND_RUN)
+    if (self->record->settings.repeats_sweep)
         thin_repeat(self, index, test);
     fputs(index > 0 ? ",\n  " : "\n  ", self->stream);
     return write_value(self, test);
@@ -71,7 +71,7 @@ static bool write_test(void *context, int64_t index, json_t *test) {
 // The tests pass through memory one at a time.
 static bool write_json(FILE *stream, const void *contents) {
     const Record *record = contents;
-    Writing self = {record, stream, 1, new_array(sweep_length(record->request), sizeof(double))};
+    Writing self = {record, stream, 1, new_array(record->settings.sweep_length, sizeof(double))};
     const char *key;
     const json_t *value;
     fputc('{', stream);
@@ -88,7 +88,8 @@ static bool write_json(FILE *stream, const void *contents) {
 }
 
 static bool cannot_write(const Record *record, Error *why) {
-    return fail(why, "cannot write the record %s: %s", record->request->json_path, strerror(errno));
+    return fail(why, "cannot write the record %s: %s", record->settings.record_path,
+                strerror(errno));
 }
 
 static bool save(Record *record, Error *why) {
@@ -97,13 +98,13 @@ static bool save(Record *record, Error *why) {
     return output_file_write(&record->file, write_json, record) || cannot_write(record, why);
 }
 
-Record *record_open(const Request *request, const JobProfile *job, Error *why) {
+Record *record_open(RunSettings settings, const JobProfile *job, Error *why) {
     Record *record = new_array(1, sizeof *record);
-    *record = (Record){.request = request, .job = job, .next_save = -INFINITY};
-    if (!*request->json_path)
+    *record = (Record){.settings = settings, .job = job, .next_save = -INFINITY};
+    if (!*settings.record_path)
         return record;
-    record->root = record_head_json(request, job);
-    if ((output_file_prepare(&record->file, request->json_path) || cannot_write(record, why)) &&
+    record->root = record_head_json(&settings, job);
+    if ((output_file_prepare(&record->file, settings.record_path) || cannot_write(record, why)) &&
         (journal_open(&record->tests) ||
          fail(why, "cannot make a temporary file for the record: %s", strerror(errno))))
         return record;
@@ -130,7 +131,7 @@ static void keep(Record *record, const json_t *test) {
 void record_add(Record *record, const TestResult *result) {
     if (!record->root)
         return;
-    json_t *test = record_test_json(record->request, record->job, result);
+    json_t *test = record_test_json(record->settings, record->job, result);
     keep(record, test);
     json_decref(test);
 }

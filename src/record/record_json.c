@@ -51,10 +51,7 @@ static json_t *profile_json(const RankProfile *profile) {
     return rank;
 }
 
-json_t *record_head_json(const Request *request, const JobProfile *job) {
-    const char *outputs[] = {[OUTPUT_STDOUT] = "stdout",
-                             [OUTPUT_STDERR] = "stderr",
-                             [OUTPUT_FILE] = request->output_path};
+json_t *record_head_json(const RunSettings *settings, const JobProfile *job) {
     json_t *ranks = json_array();
     const RankProfile *with_gpu = &job->profiles[0];
     for (int rank = 0; rank < job->ranks; rank++) {
@@ -67,8 +64,8 @@ json_t *record_head_json(const Request *request, const JobProfile *job) {
                                  text_json(job->mpi_version), "hwloc", job->hwloc_version, "blas",
                                  blas_json(&job->profiles[0].blas), "cuda", cuda_json(with_gpu));
     return json_pack("{si so s{so} sf so sb}", "format", RECORD_FORMAT, "software", software,
-                     "machine", "ranks", ranks, "threshold", request->threshold, "output",
-                     text_json(outputs[request->output]), "simulated", job_is_simulated(job));
+                     "machine", "ranks", ranks, "threshold", settings->threshold, "output",
+                     text_json(settings->report_name), "simulated", job_is_simulated(job));
 }
 
 static json_t *cpus_json(const CpuSet *set) {
@@ -172,12 +169,12 @@ static void add_outcome(json_t *test, const TestResult *result) {
                                          "refinement", refinement_json(result)));
 }
 
-static void add_explanation(json_t *test, const Request *request, const JobProfile *job,
+static void add_explanation(json_t *test, const RunSettings *settings, const JobProfile *job,
                             const TestResult *result) {
     const bool simulated = job_is_simulated(job);
     json_object_update_new(
         test, json_pack("{so so so so}", "rpeak",
-                        is_mixed(result->test.precision) ? json_null() : rpeak_json(request, job),
+                        is_mixed(result->test.precision) ? json_null() : rpeak_json(settings, job),
                         "losses", losses_json(&result->losses, simulated), "steps",
                         is_telling(result) ? steps_json(result, simulated) : json_array(), "energy",
                         energy_json(job, result)));
@@ -190,15 +187,16 @@ static json_t *prediction_json(const TestResult *result) {
                        : json_null();
 }
 
-json_t *record_test_json(const Request *request, const JobProfile *job, const TestResult *result) {
+json_t *record_test_json(RunSettings run, const JobProfile *job, const TestResult *result) {
+    const RunSettings *settings = &run;
     const TestCase *problem = &result->test;
     const TestStatus status = result->status;
     json_t *test = json_pack("{sI sI si si ss ss so sI}", "n", (json_int_t)problem->n, "nb",
                              (json_int_t)problem->nb, "p", problem->p, "q", problem->q, "variant",
                              problem->variant, "precision", format_name(problem->precision),
-                             "settings", settings_json(request, problem), "memory_bytes",
-                             (json_int_t)result->memory_bytes);
-    if (request->command == COMMAND_PLAN)
+                             "settings", settings->options_json(settings->options, problem),
+                             "memory_bytes", (json_int_t)result->memory_bytes);
+    if (settings->is_plan)
         json_object_update_new(test, json_pack("{so so}", "fits",
                                                result->fit == FIT_NOT_CHECKED
                                                    ? json_null()
@@ -219,7 +217,7 @@ json_t *record_test_json(const Request *request, const JobProfile *job, const Te
     if (ran)
         add_outcome(test, result);
     if (ran && status != TEST_MODELLED)
-        add_explanation(test, request, job, result);
+        add_explanation(test, settings, job, result);
 
     json_object_set_new(test, "layout",
                         json_string(result->weighted ? "weighted" : "block-cyclic"));

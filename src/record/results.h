@@ -2,11 +2,11 @@
 // Everything is plain bytes, gathered on rank 0 as it is.
 #pragma once
 
-#include "bench/options/input.h"
 #include "losses.h"
 #include "runtime/machine/energy.h"
 #include "runtime/machine/peak.h"
 #include "settings.h"
+#include "solver/abft/abft.h"
 #include "solver/refine/refine.h"
 
 #define HETLIN_VERSION "0.1.0"
@@ -223,12 +223,6 @@ static inline double linpack_flops(int64_t n) {
 
 static inline double matrix_bytes(const TestCase *test) {
     return (double)matrix_element_bytes(test->precision) * (double)test->n * (double)test->n;
-}
-
-// What the scaled residual must stay under, or up to 0 for no check. HPL-MxP always has one.
-static inline double threshold_for(const Request *request, Format precision) {
-    const bool within_rules = request->threshold > 0 && request->threshold <= MIXED_THRESHOLD;
-    return is_mixed(precision) && !within_rules ? MIXED_THRESHOLD : request->threshold;
 }
 
 // The update's multiplies on one kind of device, over all ranks.

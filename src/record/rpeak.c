@@ -65,8 +65,8 @@ static bool can_derive(const RankProfile *profile, Error *why) {
            fail(why, "the clock or the vector width of %s is unknown", profile->cpu_model);
 }
 
-Rpeak find_rpeak(const Request *request, const JobProfile *job) {
-    Rpeak rpeak = {.rate = request->rpeak, .given = request->rpeak > 0};
+Rpeak find_rpeak(double given, const JobProfile *job) {
+    Rpeak rpeak = {.rate = given, .given = given > 0};
     if (rpeak.given)
         return rpeak;
     Kinds kinds = {0};

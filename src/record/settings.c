@@ -1,5 +1,12 @@
 #include "settings.h"
 
+#include "solver/refine/refine.h"
+
+double threshold_for(double given, Format precision) {
+    const bool within_rules = given > 0 && given <= MIXED_THRESHOLD;
+    return is_mixed(precision) && !within_rules ? MIXED_THRESHOLD : given;
+}
+
 Amount format_sizing(Sizing sizing) {
     Amount amount;
     if (sizing.kind == SIZE_MEMORY_SHARE)

@@ -1,33 +1,33 @@
-// What one test was asked to do.
+// What the user asked of a whole run, as far as the record and the reports need to know it.
 #pragma once
 
 #include "base/say.h"
-#include "solver/lu/lu.h"
+#include "test_case.h"
 
-// How an N is found: 20000, 80%, 30s, max or best.
+#include <jansson.h>
+
 typedef struct {
-    enum { SIZE_GIVEN, SIZE_MEMORY_SHARE, SIZE_SECONDS, SIZE_LARGEST, SIZE_BEST } kind;
-    double amount; // the share, or the seconds
-} Sizing;
+    double threshold;       // for the scaled residual; up to 0 for no check
+    double rpeak;           // in flop/s, if it was given; else 0
+    int64_t sweep_length;   // tests in one pass over the sweep
+    int64_t sweep_variants; // how many in a row differ only in netlib's variant
+    bool compares_settings; // the sweep varies more than N, the precision and netlib's variant
+    bool is_plan;           // the tests are planned, and not run
+    bool repeats_sweep;     // tests beyond the first pass are repeats of it
+    bool reproducible, quiet;
+    // What the user fixed and hetlin would otherwise choose. Advice can only be about these.
+    bool fixes_threads, fixes_grid, fixes_balance, fixes_save_interval;
 
-// One test of the sweep.
-typedef struct {
-    int64_t n, nb;
-    Sizing sizing;
-    Format precision;
-    int p, q;
-    bool column_major;
-    char variant[48]; // the T/V token
-    double split;
-    int64_t panel;
-    int host_cores;
-    int64_t guard;
-} TestCase;
+    const char *record_path; // "" for no record
+    const char *report_name; // "stdout", "stderr" or a path
 
-// A free grid takes all that are `available`.
-static inline int test_ranks(const TestCase *test, int available) {
-    return test->p == AUTOMATIC ? available : test->p * test->q;
-}
+    // A test's `settings` in the record: a new object with a key for each option.
+    json_t *(*options_json)(const void *options, const TestCase *test);
+    const void *options;
+} RunSettings;
+
+// What the scaled residual must stay under, or up to 0 for no check. HPL-MxP always has one.
+double threshold_for(double given, Format precision);
 
 // As -n takes it, for an N that was not given.
 Amount format_sizing(Sizing sizing);

@@ -26,12 +26,13 @@ static void release(Device *device, void *memory, int64_t bytes) {
 
 typedef struct {
     Report report;
+    const Request *request;
     BurnIn *burn_in;
 } Recall;
 
 static bool recall_test(void *context, int64_t index, json_t *test) {
     Recall *recall = context;
-    const Request *request = recall->report.request;
+    const Request *request = recall->request;
     TestResult result = {.test = sweep_test(request, index % sweep_length(request)),
                          .is_recalled = true};
     record_read_test(test, &result);
@@ -45,8 +46,10 @@ static bool recall_test(void *context, int64_t index, json_t *test) {
 static void recall_tests(const Checkpoint *checkpoint, const Request *request) {
     static RankProfile rank;
     const JobProfile profile = {.ranks = 1, .profiles = &rank};
-    Recall recall = {{request, &profile, stdout, .table = sweep_table_create(request)},
-                     burn_in_open(request, &profile)};
+    Recall recall = {{run_settings(request), &profile, stdout,
+                      .table = sweep_table_create(run_settings(request))},
+                     request,
+                     burn_in_open(run_settings(request), &profile)};
     const bool visited = journal_visit(checkpoint_finished_tests(checkpoint), recall_test, &recall);
     assert(visited);
     json_t *verdict = burn_in_verdict(recall.burn_in);
@@ -59,7 +62,7 @@ static void recall_tests(const Checkpoint *checkpoint, const Request *request) {
     TestResult so_far = {.test = sweep_test(request, 0)};
     record_read_test(checkpoint_unfinished_test(checkpoint), &so_far);
     so_far.status = TEST_STOPPED;
-    json_decref(record_test_json(request, &profile, &so_far));
+    json_decref(record_test_json(run_settings(request), &profile, &so_far));
     json_decref(so_far.lists.faults);
     json_decref(so_far.lists.injected);
 }

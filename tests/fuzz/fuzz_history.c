@@ -38,7 +38,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     write_scratch("prices", data, size);
     const Request *request = requests[size % COUNT_OF(OPTIONS)];
     Error why = {0};
-    Estimate *estimate = estimate_open(&record, request, &why);
+    Estimate *estimate =
+        estimate_open(&record, &request->market, request->checkpoint_seconds, &why);
     if (!estimate) {
         assert(*why.text);
         return 0;

@@ -20,7 +20,7 @@ char *gnuplot_run(const char *script, Error *why) {
 
 static void try_report(const Request *request) {
     Error why;
-    Collection *collection = collection_open(request, &why);
+    Collection *collection = collection_open(page_options(request), &why);
     assert(collection);
     const bool written = page_write(collection, "/dev/null", &why);
     assert(written);
@@ -29,7 +29,8 @@ static void try_report(const Request *request) {
 }
 
 static void try_cost(const SavedRecord *record) {
-    Estimate *estimate = estimate_open(record, cost, &(Error){0});
+    Estimate *estimate =
+        estimate_open(record, &cost->market, cost->checkpoint_seconds, &(Error){0});
     if (!estimate)
         return;
     estimate_print(stdout, estimate);

@@ -11,7 +11,7 @@ enum { NODES = 8, RANKS = 2 * NODES, THREADS = 16 };
 static const double RATE = 1e12;
 
 typedef struct {
-    Request request;
+    RunSettings settings;
     RankProfile profiles[RANKS];
     RankResult parts[RANKS];
     JobProfile job;
@@ -35,9 +35,7 @@ static void leave_out(Invention *self, int rank, SitsOut why, double share) {
 
 static int invent(void **state) {
     Invention *self = *state = new_array(1, sizeof *self);
-    char *words[] = {"hetlin", "-n", "1000", "--guard", "--repeat", "9"};
-    if (!request_read(COUNT_OF(words), words, &self->request, &(Error){0}))
-        return -1;
+    self->settings = (RunSettings){.sweep_length = 1};
     self->job = (JobProfile){.ranks = RANKS, .profiles = self->profiles};
     self->result = (TestResult){.test = {.n = 1000, .nb = 10},
                                 .status = TEST_PASSED,
@@ -66,7 +64,7 @@ static int forget(void **state) {
 // Adds some tests, and takes the verdict so far.
 static void run(Invention *self, int tests) {
     if (!self->burn_in)
-        self->burn_in = burn_in_open(&self->request, &self->job);
+        self->burn_in = burn_in_open(self->settings, &self->job);
     for (int i = 0; i < tests; i++)
         burn_in_add(self->burn_in, self->tests++, &self->result);
     json_decref(self->verdict);
@@ -152,7 +150,7 @@ static void ranks_beyond_the_grid_leave_their_nodes_unjudged(void **state) {
 
 static void a_small_given_weight_shows_no_slowness(void **state) {
     Invention *self = *state;
-    self->request.balance = BALANCE_GIVEN;
+    self->settings.fixes_balance = true;
     leave_out(self, 0, SITS_TOO_SLOW, 0.02);
     run(self, 2);
     assert_verdicts(self, "?.......");

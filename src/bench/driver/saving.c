@@ -50,8 +50,9 @@ static json_t *test_so_far(const RunControl *self, const SaveHistory *saves, dou
     so_far.seconds = self->saving.test_seconds + lost_seconds;
     so_far.end = time(NULL);
     so_far.rank_count = 0;
-    return ctx->job->all.rank == 0 ? record_test_json(ctx->request, &ctx->job_profile, &so_far)
-                                   : NULL;
+    return ctx->job->all.rank == 0
+               ? record_test_json(run_settings(ctx->request), &ctx->job_profile, &so_far)
+               : NULL;
 }
 
 void amend_save(RunControl *self) {

@@ -2,6 +2,7 @@
 // allocates no matrix and computes nothing, so its figures are predictions and never measurements.
 #pragma once
 
+#include "bench/options/input.h"
 #include "bench/rank/trace.h"
 #include "record/results.h"
 #include "runtime/mpi/job.h"

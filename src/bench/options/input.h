@@ -3,12 +3,14 @@
 
 #include "base/text.h"
 #include "record/settings.h"
+#include "report/cost/cost.h"
+#include "report/page/page.h"
+#include "report/text/parameters.h"
 #include "solver/abft/abft.h"
 
 enum {
     MAX_LIST = 256,      // values in one list
     MAX_TESTS = 1000000, // tests in one sweep, repeats apart
-    MAX_ORDER = 100000000,
     MAX_NB = 1000000,
     MAX_RANKS = 1 << 22, // in one grid
     MAX_NOTES = 32,
@@ -69,18 +71,6 @@ typedef struct {
     char pattern[128], options[1024];
     uint64_t given; // those options, as in Request
 } Rule;
-
-// What hetlin cost is told. Prices and the rate are for one instance and hour. Each number is
-// AUTOMATIC where it was not given.
-typedef struct {
-    double on_demand_price, spot_price, interruption_rate;
-    int instances;
-    double save_seconds, resume_seconds, restart_seconds, deadline_seconds;
-    char history_path[MAX_PATH]; // or ""
-} Market;
-
-// Lines 26 to 31 of an HPL.dat, which only the report's header repeats.
-enum { FIELD_SWAP, FIELD_SWAP_THRESHOLD, FIELD_L1, FIELD_U, FIELD_EQUIL, FIELD_ALIGN, LAST_FIELDS };
 
 // Plain bytes: rank 0 reads it and sends it to the rest. No list is empty, except that of N for
 // the commands that have no sweep, and the precisions of selftest and faults where they are to try
@@ -210,3 +200,8 @@ int64_t sweep_length(const Request *request);
 TestCase sweep_test(const Request *request, int64_t index);
 // How many tests in a row differ only in netlib's variant.
 int64_t sweep_variants(const Request *request);
+
+// What the record and the reports take from a request, which must outlive them.
+RunSettings run_settings(const Request *request);
+HplParameters hpl_parameters(const Request *request);
+PageOptions page_options(const Request *request);

@@ -2,14 +2,10 @@
 
 #include <string.h>
 
-enum { EXCERPT_BYTES = 40, PATH_EXCERPT_BYTES = 200 };
+enum { EXCERPT_BYTES = 40 };
 
 static bool is_control(unsigned char byte) {
     return byte < 0x20 || byte == 0x7F;
-}
-
-static bool continues_character(char byte) {
-    return ((unsigned char)byte & 0xC0) == 0x80;
 }
 
 static Excerpt quote(const char *text, size_t length) {
@@ -33,19 +29,6 @@ Excerpt word_excerpt(const char *text) {
     // A template such as {{ name }} is one word to its author.
     const char *closing = *text == '{' ? strrchr(text, '}') : NULL;
     return quote(text, (closing ? closing + 1 : skip_word(text)) - text);
-}
-
-Excerpt path_excerpt(const char *path) {
-    size_t length = strlen(path);
-    const char *start = length > PATH_EXCERPT_BYTES ? path + length - PATH_EXCERPT_BYTES : path;
-    while (start > path && continues_character(*start))
-        start++;
-    Excerpt shown;
-    snprintf(shown.text, sizeof shown.text, "%s%s", start > path ? "..." : "", start);
-    for (char *byte = shown.text; *byte; byte++)
-        if (is_control(*byte))
-            *byte = '?';
-    return shown;
 }
 
 int wide_blank_length(const char *text) {

@@ -2,7 +2,7 @@
 // Nothing here depends on the locale.
 #pragma once
 
-#include "hetlin/basics.h"
+#include "base/text.h"
 
 // Returned by value, so that `excerpt(word).text` can be an argument of `fail`.
 typedef struct {
@@ -13,8 +13,6 @@ typedef struct {
 Excerpt excerpt(const char *text);
 // The same for the first word of `text`.
 Excerpt word_excerpt(const char *text);
-// The end of a path, without control characters.
-Excerpt path_excerpt(const char *path);
 
 // The bytes in the no-break or other Unicode space that `text` starts with, or 0.
 int wide_blank_length(const char *text);

@@ -2,6 +2,7 @@
 // otherwise.
 #pragma once
 
+#include "bench/options/input.h"
 #include "record/results.h"
 #include "trace.h"
 

@@ -1,8 +1,9 @@
 // What a recorded run would cost on rented instances. docs/cost.md gives the model.
 #pragma once
 
-#include "bench/options/input.h"
 #include "record/saved.h"
+
+#include <limits.h>
 
 enum { MAX_PRICES = 100000, MAX_ZONES = 64, MAX_MARKET_NAME = 64 };
 
@@ -35,11 +36,21 @@ bool history_read(const char *path, History *history, Error *why);
 // Also after a failure.
 void history_free(History *history);
 
+// What hetlin cost is told. Prices and the rate are for one instance and hour. Each number is
+// AUTOMATIC where it was not given.
+typedef struct {
+    double on_demand_price, spot_price, interruption_rate;
+    int instances;
+    double save_seconds, resume_seconds, restart_seconds, deadline_seconds;
+    char history_path[PATH_MAX]; // or ""
+} Market;
+
 typedef struct Estimate Estimate;
 
-// NULL if the record, the options or the history allow none. The record and the request must
-// outlive the estimate.
-Estimate *estimate_open(const SavedRecord *record, const Request *request, Error *why);
+// NULL if the record, the options or the history allow none. The record and the market must
+// outlive the estimate. `save_interval` is --checkpoint-every, or AUTOMATIC.
+Estimate *estimate_open(const SavedRecord *record, const Market *market, double save_interval,
+                        Error *why);
 void estimate_close(Estimate *estimate);
 // False if a history was replayed and no bid met the deadline.
 bool estimate_check_deadline(const Estimate *estimate, Error *why);

@@ -51,16 +51,16 @@ static void work_out(Estimate *estimate) {
                   estimate->has_given_interval ? &given : NULL, &estimate->bids);
 }
 
-Estimate *estimate_open(const SavedRecord *record, const Request *request, Error *why) {
-    const Market *market = &request->market;
+Estimate *estimate_open(const SavedRecord *record, const Market *market, double save_interval,
+                        Error *why) {
     Estimate *estimate = new_array(1, sizeof *estimate);
     *estimate = (Estimate){.record_path = record->path,
                            .market = market,
-                           .given_interval = request->checkpoint_seconds,
+                           .given_interval = save_interval,
                            .has_on_demand = market->on_demand_price != AUTOMATIC,
                            .has_spot = market->spot_price != AUTOMATIC,
                            .has_history = *market->history_path != '\0',
-                           .has_given_interval = request->checkpoint_seconds != AUTOMATIC};
+                           .has_given_interval = save_interval != AUTOMATIC};
     if (!check_options(estimate, why) || !workload_read(record, market, &estimate->workload, why) ||
         !check_saving(estimate, why) ||
         (estimate->has_history && !history_read(market->history_path, &estimate->history, why))) {

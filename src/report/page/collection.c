@@ -48,8 +48,8 @@ bool has_share_of_rpeak(const Test *test) {
 }
 
 double rpeak_gflops(const Collection *collection, const Test *test) {
-    return collection->request->rpeak > 0
-               ? collection->request->rpeak / 1e9
+    return collection->options.rpeak > 0
+               ? collection->options.rpeak / 1e9
                : saved_number(json_object_get(test->json, "rpeak"), "gflops");
 }
 
@@ -108,23 +108,23 @@ static void mark_other_machines(Collection *collection) {
 
 static void warn_of_unused_figures(const Collection *collection) {
     const Test *best = collection->best;
-    if (collection->request->top500) // which refuses such records
+    if (collection->options.top500) // which refuses such records
         return;
-    if (collection->request->rpeak > 0 && !(best && has_share_of_rpeak(best)))
+    if (collection->options.rpeak > 0 && !(best && has_share_of_rpeak(best)))
         say(stderr, "hetlin: warning: --rpeak has no effect unless the best test is in fp64, and "
                     "neither simulated nor resumed");
-    if (collection->request->power_watts > 0 && !(best && best->basis == MEASURED))
+    if (collection->options.power_watts > 0 && !(best && best->basis == MEASURED))
         say(stderr, "hetlin: warning: --power-watts has no effect without a measured score");
 }
 
-Collection *collection_open(const Request *request, Error *why) {
+Collection *collection_open(PageOptions options, Error *why) {
     Collection *collection = new_array(1, sizeof *collection);
-    collection->request = request;
-    collection->record_count = request->record_count;
-    collection->records = new_array(request->record_count, sizeof *collection->records);
+    collection->options = options;
+    collection->record_count = options.record_count;
+    collection->records = new_array(options.record_count, sizeof *collection->records);
     int64_t total = 0;
-    for (int i = 0; i < request->record_count; i++) {
-        if (!saved_open(request->record_paths[i], &collection->records[i], why)) {
+    for (int i = 0; i < options.record_count; i++) {
+        if (!saved_open(options.record_paths[i], &collection->records[i], why)) {
             collection_close(collection);
             return NULL;
         }

@@ -19,7 +19,7 @@ typedef struct {
 } Test;
 
 struct Collection {
-    const Request *request;
+    PageOptions options;
     int record_count, test_count;
     SavedRecord *records;
     Test *tests;

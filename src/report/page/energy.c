@@ -10,7 +10,7 @@ static void write_meter(FILE *html, const Collection *collection) {
         html_fact(html, "Meter", ask_for_metered_run(collection).text);
         return;
     }
-    const double watts = collection->request->power_watts;
+    const double watts = collection->options.power_watts;
     String text = {""};
     string_append(&text, "", "%s W as given, %s GF/s per watt", rounded(watts).text,
                   rounded(metered->gflops / watts).text);
@@ -65,7 +65,7 @@ void write_energy(Page *page) {
     if (!test || test->basis != MEASURED)
         return;
     const json_t *energy = json_object_get(test->json, "energy");
-    const double metered = page->collection->request->power_watts;
+    const double metered = page->collection->options.power_watts;
     if (!json_is_object(energy) && metered <= 0)
         return;
     html_open_section(page->html, "energy", "Energy", "");

@@ -51,7 +51,7 @@ static void write_other_jobs(const Page *page) {
 
 void write_machines(Page *page) {
     const Collection *collection = page->collection;
-    char *descriptions[MAX_LIST];
+    char **descriptions = new_array(page->collection->record_count, sizeof *descriptions);
     for (int i = 0; i < collection->record_count; i++)
         descriptions[i] = describe(&collection->records[i]);
     html_open_section(page->html, "machine", "Machine and software", "");
@@ -69,6 +69,7 @@ void write_machines(Page *page) {
         }
         free(descriptions[i]);
     }
+    free(descriptions);
     if (left_out)
         html_element(page->html, "p class=note", "Left out: %s of other machines or software.",
                      counted(left_out, "record").text);

@@ -70,27 +70,27 @@ static bool choose_run(Collection *collection, const SavedRecord *record, const 
 }
 
 bool find_metered_run(Collection *collection, Error *why) {
-    const Request *request = collection->request;
-    if (request->power_watts <= 0)
-        return !*request->metered_run ||
+    const PageOptions *options = &collection->options;
+    if (options->power_watts <= 0)
+        return !*options->metered_run ||
                fail(why, "--power-of needs the reading too; give it with --power-watts W");
-    if (!*request->metered_run) {
+    if (!*options->metered_run) {
         collection->metered = only_candidate(collection->tests, collection->test_count);
         return true;
     }
     // A file's own name may have a colon in it.
-    char path[MAX_PATH];
-    snprintf(path, sizeof path, "%s", request->metered_run);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", options->metered_run);
     char *colon = find_record(collection, path) ? NULL : strrchr(path, ':');
     if (colon)
         *colon = '\0';
     const SavedRecord *record = find_record(collection, path);
     return record ? choose_run(collection, record, colon ? colon + 1 : NULL, why)
-                  : fail(why, "--power-of: %.400s is not among the records", request->metered_run);
+                  : fail(why, "--power-of: %.400s is not among the records", options->metered_run);
 }
 
 Phrase ask_for_metered_run(const Collection *collection) {
     return phrase("the reading of %s W is not used, as it could be of another run than the best; "
                   "name its run with --power-of RECORD[:TEST], where TEST counts from 1",
-                  rounded(collection->request->power_watts).text);
+                  rounded(collection->options.power_watts).text);
 }

@@ -1,14 +1,22 @@
 // What hetlin report makes of saved records: the HTML page, and TOP500's figures.
 #pragma once
 
-#include "bench/options/input.h"
 #include "record/saved.h"
+
+typedef struct {
+    int record_count;
+    const char *const *record_paths;
+    double rpeak;            // in flop/s, or 0 to take each record's own
+    double power_watts;      // a meter's reading, or 0
+    const char *metered_run; // --power-of, or ""
+    bool top500;
+} PageOptions;
 
 typedef struct Collection Collection;
 
-// Reads the request's records. NULL, with the reason, if one is unusable or --power-of names no
+// Reads the records. NULL, with the reason, if one is unusable or --power-of names no
 // run.
-Collection *collection_open(const Request *request, Error *why);
+Collection *collection_open(PageOptions options, Error *why);
 void collection_close(Collection *collection);
 
 // `path` may be "-", for standard output. A failure leaves an existing file as it was.

@@ -87,7 +87,7 @@ static void print_peak(FILE *stream, const Collection *collection) {
     const Test *best = collection->best;
     const json_t *recorded = json_object_get(best->json, "rpeak");
     const double rpeak = rpeak_gflops(collection, best);
-    const bool overridden = collection->request->rpeak > 0;
+    const bool overridden = collection->options.rpeak > 0;
     if (rpeak <= 0) {
         print_fact(stream, "Rpeak", "unknown; give it with --rpeak GFLOPS");
         return;
@@ -134,7 +134,7 @@ static Phrase half_order(const Collection *collection) {
 
 static void print_meter(FILE *stream, const Collection *collection) {
     const Test *metered = collection->metered;
-    const double watts = collection->request->power_watts;
+    const double watts = collection->options.power_watts;
     if (!metered) {
         print_fact(stream, "Power", ask_for_metered_run(collection).text);
         return;
@@ -209,7 +209,7 @@ bool top500_print(const Collection *collection, FILE *stream, Error *why) {
     print_fact(stream, "Nmax", dimension_value(DIMENSION_N, best).text);
     print_peak(stream, collection);
     print_fact(stream, "N1/2", half_order(collection).text);
-    if (collection->request->power_watts > 0)
+    if (collection->options.power_watts > 0)
         print_meter(stream, collection);
     else
         print_counters(stream, best);

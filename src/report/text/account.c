@@ -9,17 +9,6 @@ typedef struct {
     char text[160];
 } Phrase;
 
-void print_notes(FILE *stream, const Request *request) {
-    for (int i = 0; i < request->note_count; i++)
-        say(stream, "Note: %s", request->notes[i].text);
-    for (int i = 0; i < request->n.count; i++)
-        if (request->sizings[i].kind != SIZE_GIVEN)
-            say(stream, "Note: -n %s is N = %lld.", format_sizing(request->sizings[i]).text,
-                (long long)request->n.values[i]);
-    if (*request->input_path)
-        say(stream, "Note: lines 14 to 31 tune netlib's algorithm. Here they only name the tests.");
-}
-
 static bool same_blas(const BlasIdentity *a, const BlasIdentity *b) {
     return strcmp(a->library, b->library) == 0 && strcmp(a->configuration, b->configuration) == 0 &&
            strcmp(a->kernel, b->kernel) == 0;

@@ -1,6 +1,4 @@
 // The report in netlib HPL's format. Other tools parse these lines, so none may change.
-#include "base/output_file.h"
-#include "base/text_file.h"
 #include "energy.h"
 #include "mixed.h"
 #include "parameters.h"
@@ -16,38 +14,20 @@ static void print_rule(FILE *stream, char mark) {
     fputc('\n', stream);
 }
 
-bool report_open(Report *report, const Request *request, const JobProfile *job, Error *why) {
-    *report = (Report){.request = request, .job = job};
-    if (request->output == OUTPUT_FILE) {
-        report->stream = log_file_open(request->output_path);
-        return report->stream ||
-               fail_at_line(why, request->input_path, 3, "cannot write the report to %s: %s",
-                            request->output_path, strerror(errno));
-    }
-    if (request->output == OUTPUT_STDERR)
-        report->stream = stderr;
-    else if (strcmp(request->json_path, "-") != 0)
-        report->stream = stdout;
-    return true;
+Report report_open(RunSettings settings, const JobProfile *job, FILE *stream) {
+    return (Report){.settings = settings, .job = job, .stream = stream};
 }
 
-void report_begin(Report *report, const TestCase *first) {
-    const Request *request = report->request;
+void report_begin(Report *report, const HplParameters *parameters, const TestCase *first) {
     FILE *stream = report->stream;
     if (!stream)
         return;
-    report->table = sweep_table_create(request);
+    report->table = sweep_table_create(report->settings);
     print_rule(stream, '=');
     fputs("HPLinpack 2.3 by hetlin " HETLIN_VERSION "  --  Linpack on CPUs and GPUs together\n",
           stream);
     print_rule(stream, '=');
-    print_parameters(stream, request, first);
-    if (!request->quiet) {
-        print_notes(stream, request);
-        print_machine(stream, report->job);
-        if (request->precision.count > 1 || !is_mixed(request->precision.values[0]))
-            print_rpeak(stream, request, report->job);
-    }
+    print_parameters(stream, parameters, first);
     fflush(stream);
 }
 
@@ -107,11 +87,11 @@ static void print_result(Report *report, const TestResult *result) {
     else if (result->status == TEST_FAILED)
         say(stream, "Largest magnitudes: Ax-b %g, a row sum of A %g, x %g, b %g", verdict->norm_r,
             verdict->norm_a, verdict->norm_x, verdict->norm_b);
-    print_faults(stream, result, report->request->quiet);
-    print_saves(stream, result, report->request->quiet);
+    print_faults(stream, result, report->settings.quiet);
+    print_saves(stream, result, report->settings.quiet);
     if (result->is_recalled)
         say(stream, "An earlier job ran this test.");
-    else if (!report->request->quiet)
+    else if (!report->settings.quiet)
         print_account(stream, report->job, result);
     if (job_is_simulated(report->job))
         say(stream, "This test ran on a simulated GPU: its time is no speed figure.");
@@ -138,10 +118,10 @@ void report_test(Report *report, const TestResult *result) {
         say(stderr, "hetlin: the test was %s", result->reason.text);
         return;
     }
-    sweep_table_add(&report->table, report->request, result);
+    sweep_table_add(&report->table, result);
     if (result->status == TEST_SKIPPED) {
         say(stderr, "hetlin: test skipped: %s", result->reason.text);
-        if (report->request->output == OUTPUT_FILE && !report->lost_output)
+        if (report->stream && report->stream != stdout && report->stream != stderr)
             say(report->stream, "Test skipped: %s", result->reason.text);
     } else if (report->stream) {
         do
@@ -159,7 +139,7 @@ static void print_summary(const Report *report) {
     const int64_t *counts = report->counts;
     const long long finished =
         counts[TEST_PASSED] + counts[TEST_FAILED] + counts[TEST_UNCHECKED] + counts[TEST_SKIPPED];
-    if (report->table.rows && !report->request->quiet) {
+    if (report->table.rows && !report->settings.quiet) {
         print_rule(stream, '=');
         print_sweep_table(stream, &report->table, job_is_simulated(report->job));
     }
@@ -171,7 +151,7 @@ static void print_summary(const Report *report) {
     if (report->is_cut_short)
         say(stream, "The run ended before its last test did.");
     fprintf(stream, "\nFinished %6lld tests with the following results:\n", finished);
-    const bool checks_all = report->request->threshold > 0;
+    const bool checks_all = report->settings.threshold > 0;
     if (checks_all || counts[TEST_PASSED] + counts[TEST_FAILED] > 0) {
         print_count(stream, counts[TEST_PASSED], "completed and passed residual checks,");
         print_count(stream, counts[TEST_FAILED], "completed and failed residual checks,");

@@ -7,8 +7,8 @@
 // Smaller losses share a line.
 static const double SMALLEST_LISTED = 0.002;
 
-void print_rpeak(FILE *stream, const Request *request, const JobProfile *job) {
-    const Rpeak rpeak = find_rpeak(request, job);
+void print_rpeak(FILE *stream, double given, const JobProfile *job) {
+    const Rpeak rpeak = find_rpeak(given, job);
     if (rpeak.rate == 0) {
         say(stream, "Rpeak: unknown, since %s; --rpeak gives it", rpeak.lines[0].text);
         return;

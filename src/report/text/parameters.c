@@ -7,7 +7,7 @@ static void begin_item(FILE *stream, const char *label, int index) {
         fputs("\n        ", stream);
 }
 
-static void print_sizes(FILE *stream, const char *label, const IntegerList *list, int64_t chosen) {
+static void print_sizes(FILE *stream, const char *label, const HplValues *list, int64_t chosen) {
     for (int i = 0; i < list->count; i++) {
         begin_item(stream, label, i);
         fprintf(stream, "%8lld ",
@@ -15,20 +15,20 @@ static void print_sizes(FILE *stream, const char *label, const IntegerList *list
     }
 }
 
-static void print_variants(FILE *stream, const Request *request) {
+static void print_variants(FILE *stream, const HplParameters *parameters) {
     static const char *const facts[] = {"Left", "Crout", "Right"};
     static const char *const rings[] = {"1ring", "1ringM", "2ring", "2ringM", "Blong", "BlongM"};
     const struct {
         const char *label;
-        const IntegerList *list;
+        const HplValues *list;
         const char *const *names;
     } variants[] = {
-        {"PFACT", &request->pfact, facts}, {"NBMIN", &request->nbmin, NULL},
-        {"NDIV", &request->ndiv, NULL},    {"RFACT", &request->rfact, facts},
-        {"BCAST", &request->bcast, rings}, {"DEPTH", &request->depth, NULL},
+        {"PFACT", &parameters->pfact, facts}, {"NBMIN", &parameters->nbmin, NULL},
+        {"NDIV", &parameters->ndiv, NULL},    {"RFACT", &parameters->rfact, facts},
+        {"BCAST", &parameters->bcast, rings}, {"DEPTH", &parameters->depth, NULL},
     };
     for (int v = 0; v < COUNT_OF(variants); v++)
-        for (int i = 0; i < (request->first_variant_only ? 1 : variants[v].list->count); i++) {
+        for (int i = 0; i < (parameters->first_variant_only ? 1 : variants[v].list->count); i++) {
             const int64_t value = variants[v].list->values[i];
             begin_item(stream, variants[v].label, i);
             if (variants[v].names)
@@ -53,15 +53,15 @@ static void print_last_fields(FILE *stream, const long fields[LAST_FIELDS]) {
             fields[FIELD_ALIGN] > 0 ? fields[FIELD_ALIGN] : 4);
 }
 
-void print_parameters(FILE *stream, const Request *request, const TestCase *first) {
+void print_parameters(FILE *stream, const HplParameters *parameters, const TestCase *first) {
     fputs("\nThe following parameter values will be used:\n", stream);
-    print_sizes(stream, "N", &request->n, first->n);
-    print_sizes(stream, "NB", &request->nb, first->nb);
+    print_sizes(stream, "N", &parameters->n, first->n);
+    print_sizes(stream, "NB", &parameters->nb, first->nb);
     fprintf(stream, "\nPMAP   : %s-major process mapping",
-            request->column_major ? "Column" : "Row");
-    print_sizes(stream, "P", &request->p, first->p);
-    print_sizes(stream, "Q", &request->q, first->q);
-    print_variants(stream, request);
-    print_last_fields(stream, request->last_fields);
+            parameters->column_major ? "Column" : "Row");
+    print_sizes(stream, "P", &parameters->p, first->p);
+    print_sizes(stream, "Q", &parameters->q, first->q);
+    print_variants(stream, parameters);
+    print_last_fields(stream, parameters->last_fields);
     fputs("\n\n", stream);
 }

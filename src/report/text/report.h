@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/say.h"
+#include "parameters.h"
 #include "record/results.h"
 #include "solver/abft/abft.h"
 
@@ -18,17 +19,17 @@ typedef struct {
 } SweepRow;
 
 typedef struct {
-    int64_t row_count, tests_seen, rows_seen;
+    int64_t row_count, variants, tests_seen, rows_seen;
     SweepRow *rows; // NULL if the sweep compares no settings
 } SweepTable;
 
-SweepTable sweep_table_create(const Request *request);
+SweepTable sweep_table_create(RunSettings settings);
 // For every test, in the sweep's order.
-void sweep_table_add(SweepTable *table, const Request *request, const TestResult *result);
+void sweep_table_add(SweepTable *table, const TestResult *result);
 void print_sweep_table(FILE *stream, const SweepTable *table, bool simulated);
 
 typedef struct {
-    const Request *request;
+    RunSettings settings;
     const JobProfile *job;
     FILE *stream; // NULL where the record takes the report's place
     bool header_printed, lost_output;
@@ -38,19 +39,16 @@ typedef struct {
     SweepTable table;
 } Report;
 
-bool report_open(Report *report, const Request *request, const JobProfile *job, Error *why);
+// It takes the stream, which may be NULL.
+Report report_open(RunSettings settings, const JobProfile *job, FILE *stream);
 // `first` is the sweep's first test, with NB and the grid chosen.
-void report_begin(Report *report, const TestCase *first);
+void report_begin(Report *report, const HplParameters *parameters, const TestCase *first);
 void report_test(Report *report, const TestResult *result);
 // False if some of the report could not be written.
 bool report_end(Report *report);
 
-// The software, and each rank's devices. Warnings go to standard error.
+// The software, and each rank's devices.
 void print_machine(FILE *stream, const JobProfile *job);
-void print_warnings(const Request *request, const JobProfile *job);
-// Of those, the ones about options and rules that have no effect on the job.
-void print_ignored(const Request *request, JobOutline job);
-void print_notes(FILE *stream, const Request *request);
 // Which cores compute and which feed a GPU, in this test.
 void print_core_map(FILE *stream, const JobProfile *job, const TestResult *result);
 // Each kind of device's rate and share, and where the panels went.
@@ -64,11 +62,11 @@ void print_ranks(FILE *stream, const JobProfile *job, const TestResult *result);
 void print_idle_ranks(FILE *stream, const JobProfile *job, const TestResult *result);
 
 // Rpeak and its derivation; and a test's way from there to its score.
-void print_rpeak(FILE *stream, const Request *request, const JobProfile *job);
+void print_rpeak(FILE *stream, double given, const JobProfile *job);
 void print_losses(FILE *stream, const JobProfile *job, const TestResult *result);
 
 // One test as the record has it, and the way back, after which the caller frees its lists.
-json_t *record_test_json(const Request *request, const JobProfile *job, const TestResult *result);
+json_t *record_test_json(RunSettings settings, const JobProfile *job, const TestResult *result);
 void record_read_test(const json_t *test, TestResult *result);
 
 // These add to the result's lists. `devices` has each rank's, as in Inspection.
@@ -80,7 +78,7 @@ void print_last_fault(FILE *stream, const TestResult *result);
 // What a repeated, guarded sweep says of each node.
 typedef struct BurnIn BurnIn;
 
-BurnIn *burn_in_open(const Request *request, const JobProfile *job);
+BurnIn *burn_in_open(RunSettings settings, const JobProfile *job);
 void burn_in_add(BurnIn *self, int64_t index, const TestResult *result);
 // On the tests so far, as the record has it.
 json_t *burn_in_verdict(const BurnIn *self);
@@ -93,7 +91,7 @@ void print_burn_in(FILE *stream, const json_t *verdict);
 typedef struct Record Record;
 
 // NULL with the reason if the file cannot be written. Without --json the record does nothing.
-Record *record_open(const Request *request, const JobProfile *job, Error *why);
+Record *record_open(RunSettings settings, const JobProfile *job, Error *why);
 // Each save then has its verdict so far. It takes NULL too.
 void record_follow(Record *record, const BurnIn *burn_in);
 // Also saves, if the last save was 10 s ago.

@@ -6,17 +6,19 @@
 // A longer table has only its best rows.
 enum { MOST_ROWS_LISTED = 100 };
 
-SweepTable sweep_table_create(const Request *request) {
-    const int64_t rows = sweep_length(request) / sweep_variants(request);
-    if (rows == (int64_t)request->n.count * request->precision.count)
+SweepTable sweep_table_create(RunSettings settings) {
+    const int64_t rows = settings.sweep_length / settings.sweep_variants;
+    if (!settings.compares_settings)
         return (SweepTable){0};
-    return (SweepTable){.row_count = rows, .rows = new_array(rows, sizeof(SweepRow))};
+    return (SweepTable){.row_count = rows,
+                        .variants = settings.sweep_variants,
+                        .rows = new_array(rows, sizeof(SweepRow))};
 }
 
-void sweep_table_add(SweepTable *table, const Request *request, const TestResult *result) {
+void sweep_table_add(SweepTable *table, const TestResult *result) {
     if (!table->rows)
         return;
-    table->rows_seen = table->tests_seen++ / sweep_variants(request) + 1;
+    table->rows_seen = table->tests_seen++ / table->variants + 1;
     SweepRow *row = &table->rows[(table->rows_seen - 1) % table->row_count];
     const TestCase *test = &result->test;
     if (row->runs + row->failures == 0)

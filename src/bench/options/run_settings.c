@@ -1,6 +1,6 @@
-// A test's settings in the record: enough to run it again.
-#include "record_json.h"
-#include "report/text/report.h"
+// What the record and the reports take from a request.
+#include "input.h"
+#include "record/record_json.h"
 
 static json_t *integer_or_auto(int64_t value) {
     return value == AUTOMATIC ? json_string("auto") : json_integer(value);
@@ -38,7 +38,9 @@ static json_t *rates_json(GivenRates rates) {
                : json_null();
 }
 
-json_t *settings_json(const Request *request, const TestCase *test) {
+// Enough to run the test again.
+static json_t *settings_json(const void *options, const TestCase *test) {
+    const Request *request = options;
     static const char *const policies[] = {
         [GPU_AUTO] = "auto", [GPU_OFF] = "off", [GPU_REQUIRE] = "require"};
     json_t *settings = json_pack(
@@ -73,4 +75,63 @@ json_t *settings_json(const Request *request, const TestCase *test) {
     json_object_set_new(settings, "guard",
                         test->guard ? integer_or_auto(test->guard) : json_null());
     return settings;
+}
+
+RunSettings run_settings(const Request *request) {
+    const char *const report_names[] = {[OUTPUT_STDOUT] = "stdout",
+                                        [OUTPUT_STDERR] = "stderr",
+                                        [OUTPUT_FILE] = request->output_path};
+    const int64_t length = sweep_length(request), variants = sweep_variants(request);
+    return (RunSettings){
+        .threshold = request->threshold,
+        .rpeak = request->rpeak,
+        .sweep_length = length,
+        .sweep_variants = variants,
+        .compares_settings = length != variants * request->n.count * request->precision.count,
+        .is_plan = request->command == COMMAND_PLAN,
+        .repeats_sweep = request->command == COMMAND_RUN,
+        .reproducible = request->reproducible,
+        .quiet = request->quiet,
+        .fixes_threads = request->threads != AUTOMATIC,
+        .fixes_grid = request->p.values[0] != AUTOMATIC,
+        .fixes_balance = request->balance != BALANCE_AUTO,
+        .fixes_save_interval = request->checkpoint_seconds != AUTOMATIC,
+        .record_path = request->json_path,
+        .report_name = report_names[request->output],
+        .options_json = settings_json,
+        .options = request,
+    };
+}
+
+static HplValues values_of(const IntegerList *list) {
+    return (HplValues){list->count, list->values};
+}
+
+HplParameters hpl_parameters(const Request *request) {
+    return (HplParameters){
+        .n = values_of(&request->n),
+        .nb = values_of(&request->nb),
+        .p = values_of(&request->p),
+        .q = values_of(&request->q),
+        .pfact = values_of(&request->pfact),
+        .nbmin = values_of(&request->nbmin),
+        .ndiv = values_of(&request->ndiv),
+        .rfact = values_of(&request->rfact),
+        .bcast = values_of(&request->bcast),
+        .depth = values_of(&request->depth),
+        .column_major = request->column_major,
+        .first_variant_only = request->first_variant_only,
+        .last_fields = request->last_fields,
+    };
+}
+
+PageOptions page_options(const Request *request) {
+    return (PageOptions){
+        .record_count = request->record_count,
+        .record_paths = request->record_paths,
+        .rpeak = request->rpeak,
+        .power_watts = request->power_watts,
+        .metered_run = request->metered_run,
+        .top500 = request->top500,
+    };
 }

@@ -1,5 +1,5 @@
 // What is amiss with the way that the job was started.
-#include "report.h"
+#include "commands.h"
 
 enum { MAX_HOSTS_WARNED_OF = 8 };
 
@@ -139,4 +139,15 @@ void print_warnings(const Request *request, const JobProfile *job) {
     if (sharing && !request->quiet)
         say(stderr, "hetlin: warning: ranks share cores on %s, which lowers the score",
             sharing->host);
+}
+
+void print_notes(FILE *stream, const Request *request) {
+    for (int i = 0; i < request->note_count; i++)
+        say(stream, "Note: %s", request->notes[i].text);
+    for (int i = 0; i < request->n.count; i++)
+        if (request->sizings[i].kind != SIZE_GIVEN)
+            say(stream, "Note: -n %s is N = %lld.", format_sizing(request->sizings[i]).text,
+                (long long)request->n.values[i]);
+    if (*request->input_path)
+        say(stream, "Note: lines 14 to 31 tune netlib's algorithm. Here they only name the tests.");
 }
