@@ -89,3 +89,6 @@ typedef struct {
 // reason, if the test does not fit or is too long, an operation leaves its buffer, or the ranks
 // deadlock.
 bool model_run(const ModelSetup *setup, TestResult *result, ModelFindings *findings, Error *why);
+
+// For rank 0. False, after a message, if some test could not be modelled or recorded.
+bool model_sweep(const Job *job, const Request *request);

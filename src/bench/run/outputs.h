@@ -2,7 +2,8 @@
 // Every rank makes these calls, and only rank 0 writes.
 #pragma once
 
-#include "commands.h"
+#include "bench/rank/warnings.h"
+#include "bench/sizing/sizing.h"
 
 typedef struct {
     RankContext *ctx;

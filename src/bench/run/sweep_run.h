@@ -11,7 +11,13 @@ typedef struct {
     Outputs outputs;
 } SweepRun;
 
-// resume.c. These are collective.
+// These are collective.
+// Tests that lack a fault's step or rank are skipped, but some test must have them.
+bool can_inject(RankContext *ctx, Error *why);
+// False if it ended early.
+bool run_sweeps(SweepRun *sweep);
+
+// resume.c
 // Finds the Ns, from the checkpoint if there is one, and takes its folder.
 ExitStatus settle_problem(SweepRun *sweep, Request *request, Error *why);
 // Reports the tests that earlier parts of the run have finished.

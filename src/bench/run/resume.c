@@ -1,5 +1,5 @@
 // A sweep that lasts several jobs.
-#include "run.h"
+#include "sweep_run.h"
 
 #include "runtime/machine/signals.h"
 

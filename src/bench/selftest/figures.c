@@ -1,5 +1,5 @@
 // The part of hetlin selftest --json that measures the model's figures, prints and records them.
-#include "commands.h"
+#include "findings.h"
 
 #include "bench/model/model.h"
 

@@ -1,0 +1,175 @@
+// Models each test of a sweep, and prints and records the predictions.
+#include "bench/rank/warnings.h"
+#include "model.h"
+
+#include <string.h>
+
+typedef struct {
+    const Request *request;
+    ModelSetup setup;
+    Assumptions measured;
+    JobProfile job;
+    Record *record;
+    FILE *stream; // NULL where the record takes its place
+} Modelling;
+
+static int most_ranks(const Request *request) {
+    int64_t most = 1;
+    for (int i = 0; i < request->p.count; i++)
+        most = larger(most, request->p.values[i] * request->q.values[i]);
+    return (int)most;
+}
+
+static void invent_job(Modelling *self) {
+    self->job = (JobProfile){.ranks = most_ranks(self->request)};
+    self->job.profiles = new_array(self->job.ranks, sizeof *self->job.profiles);
+    for (int rank = 0; rank < self->job.ranks; rank++)
+        self->job.profiles[rank] = (RankProfile){.host = "modelled",
+                                                 .cpu_model = "modelled",
+                                                 .has_gpu = true,
+                                                 .simulated = true,
+                                                 .gpu = {.model = "modelled"},
+                                                 .gpu_sharers = 1,
+                                                 .gpu_budget = self->setup.gpu_budget};
+}
+
+static bool prepare(Modelling *self, Error *why) {
+    const Request *request = self->request;
+    if (most_ranks(request) > MAX_MODELLED_RANKS)
+        return fail(why, "the model takes grids of up to %d ranks", MAX_MODELLED_RANKS);
+    if (*request->trace_path && sweep_length(request) > 1)
+        return fail(why, "the model traces one test, and the sweep has more");
+    if (!assumptions_read(request, &self->setup.assumed, &self->measured, why) ||
+        !read_forced_reserve((int)self->setup.assumed.gpu_multiprocessors,
+                             &self->setup.forced_reserve, why))
+        return false;
+    self->setup.gpu_budget = request->gpu_memory != AUTOMATIC
+                                 ? request->gpu_memory
+                                 : (int64_t)(self->setup.assumed.gpu_gib * (1 << 30));
+    invent_job(self);
+    self->record = record_open(run_settings(request), &self->job, why);
+    if (self->record && *request->trace_path)
+        self->setup.trace = trace_file_open(request->trace_path, why);
+    return self->record && (self->setup.trace || !*request->trace_path);
+}
+
+static void state_assumptions(const Modelling *self) {
+    const char *path = self->request->machine_path;
+    json_t *measured_names = json_array();
+    if (self->stream)
+        say(self->stream, "Every figure below is modelled, not measured. --assume changes these:");
+    NamedAssumption named, measured;
+    for (int i = 0; assumption_at(&self->setup.assumed, i, &named); i++) {
+        const bool was_measured =
+            assumption_at(&self->measured, i, &measured) && !isnan(measured.value);
+        record_assume(self->record, named.name, named.value);
+        if (was_measured)
+            json_array_append_new(measured_names, json_string(named.name));
+        if (self->stream)
+            say(self->stream, "%s %-20s %7.6g  %s", was_measured ? "*" : " ", named.name,
+                named.value, named.meaning);
+    }
+    if (self->stream && json_array_size(measured_names) > 0)
+        say(self->stream, "Those marked * were measured, and come from %s.", path);
+    record_set(self->record, "measured_assumptions", measured_names);
+}
+
+// Each step solves for U and multiplies, under the trailing columns and any b.
+static double update_flops(const TestCase *test) {
+    double flops = 0;
+    for (int64_t first = 0; first < test->n; first += test->nb) {
+        const double width = (double)smaller(test->nb, test->n - first);
+        const double rest = (double)(test->n - first) - width;
+        flops += width * (width + 2 * rest) * (rest + !is_mixed(test->precision));
+    }
+    return flops;
+}
+
+// The update's flops, over what the GPUs' multiplies could do in that time.
+static double efficiency(const Modelling *self, const TestResult *result) {
+    const double rate = 1e9 * result->rank_count *
+                        assumed_multiply_rate(&self->setup.assumed, GPU, result->test.precision);
+    return result->seconds > 0 ? update_flops(&result->test) / rate / result->seconds : 0;
+}
+
+static void print_time(const Modelling *self, const char *label, const TestResult *result) {
+    say(self->stream, "  %-17s %.3f s, %.0f GF/s; the update at %.1f%% of the GPUs' multiply rate",
+        label, result->seconds, result->gflops, 100 * efficiency(self, result));
+}
+
+static void print_result(const Modelling *self, const TestResult *result,
+                         const ModelFindings *found) {
+    const GpuBreakdown gpus = found->gpus;
+    const TestCase *test = &result->test;
+    say(self->stream, "N = %lld, NB = %lld, grid %dx%d:", (long long)test->n, (long long)test->nb,
+        test->p, test->q);
+    if (is_mixed(test->precision))
+        say(self->stream, "  HPL-MxP in %s: the LU alone, without refinement",
+            format_name(test->precision));
+    print_time(self, "modelled:", result);
+
+    // Without overlap the CPU could only add its time to the GPU's.
+    ModelSetup serial = {.assumed = self->setup.assumed,
+                         .gpu_budget = self->setup.gpu_budget,
+                         .forced_reserve = self->setup.forced_reserve};
+    TestResult alone = {.test = *test};
+    ModelFindings ignored;
+    alone.test.split = test->split == AUTOMATIC ? 1 : test->split;
+    if (model_run(&serial, &alone, &ignored, &alone.reason))
+        print_time(self, "with no overlap:", &alone);
+    free(alone.ranks);
+
+    const PanelCounts panels = count_panels(result);
+    say(self->stream,
+        "  GPU time: %.1f%% multiply, %.1f%% solve, %.1f%% panel, %.1f%% row moves, %.1f%% idle",
+        100 * gpus.multiply, 100 * gpus.solve, 100 * gpus.panel, 100 * gpus.moving,
+        100 * gpus.idle);
+    say(self->stream,
+        "  GPUs do %.1f%% of the update; panels: %lld CPU, %lld handed over, %lld GPU",
+        100 * gpu_share(result), (long long)panels.on_cpu, (long long)panels.handed_over,
+        (long long)panels.on_gpu);
+    print_gpu_shapes(self->stream, "  ", result);
+    say(self->stream, "  %lld operations, of which %lld load kernels%s%s",
+        (long long)found->operations, (long long)found->first_uses,
+        found->stalled ? "; stalled: " : "", found->stalled ? found->stalled : "");
+}
+
+static bool model_test(Modelling *self, TestCase test) {
+    const Assumptions *assumed = &self->setup.assumed;
+    const int ranks = test.p * test.q; // 1, where both are automatic
+    const Capacity capacity = {
+        .ranks = ranks,
+        .cpu_rate = ranks * assumed_multiply_rate(assumed, HOST, test.precision) * 1e9,
+        .gpu_rate = ranks * assumed_multiply_rate(assumed, GPU, test.precision) * 1e9,
+        .gpu_bytes = ranks * (double)self->setup.gpu_budget};
+    choose_defaults(&capacity, &test);
+    TestResult result = {.test = test};
+    ModelFindings found;
+    const bool ran = model_run(&self->setup, &result, &found, &result.reason);
+    if (!ran)
+        say(stderr, "hetlin: N = %lld cannot be modelled: %s", (long long)test.n,
+            result.reason.text);
+    else if (self->stream)
+        print_result(self, &result, &found);
+    record_add(self->record, &result);
+    free(result.ranks);
+    return ran;
+}
+
+bool model_sweep(const Job *job, const Request *request) {
+    Modelling self = {.request = request, .setup.overlap = true};
+    self.stream = strcmp(request->json_path, "-") == 0 ? NULL : stdout;
+    Error why = {0};
+    bool ok = prepare(&self, &why);
+    if (ok) {
+        state_assumptions(&self);
+        for (int64_t index = 0; index < sweep_length(request); index++)
+            ok &= model_test(&self, sweep_test(request, index));
+        ok &= record_close(self.record);
+        ok &= !self.setup.trace || trace_file_close(self.setup.trace, &why);
+    }
+    if (*why.text)
+        reject(job, &why);
+    free(self.job.profiles);
+    return ok;
+}

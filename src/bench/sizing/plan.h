@@ -1,0 +1,19 @@
+// Says of each test of a sweep whether it fits, and how long it would take.
+#pragma once
+
+#include "bench/rank/warnings.h"
+#include "sizing.h"
+
+// All but the rig, the status and the pilot are rank 0's alone.
+typedef struct {
+    RankContext *ctx;
+    bool prints, described; // by --machine
+    Sketch sketch;          // of those nodes, or else of these
+    Forecast pilot;
+    bool piloted;
+    ExitStatus status;
+    Record *record;
+} Plan;
+
+// Collective.
+void plan_sweep(Plan *plan);
