@@ -3,6 +3,9 @@
 
 #include "hetlin/cpu.h"
 
+#include <stddef.h>
+#include <sys/mman.h>
+
 // Loads the instances, and maps the buffers, that a team of this many threads needs. No thread may
 // be calling the library.
 bool blas_serve(Blas *blas, int threads, Error *why);
@@ -17,3 +20,15 @@ void blas_gemm(const Blas *blas, View target, View left, View right);
 void blas_trsm(const Blas *blas, View target, View triangle, bool divides);
 // target = U^-1 target, for the upper triangle of `triangle`
 void blas_trsv(const Blas *blas, View target, View triangle);
+
+// Finds a shortage of address space before it reaches code that cannot report it.
+
+// For the kernels' race, and for small allocations, whose failure ends the job.
+enum { SPARE_ADDRESSES = 48 << 20 };
+
+static inline bool can_map(size_t bytes) {
+    bytes += SPARE_ADDRESSES;
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return memory != MAP_FAILED && munmap(memory, bytes) == 0;
+}

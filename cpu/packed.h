@@ -3,7 +3,7 @@
 // it works along the band, so tiles can be a few milliseconds long at no cost.
 #pragma once
 
-#include "kernels/micro.h"
+#include "kernels/kernels.h"
 
 // One thread's packed operands.
 typedef struct {

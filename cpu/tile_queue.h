@@ -2,8 +2,7 @@
 // barrier: a thread idles only when no queue has a tile whose inputs are done.
 #pragma once
 
-#include "hetlin/cpu.h"
-#include "kernels.h"
+#include "tiles.h"
 
 typedef struct TileQueue TileQueue;
 

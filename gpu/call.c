@@ -1,6 +1,5 @@
-#include "call.h"
+#include "plugin.h"
 
-#include <string.h>
 #include <sys/resource.h>
 
 static bool explain(const char *call, const char *name, const char *text, Error *why) {

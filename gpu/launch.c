@@ -1,6 +1,5 @@
-#include "launch.h"
-
 #include "kernels.h"
+#include "plugin.h"
 
 enum { BLOCK_THREADS = 256, WARP_THREADS = 32, GRID_Y_LIMIT = 65535 };
 

@@ -1,5 +1,5 @@
 // The panel's innermost loop: scaling, update and pivot search in one pass over memory.
-#include "../factor.h"
+#include "../panel.h"
 
 #include <math.h>
 #include <string.h>

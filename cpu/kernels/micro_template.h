@@ -5,7 +5,7 @@
 //                     registers
 //   TARGET            the attribute that selects the instruction set, if any
 // It is compiled twice: for FP64, and with IN_FP32 defined.
-#include "micro.h"
+#include "kernels.h"
 
 #include <string.h>
 

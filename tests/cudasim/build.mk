@@ -5,10 +5,10 @@ CUDASIM_PLUGIN := $(BUILD)/libhetlin-cudasim.so
 CUDASIM_C_SOURCES := $(if $(CUDA_INCLUDE),$(wildcard tests/cudasim/*.c))
 CUDASIM_LINT_FLAGS := $(if $(CUDA_INCLUDE),$(GPU_LINT_FLAGS) -fopenmp-simd -DNVTX_NO_IMPL)
 CUDASIM_TEST_SOURCES := $(filter tests/cudasim/test_%,$(CUDASIM_C_SOURCES))
-CUDASIM_RIG_SOURCES := $(filter tests/cudasim/rig_%,$(CUDASIM_C_SOURCES))
+CUDASIM_FIXTURES := tests/cudasim/fixtures.c
 CUDASIM_TESTS := $(CUDASIM_TEST_SOURCES:%.c=$(BUILD)/%)
 CUDASIM_OBJECTS := \
-    $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(CUDASIM_TEST_SOURCES) $(CUDASIM_RIG_SOURCES),$(CUDASIM_C_SOURCES))) \
+    $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(CUDASIM_TEST_SOURCES) $(CUDASIM_FIXTURES),$(CUDASIM_C_SOURCES))) \
     $(patsubst %.c,$(BUILD)/tests/cudasim/%.o,$(GPU_C_SOURCES)) $(BUILD)/tests/cudasim/gpu/kernels.o
 
 # NVTX's header then only declares its functions, and the simulator defines them.
@@ -28,7 +28,7 @@ $(BUILD)/tests/cudasim/gpu/kernels.o: gpu/kernels.cu
 $(CUDASIM_PLUGIN): $(CUDASIM_OBJECTS) gpu/exports.map
 	$(BRIEFLY)$(CC) $(CFLAGS) $(GPU_LINK_FLAGS) -Wl,-z,nodelete $(CUDASIM_OBJECTS) -o $@ -ldl -lm
 
-$(CUDASIM_TESTS): %: %.o $(CUDASIM_RIG_SOURCES:%.c=$(BUILD)/%.o) $(CUDASIM_OBJECTS)
+$(CUDASIM_TESTS): %: %.o $(CUDASIM_FIXTURES:%.c=$(BUILD)/%.o) $(CUDASIM_OBJECTS)
 	$(BRIEFLY)$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -pthread -lcmocka -ldl -lm
 
 .PHONY: cudasim cudasim-tests

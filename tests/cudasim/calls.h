@@ -25,3 +25,28 @@ void count_far_operand(const char *name, int operand);
 cudaError_t runtime_error(cudaError_t error);
 // Takes it. Libraries check their launches so, and blame themselves for an error left there.
 bool stale_error_found(void);
+
+// Counts what the program holds. Destroying the last stream closes the GPU, and then nothing may
+// be left.
+
+typedef enum {
+    HELD_MEMORY,
+    HELD_PINNED_RANGE,
+    HELD_EVENT,
+    HELD_LIBRARY_HANDLE,
+    HELD_STREAM,
+    HELD_KIND_COUNT
+} Held;
+
+void note_created(Held kind);
+void note_destroyed(Held kind);
+
+// Counts what would make a real GPU slow inside a test's timed part, which the plug-in marks with
+// an NVTX range.
+
+bool in_timed_part(void);
+// A kernel of the family with this name runs, or is loaded.
+__attribute__((format(printf, 1, 2))) void note_kernel(const char *format, ...);
+void note_multiply(double flops, bool aligned, bool leaves_room);
+// These count outside the timed part too.
+void note_singular_panel(void);

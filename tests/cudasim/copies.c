@@ -6,7 +6,7 @@
 #include "calls.h"
 #include "devices.h"
 #include "memory.h"
-#include "stream.h"
+#include "tasks.h"
 
 #include <string.h>
 

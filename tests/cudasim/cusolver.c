@@ -1,10 +1,8 @@
 #include "arithmetic.h"
 #include "calls.h"
 #include "devices.h"
-#include "leaks.h"
 #include "operands.h"
-#include "stream.h"
-#include "timed.h"
+#include "tasks.h"
 
 #include <cusolverDn.h>
 

@@ -1,14 +1,64 @@
-// Runs gpu/'s kernels one thread at a time, and knows what memory each of them touches.
 #include "../../gpu/kernels.h"
-#include "barrier.h"
 #include "calls.h"
 #include "devices.h"
 #include "kernel_language.h"
 #include "operands.h"
-#include "stream.h"
-#include "timed.h"
 
 #include <inttypes.h>
+#include <ucontext.h>
+
+// Runs one block of a kernel that has barriers.
+
+// Calls `thread` for each index of the block, each on a stack of its own. One runs from barrier to
+// barrier before the next does, so a missing barrier gives a wrong result.
+void run_block(void (*thread)(const void *job), const void *job);
+
+// A launch's own block would take too long, so such kernels must work with a block of any shape.
+enum { DOWN = 3, ACROSS = 2, THREADS = DOWN * ACROSS, STACK_BYTES = 1 << 16 };
+
+static struct {
+    void (*thread)(const void *job);
+    const void *job;
+    ucontext_t scheduler, threads[THREADS];
+    int current, ended;
+} coroutines;
+
+void __syncthreads(void) {
+    swapcontext(&coroutines.threads[coroutines.current], &coroutines.scheduler);
+}
+
+static void run_thread(void) {
+    coroutines.thread(coroutines.job);
+    coroutines.ended++;
+}
+
+static void prepare_thread(ucontext_t *thread, char *stack) {
+    getcontext(thread);
+    thread->uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
+    thread->uc_link = &coroutines.scheduler;
+    makecontext(thread, run_thread, 0);
+}
+
+void run_block(void (*thread)(const void *job), const void *job) {
+    static char stacks[THREADS][STACK_BYTES];
+    coroutines.thread = thread;
+    coroutines.job = job;
+    coroutines.ended = 0;
+    gridDim = (dim3){1, 1, 1};
+    blockDim = (dim3){DOWN, ACROSS, 1};
+    blockIdx = (uint3){0, 0, 0};
+    for (int i = 0; i < THREADS; i++)
+        prepare_thread(&coroutines.threads[i], stacks[i]);
+    while (coroutines.ended == 0)
+        for (coroutines.current = 0; coroutines.current < THREADS; coroutines.current++) {
+            threadIdx = (uint3){coroutines.current % DOWN, coroutines.current / DOWN, 0};
+            swapcontext(&coroutines.scheduler, &coroutines.threads[coroutines.current]);
+        }
+    if (coroutines.ended < THREADS)
+        misuse("some threads of a block wait at a barrier that the others never reach");
+}
+
+// Runs gpu/'s kernels one thread at a time, and knows what memory each of them touches.
 
 uint3 threadIdx, blockIdx;
 dim3 blockDim, gridDim;

@@ -1,8 +1,42 @@
-// Device memory and pinned host memory. The addresses that cudaMalloc gives are never accessible,
-// to any thread: the contents lie in a second mapping that only the simulator knows.
+// A patch is the exact set of bytes under a matrix: equal lines, evenly spaced.
 #pragma once
 
-#include "patch.h"
+#include "hetlin/basics.h"
+
+typedef struct {
+    char *start;
+    int64_t lines, width, pitch; // all positive, in bytes but for `lines`; width ≤ pitch
+} Patch;
+
+static inline Patch patch_of_lines(const void *start, int64_t lines, int64_t width, int64_t pitch) {
+    return (Patch){(char *)start, lines, width, lines > 1 ? pitch : width};
+}
+
+static inline Patch patch_of_bytes(const void *start, int64_t bytes) {
+    return patch_of_lines(start, 1, bytes, bytes);
+}
+
+// Bytes from the first to the last, with the gaps.
+static inline int64_t patch_extent(Patch patch) {
+    return (patch.lines - 1) * patch.pitch + patch.width;
+}
+
+static inline char *patch_line(Patch patch, int64_t line) {
+    return patch.start + line * patch.pitch;
+}
+
+bool patches_overlap(Patch a, Patch b);
+// Whether `inner` lies within the extent of `outer`.
+bool patch_contains(Patch outer, Patch inner);
+
+// These three need memory that the host can touch.
+void patch_copy(Patch target, Patch source);
+uint64_t patch_fingerprint(Patch patch);
+// Every double or float becomes NaN, and every index too large for any matrix.
+void patch_poison(Patch patch);
+
+// Device memory and pinned host memory. The addresses that cudaMalloc gives are never accessible,
+// to any thread: the contents lie in a second mapping that only the simulator knows.
 
 // Each aborts unless the patch lies within one allocation, or one pinned range.
 void demand_device_memory(const char *call, Patch patch);

@@ -1,7 +1,6 @@
-#include "stream.h"
+#include "tasks.h"
 
 #include "calls.h"
-#include "leaks.h"
 
 struct CUstream_st {
     bool exists;

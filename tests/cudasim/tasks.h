@@ -3,7 +3,9 @@
 #pragma once
 
 #include "hetlin/view.h"
-#include "patch.h"
+#include "memory.h"
+
+#include <cuda_runtime_api.h>
 
 enum { MOST_STREAMS = 32 };
 
@@ -73,3 +75,7 @@ void moment_seen(const Moment *moment);
 void tasks_make_progress(void);
 // Whether any task is not yet seen to have finished.
 bool tasks_in_flight(void);
+
+// Streams and events. Each is only a Moment: recording and waiting pass moments along.
+
+void stream_submit(cudaStream_t stream, Task *task, Cost cost);

@@ -1,6 +1,5 @@
 // The simulator catches each kind of misuse, and lets the nearest correct program pass.
-#include "rig_child.h"
-#include "rig_gpu.h"
+#include "fixtures.h"
 
 #include <pthread.h>
 #include <signal.h>

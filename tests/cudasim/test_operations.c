@@ -1,7 +1,7 @@
 // Each operation, in each orientation, against its definition: once with small gaps between
 // lines, and once with gaps that carry offsets past 2^32 elements.
+#include "fixtures.h"
 #include "hetlin/generator.h"
-#include "rig_gpu.h"
 
 #include <float.h>
 #include <math.h>

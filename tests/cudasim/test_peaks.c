@@ -1,6 +1,6 @@
 // The peaks of real cards, against those that NVIDIA quotes for dense multiplies.
-#include "../../gpu/peaks.h"
-#include "rig_gpu.h"
+#include "../../gpu/plugin.h"
+#include "fixtures.h"
 
 static void peaks_are_the_data_sheets(void **state) {
     (void)state;

@@ -1,6 +1,5 @@
 // Ranges that are pinned in pieces, and copies that cross from one piece to the next.
-#include "rig_child.h"
-#include "rig_gpu.h"
+#include "fixtures.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -1,6 +1,5 @@
 // Listing, opening and failing, under each of the simulator's settings.
-#include "rig_child.h"
-#include "rig_gpu.h"
+#include "fixtures.h"
 
 #include <inttypes.h>
 #include <string.h>

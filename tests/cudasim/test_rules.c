@@ -1,7 +1,6 @@
 // The rules that the plug-in never breaks, broken by calling the simulator directly.
-#include "patch.h"
-#include "rig_child.h"
-#include "rig_gpu.h"
+#include "fixtures.h"
+#include "memory.h"
 
 #include "../../gpu/kernels.h"
 

@@ -1,9 +1,7 @@
 // What the plug-in says about when operations ran. A stall of the host can only lengthen a
 // simulated operation, so upper bounds come from the host's clock or from the best of several.
-#include "../../gpu/coverage.h"
-#include "../../gpu/streams.h"
-#include "rig_child.h"
-#include "rig_gpu.h"
+#include "../../gpu/plugin.h"
+#include "fixtures.h"
 
 #include <math.h>
 

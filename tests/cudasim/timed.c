@@ -1,6 +1,5 @@
-#include "timed.h"
 
-#include "settings.h"
+#include "calls.h"
 
 #include <nvtx3/nvToolsExt.h>
 #include <search.h>

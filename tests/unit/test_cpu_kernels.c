@@ -1,5 +1,5 @@
 // Each micro-kernel that this CPU runs, against plain loops, at every edge size.
-#include "../../cpu/factor.h"
+#include "../../cpu/panel.h"
 #include "hetlin/generator.h"
 
 #include <setjmp.h>

@@ -1,7 +1,6 @@
 // The table of cores, and the make and clock of made-up machines.
 #include "test_machine_fixtures.h"
 
-#include "runtime/machine/cpu_make.h"
 #include "runtime/machine/peak.h"
 
 static FmaUnits units_of(const char *vendor, int family, int model, const char *name) {

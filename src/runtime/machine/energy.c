@@ -1,12 +1,216 @@
-// Reads the counters at both ends of a timed part, and samples in between.
 #include "energy.h"
+#include "sysfs.h"
 
-#include "nvml.h"
-#include "rapl.h"
-
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
 #include <math.h>
 #include <pthread.h>
-#include <string.h>
+#include <unistd.h>
+
+// The CPUs' own energy counters, which Linux's powercap shows for Intel and AMD alike.
+
+typedef struct Rapl Rapl;
+
+// Every zone of the packages, or of the memory. NULL, with the reason, unless all can be read.
+Rapl *rapl_open(const char *powercap_folder, EnergySource source, Error *why);
+// NULL is allowed.
+void rapl_close(Rapl *rapl);
+
+// Counters wrap within minutes under load, and must be read at least once in each turn.
+bool rapl_read(Rapl *rapl, Error *why);
+// Counts from the last reading on.
+void rapl_reset(Rapl *rapl);
+// Up to the last reading; 0 if any zone has stood still.
+double rapl_joules(const Rapl *rapl);
+
+// In microjoules.
+typedef struct {
+    int file;
+    int64_t range, last, counted;
+} Zone;
+
+struct Rapl {
+    int zone_count;
+    Zone zones[];
+};
+
+// "core" and "uncore" are parts of a package, and "psys" contains the packages.
+static bool zone_measures(const char *folder, EnergySource source) {
+    const char *prefix = source == ENERGY_MEMORY ? "dram" : "package-";
+    return strncmp(read_attribute("%s/name", folder).text, prefix, strlen(prefix)) == 0;
+}
+
+static bool add_zone(Rapl *rapl, const char *folder, Error *why) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/energy_uj", folder);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return errno == EACCES ? fail(why, "only root may read RAPL's energy_uj")
+                               : fail(why, "RAPL's energy_uj: %s", strerror(errno));
+    const int64_t range = strtoll(read_attribute("%s/max_energy_range_uj", folder).text, NULL, 10);
+    rapl->zones[rapl->zone_count++] = (Zone){.file = file, .range = range};
+    return range > 0 || fail(why, "RAPL does not say where its counter wraps");
+}
+
+Rapl *rapl_open(const char *powercap_folder, EnergySource source, Error *why) {
+    // Subzones are listed here too. "intel-rapl-mmio" shows the same packages again.
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/intel-rapl:*", powercap_folder);
+    glob_t folders = {0};
+    const size_t count = glob(pattern, 0, NULL, &folders) == 0 ? folders.gl_pathc : 0;
+    Rapl *rapl = new_array(1, sizeof *rapl + count * sizeof(Zone));
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        if (zone_measures(folders.gl_pathv[i], source))
+            ok = add_zone(rapl, folders.gl_pathv[i], why);
+    globfree(&folders);
+    if (ok && rapl->zone_count == 0)
+        ok = fail(why, count ? "RAPL has no such counter" : "the system has no RAPL counters");
+    if (ok && rapl_read(rapl, why))
+        return rapl;
+    rapl_close(rapl);
+    return NULL;
+}
+
+void rapl_close(Rapl *rapl) {
+    for (int i = 0; rapl && i < rapl->zone_count; i++)
+        close(rapl->zones[i].file);
+    free(rapl);
+}
+
+bool rapl_read(Rapl *rapl, Error *why) {
+    for (Zone *zone = rapl->zones; zone < rapl->zones + rapl->zone_count; zone++) {
+        char text[32] = "", *end;
+        if (pread(zone->file, text, sizeof text - 1, 0) < 0)
+            return fail(why, "RAPL's energy_uj: %s", strerror(errno));
+        const int64_t now = strtoll(text, &end, 10);
+        if (end == text)
+            return fail(why, "RAPL's energy_uj holds no number");
+        zone->counted += now - zone->last + (now < zone->last ? zone->range : 0);
+        zone->last = now;
+    }
+    return true;
+}
+
+void rapl_reset(Rapl *rapl) {
+    for (int i = 0; i < rapl->zone_count; i++)
+        rapl->zones[i].counted = 0;
+}
+
+double rapl_joules(const Rapl *rapl) {
+    double microjoules = 0;
+    for (int i = 0; i < rapl->zone_count; i++) {
+        if (rapl->zones[i].counted <= 0)
+            return 0;
+        microjoules += (double)rapl->zones[i].counted;
+    }
+    return microjoules / 1e6;
+}
+
+// One GPU's sensors, through the management library that comes with NVIDIA's driver.
+
+typedef struct Nvml Nvml;
+
+typedef struct {
+    unsigned megahertz, celsius; // of the multiprocessors, and of the die
+    unsigned long long throttle_reasons;
+} GpuCondition;
+
+// NULL, with the reason, if the library or the GPU is not found.
+Nvml *nvml_open(const char *library, const char *pci_address, Error *why);
+// NULL is allowed.
+void nvml_close(Nvml *nvml);
+
+// Since the driver was loaded. GPUs older than Volta do not count.
+bool nvml_read_joules(const Nvml *nvml, double *joules, Error *why);
+// False also for an idle GPU, whose low clock says nothing of its health.
+bool nvml_read_condition(const Nvml *nvml, GpuCondition *condition);
+
+// The values and signatures of NVIDIA's nvml.h, which a build must not need.
+enum { NVML_SUCCESS = 0, NVML_CLOCK_SM = 1, NVML_TEMPERATURE_GPU = 0, NVML_REASON_IDLE = 0x1 };
+typedef struct NvmlDevice *Handle;
+
+struct Nvml {
+    Handle gpu;
+    int (*start)(void);
+    int (*shut_down)(void);
+    const char *(*error_text)(int status);
+    int (*find)(const char *pci_address, Handle *gpu);
+    // An old or a future driver may lack any of these.
+    int (*energy)(Handle gpu, unsigned long long *millijoules);
+    int (*clock)(Handle gpu, int domain, unsigned *megahertz);
+    int (*temperature)(Handle gpu, int sensor, unsigned *celsius);
+    int (*reasons)(Handle gpu, unsigned long long *bits);
+};
+
+// The library is never unloaded, since it may leave threads behind.
+static bool load(Nvml *nvml, const char *name, Error *why) {
+    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!library)
+        return fail(why, "%s cannot be loaded", name);
+    *nvml = (Nvml){
+        .start = dlsym(library, "nvmlInit_v2"),
+        .shut_down = dlsym(library, "nvmlShutdown"),
+        .error_text = dlsym(library, "nvmlErrorString"),
+        .find = dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2"),
+        .energy = dlsym(library, "nvmlDeviceGetTotalEnergyConsumption"),
+        .clock = dlsym(library, "nvmlDeviceGetClockInfo"),
+        .temperature = dlsym(library, "nvmlDeviceGetTemperature"),
+        .reasons = dlsym(library, "nvmlDeviceGetCurrentClocksEventReasons"),
+    };
+    if (!nvml->reasons)
+        nvml->reasons = dlsym(library, "nvmlDeviceGetCurrentClocksThrottleReasons");
+    dlclose(library);
+    return (nvml->start && nvml->shut_down && nvml->error_text && nvml->find) ||
+           fail(why, "%s lacks NVML's functions", name);
+}
+
+static bool succeeded(const Nvml *nvml, int status, const char *otherwise, Error *why) {
+    return status == NVML_SUCCESS || fail(why, "NVML %s: %s", otherwise, nvml->error_text(status));
+}
+
+Nvml *nvml_open(const char *library, const char *pci_address, Error *why) {
+    Nvml nvml = {0};
+    if (!load(&nvml, library, why) || !nvml.start ||
+        !succeeded(&nvml, nvml.start(), "cannot start", why))
+        return NULL;
+    if (!succeeded(&nvml, nvml.find(pci_address, &nvml.gpu), "cannot open the GPU", why)) {
+        nvml.shut_down();
+        return NULL;
+    }
+    Nvml *opened = new_array(1, sizeof *opened);
+    *opened = nvml;
+    return opened;
+}
+
+void nvml_close(Nvml *nvml) {
+    if (nvml)
+        nvml->shut_down();
+    free(nvml);
+}
+
+bool nvml_read_joules(const Nvml *nvml, double *joules, Error *why) {
+    if (!nvml->energy)
+        return fail(why, "this driver's NVML has no energy counter");
+    unsigned long long millijoules = 0;
+    if (!succeeded(nvml, nvml->energy(nvml->gpu, &millijoules), "gives no energy", why))
+        return false;
+    *joules = (double)millijoules / 1e3;
+    return true;
+}
+
+bool nvml_read_condition(const Nvml *nvml, GpuCondition *condition) {
+    return nvml->clock && nvml->temperature && nvml->reasons &&
+           nvml->clock(nvml->gpu, NVML_CLOCK_SM, &condition->megahertz) == NVML_SUCCESS &&
+           nvml->temperature(nvml->gpu, NVML_TEMPERATURE_GPU, &condition->celsius) ==
+               NVML_SUCCESS &&
+           nvml->reasons(nvml->gpu, &condition->throttle_reasons) == NVML_SUCCESS &&
+           !(condition->throttle_reasons & NVML_REASON_IDLE);
+}
+
+// Reads the counters at both ends of a timed part, and samples in between.
 
 // RAPL's counters move every millisecond, and NVML's as seldom as every 0.1 s.
 static const MeterSetup SYSTEM = {

@@ -1,6 +1,5 @@
-#include "gpu_choice.h"
-
 #include "division.h"
+#include "topology.h"
 
 #include <string.h>
 

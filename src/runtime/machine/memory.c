@@ -1,8 +1,7 @@
 // How much memory is left: by the kernel's estimate, in the GPUs' NUMA nodes, under each
 // enclosing cgroup, and under the process's own limits.
 #include "memory.h"
-#include "attribute.h"
-#include "cgroup.h"
+#include "sysfs.h"
 
 #include <dirent.h>
 #include <limits.h>

@@ -1,10 +1,134 @@
-// Finds a core's make and its clock.
 #include "peak.h"
-
-#include "attribute.h"
-#include "core_kinds.h"
-#include "cpu_make.h"
+#include "sysfs.h"
 #include "topology.h"
+
+static const char INTEL[] = "GenuineIntel", AMD[] = "AuthenticAMD", HYGON[] = "HygonGenuine",
+                  ARM[] = "Arm";
+
+typedef struct {
+    const char *name;
+    int units, bits;
+    bool assumed; // some models have fewer units, and CPUID does not tell
+} Core;
+
+typedef struct {
+    const char *vendor;
+    int family, first_model, last_model;
+    Core core, efficiency_core;
+} Design;
+
+// clang-format off
+static const Design DESIGNS[] = {
+    {INTEL, 6, 0x3C, 0x3C, .core = {"Haswell", 2, 256, false}},
+    {INTEL, 6, 0x3F, 0x3F, .core = {"Haswell", 2, 256, false}},
+    {INTEL, 6, 0x45, 0x46, .core = {"Haswell", 2, 256, false}},
+    {INTEL, 6, 0x3D, 0x3D, .core = {"Broadwell", 2, 256, false}},
+    {INTEL, 6, 0x47, 0x47, .core = {"Broadwell", 2, 256, false}},
+    {INTEL, 6, 0x4F, 0x4F, .core = {"Broadwell", 2, 256, false}},
+    {INTEL, 6, 0x56, 0x56, .core = {"Broadwell", 2, 256, false}},
+    {INTEL, 6, 0x4E, 0x4E, .core = {"Skylake", 2, 256, false}},
+    {INTEL, 6, 0x5E, 0x5E, .core = {"Skylake", 2, 256, false}},
+    {INTEL, 6, 0x8E, 0x8E, .core = {"Kaby or Coffee Lake", 2, 256, false}},
+    {INTEL, 6, 0x9E, 0x9E, .core = {"Kaby or Coffee Lake", 2, 256, false}},
+    {INTEL, 6, 0xA5, 0xA6, .core = {"Comet Lake", 2, 256, false}},
+    // These join their two units for AVX-512, which so gains nothing.
+    {INTEL, 6, 0x7D, 0x7E, .core = {"Ice Lake", 2, 256, false}},
+    {INTEL, 6, 0x8C, 0x8D, .core = {"Tiger Lake", 2, 256, false}},
+    {INTEL, 6, 0xA7, 0xA7, .core = {"Rocket Lake", 2, 256, false}},
+
+    {INTEL, 6, 0x97, 0x97, {"Alder Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
+    {INTEL, 6, 0x9A, 0x9A, {"Alder Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
+    {INTEL, 6, 0xB7, 0xB7, {"Raptor Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
+    {INTEL, 6, 0xBA, 0xBA, {"Raptor Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
+    {INTEL, 6, 0xBF, 0xBF, {"Raptor Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
+    {INTEL, 6, 0xAA, 0xAA, {"Meteor Lake", 2, 256, false}, {"Crestmont", 2, 128, false}},
+    {INTEL, 6, 0xAC, 0xAC, {"Meteor Lake", 2, 256, false}, {"Crestmont", 2, 128, false}},
+    {INTEL, 6, 0xB5, 0xB5, {"Arrow Lake", 2, 256, false}, {"Crestmont", 2, 128, false}},
+    {INTEL, 6, 0xC5, 0xC6, {"Arrow Lake", 2, 256, false}, {"Skymont", 4, 128, false}},
+    {INTEL, 6, 0xBD, 0xBD, {"Lunar Lake", 2, 256, false}, {"Skymont", 4, 128, false}},
+    {INTEL, 6, 0xCC, 0xCC, {"Panther Lake", 2, 256, false}, {"Darkmont", 4, 128, false}},
+
+    {INTEL, 6, 0xBE, 0xBE, .core = {"Gracemont", 2, 128, false}},
+    {INTEL, 6, 0xAF, 0xAF, .core = {"Sierra Forest", 2, 128, false}},
+    {INTEL, 6, 0xDD, 0xDD, .core = {"Clearwater Forest", 4, 128, false}},
+
+    {INTEL, 6, 0x57, 0x57, .core = {"Knights Landing", 2, 512, false}},
+    {INTEL, 6, 0x55, 0x55, .core = {"Skylake or Cascade Lake", 2, 512, true}},
+    {INTEL, 6, 0x6A, 0x6A, .core = {"Ice Lake", 2, 512, true}},
+    {INTEL, 6, 0x6C, 0x6C, .core = {"Ice Lake", 2, 512, true}},
+    {INTEL, 6, 0x8F, 0x8F, .core = {"Sapphire Rapids", 2, 512, true}},
+    {INTEL, 6, 0xCF, 0xCF, .core = {"Emerald Rapids", 2, 512, true}},
+    {INTEL, 6, 0xAD, 0xAE, .core = {"Granite Rapids", 2, 512, true}},
+
+    {AMD, 0x17, 0x00, 0x2F, .core = {"Zen", 2, 128, false}},
+    {AMD, 0x17, 0x50, 0x5F, .core = {"Zen", 2, 128, false}},
+    {HYGON, 0x18, 0x00, 0x02, .core = {"Zen", 2, 128, false}},
+    {AMD, 0x17, 0x30, 0x4F, .core = {"Zen 2", 2, 256, false}},
+    {AMD, 0x17, 0x60, 0xAF, .core = {"Zen 2", 2, 256, false}},
+    {AMD, 0x19, 0x00, 0x0F, .core = {"Zen 3", 2, 256, false}},
+    {AMD, 0x19, 0x20, 0x5F, .core = {"Zen 3", 2, 256, false}},
+    {AMD, 0x19, 0x10, 0x1F, .core = {"Zen 4", 2, 256, false}},
+    {AMD, 0x19, 0x60, 0xAF, .core = {"Zen 4", 2, 256, false}},
+    // A server's firmware can halve Zen 5's units. Most laptops' are built so.
+    {AMD, 0x1A, 0x00, 0x1F, .core = {"Zen 5", 2, 512, false}},
+    {AMD, 0x1A, 0x40, 0x4F, .core = {"Zen 5", 2, 512, false}},
+    {AMD, 0x1A, 0x70, 0x7F, .core = {"Zen 5", 2, 512, false}},
+    {AMD, 0x1A, 0x20, 0x2F, .core = {"Zen 5", 2, 256, false}},
+    {AMD, 0x1A, 0x60, 0x6F, .core = {"Zen 5", 2, 256, false}},
+
+    {ARM, 0x41, 0xD08, 0xD08, .core = {"Cortex-A72", 1, 128, false}},
+    {ARM, 0x41, 0xD0C, 0xD0C, .core = {"Neoverse N1", 2, 128, false}},
+    {ARM, 0x41, 0xD49, 0xD49, .core = {"Neoverse N2", 2, 128, false}},
+    {ARM, 0x6D, 0xD49, 0xD49, .core = {"Neoverse N2", 2, 128, false}},
+    {ARM, 0x41, 0xD8E, 0xD8E, .core = {"Neoverse N3", 2, 128, false}},
+    {ARM, 0x41, 0xD40, 0xD40, .core = {"Neoverse V1", 4, 128, false}},
+    {ARM, 0x41, 0xD4F, 0xD4F, .core = {"Neoverse V2", 4, 128, false}},
+    {ARM, 0x41, 0xD83, 0xD84, .core = {"Neoverse V3", 4, 128, false}},
+    {ARM, 0x43, 0x0AF, 0x0AF, .core = {"ThunderX2", 2, 128, false}},
+    {ARM, 0x46, 0x001, 0x001, .core = {"A64FX", 2, 512, false}},
+    {ARM, 0xC0, 0xAC3, 0xAC5, .core = {"AmpereOne", 2, 128, false}},
+};
+// clang-format on
+
+static const Design *find_design(const CpuMake *make) {
+    for (const Design *design = DESIGNS; design < DESIGNS + COUNT_OF(DESIGNS); design++)
+        if (strcmp(design->vendor, make->vendor) == 0 && design->family == make->family &&
+            design->first_model <= make->model && make->model <= design->last_model)
+            return design;
+    return NULL;
+}
+
+// The first two generations of Xeon Scalable have one 512-bit unit below Gold 6000, but for two.
+static bool lacks_second_unit(const char *model_name) {
+    static const char *const series[] = {"Bronze 3", "Silver 41", "Silver 42", "Gold 51",
+                                         "Gold 52"};
+    for (int i = 0; i < COUNT_OF(series); i++)
+        if (strstr(model_name, series[i]))
+            return !strstr(model_name, "Gold 5122") && !strstr(model_name, "Gold 5222");
+    return false;
+}
+
+FmaUnits fma_units_of(const CpuMake *make) {
+    static const char *const counts[] = {[1] = "one", [2] = "two", [4] = "four"};
+    const Design *design = find_design(make);
+    if (!design)
+        return (FmaUnits){.core = "unknown CPU", .text = "a core of unknown make"};
+    Core core = make->is_efficiency_core && design->efficiency_core.name ? design->efficiency_core
+                                                                         : design->core;
+    if (core.bits > make->widest_vector_bits)
+        core = (Core){core.name, core.units, make->widest_vector_bits, false};
+    else if (core.assumed && lacks_second_unit(make->model_name))
+        core = (Core){core.name, 1, core.bits, false};
+
+    // Each 64-bit lane multiplies and adds.
+    FmaUnits units = {.core = core.name, .flops_per_cycle = 2 * core.units * core.bits / 64};
+    snprintf(units.text, sizeof units.text, "%s, %s %d-bit FMA unit%s%s", core.name,
+             counts[core.units], core.bits, core.units > 1 ? "s" : "",
+             core.assumed ? " assumed" : "");
+    return units;
+}
+
+// Finds a core's make and its clock.
 
 // hwloc notes some facts on the core's kind, and others on its package or the machine. "" if
 // absent.

@@ -12,3 +12,21 @@ typedef struct {
 
 // For the core that has this hardware thread.
 CorePeak machine_core_peak(const Machine *machine, int cpu);
+
+// What each make of core can do in FP64: a table, with no look at this machine.
+
+typedef struct {
+    const char *vendor; // as CPUID spells it, or "Arm" for any aarch64 core
+    int family, model;  // on aarch64, the implementer and the part
+    const char *model_name;
+    bool is_efficiency_core; // of a CPU that has two kinds
+    int widest_vector_bits;  // that programs may use: a hypervisor can hide AVX-512
+} CpuMake;
+
+typedef struct {
+    const char *core;    // "Zen 4"
+    int flops_per_cycle; // 0 if the make is unknown
+    char text[64];       // "Zen 4, two 256-bit FMA units"
+} FmaUnits;
+
+FmaUnits fma_units_of(const CpuMake *make);

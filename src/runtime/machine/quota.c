@@ -1,9 +1,7 @@
 // A cgroup's processes may together run for `quota` microseconds in every `period`, and are then
 // all stopped until the next. So more threads than quota / period gain nothing.
-#include "quota.h"
-
-#include "attribute.h"
-#include "cgroup.h"
+#include "sysfs.h"
+#include "topology.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,8 @@
 // Reads the node's shape, and answers what is near what.
 #include "topology.h"
 
+#include <math.h>
+
 // Linux alone tells all we need, PCI included. Of the rest, "x86" moves the thread over every CPU,
 // "pci" reads a database of names, "gl" connects to X displays, and the others start GPU drivers.
 static const char *const UNWANTED_COMPONENTS[] = {"x86",  "pci",    "gl",   "cuda",
@@ -144,4 +146,122 @@ double centre_near(const Machine *machine, hwloc_obj_t place, hwloc_const_cpuset
         }
     }
     return sum / larger(count, 1);
+}
+
+// hwloc makes a kind of each clock that it finds, and the like cores of one server may differ by a
+// few MHz. Sharing such kinds out evenly would spread every rank over all the sockets.
+
+// Figures that differ by less than this fraction are those of like cores.
+static const double NEAR = 0.1;
+
+const char *fact_about_kind(hwloc_topology_t topology, int kind, const char *name) {
+    unsigned count = 0;
+    struct hwloc_info_s *facts = NULL;
+    if (kind >= 0)
+        hwloc_cpukinds_get_info(topology, (unsigned)kind, NULL, NULL, &count, &facts, 0);
+    for (unsigned i = 0; i < count; i++)
+        if (strcmp(facts[i].name, name) == 0)
+            return facts[i].value;
+    return NULL;
+}
+
+// Kinds with no figure to compare are taken to differ, as hwloc says.
+static bool are_near(hwloc_topology_t topology, int kind, int other) {
+    static const char *const figures[] = {"FrequencyMaxMHz", "FrequencyBaseMHz", "LinuxCapacity"};
+    const char *type = fact_about_kind(topology, kind, "CoreType"),
+               *other_type = fact_about_kind(topology, other, "CoreType");
+    if (type && other_type && strcmp(type, other_type) != 0)
+        return false;
+    bool compared = false;
+    for (int i = 0; i < COUNT_OF(figures); i++) {
+        const char *first = fact_about_kind(topology, kind, figures[i]),
+                   *second = fact_about_kind(topology, other, figures[i]);
+        if (!first || !second)
+            continue;
+        const double a = strtod(first, NULL), b = strtod(second, NULL);
+        if (fabs(a - b) >= NEAR * fmax(a, b))
+            return false;
+        compared = true;
+    }
+    return compared;
+}
+
+// Kinds that hwloc can rank are numbered from the slowest.
+int core_slowness(hwloc_topology_t topology, hwloc_const_cpuset_t core) {
+    int kind = hwloc_cpukinds_get_by_cpuset(topology, core, 0), efficiency = -1, slowness = 0;
+    if (kind >= 0)
+        hwloc_cpukinds_get_info(topology, kind, NULL, &efficiency, NULL, NULL, 0);
+    for (; efficiency >= 0 && kind + 1 < hwloc_cpukinds_get_nr(topology, 0); kind++)
+        slowness += !are_near(topology, kind, kind + 1);
+    return slowness;
+}
+
+// Keeps threads on their cores, and memory beside them.
+
+void machine_bind_thread(const Machine *machine, const int16_t *cpus, int count) {
+    if (count == 0 || !hwloc_topology_is_thissystem(machine->topology))
+        return;
+    hwloc_bitmap_t set = hwloc_bitmap_alloc();
+    for (int i = 0; i < count; i++)
+        hwloc_bitmap_set(set, cpus[i]);
+    // A sandbox may forbid this. The thread then keeps the mask it had, and is only slower.
+    hwloc_set_cpubind(machine->topology, set, HWLOC_CPUBIND_THREAD);
+    hwloc_bitmap_free(set);
+}
+
+void machine_unbind_thread(const Machine *machine) {
+    if (hwloc_topology_is_thissystem(machine->topology))
+        hwloc_set_cpubind(machine->topology, machine->mask, HWLOC_CPUBIND_THREAD);
+}
+
+// Whether the mask has a thread of each allowed core of `part`, and of no other core.
+static bool mask_fills(const Machine *machine, hwloc_obj_t part) {
+    hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(machine->topology);
+    for (int core = 0; core < machine->core_count; core++) {
+        hwloc_const_cpuset_t threads = machine->cores[core]->cpuset;
+        if (hwloc_bitmap_intersects(threads, machine->mask) !=
+            (hwloc_bitmap_intersects(threads, part->cpuset) &&
+             hwloc_bitmap_intersects(threads, allowed)))
+            return false;
+    }
+    return true;
+}
+
+const char *machine_binding(const Machine *machine) {
+    static const struct {
+        hwloc_obj_type_t type;
+        const char *name;
+    } units[] = {
+        {HWLOC_OBJ_PU, "core"}, {HWLOC_OBJ_PACKAGE, "socket"}, {HWLOC_OBJ_NUMANODE, "NUMA node"}};
+    for (int i = 0; i < COUNT_OF(units); i++) {
+        hwloc_obj_t part = hwloc_get_next_obj_covering_cpuset_by_type(
+            machine->topology, machine->mask, units[i].type, NULL);
+        if (part && mask_fills(machine, part))
+            return units[i].name;
+    }
+    return "";
+}
+
+// Only the first node of the nearest level: the others there are HBM or expanders.
+static void add_local_node(hwloc_obj_t part, hwloc_nodeset_t nodes) {
+    while (part && !part->memory_first_child)
+        part = part->parent;
+    if (part)
+        hwloc_bitmap_or(nodes, nodes, part->memory_first_child->nodeset);
+}
+
+void machine_place_memory(const Machine *machine, const CpuList *near, void *memory,
+                          int64_t bytes) {
+    hwloc_topology_t topology = machine->topology;
+    if (!hwloc_topology_is_thissystem(topology))
+        return;
+    hwloc_nodeset_t nodes = hwloc_bitmap_alloc();
+    for (int i = 0; i < near->count; i++)
+        add_local_node(hwloc_get_pu_obj_by_os_index(topology, near->cpus[i]), nodes);
+    hwloc_bitmap_and(nodes, nodes, hwloc_topology_get_allowed_nodeset(topology));
+    // Interleaving, even over one node, spills to other nodes when these are full.
+    if (!hwloc_bitmap_iszero(nodes))
+        hwloc_set_area_membind(topology, memory, bytes, nodes, HWLOC_MEMBIND_INTERLEAVE,
+                               HWLOC_MEMBIND_BYNODESET);
+    hwloc_bitmap_free(nodes);
 }

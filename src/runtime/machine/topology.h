@@ -24,3 +24,28 @@ int distance_from(hwloc_obj_t place, hwloc_const_cpuset_t cpus);
 
 // The mean index of those cores of `cpus` that are nearest to `place`.
 double centre_near(const Machine *machine, hwloc_obj_t place, hwloc_const_cpuset_t cpus);
+
+// Which cores are faster than others.
+
+// 0 for the fastest kind of core, and 1 more for each kind that is clearly slower than the one
+// before. It is 0 for every core where hwloc cannot rank the kinds.
+int core_slowness(hwloc_topology_t topology, hwloc_const_cpuset_t core);
+
+// What hwloc notes under this name about a kind of core, or NULL.
+const char *fact_about_kind(hwloc_topology_t topology, int kind, const char *name);
+
+// Which rank drives which GPU.
+
+typedef struct {
+    int index;   // into the rank's own offer, or -1
+    int sharers; // ranks that drive that GPU, this one included
+} GpuChoice;
+
+// One choice for each rank. The caller frees them.
+GpuChoice *choose_gpus(const Machine *machine, const RankOffer *offers, int ranks);
+
+// How the ranks of a node divide the CPU time that their cgroups allow.
+
+// The share of rank `me`, if each rank could use `cores[rank]` of the `all_cores` that they have.
+QuotaShare share_quotas(const RankOffer *offers, const int *cores, int ranks, int me,
+                        int all_cores);

@@ -1,5 +1,5 @@
 // cuBLAS stores by columns, so it sees a view that is stored by rows as that view's transpose.
-#include "blas.h"
+#include "plugin.h"
 
 typedef enum { ZERO, ONE, MINUS_ONE } Factor;
 

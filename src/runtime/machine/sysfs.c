@@ -1,6 +1,4 @@
-#include "cgroup.h"
-
-#include "attribute.h"
+#include "sysfs.h"
 
 typedef struct {
     const char *root;

@@ -1,7 +1,6 @@
 // The CPU device itself: its threads, and its memory.
-#include "addresses.h"
-#include "factor.h"
 #include "hetlin/relax.h"
+#include "panel.h"
 #include "tile_queue.h"
 
 #include <errno.h>

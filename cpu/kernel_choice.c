@@ -1,5 +1,5 @@
 // Which multiply the update uses: hetlin's own kernel, but only where it beats the BLAS.
-#include "kernels.h"
+#include "tiles.h"
 
 #include <string.h>
 

@@ -4,7 +4,6 @@
 #include "hetlin/basics.h"
 
 #include <limits.h>
-#include <string.h>
 
 static inline FILE *open_in(const char *folder, const char *name) {
     char path[PATH_MAX];
@@ -32,3 +31,16 @@ read_attribute(const char *path_format, ...) {
     fclose(file);
     return attribute;
 }
+
+// The cgroups that enclose this process.
+
+typedef enum { CGROUP_V1, CGROUP_V2 } CgroupVersion;
+
+typedef struct {
+    void *context;
+    void (*visit)(void *context, const char *folder, CgroupVersion version);
+} CgroupVisitor;
+
+// Visits the process's own cgroup and each one above it, in every mounted hierarchy that may have
+// the controller. A folder need not exist. /proc and /sys are looked up under `root`.
+void visit_cgroups(const char *root, const char *controller, CgroupVisitor visitor);

@@ -1,4 +1,4 @@
-#include "factor.h"
+#include "plugin.h"
 
 #include <inttypes.h>
 #include <stddef.h>
