@@ -1,3 +1,4 @@
+// Calls the BLAS, keeps it single-threaded, and loads as many copies of it as the threads need.
 #include "blas.h"
 
 #include <dlfcn.h>
@@ -14,8 +15,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// One loaded instance of the BLAS.
-
+// One loaded copy of the library.
+//
 // CBLAS takes its integers by value, and Linux's calling conventions give each a whole register or
 // stack slot, of which a 32-bit callee reads the low half. So `long` suits a BLAS of either width.
 struct Blas {
@@ -36,10 +37,10 @@ struct Blas {
                   float alpha, const float *a, long lda, float *b, long ldb);
     void *handle;
     const char *path;
-    int max_callers;
-    int buffers;  // that OpenBLAS is known to have mapped
-    sem_t *turns; // if more than max_callers threads share it; otherwise NULL
-    Blas *next;   // a further instance
+    int max_callers;        // threads that may be in it at once
+    int buffers;            // how many OpenBLAS is known to have mapped
+    sem_t *callers_allowed; // if more than max_callers threads share it; otherwise NULL
+    Blas *next;             // a further copy
 };
 
 // The CBLAS standard's constants. No header is needed, since the library is chosen at run time.
@@ -49,14 +50,15 @@ enum { UPPER = 121, LOWER, NON_UNIT = 131, UNIT, FROM_LEFT = 141 };
 #define CALL_FOR(target, routine, ...)                                                             \
     ((target).format == FP64 ? blas->d##routine(__VA_ARGS__) : blas->s##routine(__VA_ARGS__))
 
-static void begin_turn(const Blas *blas) {
-    while (blas->turns && sem_wait(blas->turns) != 0) { // a signal ends the wait
+static void begin_call(const Blas *blas) {
+    while (blas->callers_allowed &&
+           sem_wait(blas->callers_allowed) != 0) { // a signal ends the wait
     }
 }
 
-static void end_turn(const Blas *blas) {
-    if (blas->turns)
-        sem_post(blas->turns);
+static void end_call(const Blas *blas) {
+    if (blas->callers_allowed)
+        sem_post(blas->callers_allowed);
 }
 
 static int order_of(View view) {
@@ -70,7 +72,7 @@ static int form_of(View operand, View target) {
 void blas_gemm(const Blas *blas, View target, View left, View right) {
     if (view_is_empty(target) || left.columns == 0)
         return;
-    begin_turn(blas);
+    begin_call(blas);
     if (target.columns == 1)
         CALL_FOR(target, gemv, order_of(left), AS_STORED, left.rows, left.columns, -1, left.data,
                  left.stride, right.data, view_row_step(right), 1, target.data,
@@ -79,28 +81,28 @@ void blas_gemm(const Blas *blas, View target, View left, View right) {
         CALL_FOR(target, gemm, order_of(target), form_of(left, target), form_of(right, target),
                  target.rows, target.columns, left.columns, -1, left.data, left.stride, right.data,
                  right.stride, 1, target.data, target.stride);
-    end_turn(blas);
+    end_call(blas);
 }
 
-static void solve(const Blas *blas, View target, View triangle, bool lower, int diagonal) {
+static void trsm(const Blas *blas, View target, View triangle, bool lower, int diagonal) {
     // Read in the other orientation, a lower triangle is an upper one, transposed.
     const int form = form_of(triangle, target);
-    begin_turn(blas);
+    begin_call(blas);
     CALL_FOR(target, trsm, order_of(target), FROM_LEFT,
              lower == (form == AS_STORED) ? LOWER : UPPER, form, diagonal, target.rows,
              target.columns, 1, triangle.data, triangle.stride, target.data, target.stride);
-    end_turn(blas);
+    end_call(blas);
 }
 
 void blas_trsm(const Blas *blas, View target, View triangle, bool divides) {
-    solve(blas, target, triangle, true, divides ? NON_UNIT : UNIT);
+    trsm(blas, target, triangle, true, divides ? NON_UNIT : UNIT);
 }
 
 void blas_trsv(const Blas *blas, View target, View triangle) {
-    solve(blas, target, triangle, false, NON_UNIT);
+    trsm(blas, target, triangle, false, NON_UNIT);
 }
 
-// Keeps a BLAS, and its OpenMP runtime, from starting threads or moving hetlin's.
+// Neither the BLAS nor its OpenMP runtime may start threads, or move hetlin's to other CPUs.
 
 typedef struct {
     bool known;
@@ -116,17 +118,17 @@ static void restore_mask(const Mask *mask) {
         sched_setaffinity(0, sizeof mask->cpus, mask->cpus);
 }
 
-// The launcher's. The loader runs .preinit_array before any library's constructor, and so before
-// the sanitizers are ready.
-static Mask first_mask;
+// The CPU mask that the launcher gave. The loader runs .preinit_array before any library's
+// constructor, and so before the sanitizers are ready.
+static Mask launch_mask;
 
-__attribute__((no_sanitize("address", "thread"))) static void save_first_mask(void) {
-    first_mask.known =
-        syscall(SYS_sched_getaffinity, 0, sizeof first_mask.cpus, first_mask.cpus) > 0;
+__attribute__((no_sanitize("address", "thread"))) static void save_launch_mask(void) {
+    launch_mask.known =
+        syscall(SYS_sched_getaffinity, 0, sizeof launch_mask.cpus, launch_mask.cpus) > 0;
 }
 
 __attribute__((used, section(".preinit_array"))) static void (*const before_libraries)(void) =
-    save_first_mask;
+    save_launch_mask;
 
 void blas_prepare_environment(void) {
     static const char *const settings[][2] = {
@@ -138,7 +140,7 @@ void blas_prepare_environment(void) {
         {"MKL_INTERFACE_LAYER", "LP64"},
         // An OpenMP runtime that binds would shrink the process's mask to one CPU as it loads.
         {"OMP_PROC_BIND", "false"}};
-    // These would outrank those.
+    // These variables would override the settings above.
     static const char *const overrides[] = {"OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY",
                                             "BLIS_JC_NT", "BLIS_PC_NT",        "BLIS_IC_NT",
                                             "BLIS_JR_NT", "BLIS_IR_NT"};
@@ -146,10 +148,11 @@ void blas_prepare_environment(void) {
         setenv(settings[i][0], settings[i][1], true);
     for (int i = 0; i < COUNT_OF(overrides); i++)
         unsetenv(overrides[i]);
-    // An OpenMP runtime that was loaded with the program has read them already, and may have bound
-    // this thread. Where none was, a changed mask is the work of a tool that pins on purpose.
+    // An OpenMP runtime that was loaded with the program has read the environment already, and may
+    // have bound this thread. Where none was, a changed mask is the work of a tool that pins on
+    // purpose.
     if (dlsym(RTLD_DEFAULT, "omp_get_proc_bind"))
-        restore_mask(&first_mask);
+        restore_mask(&launch_mask);
 }
 
 // LLVM's and Intel's OpenMP runtimes reset a thread's mask at its first call.
@@ -157,7 +160,7 @@ void blas_enter_thread(const Blas *blas) {
     enum { SIDE = 128 }; // smaller multiplies take a short cut, past OpenMP and the buffers
     Mask mask;
     save_mask(&mask);
-    // This holds for one thread, and for a runtime that never saw OMP_NUM_THREADS.
+    // A runtime that was loaded with the program never saw OMP_NUM_THREADS. The call is per thread.
     void (*set_threads)(int) = dlsym(RTLD_DEFAULT, "omp_set_num_threads");
     if (set_threads)
         set_threads(1);
@@ -170,20 +173,27 @@ void blas_enter_thread(const Blas *blas) {
     restore_mask(&mask);
 }
 
-// Loads the BLAS, as often as the threads need.
+bool can_map(size_t bytes) {
+    // For timing the kernels, and for small allocations, whose failure ends the job.
+    enum { SPARE_BYTES = 48 << 20 };
+    bytes += SPARE_BYTES;
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return memory != MAP_FAILED && munmap(memory, bytes) == 0;
+}
 
 // OpenBLAS's BUFFER_SIZE is 128 MiB at most on x86-64 and aarch64, and it adds a page or two.
 enum { BUFFER_BYTES = 129 << 20, LIBRARY_BYTES = 64 << 20 };
 
-// What an OpenBLAS answers to this function of no arguments; "" for another library.
-static const char *ask(void *handle, const char *function) {
+// The string that this function of OpenBLAS returns; "" for another library.
+static const char *openblas_text(void *handle, const char *function) {
     const char *(*answer)(void) = dlsym(handle, function);
     return answer ? answer() : "";
 }
 
-// An OpenBLAS built without threads has no limit to give, and may have no locks either.
-static int callers_served(void *handle) {
-    const char *configuration = ask(handle, "openblas_get_config");
+// An OpenBLAS built without threads states no MAX_THREADS, and may have no locks, so it gets 1.
+static int max_callers_of(void *handle) {
+    const char *configuration = openblas_text(handle, "openblas_get_config");
     if (!*configuration)
         return INT_MAX;
     const char *limit = strstr(configuration, "MAX_THREADS=");
@@ -214,7 +224,7 @@ static Blas *open_instance(const char *library, Error *why) {
         return NULL;
     }
     blas.path = found.dli_fname;
-    blas.max_callers = callers_served(handle);
+    blas.max_callers = max_callers_of(handle);
     return memcpy(new_array(1, sizeof blas), &blas, sizeof blas);
 }
 
@@ -259,9 +269,9 @@ static BlasIdentity identify(const Blas *blas) {
         .most_callers = (int)smaller((int64_t)MAX_BLAS_INSTANCES * blas->max_callers, INT_MAX)};
     snprintf(identity.library, sizeof identity.library, "%s", blas->path);
     snprintf(identity.configuration, sizeof identity.configuration, "%s",
-             ask(blas->handle, "openblas_get_config"));
+             openblas_text(blas->handle, "openblas_get_config"));
     snprintf(identity.kernel, sizeof identity.kernel, "%s",
-             ask(blas->handle, "openblas_get_corename"));
+             openblas_text(blas->handle, "openblas_get_corename"));
     identity.kernel_is_dated = kernel_is_dated(identity.kernel);
     return identity;
 }
@@ -270,7 +280,7 @@ Blas *blas_load(const char *library, BlasIdentity *identity, Error *why) {
     Blas *blas = open_instance(*library ? library : "libopenblas.so.0", why);
     if (blas && !*library && blas->max_callers == 1)
         blas = prefer_threaded(blas);
-    if (!blas || !blas_serve(blas, 1, why)) {
+    if (!blas || !blas_prepare_threads(blas, 1, why)) {
         blas_close(blas);
         return NULL;
     }
@@ -281,7 +291,7 @@ Blas *blas_load(const char *library, BlasIdentity *identity, Error *why) {
 void blas_close(Blas *blas) {
     for (Blas *next; blas; blas = next) {
         next = blas->next;
-        free(blas->turns);
+        free(blas->callers_allowed);
         free(blas);
     }
 }
@@ -306,7 +316,7 @@ int64_t blas_bytes_to_copy(const Blas *blas, int threads) {
     return missing > 0 ? missing * file_bytes(blas) : 0;
 }
 
-// The descriptor of a copy in memory, or -1 with errno.
+// Copies the library into a file in memory. Returns its descriptor, or -1 with errno.
 static int copy_file(const Blas *blas) {
     int64_t left = file_bytes(blas);
     struct rlimit limit;
@@ -362,26 +372,26 @@ static bool map_buffers(Blas *blas, int callers) {
     if (!openblas)
         return true;
     // Built with USE_TLS, it gives each thread buffers of its own, at that thread's first call.
-    if (strstr(ask(openblas, "openblas_get_config"), "USE_TLS")) {
+    if (strstr(openblas_text(openblas, "openblas_get_config"), "USE_TLS")) {
         const bool has_room = can_map((size_t)(callers - blas->buffers) * BUFFER_BYTES);
         blas->buffers = has_room ? callers : blas->buffers;
         return has_room;
     }
-    void *(*take)(int) = dlsym(openblas, "blas_memory_alloc");
-    void (*give_back)(void *) = dlsym(openblas, "blas_memory_free");
-    const int wanted = (int)smaller(callers, callers_served(openblas));
+    void *(*allocate)(int) = dlsym(openblas, "blas_memory_alloc");
+    void (*release)(void *) = dlsym(openblas, "blas_memory_free");
+    const int wanted = (int)smaller(callers, max_callers_of(openblas));
     void **buffers = new_array(wanted, sizeof *buffers);
     int taken = 0;
     while (taken < wanted && (taken < blas->buffers || can_map(BUFFER_BYTES)))
-        buffers[taken++] = take(0);
+        buffers[taken++] = allocate(0);
     blas->buffers = taken;
     for (int i = 0; i < taken; i++)
-        give_back(buffers[i]);
+        release(buffers[i]);
     free(buffers);
     return taken == wanted;
 }
 
-bool blas_serve(Blas *blas, int threads, Error *why) {
+bool blas_prepare_threads(Blas *blas, int threads, Error *why) {
     const int count = instances_for(blas, threads);
     Blas *instance = blas;
     for (int i = 0; i < count; i++, instance = instance->next) {
@@ -391,9 +401,9 @@ bool blas_serve(Blas *blas, int threads, Error *why) {
                         "no address space is left for the BLAS's buffers, of up to 128 MiB for "
                         "each of %d thread%s; raise ulimit -v and ulimit -d, or lower --threads",
                         threads, plural(threads));
-        if (callers > blas->max_callers && !instance->turns) {
-            instance->turns = new_array(1, sizeof *instance->turns);
-            sem_init(instance->turns, false, blas->max_callers);
+        if (callers > blas->max_callers && !instance->callers_allowed) {
+            instance->callers_allowed = new_array(1, sizeof *instance->callers_allowed);
+            sem_init(instance->callers_allowed, false, blas->max_callers);
         }
         if (i + 1 < count && !instance->next && !(instance->next = open_copy(blas, why)))
             return false;

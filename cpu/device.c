@@ -1,4 +1,4 @@
-// The CPU device itself: its threads, and its memory.
+// The CPU device: its threads, its table of functions and its memory.
 #include "hetlin/relax.h"
 #include "panel.h"
 #include "tile_queue.h"
@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <math.h>
 #include <pthread.h>
-#include <string.h>
+
 #include <sys/mman.h>
 
 enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
@@ -22,8 +22,8 @@ typedef struct {
     int index;
     pthread_t thread;
     bool started;
-    ThreadWorkspace bench;
-    Tile tile;
+    ThreadWorkspace workspace;
+    ThreadTile tile;
 } Worker;
 
 struct Team {
@@ -31,7 +31,6 @@ struct Team {
     CpuSetup setup;
     TileQueue *tile_queue;
     PanelThreads panel_threads;
-    Candidate *candidates;
     atomic_int ready; // threads that have their buffers
     atomic_bool closing;
     Worker *workers;
@@ -48,8 +47,9 @@ static Timing timing_since(double begin) {
     return (Timing){.begin = begin, .end = end, .busy = end - begin};
 }
 
-// Multiplies with one label are cut into the same bands.
-static uint64_t tag_of(const Tile *tile) {
+// Identifies a tile's left operand, so that a thread packs it once. Gemms with the same label are
+// cut into the same bands, so they share tags.
+static uint64_t tag_of(const ThreadTile *tile) {
     const uint64_t label = tile->operation.left_label;
     return (label ? 2 * label : 2 * tile->serial + 1) * MAX_BANDS + tile->band;
 }
@@ -62,25 +62,26 @@ static bool work_on_a_tile(Worker *worker, int priority, bool brief) {
                          tiles == TILES_AS_NEEDED ? brief : tiles == TILES_ALL_BRIEF,
                          &worker->tile))
         return false;
-    // The thread's own clock costs a system call, which only a large tile hides.
+    // Reading the thread's CPU clock costs a system call, which only a large tile hides.
     const bool watched = tile->kind == OP_GEMM && operation_flops(tile) >= 1e7;
     const double begin = clock_seconds(), used_before = watched ? seconds_on_core() : 0;
-    run_tile(&worker->bench, tile, tag_of(&worker->tile));
+    run_tile(&worker->workspace, tile, tag_of(&worker->tile));
     const double core_seconds = watched ? seconds_on_core() - used_before : -1;
     const Timing timing = timing_since(begin);
     report_work(worker, operation_name(tile->kind), timing);
-    tile_queue_give_back(tile_queue, &worker->tile, timing, core_seconds);
+    tile_queue_finish(tile_queue, &worker->tile, timing, core_seconds);
     return true;
 }
 
-// Between passes a member still does swaps and solves, since the GPU and other ranks wait for them.
-static void serve_panel(Worker *worker) {
+// Between passes a panel thread still does row swaps and trsms, since the GPU and other ranks wait
+// for them.
+static void work_as_panel_thread(Worker *worker) {
     Team *team = worker->team;
     const double begin = clock_seconds();
     uint64_t seen = 0;
-    for (int64_t times = 0; worker->index < team->panel_threads.members; times++) {
+    for (int64_t times = 0; worker->index < team->panel_threads.count; times++) {
         const uint64_t version = tile_queue_version(team->tile_queue);
-        if (panel_threads_serve(&team->panel_threads, worker->index, &worker->bench) ||
+        if (panel_threads_run_slice(&team->panel_threads, worker->index, &worker->workspace) ||
             (version != seen && work_on_a_tile(worker, queue_priority(QUEUE_SWAP), true))) {
             times = 0;
         } else {
@@ -88,11 +89,11 @@ static void serve_panel(Worker *worker) {
             relax(times);
         }
     }
-    report_work(worker, "crew", timing_since(begin));
+    report_work(worker, "panel", timing_since(begin));
 }
 
-static void prepare_bench(Worker *worker) {
-    workspace_touch(&worker->bench);
+static void prepare_workspace(Worker *worker) {
+    workspace_touch(&worker->workspace);
     worker->team->ready++;
 }
 
@@ -100,24 +101,25 @@ static void *work(void *argument) {
     Worker *worker = argument;
     Team *team = worker->team;
     team->setup.on_thread_start(team->setup.context, worker->index);
-    prepare_bench(worker);
-    // A leader that does not compute has to wait for its crew, and so has the GPU that it feeds.
+    prepare_workspace(worker);
+    // A main thread that only feeds the GPU cannot stand in for a panel thread that is busy with
+    // a tile, so tiles are kept brief.
     const bool brief = !team->setup.main_computes;
     for (;;) {
         const uint64_t version = tile_queue_version(team->tile_queue);
         if (team->closing)
             return NULL;
-        if (worker->index < team->panel_threads.members)
-            serve_panel(worker);
+        if (worker->index < team->panel_threads.count)
+            work_as_panel_thread(worker);
         else if (!work_on_a_tile(worker, PRIORITY_COUNT, brief))
-            tile_queue_sleep(team->tile_queue, version);
+            tile_queue_wait(team->tile_queue, version);
     }
 }
 
 static void submit(Device *device, Queue queue, const Operation *operation) {
     Team *team = (Team *)device;
     tile_queue_submit(team->tile_queue, queue, operation,
-                      tiling_for(operation, &team->workers[0].bench, team->cpu.threads));
+                      tiling_for(operation, &team->workers[0].workspace, team->cpu.threads));
 }
 
 static void order(Device *device, Queue queue, Queue other, int position) {
@@ -131,26 +133,24 @@ static bool collect(Device *device, Queue queue, Timing *timing) {
 static bool help(CpuDevice *cpu, bool brief) {
     Team *team = (Team *)cpu;
     const int priority =
-        team->panel_threads.members > 0 ? queue_priority(QUEUE_SWAP) : PRIORITY_COUNT;
+        team->panel_threads.count > 0 ? queue_priority(QUEUE_SWAP) : PRIORITY_COUNT;
     return team->setup.main_computes && work_on_a_tile(&team->workers[0], priority, brief);
 }
 
 static void assign_panel_threads(CpuDevice *cpu, double share) {
     Team *team = (Team *)cpu;
-    team->panel_threads.members = (int)smaller((int64_t)ceil(share * cpu->threads), cpu->threads);
+    team->panel_threads.count = (int)smaller((int64_t)ceil(share * cpu->threads), cpu->threads);
     tile_queue_wake_all(team->tile_queue);
 }
 
 static Timing factor(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook) {
     Team *team = (Team *)cpu;
     const double begin = clock_seconds();
-    team->panel_threads.progress_hook = progress_hook;
-    factor_panel(&team->panel_threads, operation, team->candidates, operation->source.data);
-    team->panel_threads.progress_hook = (ProgressHook){0};
+    panel_getrf(&team->panel_threads, operation, progress_hook);
     Timing timing = timing_since(begin);
     if (team->setup.main_computes)
         report_work(&team->workers[0], operation_name(OP_GETRF), timing);
-    timing.busy *= (double)team->panel_threads.members / cpu->threads;
+    timing.busy *= (double)team->panel_threads.count / cpu->threads;
     return timing;
 }
 
@@ -170,8 +170,8 @@ typedef struct {
     void *context;
 } Loop;
 
-static void run_pieces(void *context, ThreadWorkspace *bench, int slice, int slices) {
-    (void)bench, (void)slice, (void)slices;
+static void run_pieces(void *context, ThreadWorkspace *workspace, int slice, int slices) {
+    (void)workspace, (void)slice, (void)slices;
     Loop *loop = context;
     for (int64_t piece; (piece = loop->next++) < loop->pieces;)
         loop->work(loop->context, piece);
@@ -193,13 +193,13 @@ void cpu_for_each(CpuDevice *cpu, int64_t pieces, void (*work_on)(void *context,
 typedef struct {
     char *memory;
     int64_t bytes;
-} Region;
+} FreshMemory;
 
 static void touch(void *context, int64_t huge_page) {
-    const Region *region = context;
-    const int64_t end = smaller((huge_page + 1) * HUGE_PAGE, region->bytes);
+    const FreshMemory *fresh = context;
+    const int64_t end = smaller((huge_page + 1) * HUGE_PAGE, fresh->bytes);
     for (int64_t offset = huge_page * HUGE_PAGE; offset < end; offset += PAGE)
-        region->memory[offset] = 0;
+        fresh->memory[offset] = 0;
 }
 
 static void *allocate(Device *device, int64_t bytes, Error *why) {
@@ -209,10 +209,10 @@ static void *allocate(Device *device, int64_t bytes, Error *why) {
         fail(why, "cannot allocate %lld bytes: %s", (long long)bytes, strerror(errno));
         return NULL;
     }
-    madvise(memory, bytes, MADV_HUGEPAGE); // a wish, which the kernel may fail
+    madvise(memory, bytes, MADV_HUGEPAGE); // only advice, so a failure is harmless
     if (team->setup.on_allocate)
         team->setup.on_allocate(team->setup.context, memory, bytes);
-    cpu_for_each(&team->cpu, divide_up(bytes, HUGE_PAGE), touch, &(Region){memory, bytes});
+    cpu_for_each(&team->cpu, divide_up(bytes, HUGE_PAGE), touch, &(FreshMemory){memory, bytes});
     return memory;
 }
 
@@ -228,11 +228,10 @@ static void close_team(Device *device) {
     for (int i = 0; i < team->cpu.threads; i++) {
         if (team->workers[i].started)
             pthread_join(team->workers[i].thread, NULL);
-        workspace_destroy(&team->workers[i].bench);
+        workspace_destroy(&team->workers[i].workspace);
     }
     panel_threads_destroy(&team->panel_threads);
     tile_queue_destroy(team->tile_queue);
-    free(team->candidates);
     free(team->workers);
     free(team);
 }
@@ -240,10 +239,10 @@ static void close_team(Device *device) {
 static bool start_worker(Team *team, int index, Error *why) {
     Worker *worker = &team->workers[index];
     *worker = (Worker){.team = team, .index = index, .tile.thread = index};
-    workspace_init(&worker->bench, blas_for_thread(team->setup.blas, index, team->cpu.threads),
+    workspace_init(&worker->workspace, blas_for_thread(team->setup.blas, index, team->cpu.threads),
                    team->setup.kernel);
     if (index == 0 && team->setup.main_computes) {
-        prepare_bench(worker);
+        prepare_workspace(worker);
         return true;
     }
     pthread_attr_t attributes;
@@ -259,7 +258,7 @@ static bool start_worker(Team *team, int index, Error *why) {
 }
 
 CpuDevice *cpu_open(const CpuSetup *setup, Error *why) {
-    if (!blas_serve(setup->blas, setup->threads, why))
+    if (!blas_prepare_threads(setup->blas, setup->threads, why))
         return NULL;
     if (!can_map((size_t)setup->threads * ADDRESSES_PER_THREAD)) {
         fail(why,
@@ -281,15 +280,14 @@ CpuDevice *cpu_open(const CpuSetup *setup, Error *why) {
     team->setup = *setup;
     team->tile_queue = tile_queue_create(setup->threads);
     team->workers = new_array(setup->threads, sizeof *team->workers);
-    team->candidates = new_aligned(sizeof(Candidate), setup->threads * sizeof(Candidate));
     panel_threads_init(&team->panel_threads, setup->threads, setup->main_computes,
-                       &team->workers[0].bench);
+                       &team->workers[0].workspace);
     for (int i = 0; i < setup->threads; i++)
         if (!start_worker(team, i, why)) {
             close_team(&team->cpu.device);
             return NULL;
         }
-    // Free memory is read next, and must not depend on how far the threads have got.
+    // The caller reads the free memory next, which must not depend on how far the threads have got.
     for (int64_t times = 0; team->ready < setup->threads; times++)
         relax(times);
     return &team->cpu;

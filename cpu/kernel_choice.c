@@ -1,7 +1,5 @@
-// Which multiply the update uses: hetlin's own kernel, but only where it beats the BLAS.
+// Which gemm the trailing update uses: hetlin's own kernel, but only where it beats the BLAS.
 #include "tiles.h"
-
-#include <string.h>
 
 static bool is_supported(const MicroKernel *kernel) {
 #ifdef __x86_64__
@@ -41,18 +39,19 @@ bool cpu_kernel_named(const char *name, const MicroKernel **kernel, Error *why) 
            fail(why, "there is no kernel '%.40s': choose blas, avx512, avx2 or plain", name);
 }
 
-// One thread's part of a step: the solve for U, then the multiplies of the next panel's columns and
-// of the rest, in tiles of the width that this bench would get.
-static double time_step(ThreadWorkspace *bench, const Operation *update, bool brief, uint64_t tag) {
+// Times one thread's part of a step: the trsm for U12, then the gemms of the next panel's columns
+// and of the rest, in tiles of the width that this workspace would get.
+static double time_step(ThreadWorkspace *workspace, const Operation *update, bool brief,
+                        uint64_t tag) {
     const int64_t depth = update->left.columns, columns = update->target.columns;
-    const Tiling tiling = tiling_for(update, bench, 1);
+    const Tiling tiling = tiling_for(update, workspace, 1);
     const int64_t width = brief ? tiling.brief_tile_columns : tiling.tile_columns;
     const double began = clock_seconds();
-    trsm_tile(bench, update->right, view_rows(update->left, range_from(0, depth)), false);
+    trsm_tile(workspace, update->right, view_rows(update->left, range_from(0, depth)), false);
     for (Range next = {0, depth}; next.first < columns;
          next = range_piece(next.end, width, columns)) {
         const Operation tile = operation_tile(update, range_from(0, update->target.rows), next);
-        run_tile(bench, &tile, tag);
+        run_tile(workspace, &tile, tag);
     }
     return seconds_since(began);
 }
@@ -65,7 +64,8 @@ static View small_numbers(int64_t rows, int64_t columns) {
     return view;
 }
 
-// They run in turn, and most wins decide, since a machine's speed can change from moment to moment.
+// The two run alternately and the first to five wins is chosen, since a machine's speed can change
+// from moment to moment.
 const MicroKernel *cpu_fastest_kernel(const Blas *blas, int64_t n, int64_t nb, bool brief) {
     enum { ROWS = 960, WIDEST = 1536, WINS_NEEDED = 5 };
     const MicroKernel *widest = widest_kernel();

@@ -1,11 +1,10 @@
 #include "packed.h"
 
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum { HUGE_PAGE = 2 << 20, MOST_BLOCK_BYTES = 768 << 10, WIDEST_BLOCK_STRIPS = 30 };
-// A block, and the padding of a solve's last rows.
+// One block of the right operand, and the padding of a trsm's last rows.
 enum {
     RIGHT_BYTES = MOST_BLOCK_BYTES + WIDEST_BLOCK_STRIPS * MAX_MICRO_ROW_BYTES * MAX_MICRO_ROWS
 };
@@ -37,7 +36,7 @@ static const MicroKernel *kernel_for(const Packer *packer, View matrix) {
     return matrix.format == FP64 ? packer->kernel : packer->kernel->in_fp32;
 }
 
-// A deep multiply goes in equal layers.
+// A gemm deeper than PACKED_DEPTH is done as several of equal depth, called layers.
 static int64_t layer_depth(int64_t depth) {
     return depth <= PACKED_DEPTH ? depth : divide_up(depth, divide_up(depth, 256));
 }
@@ -59,7 +58,7 @@ static void pack_left(const MicroKernel *kernel, View left, char *packed) {
     }
 }
 
-// Look-ahead interleaves two steps, so each half of the room keeps an operand, if it fits.
+// Look-ahead interleaves two steps, so each half of the buffer keeps a left operand, if it fits.
 static const char *packed_left(Packer *packer, View left, uint64_t tag) {
     enum { HALF = LEFT_BYTES / 2 };
     const MicroKernel *kernel = kernel_for(packer, left);
@@ -79,13 +78,13 @@ static const char *packed_left(Packer *packer, View left, uint64_t tag) {
     return packed;
 }
 
-// Where row k of the right operand's strip of columns from j lies.
+// The address of row k in the packed strip that starts at column j of the right operand.
 static char *right_at(const Packer *packer, const MicroKernel *kernel, int64_t depth, int64_t k,
                       int64_t j) {
     return packer->right + (j * depth + k * kernel->columns) * kernel->element_bytes;
 }
 
-// Rows from right.rows on are zero.
+// Packs `right`, with rows of zeros added to make `depth` rows.
 static void pack_right(const Packer *packer, View right, int64_t depth) {
     const MicroKernel *kernel = kernel_for(packer, right);
     const int64_t size = kernel->element_bytes, pitch = right.stride * size;
@@ -108,21 +107,22 @@ static void unpack_right(const Packer *packer, View right, int64_t depth) {
                            right_at(packer, kernel, depth, k, 0), kernel->columns * depth);
 }
 
-// For a block at the edge, smaller than the kernel's.
-static void multiply_part(const MicroKernel *kernel, int64_t depth, const char *left,
-                          const char *right, View target) {
+// A block at the edge of the target is smaller than the kernel's, so it goes through a copy.
+static void gemm_edge(const MicroKernel *kernel, int64_t depth, const char *left, const char *right,
+                      View target) {
     _Alignas(64) char block[MAX_MICRO_ROWS][MAX_MICRO_ROW_BYTES] = {0};
     const int64_t bytes = target.columns * kernel->element_bytes;
     for (int64_t i = 0; i < target.rows; i++)
         memcpy(block[i], view_address(target, i, 0), bytes);
-    kernel->multiply(depth, left, right, (Block){block, strip_unit(target.format)}, left);
+    kernel->gemm(depth, left, right, (Block){block, strip_unit(target.format)}, left);
     for (int64_t i = 0; i < target.rows; i++)
         memcpy(view_address(target, i, 0), block[i], bytes);
 }
 
-// The right operand's strips pass by each strip of the left one, while the next is fetched.
-static void gemm_block(const Packer *packer, View target, const char *left, int64_t strip_bytes,
-                       int64_t depth) {
+// Multiplies each strip of the left operand by every strip of the packed right operand, and
+// prefetches the next strip of the left one meanwhile.
+static void macro_kernel(const Packer *packer, View target, const char *left, int64_t strip_bytes,
+                         int64_t depth) {
     const MicroKernel *kernel = kernel_for(packer, target);
     const int64_t rows = kernel->rows, columns = kernel->columns, size = kernel->element_bytes;
     for (int64_t i = 0; i < target.rows; i += rows, left += strip_bytes) {
@@ -130,13 +130,13 @@ static void gemm_block(const Packer *packer, View target, const char *left, int6
         int64_t j = 0;
         for (int64_t call = 0; i + rows <= target.rows && j + columns <= target.columns;
              j += columns, call++)
-            kernel->multiply(depth, left, right_at(packer, kernel, depth, 0, j),
-                             (Block){row + j * size, target.stride},
-                             left + strip_bytes + smaller(call, rows - 1) * depth * size);
+            kernel->gemm(depth, left, right_at(packer, kernel, depth, 0, j),
+                         (Block){row + j * size, target.stride},
+                         left + strip_bytes + smaller(call, rows - 1) * depth * size);
         for (; j < target.columns; j += columns)
-            multiply_part(kernel, depth, left, right_at(packer, kernel, depth, 0, j),
-                          view_block(target, range_piece(i, rows, target.rows),
-                                     range_piece(j, columns, target.columns)));
+            gemm_edge(kernel, depth, left, right_at(packer, kernel, depth, 0, j),
+                      view_block(target, range_piece(i, rows, target.rows),
+                                 range_piece(j, columns, target.columns)));
     }
 }
 
@@ -150,8 +150,8 @@ void packed_gemm(Packer *packer, View target, View left, View right, uint64_t ta
             const Range columns = range_piece(j, width, target.columns);
             const Range layer = range_piece(k, layer_depth(depth), depth);
             pack_right(packer, view_block(right, layer, columns), range_size(layer));
-            gemm_block(packer, view_columns(target, columns), packed + k * column_bytes,
-                       depth * column_bytes, range_size(layer));
+            macro_kernel(packer, view_columns(target, columns), packed + k * column_bytes,
+                         depth * column_bytes, range_size(layer));
         }
 }
 
@@ -170,8 +170,8 @@ void packed_trsm(Packer *packer, View target, View triangle, bool divides) {
             for (int64_t j = 0; j < block.columns; j += columns) {
                 char *solved = right_at(packer, kernel, depth, 0, j);
                 char *next = right_at(packer, kernel, depth, i, j);
-                kernel->multiply(i, packer->strip, solved, (Block){next, columns}, solved);
-                kernel->substitute(packer->strip + i * rows * kernel->element_bytes, next, divides);
+                kernel->gemm(i, packer->strip, solved, (Block){next, columns}, solved);
+                kernel->trsm(packer->strip + i * rows * kernel->element_bytes, next, divides);
             }
         }
         unpack_right(packer, block, depth);

@@ -1,27 +1,30 @@
 #include "panel.h"
 #include "hetlin/relax.h"
 
-enum { DONE, OFFERED, TAKEN };
+enum { DONE, PENDING, RUNNING };
 
-void panel_threads_init(PanelThreads *panel_threads, int threads, bool leader_is_member,
-                        ThreadWorkspace *leader_bench) {
+void panel_threads_init(PanelThreads *panel_threads, int threads, bool main_computes,
+                        ThreadWorkspace *main_workspace) {
     *panel_threads =
-        (PanelThreads){.leader_is_member = leader_is_member, .leader_bench = leader_bench};
+        (PanelThreads){.main_computes = main_computes, .main_workspace = main_workspace};
     panel_threads->slices = new_aligned(sizeof(Slice), threads * sizeof(Slice));
+    panel_threads->pivots = new_aligned(sizeof(LocalPivot), threads * sizeof(LocalPivot));
     for (int slice = 0; slice < threads; slice++)
         atomic_init(&panel_threads->slices[slice].state, DONE);
 }
 
 void panel_threads_destroy(PanelThreads *panel_threads) {
     free(panel_threads->slices);
+    free(panel_threads->pivots);
 }
 
-bool panel_threads_serve(PanelThreads *panel_threads, int slice, ThreadWorkspace *bench) {
+bool panel_threads_run_slice(PanelThreads *panel_threads, int slice, ThreadWorkspace *workspace) {
     atomic_int *state = &panel_threads->slices[slice].state;
-    int expected = OFFERED;
-    if (*state != OFFERED || !atomic_compare_exchange_strong(state, &expected, TAKEN))
+    int expected = PENDING;
+    if (*state != PENDING || !atomic_compare_exchange_strong(state, &expected, RUNNING))
         return false;
-    panel_threads->pass.run(panel_threads->pass.context, bench, slice, panel_threads->pass_slices);
+    panel_threads->pass.run(panel_threads->pass.context, workspace, slice,
+                            panel_threads->pass_slices);
     atomic_store_explicit(state, DONE, memory_order_release);
     return true;
 }
@@ -30,10 +33,10 @@ void panel_threads_run(PanelThreads *panel_threads, Pass pass, int slices) {
     panel_threads->pass = pass;
     panel_threads->pass_slices = slices;
     for (int slice = 0; slice < slices; slice++)
-        atomic_store_explicit(&panel_threads->slices[slice].state, OFFERED, memory_order_release);
-    // The leader also stands in for members that are still busy with a tile.
-    for (int slice = 0; panel_threads->leader_is_member && slice < slices; slice++)
-        panel_threads_serve(panel_threads, slice, panel_threads->leader_bench);
+        atomic_store_explicit(&panel_threads->slices[slice].state, PENDING, memory_order_release);
+    // The main thread also takes the slices of threads that are still busy with a tile.
+    for (int slice = 0; panel_threads->main_computes && slice < slices; slice++)
+        panel_threads_run_slice(panel_threads, slice, panel_threads->main_workspace);
     for (int slice = 0; slice < slices; slice++)
         for (int64_t times = 0; panel_threads->slices[slice].state != DONE; times++) {
             if (panel_threads->progress_hook.run && times % 256 == 255)
@@ -42,59 +45,61 @@ void panel_threads_run(PanelThreads *panel_threads, Pass pass, int slices) {
         }
 }
 
-Range slice_of(Range whole, int slice, int slices) {
+// One of `slices` nearly equal parts, cut at multiples of 8. The cuts do not depend on
+// whole.first, so a thread keeps its rows from pass to pass.
+static Range slice_of(Range whole, int slice, int slices) {
     const int64_t size = round_up(divide_up(whole.end, slices), 8);
     return range_overlap(range_from(slice * size, size), whole);
 }
 
 // A pass over fewer rows is shorter than handing it to another thread.
 enum { FEWEST_SLICE_ROWS = 384 };
+static const double PROGRESS_SECONDS = 1e-4;
 
 typedef struct {
     PanelThreads *panel_threads;
     const Operation *operation;
     View panel;
     int slices;
-    Candidate *candidates;
-    double *row;
-    double last_progress;
+    double *row;          // the last pivot row
+    double last_progress; // when the progress hook last ran
 
     // The current pass's arguments.
-    Range left, right;
+    Range left, right; // columns: the two halves of a recursion, or a leaf in `left`
     int64_t column;
     double scale, u[LEAF_WIDTH];
-} Factoring;
+} Getrf;
 
-static void run_pass(Factoring *self, void (*run)(void *, ThreadWorkspace *, int, int),
-                     int slices) {
+static void run_pass(Getrf *self, void (*run)(void *, ThreadWorkspace *, int, int), int slices) {
     panel_threads_run(self->panel_threads, (Pass){.run = run, .context = self}, slices);
     const double now = clock_seconds();
-    if (now - self->last_progress > 1e-4) {
+    if (now - self->last_progress > PROGRESS_SECONDS) {
         self->panel_threads->progress_hook.run(self->panel_threads->progress_hook.context);
         self->last_progress = now;
     }
 }
 
-static void leaf_slice(void *context, ThreadWorkspace *bench, int slice, int slices) {
-    (void)bench;
-    Factoring *self = context;
+static void leaf_slice(void *context, ThreadWorkspace *workspace, int slice, int slices) {
+    (void)workspace;
+    Getrf *self = context;
     const Range rows = slice_of((Range){self->column, self->panel.rows}, slice, slices);
-    Candidate best = leaf_pass(view_block(self->panel, rows, self->left),
-                               self->column - self->left.first, self->scale, self->u);
+    LocalPivot best = leaf_pass(view_block(self->panel, rows, self->left),
+                                self->column - self->left.first, self->scale, self->u);
     best.row += rows.first;
-    self->candidates[slice] = best;
+    self->panel_threads->pivots[slice] = best;
 }
 
-static int64_t best_row(const Factoring *self) {
-    Candidate best = {.magnitude = -1, .row = self->column};
+static int64_t best_row(const Getrf *self) {
+    LocalPivot best = {.magnitude = -1, .row = self->column};
     for (int slice = 0; slice < self->slices; slice++)
-        if (self->candidates[slice].magnitude > best.magnitude)
-            best = self->candidates[slice];
+        if (self->panel_threads->pivots[slice].magnitude > best.magnitude)
+            best = self->panel_threads->pivots[slice];
     return best.row;
 }
 
-// Brings the pivot row up to the diagonal, across the whole panel.
-static void swap_in_pivot(Factoring *self) {
+// Swaps the pivot row with the diagonal row, across the whole panel. Where other ranks hold rows
+// of the panel, `pivot_search` finds the pivot among all of theirs, and it may not be a local row.
+static void swap_in_pivot(Getrf *self) {
     const View panel = self->panel;
     const PivotSearch *pivot_search = self->operation->pivot_search;
     const int64_t j = self->column;
@@ -113,7 +118,7 @@ static void swap_in_pivot(Factoring *self) {
 }
 
 // The entries of U above the diagonal in this column, by forward substitution.
-static void solve_leaf_column(Factoring *self) {
+static void solve_leaf_column(Getrf *self) {
     const int64_t first = self->left.first;
     for (int64_t i = first; i < self->column; i++) {
         double *entry = view_at(self->panel, i, self->column);
@@ -124,7 +129,7 @@ static void solve_leaf_column(Factoring *self) {
 }
 
 // Left-looking, so that each pass writes two columns and not all that remain.
-static void factor_leaf(Factoring *self, Range columns) {
+static void getrf_leaf(Getrf *self, Range columns) {
     self->left = columns;
     for (self->column = columns.first; self->column < columns.end; self->column++) {
         solve_leaf_column(self);
@@ -135,69 +140,55 @@ static void factor_leaf(Factoring *self, Range columns) {
     run_pass(self, leaf_slice, self->slices);
 }
 
-// In FP32 the panel is only a diagonal block, which one thread can do.
-FOR_EACH_VECTOR_WIDTH static void eliminate_without_pivoting(View leaf) {
-    for (int64_t k = 0; k < leaf.columns; k++) {
-        float *restrict multipliers = view_address(leaf, 0, k);
-        const float pivot = multipliers[k];
-        for (int64_t i = k + 1; i < leaf.rows; i++)
-            multipliers[i] /= pivot;
-        for (int64_t j = k + 1; j < leaf.columns; j++) {
-            float *restrict column = view_address(leaf, 0, j);
-            const float u = column[k];
-            for (int64_t i = k + 1; i < leaf.rows; i++)
-                column[i] -= multipliers[i] * u;
-        }
-    }
-}
-
 // U12 = L11^-1 A12
-static void solve_slice(void *context, ThreadWorkspace *bench, int slice, int slices) {
-    const Factoring *self = context;
+static void trsm_slice(void *context, ThreadWorkspace *workspace, int slice, int slices) {
+    const Getrf *self = context;
     const View a12 = view_block(self->panel, self->left, self->right);
     const View part = view_columns(a12, slice_of(range_from(0, a12.columns), slice, slices));
     if (!view_is_empty(part))
-        trsm_tile(bench, part, view_block(self->panel, self->left, self->left), false);
+        trsm_tile(workspace, part, view_block(self->panel, self->left, self->left), false);
 }
 
 // A22 -= L21 U12
-static void multiply_slice(void *context, ThreadWorkspace *bench, int slice, int slices) {
-    const Factoring *self = context;
+static void gemm_slice(void *context, ThreadWorkspace *workspace, int slice, int slices) {
+    const Getrf *self = context;
     const Range rows = slice_of((Range){self->left.end, self->panel.rows}, slice, slices);
-    blas_gemm(bench->blas, view_block(self->panel, rows, self->right),
+    blas_gemm(workspace->blas, view_block(self->panel, rows, self->right),
               view_block(self->panel, rows, self->left),
               view_block(self->panel, self->left, self->right));
 }
 
-static void factor_columns(Factoring *self, Range columns) {
+// Splits the columns in two: factors the left half, updates the right half, and factors that.
+static void getrf_recursive(Getrf *self, Range columns) {
     if (range_size(columns) <= LEAF_WIDTH) {
         if (self->panel.format == FP64)
-            factor_leaf(self, columns);
-        else
-            eliminate_without_pivoting(
+            getrf_leaf(self, columns);
+        else // in FP32 the panel is only a diagonal block, which one thread can do
+            leaf_getrf_nopiv(
                 view_block(self->panel, (Range){columns.first, self->panel.rows}, columns));
         return;
     }
     const Range left = range_from(columns.first, round_up(range_size(columns) / 2, LEAF_WIDTH));
     const Range right = {left.end, columns.end};
-    factor_columns(self, left);
+    getrf_recursive(self, left);
     self->left = left;
     self->right = right;
-    run_pass(self, solve_slice, (int)smaller(self->slices, divide_up(range_size(right), 32)));
-    run_pass(self, multiply_slice, self->slices);
-    factor_columns(self, right);
+    run_pass(self, trsm_slice, (int)smaller(self->slices, divide_up(range_size(right), 32)));
+    run_pass(self, gemm_slice, self->slices);
+    getrf_recursive(self, right);
 }
 
-void factor_panel(PanelThreads *panel_threads, const Operation *operation, Candidate *candidates,
-                  double *row) {
+void panel_getrf(PanelThreads *panel_threads, const Operation *operation,
+                 ProgressHook progress_hook) {
     const View panel = operation->target;
-    Factoring self = {
+    Getrf self = {
         .panel_threads = panel_threads,
         .operation = operation,
         .panel = panel,
-        .slices = (int)smaller(panel_threads->members, divide_up(panel.rows, FEWEST_SLICE_ROWS)),
-        .candidates = candidates,
-        .row = row,
+        .slices = (int)smaller(panel_threads->count, divide_up(panel.rows, FEWEST_SLICE_ROWS)),
+        .row = operation->source.data,
     };
-    factor_columns(&self, range_from(0, panel.columns));
+    panel_threads->progress_hook = progress_hook;
+    getrf_recursive(&self, range_from(0, panel.columns));
+    panel_threads->progress_hook = (ProgressHook){0};
 }

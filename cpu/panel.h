@@ -1,57 +1,43 @@
-// The threads that stand by for the main thread while it leads a panel. A panel is thousands of
-// short passes over the same rows, so each member keeps its own slice of them in its cache.
+// getrf of a tall panel, on threads that are taken off the trailing update. A panel is thousands
+// of short passes over the same rows, so each thread keeps its own slice of them in its cache.
 #pragma once
 
 #include "tiles.h"
 
 #include <stdatomic.h>
 
+// Work that is cut into slices, one for each panel thread.
 typedef struct {
-    void (*run)(void *context, ThreadWorkspace *bench, int slice, int slices);
+    void (*run)(void *context, ThreadWorkspace *workspace, int slice, int slices);
     void *context;
 } Pass;
 
-// One cache line or two each, so that members do not disturb one another.
+// Each has cache lines of its own, so that threads that poll do not disturb one another.
 typedef struct {
     _Alignas(128) atomic_int state;
 } Slice;
 
 typedef struct {
-    atomic_int members; // threads 0, ..., members - 1
-    bool leader_is_member;
-    ThreadWorkspace *leader_bench;
-    ProgressHook progress_hook;
-    Pass pass;
+    atomic_int count;   // threads 0, ..., count - 1 are the panel threads
+    bool main_computes; // the main thread is thread 0
+    ThreadWorkspace *main_workspace;
+    ProgressHook progress_hook; // set during a getrf
+    Pass pass;                  // the current one
     int pass_slices;
     Slice *slices;
+    LocalPivot *pivots; // by slice
 } PanelThreads;
 
-void panel_threads_init(PanelThreads *panel_threads, int threads, bool leader_is_member,
-                        ThreadWorkspace *leader_bench);
+// For a team of this many threads, of which none is a panel thread at first.
+void panel_threads_init(PanelThreads *panel_threads, int threads, bool main_computes,
+                        ThreadWorkspace *main_workspace);
 void panel_threads_destroy(PanelThreads *panel_threads);
-// For the leader: runs a pass in at most as many slices as there are members, to its end.
+// Called by the main thread. Runs a pass in `slices` slices, at most `count`, and waits for all.
 void panel_threads_run(PanelThreads *panel_threads, Pass pass, int slices);
-// For a member: runs a slice, if it is on offer.
-bool panel_threads_serve(PanelThreads *panel_threads, int slice, ThreadWorkspace *bench);
+// Polled by each panel thread. Runs that slice of the current pass, if no thread has started it.
+bool panel_threads_run_slice(PanelThreads *panel_threads, int slice, ThreadWorkspace *workspace);
 
-// Slice `slice` of `slices` nearly equal ones, cut at multiples of 8.
-Range slice_of(Range whole, int slice, int slices);
-
-// LU of a tall panel, on the CPU.
-
-enum { LEAF_WIDTH = 8 };
-
-typedef struct {
-    _Alignas(128) double magnitude;
-    int64_t row;
-} Candidate;
-
-// Runs an OP_GETRF, with the calling thread as the crew's leader. `candidates` has one entry per
-// thread, and `row` room for a row of the target.
-void factor_panel(PanelThreads *panel_threads, const Operation *operation, Candidate *candidates,
-                  double *row);
-
-// One pass over some rows of a leaf, which finishes column j - 1 and prepares column j:
-//   leaf(:, j - 1) *= scale;  leaf(:, j) -= leaf(:, 0 .. j - 1) × u;
-// then finds column j's first entry of largest magnitude. With j = leaf.columns it only scales.
-Candidate leaf_pass(View leaf, int64_t j, double scale, const double *u);
+// Called by the main thread. Runs an OP_GETRF to its end, and calls the hook between passes. It is
+// collective over the process column if the operation has a `pivot_search`.
+void panel_getrf(PanelThreads *panel_threads, const Operation *operation,
+                 ProgressHook progress_hook);

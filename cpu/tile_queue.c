@@ -3,24 +3,24 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 
 typedef struct {
     Operation operation;
     uint64_t serial;
-    uint64_t after[QUEUE_COUNT]; // how many tasks of each queue must have finished
+    uint64_t after[QUEUE_COUNT]; // how many operations of each queue must have finished
     Tiling tiling;
-    int bands, open_bands, running;
-    int64_t next_column[MAX_BANDS];
+    int bands, bands_left;          // in all, and with tiles that no thread has taken
+    int running;                    // tiles
+    int64_t next_column[MAX_BANDS]; // where each band's next tile starts
     Timing timing;
-} Task;
+} QueuedOperation;
 
 typedef struct {
     uint64_t submitted, collected;
     atomic_uint_least64_t finished;
-    uint64_t next_after[QUEUE_COUNT];
-    Task tasks[QUEUE_DEPTH];
-} TaskQueue;
+    uint64_t next_after[QUEUE_COUNT]; // `after` for the next operation to be submitted
+    QueuedOperation operations[QUEUE_DEPTH];
+} OperationRing;
 
 struct TileQueue {
     pthread_mutex_t lock;
@@ -28,9 +28,9 @@ struct TileQueue {
     atomic_uint_least64_t version;
     int threads, tiles_held;
     CpuClocks clocks;
-    double clocks_read;
+    double clocks_read; // when `clocks` was last brought up to date
     uint64_t serial;
-    TaskQueue queues[QUEUE_COUNT];
+    OperationRing queues[QUEUE_COUNT];
 };
 
 TileQueue *tile_queue_create(int threads) {
@@ -48,14 +48,14 @@ void tile_queue_destroy(TileQueue *tile_queue) {
     free(tile_queue);
 }
 
-static void announce(TileQueue *tile_queue) {
+static void wake_waiters(TileQueue *tile_queue) {
     tile_queue->version++;
     pthread_cond_broadcast(&tile_queue->changed);
 }
 
 void tile_queue_wake_all(TileQueue *tile_queue) {
     pthread_mutex_lock(&tile_queue->lock);
-    announce(tile_queue);
+    wake_waiters(tile_queue);
     pthread_mutex_unlock(&tile_queue->lock);
 }
 
@@ -63,8 +63,8 @@ uint64_t tile_queue_version(TileQueue *tile_queue) {
     return tile_queue->version;
 }
 
-void tile_queue_sleep(TileQueue *tile_queue, uint64_t version) {
-    // Most gaps are far shorter than waking a sleeping core takes.
+void tile_queue_wait(TileQueue *tile_queue, uint64_t version) {
+    // Poll first, since most waits are far shorter than it takes to wake a sleeping core.
     const double sleep_after = clock_seconds() + 0.002;
     for (int64_t times = 0; tile_queue->version == version && clock_seconds() < sleep_after;
          times++)
@@ -84,83 +84,84 @@ void tile_queue_order(TileQueue *tile_queue, Queue queue, Queue other, int posit
 
 void tile_queue_submit(TileQueue *tile_queue, Queue index, const Operation *operation,
                        Tiling tiling) {
-    TaskQueue *queue = &tile_queue->queues[index];
-    Task *task = &queue->tasks[queue->submitted % QUEUE_DEPTH];
-    task->operation = *operation;
-    task->serial = ++tile_queue->serial;
-    memcpy(task->after, queue->next_after, sizeof task->after);
-    task->tiling = tiling;
-    task->bands = task->open_bands = (int)divide_up(task->tiling.rows, task->tiling.band_rows);
-    memset(task->next_column, 0, task->bands * sizeof *task->next_column);
-    task->timing = (Timing){0};
+    OperationRing *queue = &tile_queue->queues[index];
+    QueuedOperation *queued = &queue->operations[queue->submitted % QUEUE_DEPTH];
+    queued->operation = *operation;
+    queued->serial = ++tile_queue->serial;
+    memcpy(queued->after, queue->next_after, sizeof queued->after);
+    queued->tiling = tiling;
+    queued->bands = queued->bands_left =
+        (int)divide_up(queued->tiling.rows, queued->tiling.band_rows);
+    memset(queued->next_column, 0, queued->bands * sizeof *queued->next_column);
+    queued->timing = (Timing){0};
 
     pthread_mutex_lock(&tile_queue->lock);
     queue->submitted++;
-    announce(tile_queue);
+    wake_waiters(tile_queue);
     pthread_mutex_unlock(&tile_queue->lock);
 }
 
 bool tile_queue_collect(TileQueue *tile_queue, Queue index, Timing *timing) {
-    TaskQueue *queue = &tile_queue->queues[index];
+    OperationRing *queue = &tile_queue->queues[index];
     if (queue->collected == queue->finished)
         return false;
-    *timing = queue->tasks[queue->collected++ % QUEUE_DEPTH].timing;
+    *timing = queue->operations[queue->collected++ % QUEUE_DEPTH].timing;
     return true;
 }
 
-static Task *first_task(TileQueue *tile_queue, Queue index) {
-    return &tile_queue->queues[index].tasks[tile_queue->queues[index].finished % QUEUE_DEPTH];
+static QueuedOperation *first_unfinished(TileQueue *tile_queue, Queue index) {
+    return &tile_queue->queues[index].operations[tile_queue->queues[index].finished % QUEUE_DEPTH];
 }
 
 static bool has_ready_tile(TileQueue *tile_queue, Queue index) {
     if (tile_queue->queues[index].finished == tile_queue->queues[index].submitted)
         return false;
-    const Task *task = first_task(tile_queue, index);
+    const QueuedOperation *queued = first_unfinished(tile_queue, index);
     for (Queue other = 0; other < QUEUE_COUNT; other++)
-        if (tile_queue->queues[other].finished < task->after[other])
+        if (tile_queue->queues[other].finished < queued->after[other])
             return false;
-    return task->open_bands > 0;
+    return queued->bands_left > 0;
 }
 
-// By priority, then by age. QUEUE_COUNT if there is none.
+// The ready queue with the best priority, and then the oldest operation; or QUEUE_COUNT.
 static Queue most_urgent_queue(TileQueue *tile_queue, int priority) {
     Queue best = QUEUE_COUNT;
     for (Queue queue = 0; queue < QUEUE_COUNT && queue_priority(queue) <= priority; queue++) {
         if (!has_ready_tile(tile_queue, queue))
             continue;
-        if (best == QUEUE_COUNT ||
-            first_task(tile_queue, queue)->serial < first_task(tile_queue, best)->serial)
+        if (best == QUEUE_COUNT || first_unfinished(tile_queue, queue)->serial <
+                                       first_unfinished(tile_queue, best)->serial)
             best = queue;
         priority = queue_priority(queue);
     }
     return best;
 }
 
-// A thread's last band is still in its cache. Failing that, its own, which it may have packed for
-// an earlier multiply; and failing that, the band with the most left.
-static int choose_band(const Task *task, const Tile *last) {
-    if (last->serial == task->serial && task->next_column[last->band] < task->tiling.columns)
+// The first choice is the thread's last band, which is still in its cache. The second is the band
+// of its own number, which it may have packed for an earlier gemm. The third has the most left.
+static int choose_band(const QueuedOperation *queued, const ThreadTile *last) {
+    if (last->serial == queued->serial && queued->next_column[last->band] < queued->tiling.columns)
         return last->band;
-    int best = last->thread % task->bands;
-    if (task->next_column[best] == 0)
+    int best = last->thread % queued->bands;
+    if (queued->next_column[best] == 0)
         return best;
-    for (int band = 0; band < task->bands; band++)
-        if (task->next_column[band] < task->next_column[best])
+    for (int band = 0; band < queued->bands; band++)
+        if (queued->next_column[band] < queued->next_column[best])
             best = band;
     return best;
 }
 
-static void cut_tile(Task *task, bool brief, Tile *tile) {
-    const Tiling *tiling = &task->tiling;
-    const int band = choose_band(task, tile);
+static void cut_tile(QueuedOperation *queued, bool brief, ThreadTile *tile) {
+    const Tiling *tiling = &queued->tiling;
+    const int band = choose_band(queued, tile);
     const int64_t width = brief ? tiling->brief_tile_columns : tiling->tile_columns;
     const Range rows = range_piece(band * tiling->band_rows, tiling->band_rows, tiling->rows);
-    const Range columns = range_piece(task->next_column[band], width, tiling->columns);
-    task->next_column[band] = columns.end;
-    task->open_bands -= columns.end == tiling->columns;
-    task->running++;
-    tile->operation = operation_tile(&task->operation, rows, columns);
-    tile->serial = task->serial;
+    const Range columns = range_piece(queued->next_column[band], width, tiling->columns);
+    queued->next_column[band] = columns.end;
+    queued->bands_left -= columns.end == tiling->columns;
+    queued->running++;
+    tile->operation = operation_tile(&queued->operation, rows, columns);
+    tile->serial = queued->serial;
     tile->band = band;
 }
 
@@ -180,34 +181,34 @@ CpuClocks tile_queue_clocks(TileQueue *tile_queue) {
     return clocks;
 }
 
-bool tile_queue_take(TileQueue *tile_queue, int priority, bool brief, Tile *tile) {
+bool tile_queue_take(TileQueue *tile_queue, int priority, bool brief, ThreadTile *tile) {
     pthread_mutex_lock(&tile_queue->lock);
     const Queue queue = most_urgent_queue(tile_queue, priority);
     if (queue != QUEUE_COUNT) {
         tile->queue = queue;
-        cut_tile(first_task(tile_queue, queue), brief, tile);
+        cut_tile(first_unfinished(tile_queue, queue), brief, tile);
         count_tiles_held(tile_queue, 1);
     }
     pthread_mutex_unlock(&tile_queue->lock);
     return queue != QUEUE_COUNT;
 }
 
-void tile_queue_give_back(TileQueue *tile_queue, const Tile *tile, Timing timing,
-                          double core_seconds) {
+void tile_queue_finish(TileQueue *tile_queue, const ThreadTile *tile, Timing timing,
+                       double core_seconds) {
     pthread_mutex_lock(&tile_queue->lock);
     count_tiles_held(tile_queue, -1);
     if (core_seconds >= 0) {
         tile_queue->clocks.watched += timing.busy / tile_queue->threads;
         tile_queue->clocks.preempted += (timing.busy - core_seconds) / tile_queue->threads;
     }
-    Task *task = first_task(tile_queue, tile->queue);
-    if (task->timing.begin == 0 || timing.begin < task->timing.begin)
-        task->timing.begin = timing.begin;
-    task->timing.end = timing.end;
-    task->timing.busy += timing.busy / tile_queue->threads;
-    if (--task->running == 0 && task->open_bands == 0) {
+    QueuedOperation *queued = first_unfinished(tile_queue, tile->queue);
+    if (queued->timing.begin == 0 || timing.begin < queued->timing.begin)
+        queued->timing.begin = timing.begin;
+    queued->timing.end = timing.end;
+    queued->timing.busy += timing.busy / tile_queue->threads;
+    if (--queued->running == 0 && queued->bands_left == 0) {
         tile_queue->queues[tile->queue].finished++;
-        announce(tile_queue);
+        wake_waiters(tile_queue);
     }
     pthread_mutex_unlock(&tile_queue->lock);
 }

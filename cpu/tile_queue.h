@@ -6,32 +6,35 @@
 
 typedef struct TileQueue TileQueue;
 
+// The tile that one thread is running, or ran last.
 typedef struct {
     Operation operation;
     Queue queue;
-    uint64_t serial; // of the whole operation, from 1
+    uint64_t serial; // of the whole operation, counted from 1 in the order of submission
     int band;
-    int thread; // that takes it
-} Tile;
+    int thread;
+} ThreadTile;
 
 TileQueue *tile_queue_create(int threads);
 void tile_queue_destroy(TileQueue *tile_queue);
 
-// As in Device, for the main thread.
+// These implement Device's `submit`, `order` and `collect`. Only the main thread calls them.
 void tile_queue_submit(TileQueue *tile_queue, Queue index, const Operation *operation,
                        Tiling tiling);
 void tile_queue_order(TileQueue *tile_queue, Queue queue, Queue other, int position);
 bool tile_queue_collect(TileQueue *tile_queue, Queue index, Timing *timing);
 
-// Replaces the thread's last tile with the most urgent ready one of at least this priority,
-// staying in the same band if it can.
-bool tile_queue_take(TileQueue *tile_queue, int priority, bool brief, Tile *tile);
-// `core_seconds` is the thread's time on its core, or negative if that was not measured.
-void tile_queue_give_back(TileQueue *tile_queue, const Tile *tile, Timing timing,
-                          double core_seconds);
+// Replaces `tile`, the thread's last, with the most urgent ready one, in the same band if it can.
+// Returns false if no queue with a priority number up to `priority` has one.
+bool tile_queue_take(TileQueue *tile_queue, int priority, bool brief, ThreadTile *tile);
+// Reports that a tile has run. `core_seconds` is the thread's CPU time in it, or negative if that
+// was not measured.
+void tile_queue_finish(TileQueue *tile_queue, const ThreadTile *tile, Timing timing,
+                       double core_seconds);
 CpuClocks tile_queue_clocks(TileQueue *tile_queue);
 
-// Grows whenever there may be something new to do.
+// A counter that grows whenever there may be new work. A thread reads it, looks for a tile, and
+// if it finds none waits for the counter to change. tile_queue_wake_all changes it.
 uint64_t tile_queue_version(TileQueue *tile_queue);
+void tile_queue_wait(TileQueue *tile_queue, uint64_t version);
 void tile_queue_wake_all(TileQueue *tile_queue);
-void tile_queue_sleep(TileQueue *tile_queue, uint64_t version);

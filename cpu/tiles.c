@@ -1,27 +1,48 @@
-// How an operation is cut into tiles, and which kernel runs each.
 #include "tiles.h"
 
-// The BLAS packs both operands of every tile, which is cheap only for about 1000 each way.
-enum { MULTIPLY_BAND = 2048, MULTIPLY_TILE = 1536, NARROWEST_TILE = 128 };
-// Bands of whole strips, for each of hetlin's kernels.
+// The BLAS packs both operands of every tile, which is cheap only from about 1000 × 1000.
+enum { GEMM_BAND = 2048, GEMM_TILE = 1536, NARROWEST_TILE = 128 };
+// A multiple of BAND_UNIT rows is a whole number of strips for every micro-kernel.
 enum { BAND_UNIT = 3 * MAX_MICRO_ROWS, SHORTEST_BAND = 300 };
-// Under 5 ms on a core of 50 GF/s.
+// A brief tile takes under 5 ms on a core of 50 GF/s.
 static const double BRIEF_FLOPS = 2e8;
+
+void workspace_init(ThreadWorkspace *workspace, const Blas *blas, const MicroKernel *kernel) {
+    *workspace = (ThreadWorkspace){.blas = blas};
+    if (kernel)
+        packer_init(&workspace->packer, kernel);
+}
+
+void workspace_touch(ThreadWorkspace *workspace) {
+    if (workspace->packer.kernel)
+        packer_touch(&workspace->packer);
+    blas_enter_thread(workspace->blas);
+}
+
+void workspace_destroy(ThreadWorkspace *workspace) {
+    packer_destroy(&workspace->packer);
+}
+
+// Whether hetlin's own kernel can do this gemm.
+static bool can_pack(const ThreadWorkspace *workspace, View target, View right) {
+    return workspace->packer.kernel && !target.by_columns && !right.by_columns &&
+           target.columns > 1 && right.rows > 0;
+}
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most) {
     return larger(smaller(value, most), least);
 }
 
-// The size of equal pieces of at most `most`, in whole strips.
+// Cuts `length` into equal pieces of at most `most`. Returns their size, rounded up to strips.
 static int64_t even_piece(int64_t length, int64_t most, Format format) {
     return round_up(divide_up(length, divide_up(length, most)), strip_unit(format));
 }
 
-static void tile_multiply(Tiling *tiling, const Operation *multiply, const ThreadWorkspace *bench,
-                          int threads) {
-    const int64_t depth = larger(multiply->left.columns, 1);
-    const Format format = multiply->target.format;
-    if (can_pack(bench, multiply->target, multiply->right)) {
+static void tile_gemm(Tiling *tiling, const Operation *gemm, const ThreadWorkspace *workspace,
+                      int threads) {
+    const int64_t depth = larger(gemm->left.columns, 1);
+    const Format format = gemm->target.format;
+    if (can_pack(workspace, gemm->target, gemm->right)) {
         // A band for each thread, if that leaves it enough rows to pay for packing U.
         const int64_t tallest = PACKED_LEFT_ELEMENTS / larger(depth, 192) / BAND_UNIT * BAND_UNIT;
         const int64_t wanted = larger(tiling->rows / SHORTEST_BAND, 1);
@@ -29,25 +50,24 @@ static void tile_multiply(Tiling *tiling, const Operation *multiply, const Threa
             round_up(divide_up(tiling->rows, larger(tallest, BAND_UNIT)), smaller(threads, wanted));
         tiling->band_rows = round_up(divide_up(tiling->rows, bands), BAND_UNIT);
         tiling->tile_columns = tiling->brief_tile_columns =
-            packed_block_columns(&bench->packer, format, depth);
+            packed_block_columns(&workspace->packer, format, depth);
         return;
     }
-    // Small multiplies still give every thread a band.
-    const int64_t band = clamp(tiling->rows / threads, NARROWEST_TILE, MULTIPLY_BAND);
+    // Even a small gemm gives every thread a band.
+    const int64_t band = clamp(tiling->rows / threads, NARROWEST_TILE, GEMM_BAND);
     tiling->band_rows = even_piece(tiling->rows, band, format);
-    tiling->tile_columns = even_piece(tiling->columns, MULTIPLY_TILE, format);
+    tiling->tile_columns = even_piece(tiling->columns, GEMM_TILE, format);
     const int64_t brief = (int64_t)(BRIEF_FLOPS / (2.0 * tiling->band_rows * depth));
-    tiling->brief_tile_columns =
-        even_piece(tiling->columns, clamp(brief, 32, MULTIPLY_TILE), format);
+    tiling->brief_tile_columns = even_piece(tiling->columns, clamp(brief, 32, GEMM_TILE), format);
 }
 
-Tiling tiling_for(const Operation *operation, const ThreadWorkspace *bench, int threads) {
+Tiling tiling_for(const Operation *operation, const ThreadWorkspace *workspace, int threads) {
     const bool moves = operation->kind == OP_MOVE_ROWS;
     const int64_t rows = moves ? operation_moved_rows(operation) : operation->target.rows;
     const int64_t columns = operation->target.columns;
     Tiling tiling = {rows, columns, rows, columns, columns};
     if (operation->kind == OP_GEMM && columns > 1) {
-        tile_multiply(&tiling, operation, bench, threads);
+        tile_gemm(&tiling, operation, workspace, threads);
     } else if (operation->kind == OP_TRSM) {
         tiling.tile_columns =
             even_piece(columns, clamp(columns / threads, 32, 256), operation->target.format);
@@ -65,7 +85,7 @@ Tiling tiling_for(const Operation *operation, const ThreadWorkspace *bench, int 
     return tiling;
 }
 
-// Rows of a matrix that a list picks from, or that are counted off.
+// Restricts one side of an OP_MOVE_ROWS to these entries of its list, or rows if it has no list.
 static void cut_listed_rows(View *matrix, View *list, Range rows) {
     if (list->data)
         *list = view_columns(*list, rows);
@@ -106,7 +126,36 @@ Operation operation_tile(const Operation *operation, Range rows, Range columns) 
     return tile;
 }
 
-void run_tile(ThreadWorkspace *bench, const Operation *tile, uint64_t tag) {
+static void gemm_tile(ThreadWorkspace *workspace, View target, View left, View right,
+                      uint64_t tag) {
+    const MicroKernel *kernel = workspace->packer.kernel;
+    if (kernel && can_pack(workspace, target, right) &&
+        round_up(left.rows, kernel->rows) * left.columns <= PACKED_LEFT_ELEMENTS)
+        packed_gemm(&workspace->packer, target, left, right, tag);
+    else
+        blas_gemm(workspace->blas, target, left, right);
+}
+
+// Recursion turns nearly all the work into gemms, and runs about twice as fast as dtrsm.
+void trsm_tile(ThreadWorkspace *workspace, View target, View triangle, bool divides) {
+    const bool is_leaf = target.rows <= LEAF_WIDTH;
+    if (!target.by_columns && workspace->packer.kernel && target.rows <= PACKED_DEPTH) {
+        packed_trsm(&workspace->packer, target, triangle, divides);
+    } else if (target.by_columns || (is_leaf && (target.format != FP64 || divides))) {
+        blas_trsm(workspace->blas, target, triangle, divides);
+    } else if (is_leaf) {
+        leaf_trsm(target, triangle);
+    } else {
+        const Range upper = {0, round_up(target.rows / 2, LEAF_WIDTH)};
+        const Range lower = {upper.end, target.rows};
+        trsm_tile(workspace, view_rows(target, upper), view_block(triangle, upper, upper), divides);
+        gemm_tile(workspace, view_rows(target, lower), view_block(triangle, lower, upper),
+                  view_rows(target, upper), 0);
+        trsm_tile(workspace, view_rows(target, lower), view_block(triangle, lower, lower), divides);
+    }
+}
+
+void run_tile(ThreadWorkspace *workspace, const Operation *tile, uint64_t tag) {
     switch (tile->kind) {
     case OP_COPY:
         copy_tile(tile->target, tile->source);
@@ -127,81 +176,15 @@ void run_tile(ThreadWorkspace *bench, const Operation *tile, uint64_t tag) {
         move_rows_tile(tile);
         break;
     case OP_TRSM:
-        trsm_tile(bench, tile->target, tile->left, tile->divides);
+        trsm_tile(workspace, tile->target, tile->left, tile->divides);
         break;
     case OP_TRSV:
-        blas_trsv(bench->blas, tile->target, tile->left);
+        blas_trsv(workspace->blas, tile->target, tile->left);
         break;
     case OP_GEMM:
-        gemm_tile(bench, tile->target, tile->left, tile->right, tag);
+        gemm_tile(workspace, tile->target, tile->left, tile->right, tag);
         break;
     default:
         abort(); // the rest are never queued on the CPU
-    }
-}
-
-// A tile's multiply and triangular solve, by hetlin's kernel where the bench has one.
-
-enum { LEAF_ROWS = 8 };
-
-void workspace_init(ThreadWorkspace *bench, const Blas *blas, const MicroKernel *kernel) {
-    *bench = (ThreadWorkspace){.blas = blas};
-    if (kernel)
-        packer_init(&bench->packer, kernel);
-}
-
-void workspace_touch(ThreadWorkspace *bench) {
-    if (bench->packer.kernel)
-        packer_touch(&bench->packer);
-    blas_enter_thread(bench->blas);
-}
-
-void workspace_destroy(ThreadWorkspace *bench) {
-    packer_destroy(&bench->packer);
-}
-
-bool can_pack(const ThreadWorkspace *bench, View target, View right) {
-    return bench->packer.kernel && !target.by_columns && !right.by_columns && target.columns > 1 &&
-           right.rows > 0;
-}
-
-void gemm_tile(ThreadWorkspace *bench, View target, View left, View right, uint64_t tag) {
-    const MicroKernel *kernel = bench->packer.kernel;
-    if (kernel && can_pack(bench, target, right) &&
-        round_up(left.rows, kernel->rows) * left.columns <= PACKED_LEFT_ELEMENTS)
-        packed_gemm(&bench->packer, target, left, right, tag);
-    else
-        blas_gemm(bench->blas, target, left, right);
-}
-
-// Forward substitution with a unit triangle, on a target in FP64 stored by rows.
-FOR_EACH_VECTOR_WIDTH static void substitute(View target, View triangle) {
-    for (int64_t i = 1; i < target.rows; i++) {
-        double *restrict row = view_at(target, i, 0);
-        for (int64_t k = 0; k < i; k++) {
-            const double *restrict solved = view_at(target, k, 0);
-            const double factor = *view_at(triangle, i, k);
-            for (int64_t j = 0; j < target.columns; j++)
-                row[j] -= factor * solved[j];
-        }
-    }
-}
-
-// Recursion turns nearly all of it into multiplies, and runs about twice as fast as dtrsm.
-void trsm_tile(ThreadWorkspace *bench, View target, View triangle, bool divides) {
-    const bool is_leaf = target.rows <= LEAF_ROWS;
-    if (!target.by_columns && bench->packer.kernel && target.rows <= PACKED_DEPTH) {
-        packed_trsm(&bench->packer, target, triangle, divides);
-    } else if (target.by_columns || (is_leaf && (target.format != FP64 || divides))) {
-        blas_trsm(bench->blas, target, triangle, divides);
-    } else if (is_leaf) {
-        substitute(target, triangle);
-    } else {
-        const Range upper = {0, round_up(target.rows / 2, LEAF_ROWS)};
-        const Range lower = {upper.end, target.rows};
-        trsm_tile(bench, view_rows(target, upper), view_block(triangle, upper, upper), divides);
-        gemm_tile(bench, view_rows(target, lower), view_block(triangle, lower, upper),
-                  view_rows(target, upper), 0);
-        trsm_tile(bench, view_rows(target, lower), view_block(triangle, lower, lower), divides);
     }
 }

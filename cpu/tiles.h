@@ -1,44 +1,37 @@
-// What one thread does to one tile.
+// How an operation is cut into tiles, and how one thread runs one tile.
 #pragma once
 
 #include "blas.h"
-#include "hetlin/vectors.h"
 #include "packed.h"
 
-// A thread's own tools.
+// What one thread computes with: its copy of the BLAS, and its buffers for packed operands.
 typedef struct {
     const Blas *blas;
-    Packer packer; // with no kernel, the BLAS does its work
+    Packer packer; // if it has no kernel, the BLAS does all the work
 } ThreadWorkspace;
 
-void workspace_init(ThreadWorkspace *bench, const Blas *blas, const MicroKernel *kernel);
-// For the thread that will use it: puts its buffers, and the BLAS's, in that thread's memory.
-void workspace_touch(ThreadWorkspace *bench);
-void workspace_destroy(ThreadWorkspace *bench);
+// `kernel` may be NULL. The caller ends it with workspace_destroy.
+void workspace_init(ThreadWorkspace *workspace, const Blas *blas, const MicroKernel *kernel);
+// Call it on the thread that will use the workspace, so that its buffers, and those of the BLAS,
+// are placed in that thread's NUMA node.
+void workspace_touch(ThreadWorkspace *workspace);
+void workspace_destroy(ThreadWorkspace *workspace);
 
-// An operation's rows are cut into bands, and each band is worked through from left to right.
+// An operation's rows are cut into bands, and each band into tiles, taken from left to right.
 typedef struct {
-    int64_t rows, columns; // of the whole; for OP_MOVE_ROWS, `rows` counts the list
+    int64_t rows, columns; // of the whole target; for OP_MOVE_ROWS, `rows` counts the list
     int64_t band_rows;
-    int64_t tile_columns, brief_tile_columns;
+    int64_t tile_columns;
+    int64_t brief_tile_columns; // for a thread that must be free again in a few milliseconds
 } Tiling;
 
 enum { MAX_BANDS = 256 };
 
-// For a team whose benches are all like this one.
-Tiling tiling_for(const Operation *operation, const ThreadWorkspace *bench, int threads);
-// The same operation on a part of its target.
+// The tiling for this many threads, whose workspaces all have the same kernel as this one.
+Tiling tiling_for(const Operation *operation, const ThreadWorkspace *workspace, int threads);
+// The operation, restricted to this block of its target.
 Operation operation_tile(const Operation *operation, Range rows, Range columns);
-// Tiles with one `tag`, unless it is 0, have the same left operand.
-void run_tile(ThreadWorkspace *bench, const Operation *tile, uint64_t tag);
-
-void copy_tile(View target, View source);
-void move_rows_tile(const Operation *move);
-void round_tile(View target, View source);
-void generate_tile(View target, View row_states, View column_jumps);
-void weigh_tile(const Operation *weigh);
-void generated_product_tile(const Operation *product);
-void gemm_tile(ThreadWorkspace *bench, View target, View left, View right, uint64_t tag);
-void trsm_tile(ThreadWorkspace *bench, View target, View triangle, bool divides);
-// Whether gemm_tile would use the bench's own kernel.
-bool can_pack(const ThreadWorkspace *bench, View target, View right);
+// Runs a tile to its end. Gemm tiles with the same nonzero `tag` must have the same left operand.
+void run_tile(ThreadWorkspace *workspace, const Operation *tile, uint64_t tag);
+// target = L^-1 target, as OP_TRSM defines it.
+void trsm_tile(ThreadWorkspace *workspace, View target, View triangle, bool divides);

@@ -1,6 +1,7 @@
-// The kernels that only move or make data.
-#include "../tiles.h"
+// The kernels that pass once over their data: copies, row moves, generation, rounding and row sums.
 #include "hetlin/generator.h"
+#include "hetlin/vectors.h"
+#include "kernels.h"
 
 #define INLINED static inline __attribute__((always_inline))
 
@@ -24,8 +25,8 @@ INLINED void transpose_square(char *to, int64_t to_pitch, const char *from, int6
         TRANSPOSE_SQUARE(NarrowQuad);
 }
 
-// Both by rows: target(i, j) = source(j, i). The strips are narrow enough for their source rows to
-// stay in the first cache. The processor cannot foresee where the next row of either lies.
+// target(i, j) = source(j, i), both stored by rows. The strips are narrow enough for their source
+// rows to stay in the level-1 cache. The hardware does not prefetch across rows, so this does.
 INLINED void transpose_elements(View target, View source, int64_t size) {
     enum { STRIP = 32, ROWS_AHEAD = 8, BYTES_AHEAD = 128 };
     char *restrict to = target.data;
@@ -141,8 +142,7 @@ FOR_EACH_VECTOR_WIDTH void round_tile(View target, View source) {
         round_lines(target, source, TF32);
 }
 
-// The guard's row sums. Its lanes are one vector of sums.
-
+// ABFT's row sums. The lanes are the elements of one vector register.
 static inline __attribute__((always_inline)) void
 weigh_row(double *lanes, const void *row, const double *weights, Range columns, Format format) {
     double sums[WEIGHING_LANES] = {0}, magnitudes[WEIGHING_LANES] = {0};

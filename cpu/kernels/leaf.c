@@ -1,10 +1,10 @@
-// The panel's innermost loop: scaling, update and pivot search in one pass over memory.
-#include "../panel.h"
+// The base cases of the recursive getrf and trsm.
+#include "hetlin/vectors.h"
+#include "kernels.h"
 
 #include <math.h>
-#include <string.h>
 
-// Rows at a time: few enough to stay in registers or the first cache between the loops below.
+// Rows at a time: few enough to stay in registers or the level-1 cache between the loops below.
 enum { CHUNK = 64 };
 
 // Magnitudes order as their bits do, with NaN on top, and an integer maximum vectorises.
@@ -30,7 +30,7 @@ update_chunk(double *leaf, int64_t stride, int64_t rows, int64_t j, const double
     return largest;
 }
 
-FOR_EACH_VECTOR_WIDTH Candidate leaf_pass(View leaf, int64_t j, double scale, const double *u) {
+FOR_EACH_VECTOR_WIDTH LocalPivot leaf_pass(View leaf, int64_t j, double scale, const double *u) {
     int64_t largest = -1, best_chunk = 0;
     for (int64_t first = 0; first < leaf.rows; first += CHUNK) {
         double *chunk = view_at(leaf, first, 0);
@@ -47,9 +47,36 @@ FOR_EACH_VECTOR_WIDTH Candidate leaf_pass(View leaf, int64_t j, double scale, co
         }
     }
     if (largest < 0)
-        return (Candidate){.magnitude = -1};
+        return (LocalPivot){.magnitude = -1};
     int64_t row = best_chunk;
     while (magnitude_bits(*view_at(leaf, row, j)) != largest)
         row++;
-    return (Candidate){.magnitude = fabs(*view_at(leaf, row, j)), .row = row};
+    return (LocalPivot){.magnitude = fabs(*view_at(leaf, row, j)), .row = row};
+}
+
+FOR_EACH_VECTOR_WIDTH void leaf_getrf_nopiv(View leaf) {
+    for (int64_t k = 0; k < leaf.columns; k++) {
+        float *restrict multipliers = view_address(leaf, 0, k);
+        const float pivot = multipliers[k];
+        for (int64_t i = k + 1; i < leaf.rows; i++)
+            multipliers[i] /= pivot;
+        for (int64_t j = k + 1; j < leaf.columns; j++) {
+            float *restrict column = view_address(leaf, 0, j);
+            const float u = column[k];
+            for (int64_t i = k + 1; i < leaf.rows; i++)
+                column[i] -= multipliers[i] * u;
+        }
+    }
+}
+
+FOR_EACH_VECTOR_WIDTH void leaf_trsm(View target, View triangle) {
+    for (int64_t i = 1; i < target.rows; i++) {
+        double *restrict row = view_at(target, i, 0);
+        for (int64_t k = 0; k < i; k++) {
+            const double *restrict solved = view_at(target, k, 0);
+            const double factor = *view_at(triangle, i, k);
+            for (int64_t j = 0; j < target.columns; j++)
+                row[j] -= factor * solved[j];
+        }
+    }
 }

@@ -28,7 +28,8 @@ extern const MicroKernel FP32_TWIN(KERNEL);
 #define ROLLED _Pragma("GCC unroll 1")
 #define INLINED TARGET static inline __attribute__((always_inline))
 
-// Left to itself, GCC starts on the next row early, and copies or spills the sums.
+// The FMA is in assembly because GCC otherwise starts on the next row early, and copies or spills
+// the sums.
 #ifdef TARGET
 #define ADD_PRODUCT(sum, a, b)                                                                     \
     __asm__ volatile(FUSED_ADD " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
@@ -37,7 +38,7 @@ extern const MicroKernel FP32_TWIN(KERNEL);
 #define ADD_PRODUCT(sum, a, b) ((sum) += (a) * (b))
 #endif
 
-// Hides the sum from GCC, which would keep a register for each multiple of the step.
+// pointer += step, hidden from GCC, which would keep a register for each multiple of the step.
 #define ADVANCE(pointer, step) __asm__("" : "=r"(pointer) : "0"((pointer) + (step)))
 
 typedef Real Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Real)), may_alias));
@@ -45,7 +46,7 @@ enum { COLUMNS = VECTOR_BYTES / sizeof(Real) * VECTORS, CACHE_LINE = 64 / sizeof
 enum { PREFETCH_STEPS = 8, GROUP = 4 };
 
 // clang-format off
-// Adds `steps` outer products. Both operands come from the second cache.
+// Adds `steps` outer products. Both operands come from the level-2 cache.
 INLINED void add_products(Vector sums[ROWS][VECTORS], const Real **left, const Real **right,
                           int64_t steps) {
     UNROLLED for (int64_t i = 0; i < steps * ROWS; i += CACHE_LINE)
@@ -66,7 +67,7 @@ INLINED void add_products(Vector sums[ROWS][VECTORS], const Real **left, const R
     ADVANCE(*right, steps * COLUMNS);
 }
 
-TARGET static void multiply(int64_t depth, const void *packed_left, const void *packed_right,
+TARGET static void gemm(int64_t depth, const void *packed_left, const void *packed_right,
                             Block c, const void *next_left) {
     const Real *left = packed_left, *right = packed_right, *upcoming = next_left;
     Real *target = c.data;
@@ -75,7 +76,7 @@ TARGET static void multiply(int64_t depth, const void *packed_left, const void *
         UNROLLED for (int v = 0; v < VECTORS; v++)
             sums[i][v] = (Vector){0};
     }
-    // c comes from memory. Asked for all at once, it would hold up the operands' loads.
+    // c comes from memory. It is prefetched a row at a time, so as not to delay the operands' loads.
     const Real *row = target;
     ROLLED for (int i = 0; i < ROWS && depth >= GROUP; i++, depth -= GROUP) {
         UNROLLED for (int j = 0; j < COLUMNS; j += CACHE_LINE)
@@ -99,7 +100,7 @@ TARGET static void multiply(int64_t depth, const void *packed_left, const void *
     }
 }
 
-TARGET static void substitute(const void *square, void *x, bool divides) {
+TARGET static void trsm(const void *square, void *x, bool divides) {
     const Real *triangle = square;
     Vector *rows = x;
     UNROLLED for (int v = 0; v < VECTORS; v++) {
@@ -120,8 +121,8 @@ TARGET static void pack_left(int64_t depth, const void *strip, int64_t stride, v
     const Real *from = strip;
     Real *packed = room;
     for (int64_t k = 0; k < depth; k++) {
-        __builtin_prefetch(from + k * stride + ROWS + larger(ROWS, CACHE_LINE) -
-                           1); // for later strips
+        // The first prefetch is for later strips.
+        __builtin_prefetch(from + k * stride + ROWS + larger(ROWS, CACHE_LINE) - 1);
         __builtin_prefetch(packed + (k + 4 * (int64_t)PREFETCH_STEPS) * ROWS, 1);
         memcpy(packed + k * ROWS, from + k * stride, ROWS * sizeof *from);
     }
@@ -156,6 +157,5 @@ TARGET static void unpack_row(int64_t length, void *whole, const void *room, int
         row[j] = packed[j];
 }
 
-const MicroKernel DEFINED_KERNEL = {NAME,          ROWS,     COLUMNS,    sizeof(Real),
-                                    TWIN,          multiply, substitute, pack_left,
-                                    pack_any_left, pack_row, unpack_row};
+const MicroKernel DEFINED_KERNEL = {NAME, ROWS,      COLUMNS,       sizeof(Real), TWIN,      gemm,
+                                    trsm, pack_left, pack_any_left, pack_row,     unpack_row};

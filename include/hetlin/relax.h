@@ -7,7 +7,7 @@
 
 enum { SPINS_BEFORE_YIELDING = 64 };
 
-// For the body of a polling loop that has failed this many times in a row.
+// Call it in a polling loop, with the number of polls in a row that have found nothing.
 static inline void relax(int64_t times) {
     if (times >= SPINS_BEFORE_YIELDING)
         sched_yield();

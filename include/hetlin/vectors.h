@@ -2,7 +2,7 @@
 #pragma once
 
 // Compiles a function for each level of x86-64: with AVX-512, with AVX2 and FMA, and with neither.
-#if defined(__SANITIZE_THREAD__) // the choice is made before that sanitizer has started
+#if defined(__SANITIZE_THREAD__) // the loader would choose a clone before the sanitizer starts
 #define FOR_EACH_VECTOR_WIDTH
 #elif defined(__x86_64__) && __GNUC__ >= 12
 #define FOR_EACH_VECTOR_WIDTH                                                                      \

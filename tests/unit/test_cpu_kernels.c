@@ -1,5 +1,6 @@
 // Each micro-kernel that this CPU runs, against plain loops, at every edge size.
-#include "../../cpu/panel.h"
+#include "../../cpu/packed.h"
+#include "hetlin/cpu.h"
 #include "hetlin/generator.h"
 
 #include <setjmp.h>
@@ -55,8 +56,8 @@ static double less_product(View target, View left, View right, int64_t i, int64_
     return entry;
 }
 
-static void check_multiply(Packer *packer, Format format, int64_t m, int64_t n, int64_t depth,
-                           bool by_columns) {
+static void check_gemm(Packer *packer, Format format, int64_t m, int64_t n, int64_t depth,
+                       bool by_columns) {
     const View got = random_in(format, m, n, false, 1), wanted = random_in(format, m, n, false, 1);
     const View left = random_in(format, m, depth, by_columns, 2),
                right = random_in(format, depth, n, false, 3);
@@ -74,7 +75,7 @@ static void check_multiply(Packer *packer, Format format, int64_t m, int64_t n, 
     free(right.data);
 }
 
-static void check_solve(Packer *packer, Format format, int64_t m, int64_t n, bool divides) {
+static void check_trsm(Packer *packer, Format format, int64_t m, int64_t n, bool divides) {
     const View got = random_in(format, m, n, false, 4), wanted = random_in(format, m, n, false, 4);
     const View triangle = random_in(format, m, m, !divides, 5);
     for (int64_t i = 0; i < m; i++) {
@@ -102,17 +103,17 @@ static void keep_operands_apart(Packer *packer) {
     View lefts[COUNT];
     for (int i = 0; i < COUNT; i++)
         lefts[i] = random_matrix(heights[i], DEPTH, true, 7 + i);
-    Packer forgetful;
-    packer_init(&forgetful, packer->kernel);
+    Packer untagged;
+    packer_init(&untagged, packer->kernel);
     for (int turn = 0; turn < 3 * COUNT * COUNT * COUNT; turn++) {
         const int i = turn / 3 >> 2 * (turn % 3) & 3; // the digits of every triple
         const View got = random_matrix(heights[i], 2, false, 1);
         const View wanted = random_matrix(heights[i], 2, false, 1);
         packed_gemm(packer, got, lefts[i], right, 1 + i);
-        packed_gemm(&forgetful, wanted, lefts[i], right, 0);
+        packed_gemm(&untagged, wanted, lefts[i], right, 0);
         assert_close(got, wanted, 0);
     }
-    packer_destroy(&forgetful);
+    packer_destroy(&untagged);
     for (int i = 0; i < COUNT; i++)
         free(lefts[i].data);
     free(right.data);
@@ -133,38 +134,38 @@ static void for_each_kernel(void (*check)(Packer *)) {
     }
 }
 
-static void multiply_at_every_edge(Packer *packer) {
+static void gemm_at_every_edge(Packer *packer) {
     for (Format format = FP64; format <= FP32; format++) {
         for (int64_t m = 1; m <= 2 * (int64_t)MAX_MICRO_ROWS + 1; m++)
             for (int64_t n = 1; n <= 4 * strip_unit(format) + 2; n++)
-                check_multiply(packer, format, m, n, 1 + (m + n) % 19, (m + n) % 3 != 0);
+                check_gemm(packer, format, m, n, 1 + (m + n) % 19, (m + n) % 3 != 0);
         // Several blocks of columns, and several layers.
-        check_multiply(packer, format, 29, 46 * strip_unit(format) - 4, 256, true);
-        check_multiply(packer, format, 50, 333, PACKED_DEPTH + 1, true);
-        check_multiply(packer, format, 13, 70, 1031, false);
+        check_gemm(packer, format, 29, 46 * strip_unit(format) - 4, 256, true);
+        check_gemm(packer, format, 50, 333, PACKED_DEPTH + 1, true);
+        check_gemm(packer, format, 13, 70, 1031, false);
     }
 }
 
-static void solve_at_every_edge(Packer *packer) {
+static void trsm_at_every_edge(Packer *packer) {
     for (Format format = FP64; format <= FP32; format++) {
         for (int64_t m = 1; m <= 3 * (int64_t)MAX_MICRO_ROWS + 1; m++)
             for (int64_t n = 1; n <= 2 * strip_unit(format) + 1; n++) {
-                check_solve(packer, format, m, n, false);
-                check_solve(packer, format, m, n, true);
+                check_trsm(packer, format, m, n, false);
+                check_trsm(packer, format, m, n, true);
             }
-        check_solve(packer, format, PACKED_DEPTH, 300, false);
-        check_solve(packer, format, 191, 1100, format == FP32);
+        check_trsm(packer, format, PACKED_DEPTH, 300, false);
+        check_trsm(packer, format, 191, 1100, format == FP32);
     }
 }
 
-static void multiplies_match_plain_loops(void **state) {
+static void gemm_matches_plain_loops(void **state) {
     (void)state;
-    for_each_kernel(multiply_at_every_edge);
+    for_each_kernel(gemm_at_every_edge);
 }
 
-static void solves_match_plain_loops(void **state) {
+static void trsm_matches_plain_loops(void **state) {
     (void)state;
-    for_each_kernel(solve_at_every_edge);
+    for_each_kernel(trsm_at_every_edge);
 }
 
 static void kept_operands_are_never_stale(void **state) {
@@ -204,8 +205,8 @@ static void a_leaf_pass_takes_the_first_of_equals(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(multiplies_match_plain_loops),
-        cmocka_unit_test(solves_match_plain_loops),
+        cmocka_unit_test(gemm_matches_plain_loops),
+        cmocka_unit_test(trsm_matches_plain_loops),
         cmocka_unit_test(kept_operands_are_never_stale),
         cmocka_unit_test(a_leaf_pass_scales_updates_and_finds_the_largest),
         cmocka_unit_test(a_leaf_pass_takes_the_first_of_equals),

@@ -1,5 +1,5 @@
 // Rounding to the narrow formats, against bit patterns that follow from their definitions.
-#include "../../cpu/tiles.h"
+#include "../../cpu/kernels/kernels.h"
 
 #include <setjmp.h>
 
