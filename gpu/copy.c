@@ -1,3 +1,5 @@
+// Pins host memory in pieces that the driver accepts, and copies to and from it. CUDA refuses a
+// copy that spans two pieces, so one copy may take several calls.
 #include "plugin.h"
 
 #include <inttypes.h>
@@ -6,8 +8,8 @@
 // Driver 580 refuses 512 GiB in one call, though it takes more than that in several.
 static const int64_t LARGEST_PIECE = (int64_t)64 << 30;
 
-// A piece this small is refused for some other reason than its size. And each copy searches the
-// pieces, so they must stay few.
+// A refused piece is tried again at half the size. A small piece is refused for some other cause,
+// though, and each copy searches the pieces, so they must stay few.
 static bool is_worth_halving(int64_t piece_bytes, int64_t range_bytes) {
     enum { SMALL_PIECE = 1 << 20, MANY_PIECES = 256 };
     return piece_bytes > larger(SMALL_PIECE, range_bytes / MANY_PIECES);
@@ -62,7 +64,7 @@ bool pins_add(Pins *pins, void *memory, int64_t bytes, Error *why) {
         return true;
     Error later;
     if (!unregister_from(pins, first, memory, &later))
-        elaborate(why, "; then %s", later.text);
+        error_append(why, "; then %s", later.text);
     return false;
 }
 
@@ -72,11 +74,8 @@ bool pins_remove(Pins *pins, const void *memory, Error *why) {
            (pins->count < count || fail(why, "no pinned range starts at %p", memory));
 }
 
-void pins_destroy(Pins *pins) {
-    free(pins->pieces);
-}
-
-int64_t pins_bytes_left(const Pins *pins, const void *address) {
+// The bytes from this address to the end of its piece, or INT64_MAX if it is in none.
+static int64_t pins_bytes_left(const Pins *pins, const void *address) {
     for (int i = 0; i < pins->count; i++) {
         const uintptr_t offset = (uintptr_t)address - (uintptr_t)pins->pieces[i].start;
         if (offset < (uintptr_t)pins->pieces[i].bytes)

@@ -1,3 +1,4 @@
+// getrf of a panel in FP64, by cuSOLVER.
 #include "plugin.h"
 
 #include <inttypes.h>
@@ -6,7 +7,8 @@
 // The alignment of cudaMalloc, which cuSOLVER may take for granted in a workspace.
 enum { WORKSPACE_ALIGNMENT = 256 };
 
-// One that is outgrown stays until the end, since a factorization in flight may be using it.
+// A workspace that is outgrown stays until the GPU is closed, since a getrf in flight may be using
+// it.
 struct HostWorkspace {
     HostWorkspace *outgrown;
     size_t bytes;
@@ -15,72 +17,75 @@ struct HostWorkspace {
 
 typedef struct {
     size_t on_gpu, on_host;
-} Needs;
+} WorkspaceBytes;
 
-static void grow_host_workspace(Cusolver *solver, size_t bytes) {
+static void grow_host_workspace(Cusolver *cusolver, size_t bytes) {
     HostWorkspace *grown = new_array(1, sizeof *grown + bytes);
-    grown->outgrown = solver->host_workspace;
+    grown->outgrown = cusolver->host_workspace;
     grown->bytes = bytes;
-    solver->host_workspace = grown;
+    cusolver->host_workspace = grown;
 }
 
-bool solver_create(Cusolver *solver, cudaStream_t stream, Error *why) {
+bool cusolver_create(Cusolver *cusolver, cudaStream_t stream, Error *why) {
     enum { FIRST_HOST_BYTES = 1 << 20 };
-    grow_host_workspace(solver, FIRST_HOST_BYTES);
-    return CALL(why, cudaMalloc((void **)&solver->zero_pivot, sizeof *solver->zero_pivot)) &&
-           CALL(why, cusolverDnCreate(&solver->handle)) &&
-           CALL(why, cusolverDnSetStream(solver->handle, stream)) &&
-           CALL(why, cusolverDnCreateParams(&solver->parameters));
+    grow_host_workspace(cusolver, FIRST_HOST_BYTES);
+    return CALL(why, cudaMalloc((void **)&cusolver->zero_pivot, sizeof *cusolver->zero_pivot)) &&
+           CALL(why, cusolverDnCreate(&cusolver->handle)) &&
+           CALL(why, cusolverDnSetStream(cusolver->handle, stream)) &&
+           CALL(why, cusolverDnCreateParams(&cusolver->parameters));
 }
 
-bool solver_destroy(Cusolver *solver, Error *why) {
-    while (solver->host_workspace) {
-        HostWorkspace *workspace = solver->host_workspace;
-        solver->host_workspace = workspace->outgrown;
+bool cusolver_destroy(Cusolver *cusolver, Error *why) {
+    while (cusolver->host_workspace) {
+        HostWorkspace *workspace = cusolver->host_workspace;
+        cusolver->host_workspace = workspace->outgrown;
         free(workspace);
     }
-    return (!solver->parameters || CALL(why, cusolverDnDestroyParams(solver->parameters))) &&
-           (!solver->handle || CALL(why, cusolverDnDestroy(solver->handle))) &&
-           CALL(why, cudaFree(solver->zero_pivot));
+    return (!cusolver->parameters || CALL(why, cusolverDnDestroyParams(cusolver->parameters))) &&
+           (!cusolver->handle || CALL(why, cusolverDnDestroy(cusolver->handle))) &&
+           CALL(why, cudaFree(cusolver->zero_pivot));
 }
 
-static bool ask_needs(const Cusolver *solver, View panel, Needs *needs, Error *why) {
-    return CALL(why, cusolverDnXgetrf_bufferSize(
-                         solver->handle, solver->parameters, panel.rows, panel.columns, CUDA_R_64F,
-                         panel.data, panel.stride, CUDA_R_64F, &needs->on_gpu, &needs->on_host));
+static bool query_workspace(const Cusolver *cusolver, View panel, WorkspaceBytes *needs,
+                            Error *why) {
+    return CALL(why,
+                cusolverDnXgetrf_bufferSize(cusolver->handle, cusolver->parameters, panel.rows,
+                                            panel.columns, CUDA_R_64F, panel.data, panel.stride,
+                                            CUDA_R_64F, &needs->on_gpu, &needs->on_host));
 }
 
-bool solver_prepare(Cusolver *solver, int64_t rows, int64_t columns, int64_t *bytes, Error *why) {
+bool cusolver_prepare(Cusolver *cusolver, int64_t rows, int64_t columns, int64_t *bytes,
+                      Error *why) {
     const View shape = view_padded((View){.by_columns = true, .place = GPU}, rows, columns);
-    Needs needs;
-    if (!ask_needs(solver, shape, &needs, why))
+    WorkspaceBytes needs;
+    if (!query_workspace(cusolver, shape, &needs, why))
         return false;
-    if (needs.on_host > solver->host_workspace->bytes)
-        grow_host_workspace(solver, 2 * needs.on_host);
+    if (needs.on_host > cusolver->host_workspace->bytes)
+        grow_host_workspace(cusolver, 2 * needs.on_host);
     *bytes = round_up((int64_t)needs.on_gpu, WORKSPACE_ALIGNMENT) + WORKSPACE_ALIGNMENT;
     return true;
 }
 
-bool solver_factor(const Cusolver *solver, const Operation *factor, Error *why) {
-    const View panel = factor->target;
-    if (!panel.by_columns || view_column_step(factor->target_rows) != 1)
+bool cusolver_getrf(const Cusolver *cusolver, const Operation *getrf, Error *why) {
+    const View panel = getrf->target;
+    if (!panel.by_columns || view_column_step(getrf->target_rows) != 1)
         return fail(why, "cuSOLVER needs a panel stored by columns, and pivots with no gaps");
-    Needs needs;
-    if (!ask_needs(solver, panel, &needs, why))
+    WorkspaceBytes needs;
+    if (!query_workspace(cusolver, panel, &needs, why))
         return false;
 
-    char *workspace = factor->source.data;
+    char *workspace = getrf->source.data;
     const int64_t skipped = (int64_t)(-(uintptr_t)workspace % WORKSPACE_ALIGNMENT);
-    const int64_t usable = view_bytes(factor->source) - skipped;
-    HostWorkspace *host = solver->host_workspace;
+    const int64_t usable = view_bytes(getrf->source) - skipped;
+    HostWorkspace *host = cusolver->host_workspace;
     if ((int64_t)needs.on_gpu > usable || needs.on_host > host->bytes)
         return fail(why,
                     "cusolverDnXgetrf needs %zu bytes on the GPU and %zu on the host for a "
                     "%" PRId64 " x %" PRId64 " panel, and has %" PRId64 " and %zu",
                     needs.on_gpu, needs.on_host, panel.rows, panel.columns, usable, host->bytes);
     return CALL(why,
-                cusolverDnXgetrf(solver->handle, solver->parameters, panel.rows, panel.columns,
-                                 CUDA_R_64F, panel.data, panel.stride, factor->target_rows.data,
+                cusolverDnXgetrf(cusolver->handle, cusolver->parameters, panel.rows, panel.columns,
+                                 CUDA_R_64F, panel.data, panel.stride, getrf->target_rows.data,
                                  CUDA_R_64F, workspace + skipped, needs.on_gpu, host->memory,
-                                 needs.on_host, solver->zero_pivot));
+                                 needs.on_host, cusolver->zero_pivot));
 }

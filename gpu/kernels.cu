@@ -1,4 +1,4 @@
-// Keep this file C: the simulator compiles it, and runs it one thread at a time.
+// hetlin's own CUDA kernels. Keep this file valid C: tests/cudasim compiles it for the host.
 #include "kernels.h"
 
 #include "hetlin/generator.h"
@@ -37,7 +37,7 @@ static __device__ void store(Elements matrix, int64_t i, int64_t j, uint64_t bit
         ((uint32_t *)matrix.data)[offset_of(matrix, i, j)] = (uint32_t)bits;
 }
 
-// The value is one that the format has, unless that is FP32.
+// The value must be rounded to the matrix's format already.
 static __device__ void store_number(Elements matrix, int64_t i, int64_t j, float value) {
     if (matrix.format == BF16 || matrix.format == FP16)
         ((uint16_t *)matrix.data)[offset_of(matrix, i, j)] = half_bits(matrix.format, value);
@@ -66,7 +66,7 @@ KERNEL void generate_kernel(Generation job) {
         }
 }
 
-// A warp's threads all read the same column's jump and x, so it is arithmetic alone.
+// A warp's threads all read the same column's jump and x, so memory does not limit its speed.
 KERNEL void generated_product_kernel(GeneratedProduct job) {
     const int64_t i = own_row();
     if (i >= job.matrix.rows)
@@ -161,7 +161,7 @@ KERNEL void leaf_kernel(Leaf job) {
                 i > j ? columns[j][i] / columns[j][j] : columns[j][i];
 }
 
-KERNEL void weigh_kernel(Weighing job) {
+KERNEL void weigh_kernel(RowSums job) {
     const int64_t i = own_row(), lanes = blockDim.x;
     if (i >= job.rows)
         return;

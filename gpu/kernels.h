@@ -40,25 +40,25 @@ typedef struct {
     List target_rows, source_rows;
 } RowMove;
 
-// A thread takes a row. The generation's target is the product's one column.
+// matrix.target = G x, where G is the generated matrix. A thread takes one row of G.
 typedef struct {
     Generation matrix;
     Elements x;
 } GeneratedProduct;
 
-// Rows are contiguous in both.
+// For OP_ROUND. Rows are contiguous in both matrices.
 typedef struct {
     int64_t rows, columns;
     Elements target, source;
     float scale;
 } Rounding;
 
-// As in OP_WEIGH. A block is as many threads across as there are lanes.
+// For OP_WEIGH. A block has one thread across for each lane.
 typedef struct {
     int64_t rows, columns, offset;
     Elements target, matrix, weights;
     List starts;
-} Weighing;
+} RowSums;
 
 // For OP_STRICT_LOWER, and for OP_DIVIDE, whose source is the square with the divisors.
 typedef struct {
@@ -75,7 +75,7 @@ typedef struct {
 KERNEL void strict_lower_kernel(Elementwise job);
 KERNEL void divide_kernel(Elementwise job);
 KERNEL void leaf_kernel(Leaf job);
-KERNEL void weigh_kernel(Weighing job);
+KERNEL void weigh_kernel(RowSums job);
 KERNEL void generate_kernel(Generation job);
 KERNEL void generated_product_kernel(GeneratedProduct job);
 KERNEL void round_kernel(Rounding job);

@@ -1,3 +1,4 @@
+// Launches hetlin's own kernels: the arguments and the grid for each operation.
 #include "kernels.h"
 #include "plugin.h"
 
@@ -5,11 +6,11 @@ enum { BLOCK_THREADS = 256, WARP_THREADS = 32, GRID_Y_LIMIT = 65535 };
 
 typedef struct {
     dim3 grid, block;
-} Shape;
+} LaunchShape;
 
 // Neighbouring threads take neighbouring addresses. Where rows are contiguous, a row gets a warp
 // or more. Otherwise it gets one thread, so that a warp runs down a column.
-static Shape shape_of(int64_t rows, int64_t columns, bool contiguous_rows) {
+static LaunchShape shape_of(int64_t rows, int64_t columns, bool contiguous_rows) {
     const int64_t wanted =
         larger(smaller(columns, WARP_THREADS), divide_up(columns, COLUMNS_PER_THREAD));
     int64_t across = 1;
@@ -17,11 +18,12 @@ static Shape shape_of(int64_t rows, int64_t columns, bool contiguous_rows) {
         across *= 2;
     const int64_t down = BLOCK_THREADS / across;
     const int64_t column_blocks = divide_up(columns, across * COLUMNS_PER_THREAD);
-    return (Shape){.grid = {divide_up(rows, down), smaller(column_blocks, GRID_Y_LIMIT), 1},
-                   .block = {across, down, 1}};
+    return (LaunchShape){.grid = {divide_up(rows, down), smaller(column_blocks, GRID_Y_LIMIT), 1},
+                         .block = {across, down, 1}};
 }
 
-static bool launch(const void *kernel, void *job, Shape shape, cudaStream_t stream, Error *why) {
+static bool launch(const void *kernel, void *job, LaunchShape shape, cudaStream_t stream,
+                   Error *why) {
     enum { NO_SHARED_MEMORY = 0 };
     void *arguments[] = {job};
     return CALL(why, cudaLaunchKernel(kernel, shape.grid, shape.block, arguments, NO_SHARED_MEMORY,
@@ -47,33 +49,33 @@ static Generation generation_of(const Operation *operation) {
     };
 }
 
-bool launch_generate(cudaStream_t stream, const Operation *generate, Error *why) {
+static bool launch_generate(cudaStream_t stream, const Operation *generate, Error *why) {
     Generation job = generation_of(generate);
-    const Shape shape = shape_of(job.rows, job.columns, !generate->target.by_columns);
+    const LaunchShape shape = shape_of(job.rows, job.columns, !generate->target.by_columns);
     return launch((const void *)generate_kernel, &job, shape, stream, why);
 }
 
-bool launch_generated_product(cudaStream_t stream, const Operation *product, Error *why) {
+static bool launch_generated_product(cudaStream_t stream, const Operation *product, Error *why) {
     GeneratedProduct job = {generation_of(product), elements_of(product->source)};
-    const Shape shape = shape_of(job.matrix.rows, 1, false);
+    const LaunchShape shape = shape_of(job.matrix.rows, 1, false);
     return launch((const void *)generated_product_kernel, &job, shape, stream, why);
 }
 
-bool launch_weigh(cudaStream_t stream, const Operation *weigh, Error *why) {
+static bool launch_weigh(cudaStream_t stream, const Operation *weigh, Error *why) {
     enum { DOWN = BLOCK_THREADS / WEIGHING_LANES };
-    Weighing job = {weigh->left.rows,
-                    weigh->left.columns,
-                    weigh->offset,
-                    elements_of(weigh->target),
-                    elements_of(weigh->left),
-                    elements_of(weigh->right),
-                    list_in_row(weigh->source_rows, 0)};
-    const Shape shape = {.grid = {divide_up(job.rows, DOWN), 1, 1},
-                         .block = {WEIGHING_LANES, DOWN, 1}};
+    RowSums job = {weigh->left.rows,
+                   weigh->left.columns,
+                   weigh->offset,
+                   elements_of(weigh->target),
+                   elements_of(weigh->left),
+                   elements_of(weigh->right),
+                   list_in_row(weigh->source_rows, 0)};
+    const LaunchShape shape = {.grid = {divide_up(job.rows, DOWN), 1, 1},
+                               .block = {WEIGHING_LANES, DOWN, 1}};
     return launch((const void *)weigh_kernel, &job, shape, stream, why);
 }
 
-bool launch_round(cudaStream_t stream, View target, View source, Error *why) {
+static bool launch_round(cudaStream_t stream, View target, View source, Error *why) {
     if (target.by_columns)
         return launch_round(stream, view_transposed(target), view_transposed(source), why);
     Rounding job = {target.rows, target.columns, elements_of(target), elements_of(source),
@@ -88,20 +90,63 @@ static bool launch_elementwise(const void *kernel, View target, View source, cud
     return launch(kernel, &job, shape_of(job.rows, job.columns, !target.by_columns), stream, why);
 }
 
-bool launch_strict_lower(cudaStream_t stream, View target, View source, Error *why) {
-    return launch_elementwise((const void *)strict_lower_kernel, target, source, stream, why);
-}
-
-bool launch_divide(cudaStream_t stream, View target, View square, Error *why) {
-    return launch_elementwise((const void *)divide_kernel, target, square, stream, why);
-}
-
-bool launch_leaf(cudaStream_t stream, View square, Error *why) {
+static bool launch_leaf(cudaStream_t stream, View square, Error *why) {
     if (square.rows != square.columns || square.rows > GPU_LEAF)
         return fail(why, "without pivots the GPU factors only squares of order up to %d", GPU_LEAF);
     Leaf job = {(int)square.rows, elements_of(square)};
-    const Shape shape = {.grid = {1, 1, 1}, .block = {GPU_LEAF, BLOCK_THREADS / GPU_LEAF, 1}};
+    const LaunchShape shape = {.grid = {1, 1, 1}, .block = {GPU_LEAF, BLOCK_THREADS / GPU_LEAF, 1}};
     return launch((const void *)leaf_kernel, &job, shape, stream, why);
+}
+
+static bool launch_move_rows(cudaStream_t stream, const Operation *move, Error *why) {
+    RowMove job = {
+        .rows = operation_moved_rows(move),
+        .columns = move->target.columns,
+        .target = elements_of(move->target),
+        .source = elements_of(move->source),
+        .target_rows = list_in_row(move->target_rows, 0),
+        .source_rows = list_in_row(move->source_rows, 0),
+    };
+    if (job.rows == 0) // an empty grid is an error
+        return true;
+    const bool contiguous_rows = !move->target.by_columns && !move->source.by_columns;
+    const LaunchShape shape = shape_of(job.rows, job.columns, contiguous_rows);
+    return launch((const void *)move_rows_kernel, &job, shape, stream, why);
+}
+
+// A copy is a row move with no lists. Its rows are made the contiguous lines.
+static bool launch_copy(cudaStream_t stream, View target, View source, Error *why) {
+    const Operation move = target.by_columns
+                               ? op_copy(view_transposed(target), view_transposed(source))
+                               : op_copy(target, source);
+    return launch_move_rows(stream, &move, why);
+}
+
+bool launch_operation(cudaStream_t stream, const Operation *operation, Error *why) {
+    const View target = operation->target, source = operation->source;
+    switch (operation->kind) {
+    case OP_COPY:
+        return launch_copy(stream, target, source, why);
+    case OP_MOVE_ROWS:
+        return launch_move_rows(stream, operation, why);
+    case OP_GENERATE:
+        return launch_generate(stream, operation, why);
+    case OP_GENERATED_PRODUCT:
+        return launch_generated_product(stream, operation, why);
+    case OP_WEIGH:
+        return launch_weigh(stream, operation, why);
+    case OP_ROUND:
+        return launch_round(stream, target, source, why);
+    case OP_STRICT_LOWER:
+        return launch_elementwise((const void *)strict_lower_kernel, target, source, stream, why);
+    case OP_DIVIDE:
+        return launch_elementwise((const void *)divide_kernel, target, operation->left, stream,
+                                  why);
+    case OP_GETRF:
+        return launch_leaf(stream, target, why);
+    default:
+        return fail(why, "the GPU has no operation '%s'", operation_name(operation->kind));
+    }
 }
 
 // Asking about a kernel loads it.
@@ -116,20 +161,4 @@ bool load_own_kernels(Error *why) {
         if (!CALL(why, cudaFuncGetAttributes(&attributes, kernels[i])))
             return false;
     return true;
-}
-
-bool launch_move_rows(cudaStream_t stream, const Operation *move, Error *why) {
-    RowMove job = {
-        .rows = operation_moved_rows(move),
-        .columns = move->target.columns,
-        .target = elements_of(move->target),
-        .source = elements_of(move->source),
-        .target_rows = list_in_row(move->target_rows, 0),
-        .source_rows = list_in_row(move->source_rows, 0),
-    };
-    if (job.rows == 0) // an empty grid is an error
-        return true;
-    const bool contiguous_rows = !move->target.by_columns && !move->source.by_columns;
-    const Shape shape = shape_of(job.rows, job.columns, contiguous_rows);
-    return launch((const void *)move_rows_kernel, &job, shape, stream, why);
 }

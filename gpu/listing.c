@@ -1,10 +1,11 @@
+// Lists the GPUs, with their peak rates, and reads the versions of NVIDIA's software.
 #include "plugin.h"
 
 #include <ctype.h>
 
-// On tensor cores where those are faster, with sums in FP32. A narrow format needs them: FP16 has
-// had them since compute capability 7.0, and TF32 and BF16 since 8.0. The last row that applies
-// wins.
+// Flops in each cycle of one multiprocessor, by precision. They are on tensor cores where those are
+// faster, with sums in FP32. A narrow format needs them: FP16 has had them since compute
+// capability 7.0, and TF32 and BF16 since 8.0. The last row that applies wins.
 static const struct {
     int capability;    // and later ones
     const char *model; // if set, only this product of that very capability
@@ -30,7 +31,7 @@ static const struct {
     {120, "GeForce", {4, 256, 256, 512, 512}},
 };
 
-// An H200 is no H20.
+// Matches whole words, so that "H20" does not match an H200.
 static bool is_product(const char *model, const char *product) {
     const char *found = strstr(model, product);
     return found && !isalnum((unsigned char)found[strlen(product)]);
@@ -47,7 +48,7 @@ double flops_per_cycle(const char *model, int capability, Format precision) {
 
 void prepare_environment(void) {
     enum { UNLESS_SET, ALWAYS };
-    // Emulation replaces FP64 arithmetic without a word, and can still pass the residual.
+    // Emulation replaces FP64 arithmetic silently, and can still pass the residual.
     setenv("CUBLAS_EMULATE_DOUBLE_PRECISION", "0", ALWAYS);
     setenv("CUBLAS_EMULATE_SINGLE_PRECISION", "0", ALWAYS);
     // It would decide, in place of --precision, whether FP32 is multiplied as TF32.
@@ -57,7 +58,7 @@ void prepare_environment(void) {
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "16", UNLESS_SET);
 }
 
-// CUDA counts 1000 major + 10 minor.
+// A CUDA version is 1000 major + 10 minor.
 static int major_of(int version) {
     return version / 1000;
 }
@@ -81,8 +82,8 @@ static MemoryKind memory_kind(const struct cudaDeviceProp *chip) {
     return chip->pageableMemoryAccessUsesHostPageTables ? MEMORY_COHERENT : MEMORY_SEPARATE;
 }
 
-// There is none where the driver manages the memory itself (CDMM), and CUDA before 12.2 cannot
-// tell.
+// Coherent memory has no NUMA node where the driver manages the memory itself (CDMM), and CUDA
+// before 12.2 cannot tell.
 static bool find_numa_node(int index, GpuIdentity *gpu, Error *why) {
     gpu->numa_node = NO_NUMA_NODE;
 #if CUDART_VERSION >= 12020
@@ -128,9 +129,9 @@ static int explain_driver(Error *why) {
         fail(why, "no NVIDIA driver is installed");
         return NONE_GRANTED;
     }
-    elaborate(why, "; the driver supports CUDA %d.%d and the plug-in was built with CUDA %d.%d",
-              major_of(driver), minor_of(driver), major_of(CUDART_VERSION),
-              minor_of(CUDART_VERSION));
+    error_append(why, "; the driver supports CUDA %d.%d and the plug-in was built with CUDA %d.%d",
+                 major_of(driver), minor_of(driver), major_of(CUDART_VERSION),
+                 minor_of(CUDART_VERSION));
     return UNUSABLE;
 }
 

@@ -1,3 +1,4 @@
+// One stream for each queue, and the events that order and time its operations.
 #include "plugin.h"
 
 #include <math.h>
@@ -27,24 +28,24 @@ double coverage_add(Coverage *coverage, Interval added) {
 static bool create_stream(Stream *stream, int priority, Error *why) {
     if (!CALL(why, cudaStreamCreateWithPriority(&stream->handle, cudaStreamNonBlocking, priority)))
         return false;
-    for (Flight *flight = stream->ring; flight < stream->ring + QUEUE_DEPTH; flight++)
-        if (!CALL(why, cudaEventCreate(&flight->begin)) ||
-            !CALL(why, cudaEventCreate(&flight->end)))
+    for (PendingOperation *pending = stream->ring; pending < stream->ring + QUEUE_DEPTH; pending++)
+        if (!CALL(why, cudaEventCreate(&pending->begin)) ||
+            !CALL(why, cudaEventCreate(&pending->end)))
             return false;
     return true;
 }
 
 bool streams_create(Streams *streams, Error *why) {
-    int idlest, keenest; // in CUDA too, lower numbers win
-    if (!CALL(why, cudaDeviceGetStreamPriorityRange(&idlest, &keenest)))
+    int least, greatest; // as with queue_priority(), a lower number is more urgent
+    if (!CALL(why, cudaDeviceGetStreamPriorityRange(&least, &greatest)))
         return false;
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++) {
         const int priority =
-            keenest + (idlest - keenest) * queue_priority(queue) / (PRIORITY_COUNT - 1);
+            greatest + (least - greatest) * queue_priority(queue) / (PRIORITY_COUNT - 1);
         if (!create_stream(&streams->of[queue], priority, why))
             return false;
     }
-    return CALL(why, cudaEventCreate(&streams->anchor));
+    return CALL(why, cudaEventCreate(&streams->reference));
 }
 
 static bool destroy_event(cudaEvent_t event, Error *why) {
@@ -52,14 +53,14 @@ static bool destroy_event(cudaEvent_t event, Error *why) {
 }
 
 static bool destroy_stream(Stream *stream, Error *why) {
-    for (Flight *flight = stream->ring; flight < stream->ring + QUEUE_DEPTH; flight++)
-        if (!destroy_event(flight->begin, why) || !destroy_event(flight->end, why))
+    for (PendingOperation *pending = stream->ring; pending < stream->ring + QUEUE_DEPTH; pending++)
+        if (!destroy_event(pending->begin, why) || !destroy_event(pending->end, why))
             return false;
     return !stream->handle || CALL(why, cudaStreamDestroy(stream->handle));
 }
 
 bool streams_destroy(Streams *streams, Error *why) {
-    if (!destroy_event(streams->anchor, why))
+    if (!destroy_event(streams->reference, why))
         return false;
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
         if (!destroy_stream(&streams->of[queue], why))
@@ -68,14 +69,14 @@ bool streams_destroy(Streams *streams, Error *why) {
 }
 
 bool streams_start_clock(Streams *streams, Error *why) {
-    if (!CALL(why, cudaEventRecord(streams->anchor, streams->of[QUEUE_PANEL].handle)) ||
+    if (!CALL(why, cudaEventRecord(streams->reference, streams->of[QUEUE_PANEL].handle)) ||
         !CALL(why, cudaDeviceSynchronize()))
         return false;
     streams->host_offset = clock_seconds();
     return true;
 }
 
-static Flight *flight_at(Stream *stream, int position) {
+static PendingOperation *pending_at(Stream *stream, int position) {
     return &stream->ring[(stream->oldest + position) % QUEUE_DEPTH];
 }
 
@@ -83,65 +84,65 @@ bool streams_begin(Streams *streams, Queue queue, bool in_update, Error *why) {
     Stream *stream = &streams->of[queue];
     if (stream->count == QUEUE_DEPTH)
         return fail(why, "the GPU's %s queue is full", queue_name(queue));
-    Flight *flight = flight_at(stream, stream->count);
-    flight->in_update = in_update;
-    flight->submitted = clock_seconds();
-    return CALL(why, cudaEventRecord(flight->begin, stream->handle));
+    PendingOperation *pending = pending_at(stream, stream->count);
+    pending->in_update = in_update;
+    pending->submitted = clock_seconds();
+    return CALL(why, cudaEventRecord(pending->begin, stream->handle));
 }
 
 bool streams_end(Streams *streams, Queue queue, Error *why) {
     Stream *stream = &streams->of[queue];
-    const Flight *flight = flight_at(stream, stream->count++);
-    return CALL(why, cudaEventRecord(flight->end, stream->handle));
+    const PendingOperation *pending = pending_at(stream, stream->count++);
+    return CALL(why, cudaEventRecord(pending->end, stream->handle));
 }
 
 bool streams_order(Streams *streams, Queue queue, Queue other, int position, Error *why) {
     if (position < 0 || position >= streams->of[other].count)
         return fail(why, "the GPU's %s queue has no operation %d to wait for", queue_name(other),
                     position);
-    const Flight *awaited = flight_at(&streams->of[other], position);
+    const PendingOperation *awaited = pending_at(&streams->of[other], position);
     return CALL(why,
                 cudaStreamWaitEvent(streams->of[queue].handle, awaited->end, cudaEventWaitDefault));
 }
 
-// When a finished operation ran, on the GPU's clock. Its end event becomes the anchor, and the old
-// anchor takes that event's place in the ring.
-static bool measure(Streams *streams, Flight *flight, Interval *ran, Error *why) {
-    float since_anchor, duration; // in milliseconds; the first is negative if operations overlap
-    if (!CALL(why, cudaEventElapsedTime(&since_anchor, streams->anchor, flight->end)) ||
-        !CALL(why, cudaEventElapsedTime(&duration, flight->begin, flight->end)))
+// Finds when a finished operation ran, on the GPU's clock. Its end event becomes the reference,
+// and the old reference takes that event's place in the ring.
+static bool measure(Streams *streams, PendingOperation *pending, Interval *ran, Error *why) {
+    float since_reference, duration; // in milliseconds; the first is negative if operations overlap
+    if (!CALL(why, cudaEventElapsedTime(&since_reference, streams->reference, pending->end)) ||
+        !CALL(why, cudaEventElapsedTime(&duration, pending->begin, pending->end)))
         return false;
-    ran->end = streams->anchor_seconds + 1e-3 * since_anchor;
+    ran->end = streams->reference_seconds + 1e-3 * since_reference;
     ran->begin = ran->end - 1e-3 * duration;
 
-    cudaEvent_t spare = streams->anchor;
-    streams->anchor = flight->end;
-    streams->anchor_seconds = ran->end;
-    flight->end = spare;
+    cudaEvent_t spare = streams->reference;
+    streams->reference = pending->end;
+    streams->reference_seconds = ran->end;
+    pending->end = spare;
     return true;
 }
 
-// The two clocks drift apart. No operation begins before it is submitted or ends after it is
-// collected, so the least change that restores both keeps them in step.
-static void correct_drift(Streams *streams, const Flight *flight, Interval ran) {
-    const double least = flight->submitted - ran.begin, most = clock_seconds() - ran.end;
+// The host's clock and the GPU's drift apart. No operation begins before it is submitted or ends
+// after it is collected, so the offset is moved by the least that makes both true.
+static void correct_drift(Streams *streams, const PendingOperation *pending, Interval ran) {
+    const double least = pending->submitted - ran.begin, most = clock_seconds() - ran.end;
     streams->host_offset = fmin(fmax(streams->host_offset, least), most);
 }
 
 Poll streams_collect(Streams *streams, Queue queue, Timing *timing, Error *why) {
     Stream *stream = &streams->of[queue];
-    Flight *flight = flight_at(stream, 0);
-    const cudaError_t state = cudaEventQuery(flight->end);
+    PendingOperation *pending = pending_at(stream, 0);
+    const cudaError_t state = cudaEventQuery(pending->end);
     if (state == cudaErrorNotReady)
         return STILL_RUNNING;
     Interval ran;
-    if (!runtime_succeeded(state, "cudaEventQuery", why) || !measure(streams, flight, &ran, why))
+    if (!runtime_succeeded(state, "cudaEventQuery", why) || !measure(streams, pending, &ran, why))
         return POLL_FAILED;
-    correct_drift(streams, flight, ran);
+    correct_drift(streams, pending, ran);
     *timing = (Timing){
         .begin = ran.begin + streams->host_offset,
         .end = ran.end + streams->host_offset,
-        .busy = flight->in_update ? coverage_add(&streams->multiplied, ran) : ran.end - ran.begin,
+        .busy = pending->in_update ? coverage_add(&streams->update_time, ran) : ran.end - ran.begin,
     };
     stream->oldest = (stream->oldest + 1) % QUEUE_DEPTH;
     stream->count--;

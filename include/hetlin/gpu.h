@@ -9,8 +9,9 @@ enum { GPU_PLUGIN_ABI = 4, MAX_GPUS = 64, NO_NUMA_NODE = -1 };
 // How a GPU's memory is related to the host's.
 typedef enum {
     MEMORY_SEPARATE,
-    MEMORY_COHERENT,   // its own, but Linux may count it as a NUMA node of the host: GH200, GB200
-    MEMORY_INTEGRATED, // the host's: Jetson, DGX Spark
+    MEMORY_COHERENT,   // the GPU's own, but Linux may count it as a NUMA node of the host: GH200,
+                       // GB200
+    MEMORY_INTEGRATED, // shared with the host: Jetson, DGX Spark
 } MemoryKind;
 
 static inline const char *memory_kind_name(MemoryKind kind) {
@@ -18,8 +19,8 @@ static inline const char *memory_kind_name(MemoryKind kind) {
     return names[kind];
 }
 
-// What a process leaves free, of its part of a GPU's memory, for kernels that load later and for
-// their stacks.
+// How much of its part of a GPU's memory a process leaves free, for kernels that load later and
+// for their stacks.
 static inline int64_t gpu_margin(int64_t memory_bytes) {
     enum { LARGEST_MARGIN = 512 << 20, PARTS_OF_MEMORY = 16 };
     return smaller(memory_bytes / PARTS_OF_MEMORY, LARGEST_MARGIN);
@@ -31,7 +32,7 @@ typedef struct {
     char pci_address[24]; // domain:bus:device.function, in hexadecimal
     int64_t memory_bytes;
     MemoryKind memory_kind;
-    int numa_node; // that coherent memory is, or NO_NUMA_NODE
+    int numa_node; // the node as which Linux shows coherent memory, or NO_NUMA_NODE
     int multiprocessors;
     // Flop/s at each precision, from the chip's attributes; 0 for a format that it lacks.
     double nominal_rates[PRECISION_COUNT];
@@ -47,11 +48,13 @@ typedef struct GpuDevice GpuDevice;
 struct GpuDevice {
     Device device;
     GpuSoftware software;
-    // One sharer's part of the free memory, less its margin. Page cache does not count as free.
+    // The free memory, divided among the `sharers` ranks that use this GPU, less gpu_margin().
+    // Page cache does not count as free.
     int64_t (*free_bytes)(GpuDevice *gpu, int sharers);
     // Registers host memory in place, so that copies of it are asynchronous. The range may be of
     // any size, and after a failure none of it is pinned.
     bool (*pin)(GpuDevice *gpu, void *memory, int64_t bytes, Error *why);
+    // Takes the start of a pinned range. Call it before the memory is freed.
     void (*unpin)(GpuDevice *gpu, void *memory);
     // Tells NVIDIA's profilers that a test's timed part begins or ends.
     void (*mark_timed)(GpuDevice *gpu, bool begins);
@@ -61,10 +64,11 @@ struct GpuDevice {
 
 typedef struct {
     int abi;
-    bool simulated;
-    // The GPUs that this process may use, in `gpus[MAX_GPUS]`. Returns how many; or, with the
-    // reason, 0 if it was granted none and -1 if what it was granted cannot be used.
+    bool simulated; // it was built over the CUDA simulator, so its speeds mean nothing
+    // Lists the GPUs that this process may use in `gpus[MAX_GPUS]`, and returns how many. It
+    // returns 0 if there are none and -1 if they cannot be used, and then says why.
     int (*list)(GpuIdentity *gpus, Error *why);
-    // NULL, with the reason, if the GPU cannot be used. Later failures go to the handler.
+    // Opens one of the listed GPUs, or returns NULL and says why. Later failures go to the handler.
+    // The caller ends it with the device's `close`.
     GpuDevice *(*open)(int index, FailureHandler on_failure, Error *why);
 } GpuPlugin;

@@ -52,18 +52,14 @@ static void add_strip_product(View c, double alpha, View a, View b, bool backwar
     }
 }
 
-static Range piece(int64_t first, int64_t size, int64_t end) {
-    return (Range){first, smaller(first + size, end)};
-}
-
-void add_product(View c, double alpha, View a, View b) {
+void reference_gemm(View c, double alpha, View a, View b) {
     const bool backward = settings()->sums_backward;
     for (int64_t j = 0; j < c.columns; j += BLOCK_COLUMNS)
         for (int64_t k = 0; k < a.columns; k += STRIP_DEPTH)
             for (int64_t i = 0; i < c.rows; i += STRIP_ROWS) {
-                const Range rows = piece(i, STRIP_ROWS, c.rows);
-                const Range columns = piece(j, BLOCK_COLUMNS, c.columns);
-                const Range inner = piece(k, STRIP_DEPTH, a.columns);
+                const Range rows = range_piece(i, STRIP_ROWS, c.rows);
+                const Range columns = range_piece(j, BLOCK_COLUMNS, c.columns);
+                const Range inner = range_piece(k, STRIP_DEPTH, a.columns);
                 add_strip_product(view_block(c, rows, columns), alpha, view_block(a, rows, inner),
                                   view_block(b, inner, columns), backward);
             }
@@ -86,12 +82,12 @@ static void substitute(View b, View a, TriangleKind kind) {
         }
 }
 
-void solve_triangle(View b, View a, TriangleKind kind) {
+void reference_trsm(View b, View a, TriangleKind kind) {
     for (int64_t done = 0; done < b.rows; done += STRIP_ROWS) {
         const int64_t count = smaller(STRIP_ROWS, b.rows - done);
         const Range rows = range_from(kind.upper ? b.rows - done - count : done, count);
         const Range solved = solved_before(rows, b.rows, kind);
-        add_product(view_rows(b, rows), -1, view_block(a, rows, solved), view_rows(b, solved));
+        reference_gemm(view_rows(b, rows), -1, view_block(a, rows, solved), view_rows(b, solved));
         substitute(view_rows(b, rows), view_block(a, rows, rows), kind);
     }
 }
@@ -104,7 +100,7 @@ static void swap_rows(View a, int64_t one, int64_t other) {
     }
 }
 
-int factor_in_place(View a, int64_t *pivots) {
+int reference_getrf(View a, int64_t *pivots) {
     int zero_pivot = 0;
     for (int64_t k = 0; k < smaller(a.rows, a.columns); k++) {
         double *multipliers = view_at(a, 0, k);

@@ -6,31 +6,31 @@ static const char *const OPERAND_NAMES[] = {"target", "input-1", "input-2"};
 
 typedef struct {
     int64_t all, timed;
-} Count;
+} Counter;
 
 typedef struct {
     const char *name;
-    Count calls, results;
+    Counter calls, results;
     int64_t far[COUNT_OF(OPERAND_NAMES)];
-} Tally;
+} CallCounts;
 
-static Tally tallies[64];
+static CallCounts call_counts[64];
 static bool failed_one;
 static _Thread_local bool chose_gpu;
 static _Thread_local cudaError_t last_error;
 
-static Tally *tally_of(const char *name) {
-    for (Tally *tally = tallies; tally < tallies + COUNT_OF(tallies); tally++) {
-        if (!tally->name)
-            tally->name = name;
-        if (strcmp(tally->name, name) == 0)
-            return tally;
+static CallCounts *counts_of(const char *name) {
+    for (CallCounts *counts = call_counts; counts < call_counts + COUNT_OF(call_counts); counts++) {
+        if (!counts->name)
+            counts->name = name;
+        if (strcmp(counts->name, name) == 0)
+            return counts;
     }
     misuse("there is no room to count %s", name);
 }
 
-// Counts one more.
-static bool is_chosen(const CallChoice *choice, const char *name, Count *count) {
+// Counts a call, and says whether it is the one that the setting chose.
+static bool is_chosen(const CallChoice *choice, const char *name, Counter *count) {
     count->all++;
     count->timed += in_timed_part();
     return strcmp(choice->name, name) == 0 && (in_timed_part() || !choice->only_timed) &&
@@ -39,7 +39,7 @@ static bool is_chosen(const CallChoice *choice, const char *name, Count *count) 
 }
 
 bool call_fails(const char *name) {
-    const bool fails = is_chosen(&settings()->fail, name, &tally_of(name)->calls);
+    const bool fails = is_chosen(&settings()->fail, name, &counts_of(name)->calls);
     failed_one |= fails;
     return fails;
 }
@@ -58,36 +58,37 @@ bool any_call_was_failed(void) {
     return failed_one;
 }
 
-bool playing(const char *scene) {
-    return strcmp(settings()->fail.name, scene) == 0;
+bool machine_is(const char *state) {
+    return strcmp(settings()->fail.name, state) == 0;
 }
 
 bool result_is_corrupt(const char *name) {
-    return is_chosen(&settings()->corrupt, name, &tally_of(name)->results);
+    return is_chosen(&settings()->corrupt, name, &counts_of(name)->results);
 }
 
 void count_far_operand(const char *name, int operand) {
     if (operand >= COUNT_OF(OPERAND_NAMES))
         misuse("there is no room to count input %d of %s", operand, name);
-    tally_of(name)->far[operand]++;
+    counts_of(name)->far[operand]++;
 }
 
-static void write_tally(FILE *log, const Tally *tally) {
-    if (tally->calls.all > 0)
-        fprintf(log, "%s %" PRId64 "\n", tally->name, tally->calls.all);
+static void write_counts(FILE *log, const CallCounts *counts) {
+    if (counts->calls.all > 0)
+        fprintf(log, "%s %" PRId64 "\n", counts->name, counts->calls.all);
     for (int i = 0; i < COUNT_OF(OPERAND_NAMES); i++)
-        if (tally->far[i] > 0)
-            fprintf(log, "%s:far-%s %" PRId64 "\n", tally->name, OPERAND_NAMES[i], tally->far[i]);
+        if (counts->far[i] > 0)
+            fprintf(log, "%s:far-%s %" PRId64 "\n", counts->name, OPERAND_NAMES[i], counts->far[i]);
 }
 
 __attribute__((destructor)) static void write_call_log(void) {
-    if (!tallies[0].name || !settings()->call_log)
+    if (!call_counts[0].name || !settings()->call_log)
         return;
     FILE *log = fopen(settings()->call_log, "w");
     if (!log)
         misuse("CUDASIM_CALL_LOG: cannot open %s", settings()->call_log);
-    for (const Tally *tally = tallies; tally < tallies + COUNT_OF(tallies); tally++)
-        write_tally(log, tally);
+    for (const CallCounts *counts = call_counts; counts < call_counts + COUNT_OF(call_counts);
+         counts++)
+        write_counts(log, counts);
     if (fclose(log) != 0)
         misuse("CUDASIM_CALL_LOG: cannot write %s", settings()->call_log);
 }
@@ -150,7 +151,7 @@ const char *cudaGetErrorString(cudaError_t error) {
 static int counts[HELD_KIND_COUNT];
 static bool closing; // some streams are destroyed and some are not
 
-static void demand_nothing_held(void) {
+static void require_nothing_held(void) {
     static const char *const names[HELD_KIND_COUNT] = {"device allocations", "pinned ranges",
                                                        "events", "library handles", "streams"};
     for (Held kind = 0; kind < HELD_KIND_COUNT; kind++)
@@ -168,11 +169,11 @@ void note_destroyed(Held kind) {
         return;
     closing = counts[HELD_STREAM] > 0;
     if (!closing)
-        demand_nothing_held();
+        require_nothing_held();
 }
 
 // A program that ends on an error need not close the GPU at all.
 __attribute__((destructor)) static void check_at_exit(void) {
     if (closing && !any_call_was_failed())
-        demand_nothing_held();
+        require_nothing_held();
 }

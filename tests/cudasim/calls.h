@@ -8,13 +8,13 @@
 
 // Counts a call that needs no context, and says whether it is to fail.
 bool call_fails(const char *name);
-// The same for one that runs on the calling thread's GPU.
+// Like call_fails, for a call that needs the thread to have chosen a GPU.
 bool gpu_call_fails(const char *name);
 void thread_has_chosen_gpu(void);
 bool any_call_was_failed(void);
 
 // Whether CUDASIM_FAIL names this state of the machine, such as "busy".
-bool playing(const char *scene);
+bool machine_is(const char *state);
 
 // Counts a result of this routine or kernel, and says whether it is to be disturbed.
 bool result_is_corrupt(const char *name);
@@ -23,11 +23,12 @@ void count_far_operand(const char *name, int operand);
 
 // Keeps the error for cudaGetLastError, and returns it.
 cudaError_t runtime_error(cudaError_t error);
-// Takes it. Libraries check their launches so, and blame themselves for an error left there.
+// Clears the last error, and says whether there was one. NVIDIA's libraries check their launches
+// that way, and so report an earlier error as their own.
 bool stale_error_found(void);
 
-// Counts what the program holds. Destroying the last stream closes the GPU, and then nothing may
-// be left.
+// The leak check counts what the program holds. Destroying the last stream closes the GPU, and then
+// nothing may be left.
 
 typedef enum {
     HELD_MEMORY,
@@ -41,12 +42,12 @@ typedef enum {
 void note_created(Held kind);
 void note_destroyed(Held kind);
 
-// Counts what would make a real GPU slow inside a test's timed part, which the plug-in marks with
-// an NVTX range.
+// timed.c counts what would make a real GPU slow inside a test's timed part, which the plug-in
+// marks with an NVTX range.
 
 bool in_timed_part(void);
-// A kernel of the family with this name runs, or is loaded.
+// Notes that a kernel of this family runs or is loaded. A first use in the timed part is counted.
 __attribute__((format(printf, 1, 2))) void note_kernel(const char *format, ...);
-void note_multiply(double flops, bool aligned, bool leaves_room);
-// These count outside the timed part too.
+void note_gemm(double flops, bool aligned, bool leaves_room);
+// This counts outside the timed part too.
 void note_singular_panel(void);

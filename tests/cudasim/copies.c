@@ -26,7 +26,7 @@ struct Copy {
 // The copies over the link that the host has not seen finish.
 static Copy *watched;
 
-static void demand_untouched(const Copy *copy) {
+static void require_untouched(const Copy *copy) {
     if (patch_fingerprint(copy->host) != copy->fingerprint)
         misuse("race: the host wrote to the %s of a %s in flight, at or after %p",
                copy->kind == cudaMemcpyHostToDevice ? "source" : "target", copy->name,
@@ -37,7 +37,7 @@ static void demand_untouched(const Copy *copy) {
 static void write_to_host(Patch host, const Patch *data) {
     for (const Copy *copy = watched; copy; copy = copy->next)
         if (patches_overlap(copy->host, host))
-            demand_untouched(copy);
+            require_untouched(copy);
     if (data)
         patch_copy(host, *data);
     else
@@ -63,16 +63,16 @@ static bool awaits_upload(Patch host) {
     return false;
 }
 
-static void stop_watching(Task *task) {
+static void stop_watching(GpuTask *task) {
     Copy *copy = task->arguments, **link = &watched;
     while (*link != copy)
         link = &(*link)->next;
     *link = copy->next;
-    demand_untouched(copy);
+    require_untouched(copy);
     deliver(copy);
 }
 
-static void start_watching(Task *task, Patch host) {
+static void start_watching(GpuTask *task, Patch host) {
     Copy *copy = task->arguments;
     if (copy->kind == cudaMemcpyDeviceToHost && !awaits_upload(host))
         write_to_host(host, NULL);
@@ -88,7 +88,7 @@ static Patch contents_under(Patch patch) {
     return patch;
 }
 
-static void run_copy(Task *task) {
+static void run_copy(GpuTask *task) {
     Copy *copy = task->arguments;
     if (copy->kind != cudaMemcpyDeviceToDevice)
         for (Copy *earlier = watched; earlier; earlier = earlier->next)
@@ -112,7 +112,7 @@ static void run_copy(Task *task) {
             .format = (target.width | (uintptr_t)target.start) % sizeof(double) ? FP32 : FP64};
 }
 
-static void task_uses_bytes(Task *task, Patch patch, Use use) {
+static void task_uses_bytes(GpuTask *task, Patch patch, Use use) {
     task_uses_numbers(task, (Access){patch, use, patch.start, .element_bytes = 1});
 }
 
@@ -125,7 +125,7 @@ static cudaError_t submit_copy(Copy copy, cudaStream_t stream) {
     if (bytes == 0)
         return cudaSuccess;
     // With pageable memory CUDA would not fail, but would make the host wait.
-    Task *task = task_new(copy.name, run_copy, &copy, sizeof copy);
+    GpuTask *task = task_new(copy.name, run_copy, &copy, sizeof copy);
     (downloads ? task_uses_host : task_uses_bytes)(task, copy.target, WRITES);
     (uploads ? task_uses_host : task_uses_bytes)(task, copy.source, READS);
     const Engine engine = uploads ? ENGINE_UPLOAD : downloads ? ENGINE_DOWNLOAD : ENGINE_COMPUTE;
@@ -166,7 +166,7 @@ typedef struct {
     size_t bytes;
 } Fill;
 
-static void run_fill(Task *task) {
+static void run_fill(GpuTask *task) {
     const Fill *fill = task->arguments;
     memset(contents_of(fill->target), fill->value, fill->bytes);
 }
@@ -177,7 +177,7 @@ cudaError_t cudaMemsetAsync(void *target, int value, size_t bytes, cudaStream_t 
     if (bytes == 0)
         return cudaSuccess;
     const Fill fill = {target, value, bytes};
-    Task *task = task_new("cudaMemsetAsync", run_fill, &fill, sizeof fill);
+    GpuTask *task = task_new("cudaMemsetAsync", run_fill, &fill, sizeof fill);
     task_uses_device(task, patch_of_bytes(target, (int64_t)bytes), WRITES);
     stream_submit(stream, task, cost_of_bytes(ENGINE_COMPUTE, (double)bytes));
     return cudaSuccess;

@@ -111,7 +111,7 @@ static void scale(View c, double factor) {
             *view_at(c, i, j) = factor == 0 ? 0 : factor * *view_at(c, i, j);
 }
 
-static void run_routine(Task *task) {
+static void run_routine(GpuTask *task) {
     const Routine *given = task->arguments;
     const View c = contents_in(given->c), a = contents_in(given->a), b = contents_in(given->b);
     Routine wide = *given;
@@ -125,17 +125,17 @@ static void run_routine(Task *task) {
     task->result = c;
 }
 
-static void compute_product(Routine routine) {
+static void compute_gemm(Routine routine) {
     scale(routine.c, routine.beta);
-    add_product(routine.c, routine.alpha, routine.a, routine.b);
+    reference_gemm(routine.c, routine.alpha, routine.a, routine.b);
 }
 
-static void compute_solve(Routine routine) {
+static void compute_trsm(Routine routine) {
     scale(routine.c, routine.alpha);
-    solve_triangle(routine.c, routine.a, routine.triangle);
+    reference_trsm(routine.c, routine.a, routine.triangle);
 }
 
-static void compute_scaled_copy(Routine routine) {
+static void compute_geam(Routine routine) {
     for (int64_t j = 0; j < routine.c.columns; j++)
         for (int64_t i = 0; i < routine.c.rows; i++)
             *view_at(routine.c, i, j) = routine.alpha * *view_at(routine.a, i, j);
@@ -161,7 +161,7 @@ static bool is_aligned(const Routine *routine) {
 // orientations, a multiply's alignment, and each size to a factor of two.
 static void note_routine(cublasHandle_t handle, const char *name, const Routine *routine) {
     const View c = routine->c, a = routine->a;
-    const bool multiplies = routine->compute == compute_product, aligned = is_aligned(routine);
+    const bool multiplies = routine->compute == compute_gemm, aligned = is_aligned(routine);
     note_kernel("%s %s %c%c%c %s%s%s m 2^%d n 2^%d k 2^%d on %d", name, format_name(a.format),
                 "TN"[c.by_columns], "TN"[a.by_columns], "TN"[routine->b.by_columns],
                 routine -> triangle.upper ? "upper " : "", routine->triangle.unit ? "unit " : "",
@@ -169,10 +169,11 @@ static void note_routine(cublasHandle_t handle, const char *name, const Routine 
                 ilogb((double)c.columns), ilogb((double)larger(a.columns, 1)),
                 handle->multiprocessors);
     if (multiplies)
-        note_multiply(2.0 * c.rows * c.columns * a.columns, aligned, handle->multiprocessors > 0);
+        note_gemm(2.0 * c.rows * c.columns * a.columns, aligned, handle->multiprocessors > 0);
 }
 
-static cublasStatus_t submit(cublasHandle_t handle, const char *name, Routine routine, Cost cost) {
+static cublasStatus_t submit(cublasHandle_t handle, const char *name, Routine routine,
+                             EngineTime cost) {
     if (gpu_call_fails(name) || stale_error_found())
         return CUBLAS_STATUS_EXECUTION_FAILED;
     if (!handle)
@@ -184,7 +185,7 @@ static cublasStatus_t submit(cublasHandle_t handle, const char *name, Routine ro
     if (view_is_empty(routine.c))
         return CUBLAS_STATUS_SUCCESS;
     note_routine(handle, name, &routine);
-    Task *task = task_new(name, run_routine, &routine, sizeof routine);
+    GpuTask *task = task_new(name, run_routine, &routine, sizeof routine);
     task_uses_view(task, routine.c, WRITES);
     task_uses_view(task, routine.a, READS);
     task_uses_view(task, routine.b, READS);
@@ -200,20 +201,19 @@ static View operand(Format format, cublasOperation_t op, const void *data, int64
                              : view_transposed(matrix_at(format, data, columns, rows, stride));
 }
 
-static cublasStatus_t submit_product(cublasHandle_t handle, const char *name, View c, View a,
-                                     View b, double alpha, double beta) {
+static cublasStatus_t submit_gemm(cublasHandle_t handle, const char *name, View c, View a, View b,
+                                  double alpha, double beta) {
     const double flops = 2.0 * c.rows * c.columns * a.columns;
-    return submit(handle, name, (Routine){c, a, b, alpha, beta, .compute = compute_product},
+    return submit(handle, name, (Routine){c, a, b, alpha, beta, .compute = compute_gemm},
                   cost_of_flops(flops / speed_in(a.format)));
 }
 
-static cublasStatus_t submit_vector_product(cublasHandle_t handle, const char *name,
-                                            cublasOperation_t trans, View stored, const void *x,
-                                            int64_t incx, void *y, int64_t incy, double alpha,
-                                            double beta) {
+static cublasStatus_t submit_gemv(cublasHandle_t handle, const char *name, cublasOperation_t trans,
+                                  View stored, const void *x, int64_t incx, void *y, int64_t incy,
+                                  double alpha, double beta) {
     const View a = trans == CUBLAS_OP_N ? stored : view_transposed(stored);
-    return submit_product(handle, name, vector_at(a.format, y, a.rows, incy), a,
-                          vector_at(a.format, x, a.columns, incx), alpha, beta);
+    return submit_gemm(handle, name, vector_at(a.format, y, a.rows, incy), a,
+                       vector_at(a.format, x, a.columns, incx), alpha, beta);
 }
 
 typedef struct {
@@ -221,10 +221,10 @@ typedef struct {
     cublasFillMode_t uplo;
     cublasOperation_t trans;
     cublasDiagType_t diag;
-} SolveForm;
+} TrsmForm;
 
-static cublasStatus_t submit_solve(cublasHandle_t handle, const char *name, SolveForm form, View c,
-                                   double alpha, const void *A, int64_t lda) {
+static cublasStatus_t submit_trsm(cublasHandle_t handle, const char *name, TrsmForm form, View c,
+                                  double alpha, const void *A, int64_t lda) {
     if (form.side == CUBLAS_SIDE_RIGHT) { // X op(A) = B is op(A)^T X^T = B^T
         c = view_transposed(c);
         form.trans = form.trans == CUBLAS_OP_N ? CUBLAS_OP_T : CUBLAS_OP_N;
@@ -235,19 +235,19 @@ static cublasStatus_t submit_solve(cublasHandle_t handle, const char *name, Solv
                              .b = no_operand,
                              .alpha = alpha,
                              .triangle = {.upper = upper, .unit = form.diag == CUBLAS_DIAG_UNIT},
-                             .compute = compute_solve};
+                             .compute = compute_trsm};
     return submit(handle, name, routine, cost_of_flops((double)c.rows * c.rows * c.columns));
 }
 
 // c = alpha a + beta b
-static cublasStatus_t submit_sum(cublasHandle_t handle, const char *name, View c, View a, View b,
-                                 double alpha, double beta) {
+static cublasStatus_t submit_geam(cublasHandle_t handle, const char *name, View c, View a, View b,
+                                  double alpha, double beta) {
     if (beta != 0)
         misuse("%s is simulated only for beta = 0", name);
     const bool unfit_in_place = b.data == c.data && (!b.by_columns || b.stride != c.stride);
     if (unfit_in_place || !is_well_formed(b))
         return CUBLAS_STATUS_INVALID_VALUE;
-    return submit(handle, name, (Routine){c, a, no_operand, alpha, .compute = compute_scaled_copy},
+    return submit(handle, name, (Routine){c, a, no_operand, alpha, .compute = compute_geam},
                   cost_of_bytes(ENGINE_COMPUTE, (double)view_bytes(c)));
 }
 
@@ -257,39 +257,38 @@ static cublasStatus_t submit_sum(cublasHandle_t handle, const char *name, View c
         cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int64_t m,      \
         int64_t n, int64_t k, const Real *alpha, const Real *A, int64_t lda, const Real *B,        \
         int64_t ldb, const Real *beta, Real *C, int64_t ldc) {                                     \
-        return submit_product(handle, "cublas" #X "gemm", matrix_at(format, C, m, n, ldc),         \
-                              operand(format, transa, A, m, k, lda),                               \
-                              operand(format, transb, B, k, n, ldb), *alpha, *beta);               \
+        return submit_gemm(handle, "cublas" #X "gemm", matrix_at(format, C, m, n, ldc),            \
+                           operand(format, transa, A, m, k, lda),                                  \
+                           operand(format, transb, B, k, n, ldb), *alpha, *beta);                  \
     }                                                                                              \
     cublasStatus_t cublas##X##gemv_64(cublasHandle_t handle, cublasOperation_t trans, int64_t m,   \
                                       int64_t n, const Real *alpha, const Real *A, int64_t lda,    \
                                       const Real *x, int64_t incx, const Real *beta, Real *y,      \
                                       int64_t incy) {                                              \
-        return submit_vector_product(handle, "cublas" #X "gemv", trans,                            \
-                                     matrix_at(format, A, m, n, lda), x, incx, y, incy, *alpha,    \
-                                     *beta);                                                       \
+        return submit_gemv(handle, "cublas" #X "gemv", trans, matrix_at(format, A, m, n, lda), x,  \
+                           incx, y, incy, *alpha, *beta);                                          \
     }                                                                                              \
     cublasStatus_t cublas##X##trsm_64(                                                             \
         cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t uplo,                       \
         cublasOperation_t trans, cublasDiagType_t diag, int64_t m, int64_t n, const Real *alpha,   \
         const Real *A, int64_t lda, Real *B, int64_t ldb) {                                        \
-        return submit_solve(handle, "cublas" #X "trsm", (SolveForm){side, uplo, trans, diag},      \
-                            matrix_at(format, B, m, n, ldb), *alpha, A, lda);                      \
+        return submit_trsm(handle, "cublas" #X "trsm", (TrsmForm){side, uplo, trans, diag},        \
+                           matrix_at(format, B, m, n, ldb), *alpha, A, lda);                       \
     }                                                                                              \
     cublasStatus_t cublas##X##trsv_64(cublasHandle_t handle, cublasFillMode_t uplo,                \
                                       cublasOperation_t trans, cublasDiagType_t diag, int64_t n,   \
                                       const Real *A, int64_t lda, Real *x, int64_t incx) {         \
-        return submit_solve(handle, "cublas" #X "trsv",                                            \
-                            (SolveForm){CUBLAS_SIDE_LEFT, uplo, trans, diag},                      \
-                            vector_at(format, x, n, incx), 1, A, lda);                             \
+        return submit_trsm(handle, "cublas" #X "trsv",                                             \
+                           (TrsmForm){CUBLAS_SIDE_LEFT, uplo, trans, diag},                        \
+                           vector_at(format, x, n, incx), 1, A, lda);                              \
     }                                                                                              \
     cublasStatus_t cublas##X##geam_64(                                                             \
         cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int64_t m,      \
         int64_t n, const Real *alpha, const Real *A, int64_t lda, const Real *beta, const Real *B, \
         int64_t ldb, Real *C, int64_t ldc) {                                                       \
-        return submit_sum(handle, "cublas" #X "geam", matrix_at(format, C, m, n, ldc),             \
-                          operand(format, transa, A, m, n, lda),                                   \
-                          operand(format, transb, B, m, n, ldb), *alpha, *beta);                   \
+        return submit_geam(handle, "cublas" #X "geam", matrix_at(format, C, m, n, ldc),            \
+                           operand(format, transa, A, m, n, lda),                                  \
+                           operand(format, transb, B, m, n, ldb), *alpha, *beta);                  \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -312,8 +311,7 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t transa,
     format = as_tf32 ? TF32 : format;
     if (speed_in(format) == 0)
         return CUBLAS_STATUS_NOT_SUPPORTED;
-    return submit_product(handle, "cublasGemmEx", matrix_at(FP32, C, m, n, ldc),
-                          operand(format, transa, A, m, k, lda),
-                          operand(format, transb, B, k, n, ldb), *(const float *)alpha,
-                          *(const float *)beta);
+    return submit_gemm(handle, "cublasGemmEx", matrix_at(FP32, C, m, n, ldc),
+                       operand(format, transa, A, m, k, lda), operand(format, transb, B, k, n, ldb),
+                       *(const float *)alpha, *(const float *)beta);
 }

@@ -96,15 +96,15 @@ typedef struct {
     View a, pivots;
     Patch workspace, host_workspace;
     int *info;
-} Factorization;
+} GetrfArguments;
 
-static void run_factorization(Task *task) {
-    const Factorization *job = task->arguments;
+static void run_getrf(GpuTask *task) {
+    const GetrfArguments *job = task->arguments;
     const View a = contents_in(job->a);
     patch_poison(patch_of_bytes(contents_of(job->workspace.start), job->workspace.width));
     patch_poison(job->host_workspace);
     const View wide = widened(a);
-    const int zero_pivot = factor_in_place(wide, contents_in(job->pivots).data);
+    const int zero_pivot = reference_getrf(wide, contents_in(job->pivots).data);
     *(int *)contents_of(job->info) = zero_pivot;
     if (zero_pivot > 0)
         note_singular_panel();
@@ -137,14 +137,14 @@ cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t 
     // Its panel kernels are chosen by height.
     note_kernel("%s m 2^%.1f n 2^%d", name, floor(2 * log2((double)m)) / 2, ilogb((double)n));
     const int64_t steps = smaller(m, n);
-    const Factorization job = {
+    const GetrfArguments job = {
         .a = a,
         .pivots = matrix_at(INT64, pivots, pivots ? steps : 0, 1, steps),
         .workspace = patch_of_bytes(workspace, (int64_t)device_bytes),
         .host_workspace = patch_of_bytes(host_workspace, (int64_t)host_bytes),
         .info = info,
     };
-    Task *task = task_new(name, run_factorization, &job, sizeof job);
+    GpuTask *task = task_new(name, run_getrf, &job, sizeof job);
     task_uses_view(task, job.a, WRITES);
     task_uses_view(task, job.pivots, WRITES);
     task_uses_device(task, job.workspace, WRITES);

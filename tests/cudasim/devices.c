@@ -17,7 +17,7 @@ enum { UUID_FILLER = 0x51 };
 // As on compute capability 8.0, or for an old chip 7.0.
 double speed_in(Format format) {
     static const double new_chip[] = {1, 1, 8, 16, 16}, old_chip[] = {1, 2, 0, 0, 16};
-    return (playing("old-chip") ? old_chip : new_chip)[format];
+    return (machine_is("old-chip") ? old_chip : new_chip)[format];
 }
 
 // An entry of CUDA_VISIBLE_DEVICES is a GPU's number or its UUID.
@@ -49,11 +49,11 @@ static int list_visible(int devices[MOST_DEVICES]) {
     return count;
 }
 
-// The way into each call about one GPU: gives the node's number for the process's `index`.
+// Each call about one GPU starts here. It gives the node's number for the process's `index`.
 static cudaError_t look_up(const char *call, int index, int *device) {
     if (call_fails(call))
         return runtime_error(cudaErrorUnknown);
-    if (playing("no-driver") || playing("old-driver"))
+    if (machine_is("no-driver") || machine_is("old-driver"))
         return runtime_error(cudaErrorInsufficientDriver);
     int devices[MOST_DEVICES];
     const int count = list_visible(devices);
@@ -83,7 +83,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *chip, int index) {
                                     .memPitch = PITCH_LIMIT,
                                     .integrated = kind == KIND_INTEGRATED,
                                     .pageableMemoryAccessUsesHostPageTables = kind != KIND_SEPARATE,
-                                    .major = playing("old-chip") ? 7 : 8,
+                                    .major = machine_is("old-chip") ? 7 : 8,
                                     .multiProcessorCount = MULTIPROCESSORS};
     memset(chip->uuid.bytes, UUID_FILLER, sizeof chip->uuid.bytes);
     chip->uuid.bytes[sizeof chip->uuid.bytes - 1] = (char)device;
@@ -93,7 +93,8 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *chip, int index) {
 static int attribute_of(int device, enum cudaDeviceAttr attribute) {
     if (attribute == cudaDevAttrClockRate)
         return (int)ceil(settings()->flop_rate / MULTIPROCESSORS /
-                         (playing("old-chip") ? OLD_CHIP_FLOPS_PER_CYCLE : FLOPS_PER_CYCLE) / 1e3);
+                         (machine_is("old-chip") ? OLD_CHIP_FLOPS_PER_CYCLE : FLOPS_PER_CYCLE) /
+                         1e3);
 #if CUDART_VERSION >= 12020
     const bool is_node = settings()->memory_kind == KIND_NUMA_NODE;
     if (attribute == cudaDevAttrNumaConfig)
@@ -126,7 +127,7 @@ cudaError_t cudaSetDevice(int index) {
     const cudaError_t error = look_up("cudaSetDevice", index, &device);
     if (error)
         return error;
-    if (playing("busy"))
+    if (machine_is("busy"))
         return runtime_error(cudaErrorDevicesUnavailable);
     thread_has_chosen_gpu();
     return cudaSuccess;
@@ -135,9 +136,9 @@ cudaError_t cudaSetDevice(int index) {
 cudaError_t cudaDriverGetVersion(int *version) {
     if (call_fails("cudaDriverGetVersion"))
         return runtime_error(cudaErrorUnknown);
-    *version = playing("no-driver")    ? 0
-               : playing("old-driver") ? OLD_DRIVER_VERSION
-                                       : CUDART_VERSION;
+    *version = machine_is("no-driver")    ? 0
+               : machine_is("old-driver") ? OLD_DRIVER_VERSION
+                                          : CUDART_VERSION;
     return cudaSuccess;
 }
 

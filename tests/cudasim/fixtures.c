@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void give_up(void *context, const Error *why) {
+static void exit_with_error(void *context, const Error *why) {
     (void)context;
     fprintf(stderr, "%s\n", why->text);
     exit(EXIT_DEVICE_FAILED);
@@ -15,12 +15,12 @@ static void give_up(void *context, const Error *why) {
 GpuDevice *open_gpu(void) {
     GpuIdentity gpus[MAX_GPUS];
     Error why;
-    static GpuDevice *volatile gpu; // no leak: a scene may leave it to the end of its process
+    static GpuDevice *volatile gpu; // no leak: a test may leave it to the end of its process
     gpu = NULL;
     if (hetlin_gpu_plugin.list(gpus, &why) > 0)
-        gpu = hetlin_gpu_plugin.open(0, (FailureHandler){.fail = give_up}, &why);
+        gpu = hetlin_gpu_plugin.open(0, (FailureHandler){.fail = exit_with_error}, &why);
     if (!gpu)
-        give_up(NULL, &why);
+        exit_with_error(NULL, &why);
     return gpu;
 }
 
@@ -36,15 +36,15 @@ Timing run(GpuDevice *gpu, Operation operation) {
     return finish(gpu, QUEUE_PANEL);
 }
 
-void upload(GpuDevice *gpu, Pair pair) {
+void upload(GpuDevice *gpu, MatrixPair pair) {
     run(gpu, op_copy(pair.gpu, pair.host));
 }
 
-void download(GpuDevice *gpu, Pair pair) {
+void download(GpuDevice *gpu, MatrixPair pair) {
     run(gpu, op_copy(pair.host, pair.gpu));
 }
 
-static Pair allocate_pair(GpuDevice *gpu, Layout layout) {
+static MatrixPair allocate_pair(GpuDevice *gpu, PairLayout layout) {
     View host = view_packed((View){.by_columns = layout.by_columns}, layout.rows, layout.columns);
     host.stride = larger(host.stride, layout.stride);
     View device = host;
@@ -57,13 +57,13 @@ static Pair allocate_pair(GpuDevice *gpu, Layout layout) {
     assert_ptr_not_equal(host.data, MAP_FAILED);
     device.data = gpu->device.allocate(&gpu->device, bytes, &why);
     if (!device.data || !gpu->pin(gpu, host.data, bytes, &why))
-        give_up(NULL, &why);
-    return (Pair){host, device};
+        exit_with_error(NULL, &why);
+    return (MatrixPair){host, device};
 }
 
-Pair pair_new(GpuDevice *gpu, Layout layout) {
+MatrixPair pair_new(GpuDevice *gpu, PairLayout layout) {
     static unsigned short seed[3] = {1, 2, 3};
-    const Pair pair = allocate_pair(gpu, layout);
+    const MatrixPair pair = allocate_pair(gpu, layout);
     for (int64_t i = 0; i < layout.rows; i++)
         for (int64_t j = 0; j < layout.columns; j++)
             *view_at(pair.host, i, j) = erand48(seed) - 0.5;
@@ -71,23 +71,23 @@ Pair pair_new(GpuDevice *gpu, Layout layout) {
     return pair;
 }
 
-Pair pair_of_indices(GpuDevice *gpu, const int64_t *indices, int64_t count) {
-    Pair pair = allocate_pair(gpu, (Layout){.rows = 1, .columns = count});
+MatrixPair pair_of_indices(GpuDevice *gpu, const int64_t *indices, int64_t count) {
+    MatrixPair pair = allocate_pair(gpu, (PairLayout){.rows = 1, .columns = count});
     pair.host.format = pair.gpu.format = INT64;
     memcpy(pair.host.data, indices, view_bytes(pair.host));
     upload(gpu, pair);
     return pair;
 }
 
-void pair_free(GpuDevice *gpu, Pair pair) {
+void pair_free(GpuDevice *gpu, MatrixPair pair) {
     const int64_t bytes = view_extent(pair.host) * (int64_t)sizeof(double);
     gpu->device.release(&gpu->device, pair.gpu.data, bytes);
     gpu->unpin(gpu, pair.host.data);
     munmap(pair.host.data, bytes);
 }
 
-static _Noreturn void be_child(Scene *scene, const char *variables, int output) {
-    enum { PATIENCE_SECONDS = 60 };
+static _Noreturn void be_child(ChildMain *child_main, const char *variables, int output) {
+    enum { TIMEOUT_SECONDS = 60 };
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -98,29 +98,30 @@ static _Noreturn void be_child(Scene *scene, const char *variables, int output) 
     snprintf(settings, sizeof settings, "%s", variables);
     for (char *setting = strtok(settings, " "); setting; setting = strtok(NULL, " "))
         putenv(setting);
-    alarm(PATIENCE_SECONDS);
-    scene();
+    alarm(TIMEOUT_SECONDS);
+    child_main();
     exit(EXIT_SUCCESS);
 }
 
-Outcome play(Scene *scene, const char *variables) {
+ChildResult run_in_child(ChildMain *child_main, const char *variables) {
     FILE *output = tmpfile();
     assert_non_null(output);
     fflush(NULL);
     const pid_t child = fork();
     if (child == 0)
-        be_child(scene, variables, fileno(output));
+        be_child(child_main, variables, fileno(output));
     int status;
     assert_true(child > 0);
     assert_int_equal(waitpid(child, &status, 0), child);
-    Outcome outcome = {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)};
-    assert_true(pread(fileno(output), outcome.output, sizeof outcome.output - 1, 0) >= 0);
+    ChildResult result = {.status =
+                              WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)};
+    assert_true(pread(fileno(output), result.output, sizeof result.output - 1, 0) >= 0);
     fclose(output);
-    return outcome;
+    return result;
 }
 
-void expect_outcome(Outcome outcome, int status, const char *words) {
-    if (outcome.status != status || !strstr(outcome.output, words))
-        fail_msg("expected status %d and '%s', but got %d and:\n%s", status, words, outcome.status,
-                 outcome.output);
+void expect_child(ChildResult result, int status, const char *words) {
+    if (result.status != status || !strstr(result.output, words))
+        fail_msg("expected status %d and '%s', but got %d and:\n%s", status, words, result.status,
+                 result.output);
 }

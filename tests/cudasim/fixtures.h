@@ -10,46 +10,45 @@
 
 extern const GpuPlugin hetlin_gpu_plugin;
 
-// A failure prints its reason and exits with EXIT_DEVICE_FAILED.
+// A failure prints its message and exits with EXIT_DEVICE_FAILED.
 GpuDevice *open_gpu(void);
 
 // Waits for the queue's oldest operation.
 Timing finish(GpuDevice *gpu, Queue queue);
-// Submits it to the panel queue, and waits.
+// Submits the operation to the panel queue, and waits for it.
 Timing run(GpuDevice *gpu, Operation operation);
 
 typedef struct {
     int64_t rows, columns;
     bool by_columns;
     int64_t stride; // 0 for no gaps
-} Layout;
+} PairLayout;
 
 // `host` is pinned, and has the same layout as `gpu`.
 typedef struct {
     View host, gpu;
-} Pair;
+} MatrixPair;
 
 // Both sides hold the same seeded values, between -0.5 and 0.5.
-Pair pair_new(GpuDevice *gpu, Layout layout);
-// Both sides hold one row of these.
-Pair pair_of_indices(GpuDevice *gpu, const int64_t *indices, int64_t count);
-void pair_free(GpuDevice *gpu, Pair pair);
+MatrixPair pair_new(GpuDevice *gpu, PairLayout layout);
+// Both sides hold one row of these indices.
+MatrixPair pair_of_indices(GpuDevice *gpu, const int64_t *indices, int64_t count);
+void pair_free(GpuDevice *gpu, MatrixPair pair);
 
-void upload(GpuDevice *gpu, Pair pair);
-void download(GpuDevice *gpu, Pair pair);
+void upload(GpuDevice *gpu, MatrixPair pair);
+void download(GpuDevice *gpu, MatrixPair pair);
 
-// Runs a scene in a process of its own, since the simulator reads its settings once and answers
-// misuse by aborting.
-
-typedef void Scene(void);
+typedef void ChildMain(void);
 
 typedef struct {
     int status; // the exit status, or 128 + the signal
     char output[4096];
-} Outcome;
+} ChildResult;
 
-// `variables` is "NAME=value NAME=value ...". The calling process must not use the simulator.
-Outcome play(Scene *scene, const char *variables);
+// Runs a function in a process of its own, since the simulator reads its settings once and answers
+// misuse by aborting. `variables` is "NAME=value NAME=value ...". The calling process must not use
+// the simulator.
+ChildResult run_in_child(ChildMain *child_main, const char *variables);
 
 // Fails the test, showing the output, unless it has this status and contains these words.
-void expect_outcome(Outcome outcome, int status, const char *words);
+void expect_child(ChildResult result, int status, const char *words);

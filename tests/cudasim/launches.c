@@ -1,3 +1,4 @@
+// Runs gpu/'s kernels one thread at a time, and knows what memory each of them touches.
 #include "../../gpu/kernels.h"
 #include "calls.h"
 #include "devices.h"
@@ -7,13 +8,8 @@
 #include <inttypes.h>
 #include <ucontext.h>
 
-// Runs one block of a kernel that has barriers.
-
-// Calls `thread` for each index of the block, each on a stack of its own. One runs from barrier to
-// barrier before the next does, so a missing barrier gives a wrong result.
-void run_block(void (*thread)(const void *job), const void *job);
-
-// A launch's own block would take too long, so such kernels must work with a block of any shape.
+// A kernel that has barriers runs as one block of coroutines. A launch's own block would take too
+// long, so such kernels must work with a block of any shape.
 enum { DOWN = 3, ACROSS = 2, THREADS = DOWN * ACROSS, STACK_BYTES = 1 << 16 };
 
 static struct {
@@ -39,7 +35,9 @@ static void prepare_thread(ucontext_t *thread, char *stack) {
     makecontext(thread, run_thread, 0);
 }
 
-void run_block(void (*thread)(const void *job), const void *job) {
+// Calls `thread` for each index of the block, each on a stack of its own. One runs from barrier to
+// barrier before the next does, so a missing barrier gives a wrong result.
+static void run_block(void (*thread)(const void *job), const void *job) {
     static char stacks[THREADS][STACK_BYTES];
     coroutines.thread = thread;
     coroutines.job = job;
@@ -58,8 +56,6 @@ void run_block(void (*thread)(const void *job), const void *job) {
         misuse("some threads of a block wait at a barrier that the others never reach");
 }
 
-// Runs gpu/'s kernels one thread at a time, and knows what memory each of them touches.
-
 uint3 threadIdx, blockIdx;
 dim3 blockDim, gridDim;
 
@@ -69,12 +65,12 @@ typedef struct {
         Generation generation;
         GeneratedProduct product;
         Rounding rounding;
-        Weighing weighing;
+        RowSums row_sums;
         RowMove move;
         Elementwise elementwise;
         Leaf leaf;
     };
-} Launch;
+} KernelLaunch;
 
 static int64_t volume(dim3 size) {
     return (int64_t)size.x * size.y * size.z;
@@ -94,7 +90,7 @@ static bool advance(uint3 *index, dim3 size) {
     return false;
 }
 
-static void enter_first_thread(const Launch *launch) {
+static void enter_first_thread(const KernelLaunch *launch) {
     gridDim = launch->grid;
     blockDim = launch->block;
     threadIdx = blockIdx = (uint3){0, 0, 0};
@@ -113,7 +109,7 @@ static View rows_of(Elements elements, Range rows, int64_t columns) {
     return matrix_at(elements.format, first, range_size(rows), columns, elements.column_step);
 }
 
-static void task_reads_list(Task *task, List list, int64_t length) {
+static void task_reads_list(GpuTask *task, List list, int64_t length) {
     if (list.data)
         task_uses_view(task, vector_at(INT64, list.data, length, list.step), READS);
 }
@@ -130,7 +126,7 @@ static Generation generation_contents(Generation job) {
     return job;
 }
 
-static void task_reads_generator(Task *task, const Generation *job) {
+static void task_reads_generator(GpuTask *task, const Generation *job) {
     task_reads_list(task, job->row_states, job->rows);
     task_reads_list(task, job->multipliers, job->columns);
     task_reads_list(task, job->increments, job->columns);
@@ -140,8 +136,8 @@ static View first_element(Elements elements) {
     return rows_of(elements, range_from(0, 1), 1);
 }
 
-static void run_generation(Task *task) {
-    const Launch *launch = task->arguments;
+static void run_generation(GpuTask *task) {
+    const KernelLaunch *launch = task->arguments;
     const Generation job = generation_contents(launch->generation);
     enter_first_thread(launch);
     do
@@ -150,17 +146,17 @@ static void run_generation(Task *task) {
     task->result = first_element(job.target);
 }
 
-static void submit_generation(Launch launch, cudaStream_t stream) {
+static void submit_generation(KernelLaunch launch, cudaStream_t stream) {
     const Generation *job = &launch.generation;
     const View target = rows_of(job->target, range_from(0, job->rows), job->columns);
-    Task *task = task_new("generate_kernel", run_generation, &launch, sizeof launch);
+    GpuTask *task = task_new("generate_kernel", run_generation, &launch, sizeof launch);
     task_uses_view(task, target, WRITES);
     task_reads_generator(task, job);
     stream_submit(stream, task, cost_of_bytes(ENGINE_COMPUTE, (double)view_bytes(target)));
 }
 
-static void run_product(Task *task) {
-    const Launch *launch = task->arguments;
+static void run_product(GpuTask *task) {
+    const KernelLaunch *launch = task->arguments;
     GeneratedProduct job = {generation_contents(launch->product.matrix), launch->product.x};
     job.x.data = contents_of(job.x.data);
     enter_first_thread(launch);
@@ -170,17 +166,17 @@ static void run_product(Task *task) {
     task->result = first_element(job.matrix.target);
 }
 
-static void submit_product(Launch launch, cudaStream_t stream) {
+static void submit_product(KernelLaunch launch, cudaStream_t stream) {
     const Generation *matrix = &launch.product.matrix;
-    Task *task = task_new("generated_product_kernel", run_product, &launch, sizeof launch);
+    GpuTask *task = task_new("generated_product_kernel", run_product, &launch, sizeof launch);
     task_uses_view(task, rows_of(matrix->target, range_from(0, matrix->rows), 1), WRITES);
     task_uses_view(task, rows_of(launch.product.x, range_from(0, matrix->columns), 1), READS);
     task_reads_generator(task, matrix);
     stream_submit(stream, task, cost_of_flops(2.0 * matrix->rows * matrix->columns));
 }
 
-static void run_rounding(Task *task) {
-    const Launch *launch = task->arguments;
+static void run_rounding(GpuTask *task) {
+    const KernelLaunch *launch = task->arguments;
     Rounding job = launch->rounding;
     job.target.data = contents_of(job.target.data);
     job.source.data = contents_of(job.source.data);
@@ -191,18 +187,18 @@ static void run_rounding(Task *task) {
     task->result = first_element(job.target);
 }
 
-static void submit_rounding(Launch launch, cudaStream_t stream) {
+static void submit_rounding(KernelLaunch launch, cudaStream_t stream) {
     const Rounding *job = &launch.rounding;
     const View source = rows_of(job->source, range_from(0, job->rows), job->columns);
-    Task *task = task_new("round_kernel", run_rounding, &launch, sizeof launch);
+    GpuTask *task = task_new("round_kernel", run_rounding, &launch, sizeof launch);
     task_uses_view(task, rows_of(job->target, range_from(0, job->rows), job->columns), WRITES);
     task_uses_view(task, source, READS);
     stream_submit(stream, task, cost_of_bytes(ENGINE_COMPUTE, (double)view_bytes(source)));
 }
 
-static void run_weighing(Task *task) {
-    const Launch *launch = task->arguments;
-    Weighing job = launch->weighing;
+static void run_row_sums(GpuTask *task) {
+    const KernelLaunch *launch = task->arguments;
+    RowSums job = launch->row_sums;
     job.target.data = contents_of(job.target.data);
     job.matrix.data = contents_of(job.matrix.data);
     job.weights.data = contents_of(job.weights.data);
@@ -214,10 +210,10 @@ static void run_weighing(Task *task) {
     task->result = first_element(job.target);
 }
 
-static void submit_weighing(Launch launch, cudaStream_t stream) {
-    const Weighing *job = &launch.weighing;
+static void submit_row_sums(KernelLaunch launch, cudaStream_t stream) {
+    const RowSums *job = &launch.row_sums;
     const View matrix = rows_of(job->matrix, range_from(0, job->rows), job->columns);
-    Task *task = task_new("weigh_kernel", run_weighing, &launch, sizeof launch);
+    GpuTask *task = task_new("weigh_kernel", run_row_sums, &launch, sizeof launch);
     task_uses_view(task, rows_of(job->target, range_from(0, job->rows), 2L * launch.block.x),
                    WRITES);
     task_uses_view(task, matrix, READS);
@@ -226,8 +222,8 @@ static void submit_weighing(Launch launch, cudaStream_t stream) {
     stream_submit(stream, task, cost_of_bytes(ENGINE_COMPUTE, (double)view_bytes(matrix)));
 }
 
-static void run_elementwise(Task *task, void (*kernel)(Elementwise job)) {
-    const Launch *launch = task->arguments;
+static void run_elementwise(GpuTask *task, void (*kernel)(Elementwise job)) {
+    const KernelLaunch *launch = task->arguments;
     Elementwise job = launch->elementwise;
     job.target.data = contents_of(job.target.data);
     job.source.data = contents_of(job.source.data);
@@ -238,20 +234,20 @@ static void run_elementwise(Task *task, void (*kernel)(Elementwise job)) {
     task->result = first_element(job.target);
 }
 
-static void run_strict_lower(Task *task) {
+static void run_strict_lower(GpuTask *task) {
     run_elementwise(task, strict_lower_kernel);
 }
 
-static void run_division(Task *task) {
+static void run_division(GpuTask *task) {
     run_elementwise(task, divide_kernel);
 }
 
-static void submit_elementwise(Launch launch, const char *name, TaskStep *run,
+static void submit_elementwise(KernelLaunch launch, const char *name, TaskStep *run,
                                cudaStream_t stream) {
     const Elementwise *job = &launch.elementwise;
     const Range rows = range_from(0, job->rows);
     const View target = rows_of(job->target, rows, job->columns);
-    Task *task = task_new(name, run, &launch, sizeof launch);
+    GpuTask *task = task_new(name, run, &launch, sizeof launch);
     task_uses_view(task, target, WRITES);
     task_uses_view(task, rows_of(job->source, rows, run == run_division ? job->rows : job->columns),
                    READS);
@@ -262,23 +258,23 @@ static void run_leaf_thread(const void *job) {
     leaf_kernel(*(const Leaf *)job);
 }
 
-static void run_leaf(Task *task) {
-    Leaf job = ((const Launch *)task->arguments)->leaf;
+static void run_leaf(GpuTask *task) {
+    Leaf job = ((const KernelLaunch *)task->arguments)->leaf;
     job.square.data = contents_of(job.square.data);
     run_block(run_leaf_thread, &job);
     task->result = first_element(job.square);
 }
 
-static void submit_leaf(Launch launch, cudaStream_t stream) {
+static void submit_leaf(KernelLaunch launch, cudaStream_t stream) {
     const int64_t order = launch.leaf.order;
     if (volume(launch.grid) != 1)
         misuse("leaf_kernel's blocks would all factor the same square");
-    Task *task = task_new("leaf_kernel", run_leaf, &launch, sizeof launch);
+    GpuTask *task = task_new("leaf_kernel", run_leaf, &launch, sizeof launch);
     task_uses_view(task, rows_of(launch.leaf.square, range_from(0, order), order), WRITES);
     stream_submit(stream, task, cost_of_flops(2.0 * order * order * order / 3));
 }
 
-// Entry i of a list whose contents are at hand.
+// Entry i of a list that list_contents has made readable.
 static int64_t listed_row(List list, int64_t i) {
     const int64_t row = list.data ? list.data[i * list.step] : i;
     if (row < 0 || row > INT32_MAX)
@@ -287,7 +283,7 @@ static int64_t listed_row(List list, int64_t i) {
 }
 
 // One access for each run of consecutive rows.
-static void task_uses_rows(Task *task, const RowMove *job, Elements matrix, List list, Use use) {
+static void task_uses_rows(GpuTask *task, const RowMove *job, Elements matrix, List list, Use use) {
     list = list_contents(list);
     for (int64_t i = 0; i < job->rows;) {
         Range run = range_from(listed_row(list, i), 0);
@@ -296,20 +292,20 @@ static void task_uses_rows(Task *task, const RowMove *job, Elements matrix, List
         const View rows = rows_of(matrix, run, job->columns);
         // From the matrix's start, since a wild row could land in another allocation.
         const int64_t elements = run.first * matrix.row_step + view_extent(rows);
-        demand_device_memory(task->name,
-                             patch_of_bytes(matrix.data, elements * view_element_bytes(rows)));
+        require_device_memory(task->name,
+                              patch_of_bytes(matrix.data, elements * view_element_bytes(rows)));
         task_uses_part(task, rows, matrix.data, use);
     }
 }
 
-static void survey_move(Task *task) {
-    const RowMove *job = &((const Launch *)task->arguments)->move;
+static void add_moved_rows(GpuTask *task) {
+    const RowMove *job = &((const KernelLaunch *)task->arguments)->move;
     task_uses_rows(task, job, job->source, job->source_rows, READS);
     task_uses_rows(task, job, job->target, job->target_rows, WRITES);
 }
 
-static void run_move(Task *task) {
-    const Launch *launch = task->arguments;
+static void run_move(GpuTask *task) {
+    const KernelLaunch *launch = task->arguments;
     RowMove job = launch->move;
     job.target.data = contents_of(job.target.data);
     job.source.data = contents_of(job.source.data);
@@ -322,10 +318,10 @@ static void run_move(Task *task) {
     task->result = rows_of(job.target, range_from(listed_row(job.target_rows, 0), 1), 1);
 }
 
-static void submit_move(Launch launch, cudaStream_t stream) {
+static void submit_move(KernelLaunch launch, cudaStream_t stream) {
     const RowMove *job = &launch.move;
-    Task *task = task_new("move_rows_kernel", run_move, &launch, sizeof launch);
-    task->survey = survey_move;
+    GpuTask *task = task_new("move_rows_kernel", run_move, &launch, sizeof launch);
+    task->add_late_accesses = add_moved_rows;
     task_reads_list(task, job->target_rows, job->rows);
     task_reads_list(task, job->source_rows, job->rows);
     const double bytes = (double)job->rows * job->columns * element_bytes(job->target.format, GPU);
@@ -356,23 +352,25 @@ cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **a
         return runtime_error(cudaErrorInvalidConfiguration);
     note_kernel("%p", kernel);
     if (kernel == (const void *)generate_kernel)
-        submit_generation((Launch){grid, block, .generation = *(Generation *)arguments[0]}, stream);
+        submit_generation((KernelLaunch){grid, block, .generation = *(Generation *)arguments[0]},
+                          stream);
     else if (kernel == (const void *)generated_product_kernel)
-        submit_product((Launch){grid, block, .product = *(GeneratedProduct *)arguments[0]}, stream);
+        submit_product((KernelLaunch){grid, block, .product = *(GeneratedProduct *)arguments[0]},
+                       stream);
     else if (kernel == (const void *)weigh_kernel)
-        submit_weighing((Launch){grid, block, .weighing = *(Weighing *)arguments[0]}, stream);
+        submit_row_sums((KernelLaunch){grid, block, .row_sums = *(RowSums *)arguments[0]}, stream);
     else if (kernel == (const void *)round_kernel)
-        submit_rounding((Launch){grid, block, .rounding = *(Rounding *)arguments[0]}, stream);
+        submit_rounding((KernelLaunch){grid, block, .rounding = *(Rounding *)arguments[0]}, stream);
     else if (kernel == (const void *)move_rows_kernel)
-        submit_move((Launch){grid, block, .move = *(RowMove *)arguments[0]}, stream);
+        submit_move((KernelLaunch){grid, block, .move = *(RowMove *)arguments[0]}, stream);
     else if (kernel == (const void *)strict_lower_kernel)
-        submit_elementwise((Launch){grid, block, .elementwise = *(Elementwise *)arguments[0]},
+        submit_elementwise((KernelLaunch){grid, block, .elementwise = *(Elementwise *)arguments[0]},
                            "strict_lower_kernel", run_strict_lower, stream);
     else if (kernel == (const void *)divide_kernel)
-        submit_elementwise((Launch){grid, block, .elementwise = *(Elementwise *)arguments[0]},
+        submit_elementwise((KernelLaunch){grid, block, .elementwise = *(Elementwise *)arguments[0]},
                            "divide_kernel", run_division, stream);
     else if (kernel == (const void *)leaf_kernel)
-        submit_leaf((Launch){grid, block, .leaf = *(Leaf *)arguments[0]}, stream);
+        submit_leaf((KernelLaunch){grid, block, .leaf = *(Leaf *)arguments[0]}, stream);
     else
         return runtime_error(cudaErrorInvalidDeviceFunction);
     return cudaSuccess;

@@ -81,7 +81,7 @@ struct Region {
     // Device memory only:
     Patch mapping; // the addresses, then the contents, then a guard page
     char *contents;
-    bool owes_poison; // filled at first use, so that an unused workspace costs nothing
+    bool needs_poison; // filled at first use, so that an unused workspace costs nothing
 };
 
 static Region *allocations, *pinned_ranges;
@@ -110,7 +110,7 @@ static Region *remove_region(Region **list, const void *start) {
     return region;
 }
 
-void demand_device_memory(const char *call, Patch patch) {
+void require_device_memory(const char *call, Patch patch) {
     if (region_holding(allocations, patch))
         return;
     const Region *region = region_holding(allocations, patch_of_bytes(patch.start, 1));
@@ -120,7 +120,7 @@ void demand_device_memory(const char *call, Patch patch) {
            patch_extent(patch), patch.start - region->bytes.start, region->bytes.width);
 }
 
-void demand_pinned_memory(const char *call, Patch patch) {
+void require_pinned_memory(const char *call, Patch patch) {
     if (!region_holding(pinned_ranges, patch))
         misuse("%s: the %" PRId64 " bytes at %p are not within one pinned range", call,
                patch_extent(patch), (void *)patch.start);
@@ -130,9 +130,9 @@ void *contents_of(const void *address) {
     Region *region = region_holding(allocations, patch_of_bytes(address, 1));
     if (!region)
         misuse("%p is not device memory", address);
-    if (region->owes_poison)
+    if (region->needs_poison)
         patch_poison(patch_of_bytes(region->contents, region->bytes.width));
-    region->owes_poison = false;
+    region->needs_poison = false;
     return region->contents + ((const char *)address - region->bytes.start);
 }
 
@@ -157,7 +157,7 @@ static void watch_for_faults(void) {
 }
 
 // On a GPU these calls may wait for all of it, which the step loop cannot afford.
-static void demand_idle_gpu(const char *call) {
+static void require_idle_gpu(const char *call) {
     if (tasks_in_flight())
         misuse("%s while work is in flight", call);
 }
@@ -171,7 +171,7 @@ static Region map_region(int64_t bytes) {
     return (Region){.bytes = patch_of_bytes(start, bytes),
                     .mapping = patch_of_bytes(start, mapped),
                     .contents = start + span,
-                    .owes_poison = bytes <= settings()->fill_limit};
+                    .needs_poison = bytes <= settings()->fill_limit};
 }
 
 static bool is_integrated(void) {
@@ -187,7 +187,7 @@ static int64_t available_bytes(void) {
 cudaError_t cudaMalloc(void **memory, size_t bytes) {
     if (gpu_call_fails("cudaMalloc") || bytes > (size_t)available_bytes())
         return runtime_error(cudaErrorMemoryAllocation);
-    demand_idle_gpu("cudaMalloc");
+    require_idle_gpu("cudaMalloc");
     *memory = NULL;
     if (bytes == 0)
         return cudaSuccess;
@@ -204,7 +204,7 @@ cudaError_t cudaFree(void *memory) {
         return runtime_error(cudaErrorUnknown);
     if (!memory)
         return cudaSuccess;
-    demand_idle_gpu("cudaFree");
+    require_idle_gpu("cudaFree");
     Region *region = remove_region(&allocations, memory);
     if (!region)
         return runtime_error(cudaErrorInvalidValue);
@@ -249,7 +249,7 @@ cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned int flags) {
 cudaError_t cudaHostUnregister(void *memory) {
     if (gpu_call_fails("cudaHostUnregister"))
         return runtime_error(cudaErrorUnknown);
-    demand_idle_gpu("cudaHostUnregister");
+    require_idle_gpu("cudaHostUnregister");
     Region *region = remove_region(&pinned_ranges, memory);
     if (!region)
         return runtime_error(cudaErrorHostMemoryNotRegistered);

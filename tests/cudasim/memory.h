@@ -1,8 +1,10 @@
-// A patch is the exact set of bytes under a matrix: equal lines, evenly spaced.
+// Device memory and pinned host memory. The addresses that cudaMalloc gives are never accessible,
+// to any thread: the contents lie in a second mapping that only the simulator knows.
 #pragma once
 
 #include "hetlin/basics.h"
 
+// A patch is the exact set of bytes under a matrix: equal lines, evenly spaced.
 typedef struct {
     char *start;
     int64_t lines, width, pitch; // all positive, in bytes but for `lines`; width ≤ pitch
@@ -35,12 +37,9 @@ uint64_t patch_fingerprint(Patch patch);
 // Every double or float becomes NaN, and every index too large for any matrix.
 void patch_poison(Patch patch);
 
-// Device memory and pinned host memory. The addresses that cudaMalloc gives are never accessible,
-// to any thread: the contents lie in a second mapping that only the simulator knows.
-
 // Each aborts unless the patch lies within one allocation, or one pinned range.
-void demand_device_memory(const char *call, Patch patch);
-void demand_pinned_memory(const char *call, Patch patch);
+void require_device_memory(const char *call, Patch patch);
+void require_pinned_memory(const char *call, Patch patch);
 
 // Where the contents of a device address are.
 void *contents_of(const void *address);

@@ -1,4 +1,5 @@
-// The CUDASIM_ variables, which docs/simulator.md describes. They are read at the first call.
+// The CUDASIM_ variables, which docs/internals/simulator.md describes. They are read at the first
+// call.
 #pragma once
 
 #include "hetlin/basics.h"

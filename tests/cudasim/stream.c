@@ -1,10 +1,11 @@
+// Streams and events. Each is only a Moment: recording and waiting pass moments along.
 #include "tasks.h"
 
 #include "calls.h"
 
 struct CUstream_st {
     bool exists;
-    Moment tail; // outlives the stream, so that the next in its slot counts on
+    Moment tail; // outlives the stream, so that the next stream in its slot continues the count
 };
 
 struct CUevent_st {
@@ -25,18 +26,18 @@ static Moment *tail_of(const char *call, cudaStream_t stream) {
     return &streams[number_of(call, stream)].tail;
 }
 
-void stream_submit(cudaStream_t stream, Task *task, Cost cost) {
+void stream_submit(cudaStream_t stream, GpuTask *task, EngineTime cost) {
     const int number = number_of(task->name, stream);
     task_submit(task, number, &streams[number].tail, cost);
 }
 
-enum { IDLEST_PRIORITY = 0, KEENEST_PRIORITY = -5 };
+enum { LEAST_PRIORITY = 0, GREATEST_PRIORITY = -5 };
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
     if (gpu_call_fails("cudaDeviceGetStreamPriorityRange"))
         return runtime_error(cudaErrorUnknown);
-    *least = IDLEST_PRIORITY;
-    *greatest = KEENEST_PRIORITY;
+    *least = LEAST_PRIORITY;
+    *greatest = GREATEST_PRIORITY;
     return cudaSuccess;
 }
 
@@ -45,8 +46,8 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned int flag
         return runtime_error(cudaErrorUnknown);
     if (flags != cudaStreamNonBlocking)
         misuse("a blocking stream would wait for whatever a library puts on the default stream");
-    if (priority < KEENEST_PRIORITY || priority > IDLEST_PRIORITY)
-        misuse("priority %d is out of range, and CUDA would clamp it without a word", priority);
+    if (priority < GREATEST_PRIORITY || priority > LEAST_PRIORITY)
+        misuse("priority %d is out of range, and CUDA would clamp it silently", priority);
     for (int number = 0; number < MOST_STREAMS; number++)
         if (!streams[number].exists) {
             streams[number].exists = true;

@@ -1,16 +1,13 @@
 #include "tasks.h"
-#include "base/text.h"
+
 #include "calls.h"
 #include "memory.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-// Operands whose offsets do not fit 32 bits: the call log counts them, and CUDASIM_INT32 and
-// CUDASIM_UINT32 play a routine that gets them wrong.
-
-// Calls the task's `run`.
-void run_with_offsets(Task *task);
+// The call log counts operands whose offsets do not fit 32 bits. CUDASIM_INT32 and CUDASIM_UINT32
+// imitate a routine that gets such offsets wrong.
 
 // In elements.
 static int64_t offset_of_line(const Access *access, int64_t line) {
@@ -22,7 +19,7 @@ static bool is_far(const Access *access) {
 }
 
 // A row move has many accesses to each matrix, one after another.
-static void count_far_operands(const Task *task) {
+static void count_far_operands(const GpuTask *task) {
     const Access *last = NULL;
     int inputs = 0;
     bool counted = false;
@@ -43,13 +40,13 @@ static void count_far_operands(const Task *task) {
 }
 
 // Exchanges a line with what lies at its offset cut to 32 bits.
-static void exchange_line(const Task *task, const Access *access, int64_t line, bool is_signed) {
+static void exchange_line(const GpuTask *task, const Access *access, int64_t line, bool is_signed) {
     const int64_t offset = offset_of_line(access, line), width = access->patch.width;
     const int64_t cut = is_signed ? (int64_t)(int32_t)offset : (int64_t)(uint32_t)offset;
     if (cut == offset)
         return;
     const char *wrong = access->origin + cut * access->element_bytes;
-    demand_device_memory(task->name, patch_of_bytes(wrong, width));
+    require_device_memory(task->name, patch_of_bytes(wrong, width));
     char *one = contents_of(patch_line(access->patch, line)), *other = contents_of(wrong);
     for (int64_t at = 0; at < width; at++) {
         const char held = one[at];
@@ -58,8 +55,8 @@ static void exchange_line(const Task *task, const Access *access, int64_t line, 
     }
 }
 
-// With the lines exchanged while it runs, a sound routine reads and writes the wrong places.
-void run_with_offsets(Task *task) {
+// With the lines exchanged while it runs, a correct routine reads and writes the wrong places.
+static void run_with_offsets(GpuTask *task) {
     const bool is_signed = strcmp(task->name, settings()->int32) == 0;
     const bool wraps = is_signed || strcmp(task->name, settings()->uint32) == 0;
     const Access *accesses = task->accesses;
@@ -74,7 +71,7 @@ void run_with_offsets(Task *task) {
 }
 
 // In the order submitted. A task stays until nothing that is unordered with it can still run.
-static Task *first_task, **last_link = &first_task;
+static GpuTask *first_task, **last_link = &first_task;
 static Moment host;
 static int64_t tasks_run[MOST_STREAMS];
 static double engine_free_at[ENGINE_COUNT];
@@ -85,22 +82,22 @@ void moment_follow(Moment *moment, const Moment *other) {
     moment->seconds = fmax(moment->seconds, other->seconds);
 }
 
-static bool precedes(const Task *task, const Moment *moment) {
+static bool precedes(const GpuTask *task, const Moment *moment) {
     return task->end.tasks[task->stream] <= moment->tasks[task->stream];
 }
 
-Cost cost_of_flops(double flops) {
-    return (Cost){ENGINE_COMPUTE, flops / settings()->flop_rate};
+EngineTime cost_of_flops(double flops) {
+    return (EngineTime){ENGINE_COMPUTE, flops / settings()->flop_rate};
 }
 
-Cost cost_of_bytes(Engine engine, double bytes) {
+EngineTime cost_of_bytes(Engine engine, double bytes) {
     enum { MEMORY_TO_LINK_RATIO = 30 }; // for bytes copied, as on an H100
     const double speedup = engine == ENGINE_COMPUTE ? MEMORY_TO_LINK_RATIO : 1;
-    return (Cost){engine, bytes / (speedup * settings()->link_rate)};
+    return (EngineTime){engine, bytes / (speedup * settings()->link_rate)};
 }
 
-Task *task_new(const char *name, TaskStep *run, const void *arguments, size_t bytes) {
-    Task *task = new_array(1, sizeof *task);
+GpuTask *task_new(const char *name, TaskStep *run, const void *arguments, size_t bytes) {
+    GpuTask *task = new_array(1, sizeof *task);
     task->name = name;
     task->run = run;
     task->corrupt = result_is_corrupt(name);
@@ -112,7 +109,7 @@ static bool conflict(const Access *a, const Access *b) {
     return (a->use == WRITES || b->use == WRITES) && patches_overlap(a->patch, b->patch);
 }
 
-static void add_access(Task *task, Access access) {
+static void add_access(GpuTask *task, Access access) {
     for (int64_t i = 0; i < task->access_count; i++)
         if (conflict(&task->accesses[i], &access))
             misuse("%s writes memory that it also uses as another operand", task->name);
@@ -126,21 +123,21 @@ static void add_access(Task *task, Access access) {
     task->accesses[task->access_count++] = access;
 }
 
-void task_uses_numbers(Task *task, Access access) {
-    demand_device_memory(task->name, access.patch);
+void task_uses_numbers(GpuTask *task, Access access) {
+    require_device_memory(task->name, access.patch);
     add_access(task, access);
 }
 
-void task_uses_device(Task *task, Patch patch, Use use) {
+void task_uses_device(GpuTask *task, Patch patch, Use use) {
     task_uses_numbers(task, (Access){.patch = patch, .use = use});
 }
 
-void task_uses_host(Task *task, Patch patch, Use use) {
-    demand_pinned_memory(task->name, patch);
+void task_uses_host(GpuTask *task, Patch patch, Use use) {
+    require_pinned_memory(task->name, patch);
     add_access(task, (Access){.patch = patch, .use = use});
 }
 
-void task_submit(Task *task, int stream, Moment *tail, Cost cost) {
+void task_submit(GpuTask *task, int stream, Moment *tail, EngineTime cost) {
     moment_follow(tail, host_moment());
     tail->tasks[stream]++;
     tail->seconds = fmax(tail->seconds, engine_free_at[cost.engine]) + cost.seconds;
@@ -151,35 +148,35 @@ void task_submit(Task *task, int stream, Moment *tail, Cost cost) {
     last_link = &task->next;
 }
 
-static void describe(const Task *task, const Access *access, String *text) {
+static void describe(const GpuTask *task, const Access *access, char *text, size_t size) {
     const Patch patch = access->patch;
-    *text = string_printf("%s on stream %d %s %" PRId64 " lines of %" PRId64 " bytes at %p",
-                          task->name, task->stream, access->use == WRITES ? "writes" : "reads",
-                          patch.lines, patch.width, (void *)patch.start);
+    snprintf(text, size, "%s on stream %d %s %" PRId64 " lines of %" PRId64 " bytes at %p",
+             task->name, task->stream, access->use == WRITES ? "writes" : "reads", patch.lines,
+             patch.width, (void *)patch.start);
 }
 
-static void demand_no_conflict(const Task *a, const Task *b) {
+static void require_no_conflict(const GpuTask *a, const GpuTask *b) {
     for (int64_t i = 0; i < a->access_count; i++)
         for (int64_t j = 0; j < b->access_count; j++)
             if (conflict(&a->accesses[i], &b->accesses[j])) {
-                String first, second;
-                describe(a, &a->accesses[i], &first);
-                describe(b, &b->accesses[j], &second);
-                misuse("race: %s, and %s, with nothing to order them", first.text, second.text);
+                char first[200], second[200];
+                describe(a, &a->accesses[i], first, sizeof first);
+                describe(b, &b->accesses[j], second, sizeof second);
+                misuse("race: %s, and %s, with nothing to order them", first, second);
             }
 }
 
-static void demand_no_race(const Task *task) {
-    for (const Task *other = first_task; other; other = other->next)
+static void require_no_race(const GpuTask *task) {
+    for (const GpuTask *other = first_task; other; other = other->next)
         if (!precedes(other, &task->end) && !precedes(task, &other->end))
-            demand_no_conflict(other, task);
+            require_no_conflict(other, task);
 }
 
-static void run_task(Task *task) {
-    demand_no_race(task); // before the survey, which would trip over a list that is not yet there
-    if (task->survey) {
-        task->survey(task);
-        demand_no_race(task);
+static void run_task(GpuTask *task) {
+    require_no_race(task); // first, since add_late_accesses reads lists that may be racing
+    if (task->add_late_accesses) {
+        task->add_late_accesses(task);
+        require_no_race(task);
     }
     run_with_offsets(task);
     if (task->corrupt && task->result.data) {
@@ -190,7 +187,7 @@ static void run_task(Task *task) {
     tasks_run[task->stream]++;
 }
 
-static bool can_run(const Task *task) {
+static bool can_run(const GpuTask *task) {
     if (tasks_run[task->stream] != task->end.tasks[task->stream] - 1)
         return false;
     for (int stream = 0; stream < MOST_STREAMS; stream++)
@@ -210,9 +207,9 @@ static int random_below(int limit) {
 void tasks_make_progress(void) {
     enum { MOST_AT_ONCE = 2 };
     for (int left = random_below(MOST_AT_ONCE + 1); left > 0; left--) {
-        Task *ready[MOST_STREAMS];
+        GpuTask *ready[MOST_STREAMS];
         int count = 0;
-        for (Task *task = first_task; task; task = task->next)
+        for (GpuTask *task = first_task; task; task = task->next)
             if (can_run(task))
                 ready[count++] = task;
         if (count > 0)
@@ -235,11 +232,11 @@ bool moment_has_passed(const Moment *moment) {
 // Frees the tasks that precede everything still to run, submitted or not.
 static void forget_settled_tasks(void) {
     Moment settled = host;
-    for (const Task *task = first_task; task; task = task->next)
+    for (const GpuTask *task = first_task; task; task = task->next)
         for (int stream = 0; !task->has_run && stream < MOST_STREAMS; stream++)
             settled.tasks[stream] = smaller(settled.tasks[stream], task->end.tasks[stream]);
     for (last_link = &first_task; *last_link;) {
-        Task *task = *last_link;
+        GpuTask *task = *last_link;
         if (precedes(task, &settled)) {
             *last_link = task->next;
             free(task->arguments);
@@ -253,7 +250,7 @@ static void forget_settled_tasks(void) {
 
 void moment_seen(const Moment *moment) {
     moment_follow(&host, moment);
-    for (Task *task = first_task; task; task = task->next)
+    for (GpuTask *task = first_task; task; task = task->next)
         if (!task->seen && precedes(task, &host)) {
             task->seen = true;
             if (task->on_seen)
@@ -263,7 +260,7 @@ void moment_seen(const Moment *moment) {
 }
 
 bool tasks_in_flight(void) {
-    for (const Task *task = first_task; task; task = task->next)
+    for (const GpuTask *task = first_task; task; task = task->next)
         if (!task->seen)
             return true;
     return false;

@@ -9,7 +9,7 @@
 
 enum { MOST_STREAMS = 32 };
 
-// A point in the order of things: how many tasks of each stream come before it (a vector clock),
+// A point in the GPU's history: how many tasks of each stream come before it (a vector clock),
 // and its time on the virtual clock, which is on clock_seconds()'s scale.
 typedef struct {
     int64_t tasks[MOST_STREAMS];
@@ -24,10 +24,10 @@ typedef enum { ENGINE_COMPUTE, ENGINE_UPLOAD, ENGINE_DOWNLOAD, ENGINE_COUNT } En
 typedef struct {
     Engine engine;
     double seconds;
-} Cost;
+} EngineTime;
 
-Cost cost_of_flops(double flops);
-Cost cost_of_bytes(Engine engine, double bytes);
+EngineTime cost_of_flops(double flops);
+EngineTime cost_of_bytes(Engine engine, double bytes);
 
 typedef enum { READS, WRITES } Use;
 typedef struct {
@@ -38,37 +38,38 @@ typedef struct {
     int64_t element_bytes;
 } Access;
 
-typedef struct Task Task;
-typedef void TaskStep(Task *task);
-struct Task {
+typedef struct GpuTask GpuTask;
+typedef void TaskStep(GpuTask *task);
+struct GpuTask {
     const char *name;
     void *arguments;
-    TaskStep *survey; // if set, adds the accesses that depend on device memory, just before `run`
+    TaskStep *add_late_accesses; // if set, adds the accesses that depend on device memory, just
+                                 // before `run`
     TaskStep *run;
     TaskStep *on_seen; // if set, called when the host learns that the task has run
     View result;       // `run` points this at an element that CUDASIM_CORRUPT may disturb
 
     Access *accesses;
     int64_t access_count, access_capacity;
-    Task *next;
+    GpuTask *next;
     int stream;
     Moment end;
     bool corrupt, has_run, seen;
 };
 
 // Copies the arguments. Submitting the task gives it away.
-Task *task_new(const char *name, TaskStep *run, const void *arguments, size_t bytes);
-void task_uses_device(Task *task, Patch patch, Use use);
-void task_uses_numbers(Task *task, Access access);
-void task_uses_host(Task *task, Patch patch, Use use);
+GpuTask *task_new(const char *name, TaskStep *run, const void *arguments, size_t bytes);
+void task_uses_device(GpuTask *task, Patch patch, Use use);
+void task_uses_numbers(GpuTask *task, Access access);
+void task_uses_host(GpuTask *task, Patch patch, Use use);
 // Puts the task at `tail`, the end of that stream, and moves the tail past it.
-void task_submit(Task *task, int stream, Moment *tail, Cost cost);
+void task_submit(GpuTask *task, int stream, Moment *tail, EngineTime cost);
 
-// Now: after all that the host has seen finish.
+// The present moment, which follows every task that the host has seen finish.
 const Moment *host_moment(void);
-// Whether the GPU has got there.
+// Whether the GPU has run every task before the moment.
 bool moment_has_passed(const Moment *moment);
-// The host learns that it has.
+// Records that the host has seen the GPU pass the moment.
 void moment_seen(const Moment *moment);
 
 // Runs a few tasks, or none.
@@ -76,6 +77,5 @@ void tasks_make_progress(void);
 // Whether any task is not yet seen to have finished.
 bool tasks_in_flight(void);
 
-// Streams and events. Each is only a Moment: recording and waiting pass moments along.
-
-void stream_submit(cudaStream_t stream, Task *task, Cost cost);
+// Submits the task to a stream, which then owns it.
+void stream_submit(cudaStream_t stream, GpuTask *task, EngineTime cost);

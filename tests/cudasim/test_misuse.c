@@ -6,9 +6,9 @@
 
 enum { ORDER = 16, ABORTED = 128 + SIGABRT };
 
-// What every scene starts with, in its own process.
+// What every case starts with, in its own process.
 static GpuDevice *gpu;
-static Pair a, b, c;
+static MatrixPair a, b, c;
 
 static void submit(Queue queue, Operation operation) {
     gpu->device.submit(&gpu->device, queue, &operation);
@@ -82,7 +82,7 @@ static void write_one_shared_column(void) {
 }
 
 static void scatter_beside_a_write(int64_t written_row) {
-    const Pair rows = pair_of_indices(gpu, (int64_t[]){9, 2}, 2);
+    const MatrixPair rows = pair_of_indices(gpu, (int64_t[]){9, 2}, 2);
     const Range row = range_from(written_row, 1);
     on_two_queues(op_scatter(a.gpu, rows.gpu, view_rows(b.gpu, range_from(0, 2))),
                   op_copy(view_rows(a.gpu, row), view_rows(c.gpu, row)));
@@ -97,19 +97,19 @@ static void write_a_scattered_row(void) {
 }
 
 static void gather_while_the_list_arrives(void) {
-    const Pair rows = pair_of_indices(gpu, (int64_t[]){9, 2}, 2);
+    const MatrixPair rows = pair_of_indices(gpu, (int64_t[]){9, 2}, 2);
     on_two_queues(op_copy(rows.gpu, rows.host),
                   op_gather(view_rows(a.gpu, range_from(0, 2)), b.gpu, rows.gpu));
 }
 
 static void move_a_row_that_is_also_written(void) {
-    const Pair to = pair_of_indices(gpu, (int64_t[]){9, 2}, 2);
-    const Pair from = pair_of_indices(gpu, (int64_t[]){2, 5}, 2);
+    const MatrixPair to = pair_of_indices(gpu, (int64_t[]){9, 2}, 2);
+    const MatrixPair from = pair_of_indices(gpu, (int64_t[]){2, 5}, 2);
     run(gpu, op_move_rows(a.gpu, to.gpu, a.gpu, from.gpu));
 }
 
 static void gather_a_row_past_the_end(void) {
-    const Pair rows = pair_of_indices(gpu, (int64_t[]){ORDER}, 1);
+    const MatrixPair rows = pair_of_indices(gpu, (int64_t[]){ORDER}, 1);
     run(gpu, op_gather(view_rows(a.gpu, range_from(0, 1)), b.gpu, rows.gpu));
 }
 
@@ -209,7 +209,7 @@ static void relay_through_the_host(void) {
 
 static void allocate_in_flight(void) {
     submit(QUEUE_FETCH, op_copy(a.gpu, a.host));
-    pair_new(gpu, (Layout){.rows = 1, .columns = 1});
+    pair_new(gpu, (PairLayout){.rows = 1, .columns = 1});
 }
 
 static void close_with_memory(void) {
@@ -217,7 +217,7 @@ static void close_with_memory(void) {
 }
 
 static void close_with_pinned_ranges(void) {
-    const Pair pairs[] = {a, b, c};
+    const MatrixPair pairs[] = {a, b, c};
     for (int i = 0; i < COUNT_OF(pairs); i++)
         gpu->device.release(&gpu->device, pairs[i].gpu.data, view_bytes(pairs[i].gpu));
     gpu->device.close(&gpu->device);
@@ -225,20 +225,20 @@ static void close_with_pinned_ranges(void) {
 
 typedef struct {
     const char *name;
-    Scene *scene;
+    ChildMain *child_main;
     int status;
     const char *words;
-} Case;
+} MisuseCase;
 
-static const Case *current;
+static const MisuseCase *current;
 
 static void set_and_play(void) {
-    const Layout square = {.rows = ORDER, .columns = ORDER};
+    const PairLayout square = {.rows = ORDER, .columns = ORDER};
     gpu = open_gpu();
     a = pair_new(gpu, square);
     b = pair_new(gpu, square);
     c = pair_new(gpu, square);
-    current->scene();
+    current->child_main();
 }
 
 static void check_case(void **state) {
@@ -247,17 +247,17 @@ static void check_case(void **state) {
     for (int seed = 0; seed < SEEDS; seed++) {
         char variables[32];
         snprintf(variables, sizeof variables, "CUDASIM_SEED=%d", seed);
-        expect_outcome(play(set_and_play, variables), current->status, current->words);
+        expect_child(run_in_child(set_and_play, variables), current->status, current->words);
     }
 }
 
-#define CAUGHT(scene, words)                                                                       \
-    { #scene, scene, ABORTED, words }
-#define ALLOWED(scene, words)                                                                      \
-    { #scene, scene, EXIT_SUCCESS, words }
+#define CAUGHT(child_main, words)                                                                  \
+    { #child_main, child_main, ABORTED, words }
+#define ALLOWED(child_main, words)                                                                 \
+    { #child_main, child_main, EXIT_SUCCESS, words }
 
 int main(void) {
-    static Case cases[] = {
+    static MisuseCase cases[] = {
         CAUGHT(write_then_read, "race"),
         CAUGHT(read_then_write, "race"),
         ALLOWED(read_twice, ""),

@@ -40,25 +40,28 @@ static void pin_4_mib(void) {
 static void pins_any_size_at_any_address(void **state) {
     (void)state;
     // Nine pieces, and no refusal on the way.
-    const Outcome huge = play(pin_more_than_one_call_takes, "CUDASIM_CALL_LOG=/dev/stdout");
-    expect_outcome(huge, EXIT_SUCCESS, "cudaHostRegister 9\n");
-    expect_outcome(huge, EXIT_SUCCESS, "cudaHostUnregister 9\n");
-    expect_outcome(play(pin_from_within_a_page, SMALL_PIECES), EXIT_SUCCESS, "pinned");
+    const ChildResult huge =
+        run_in_child(pin_more_than_one_call_takes, "CUDASIM_CALL_LOG=/dev/stdout");
+    expect_child(huge, EXIT_SUCCESS, "cudaHostRegister 9\n");
+    expect_child(huge, EXIT_SUCCESS, "cudaHostUnregister 9\n");
+    expect_child(run_in_child(pin_from_within_a_page, SMALL_PIECES), EXIT_SUCCESS, "pinned");
 }
 
 static void a_failure_undoes_the_earlier_pieces(void **state) {
     (void)state;
     // 4 and 2 MiB are refused, and two pieces are taken.
-    const Outcome outcome = play(pin_4_mib, SMALL_PIECES " CUDASIM_FAIL=cudaHostRegister:5 "
-                                                         "CUDASIM_CALL_LOG=/dev/stdout");
-    expect_outcome(outcome, EXIT_SUCCESS, "(out of memory) after 2097152 of 4194304 bytes");
-    expect_outcome(outcome, EXIT_SUCCESS, "cudaHostUnregister 2\n");
-    expect_outcome(play(pin_4_mib, "CUDASIM_PIN_LIMIT=0"), EXIT_SUCCESS, "after 0 of 4194304");
+    const ChildResult result =
+        run_in_child(pin_4_mib, SMALL_PIECES " CUDASIM_FAIL=cudaHostRegister:5 "
+                                             "CUDASIM_CALL_LOG=/dev/stdout");
+    expect_child(result, EXIT_SUCCESS, "(out of memory) after 2097152 of 4194304 bytes");
+    expect_child(result, EXIT_SUCCESS, "cudaHostUnregister 2\n");
+    expect_child(run_in_child(pin_4_mib, "CUDASIM_PIN_LIMIT=0"), EXIT_SUCCESS,
+                 "after 0 of 4194304");
 }
 
 static void pin_twice_and_unpin_twice(void) {
     GpuDevice *gpu = open_gpu();
-    const Pair pair = pair_new(gpu, (Layout){.rows = 512, .columns = 1024});
+    const MatrixPair pair = pair_new(gpu, (PairLayout){.rows = 512, .columns = 1024});
     Error why;
     assert_false(gpu->pin(gpu, pair.host.data, view_bytes(pair.host), &why));
     upload(gpu, pair);
@@ -69,14 +72,14 @@ static void pin_twice_and_unpin_twice(void) {
 
 static void a_range_is_pinned_once(void **state) {
     (void)state;
-    const Outcome outcome = play(pin_twice_and_unpin_twice, SMALL_PIECES);
-    expect_outcome(outcome, EXIT_DEVICE_FAILED, "still pinned");
-    expect_outcome(outcome, EXIT_DEVICE_FAILED, "no pinned range starts at");
+    const ChildResult result = run_in_child(pin_twice_and_unpin_twice, SMALL_PIECES);
+    expect_child(result, EXIT_DEVICE_FAILED, "still pinned");
+    expect_child(result, EXIT_DEVICE_FAILED, "no pinned range starts at");
 }
 
 // Sends a block to a packed buffer on the GPU and back, to a matrix of zeros.
-static void check_round_trip(GpuDevice *gpu, Layout layout, Range rows, Range columns) {
-    const Pair source = pair_new(gpu, layout), target = pair_new(gpu, layout);
+static void check_round_trip(GpuDevice *gpu, PairLayout layout, Range rows, Range columns) {
+    const MatrixPair source = pair_new(gpu, layout), target = pair_new(gpu, layout);
     const View packed = view_packed(target.gpu, range_size(rows), range_size(columns));
     memset(target.host.data, 0, view_extent(target.host) * sizeof(double));
     run(gpu, op_copy(packed, view_block(source.host, rows, columns)));
@@ -95,20 +98,20 @@ static void check_round_trip(GpuDevice *gpu, Layout layout, Range rows, Range co
 
 static void copy_across_pieces(void) {
     GpuDevice *gpu = open_gpu();
-    const Layout even = {.rows = 512, .columns = 1024}, odd = {.rows = 601, .columns = 701};
+    const PairLayout even = {.rows = 512, .columns = 1024}, odd = {.rows = 601, .columns = 701};
     check_round_trip(gpu, odd, (Range){1, 600}, (Range){0, 701});   // no gaps
     check_round_trip(gpu, odd, (Range){0, 601}, (Range){1, 700});   // lines straddle
     check_round_trip(gpu, odd, (Range){3, 601}, (Range){0, 1});     // pieces end in gaps
     check_round_trip(gpu, even, (Range){0, 512}, (Range){1, 1024}); // lines end with the pieces
-    const Layout long_lines = {.rows = 300000, .columns = 3, .by_columns = true};
+    const PairLayout long_lines = {.rows = 300000, .columns = 3, .by_columns = true};
     check_round_trip(gpu, long_lines, (Range){5, 299999}, (Range){0, 3}); // over three pieces
     gpu->device.close(&gpu->device);
 }
 
 static void copies_cross_pieces(void **state) {
     (void)state;
-    expect_outcome(play(copy_across_pieces, SMALL_PIECES), EXIT_SUCCESS,
-                   "0 wrong; 0 wrong; 0 wrong; 0 wrong; 0 wrong; ");
+    expect_child(run_in_child(copy_across_pieces, SMALL_PIECES), EXIT_SUCCESS,
+                 "0 wrong; 0 wrong; 0 wrong; 0 wrong; 0 wrong; ");
 }
 
 int main(void) {

@@ -16,7 +16,7 @@ static void print_list(void) {
 }
 
 static void expect_list(const char *variables, const char *words) {
-    expect_outcome(play(print_list, variables), EXIT_SUCCESS, words);
+    expect_child(run_in_child(print_list, variables), EXIT_SUCCESS, words);
 }
 
 static void lists_what_is_visible(void **state) {
@@ -41,7 +41,7 @@ static void tells_none_from_unusable(void **state) {
     expect_list("CUDASIM_FAIL=busy", "[1]");
 }
 
-static View row_of(Pair pair) {
+static View row_of(MatrixPair pair) {
     return view_rows(pair.gpu, range_from(0, 1));
 }
 
@@ -49,9 +49,10 @@ static View row_of(Pair pair) {
 static void use_everything(void) {
     enum { ORDER = 40 };
     GpuDevice *gpu = open_gpu();
-    const Layout square = {.rows = ORDER, .columns = ORDER, .stride = ORDER + 1};
-    const Pair a = pair_new(gpu, square), b = pair_new(gpu, square), c = pair_new(gpu, square);
-    const Pair list = pair_of_indices(gpu, (int64_t[]){3}, 1);
+    const PairLayout square = {.rows = ORDER, .columns = ORDER, .stride = ORDER + 1};
+    const MatrixPair a = pair_new(gpu, square), b = pair_new(gpu, square),
+                     c = pair_new(gpu, square);
+    const MatrixPair list = pair_of_indices(gpu, (int64_t[]){3}, 1);
     assert_true(gpu->free_bytes(gpu, 1) > 0);
     assert_true(gpu->getrf_workspace_bytes(gpu, ORDER, ORDER) > 0);
 
@@ -64,7 +65,7 @@ static void use_everything(void) {
     for (int64_t j = 0; j < ORDER; j++)
         printf("%a ", *view_at(a.host, 0, j));
 
-    const Pair pairs[] = {a, b, c, list};
+    const MatrixPair pairs[] = {a, b, c, list};
     for (int i = 0; i < COUNT_OF(pairs); i++)
         pair_free(gpu, pairs[i]);
     gpu->device.close(&gpu->device);
@@ -72,15 +73,16 @@ static void use_everything(void) {
 
 static void explains_a_busy_gpu(void **state) {
     (void)state;
-    expect_outcome(play(use_everything, "CUDASIM_FAIL=busy"), EXIT_DEVICE_FAILED, "exclusive mode");
+    expect_child(run_in_child(use_everything, "CUDASIM_FAIL=busy"), EXIT_DEVICE_FAILED,
+                 "exclusive mode");
 }
 
 static void expect_named_failure(const char *name, long call) {
     char variables[128];
     snprintf(variables, sizeof variables, "CUDASIM_FAIL=%.63s:%ld", name, call);
-    const Outcome outcome = play(use_everything, variables);
-    expect_outcome(outcome, EXIT_DEVICE_FAILED, name);
-    expect_outcome(outcome, EXIT_DEVICE_FAILED, " failed: ");
+    const ChildResult result = run_in_child(use_everything, variables);
+    expect_child(result, EXIT_DEVICE_FAILED, name);
+    expect_child(result, EXIT_DEVICE_FAILED, " failed: ");
 }
 
 static void reports_any_call_that_fails(void **state) {
@@ -89,9 +91,9 @@ static void reports_any_call_that_fails(void **state) {
     FILE *log = fdopen(mkstemp(path), "r");
     assert_non_null(log);
     snprintf(variables, sizeof variables, "CUDASIM_CALL_LOG=%s", path);
-    const Outcome clean = play(use_everything, variables);
+    const ChildResult clean = run_in_child(use_everything, variables);
     unlink(path);
-    expect_outcome(clean, EXIT_SUCCESS, "");
+    expect_child(clean, EXIT_SUCCESS, "");
 
     // Read it all first, since a child's exit would move the shared file position.
     struct {
@@ -115,8 +117,8 @@ static void reports_any_call_that_fails(void **state) {
 
 static void recover_from_refusals(void) {
     GpuDevice *gpu = open_gpu();
-    const Pair a = pair_new(gpu, (Layout){.rows = 4, .columns = 4});
-    const Pair b = pair_new(gpu, (Layout){.rows = 4, .columns = 4});
+    const MatrixPair a = pair_new(gpu, (PairLayout){.rows = 4, .columns = 4});
+    const MatrixPair b = pair_new(gpu, (PairLayout){.rows = 4, .columns = 4});
     Error why;
     const int64_t available = gpu->free_bytes(gpu, 1);
     assert_in_range(available, 8000000, 9500000);
@@ -131,16 +133,17 @@ static void recover_from_refusals(void) {
 
 static void goes_on_after_a_refusal(void **state) {
     (void)state;
-    expect_outcome(play(recover_from_refusals, "CUDASIM_MEMORY=1e7"), EXIT_SUCCESS, "");
+    expect_child(run_in_child(recover_from_refusals, "CUDASIM_MEMORY=1e7"), EXIT_SUCCESS, "");
 }
 
 static void factor_zeros_in_a_growing_workspace(void) {
     enum { ROWS = 200000 }; // past the host workspace that the plug-in starts with
     GpuDevice *gpu = open_gpu();
     const int64_t elements = gpu->getrf_workspace_bytes(gpu, ROWS, 2) / (int64_t)sizeof(double);
-    const Pair panel = pair_new(gpu, (Layout){.rows = ROWS, .columns = 2, .by_columns = true});
-    const Pair pivots = pair_of_indices(gpu, (int64_t[]){0, 0}, 2);
-    const Pair workspace = pair_new(gpu, (Layout){.rows = 1, .columns = elements});
+    const MatrixPair panel =
+        pair_new(gpu, (PairLayout){.rows = ROWS, .columns = 2, .by_columns = true});
+    const MatrixPair pivots = pair_of_indices(gpu, (int64_t[]){0, 0}, 2);
+    const MatrixPair workspace = pair_new(gpu, (PairLayout){.rows = 1, .columns = elements});
     memset(panel.host.data, 0, view_bytes(panel.host));
     upload(gpu, panel);
     const Operation factor = op_getrf(panel.gpu, pivots.gpu, workspace.gpu);
@@ -153,9 +156,9 @@ static void factor_zeros_in_a_growing_workspace(void) {
 
 static void sizes_the_workspace_of_a_factorization(void **state) {
     (void)state;
-    const Outcome outcome = play(factor_zeros_in_a_growing_workspace, "");
-    expect_outcome(outcome, EXIT_DEVICE_FAILED, "singular, but factored");
-    expect_outcome(outcome, EXIT_DEVICE_FAILED, "cusolverDnXgetrf needs");
+    const ChildResult result = run_in_child(factor_zeros_in_a_growing_workspace, "");
+    expect_child(result, EXIT_DEVICE_FAILED, "singular, but factored");
+    expect_child(result, EXIT_DEVICE_FAILED, "cusolverDnXgetrf needs");
 }
 
 static void print_environment(void) {
@@ -167,13 +170,14 @@ static void print_environment(void) {
 static void prepares_the_environment(void **state) {
     (void)state;
     unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
-    expect_outcome(play(print_environment, "CUBLAS_EMULATE_DOUBLE_PRECISION=1"), 0, "0 16.");
-    expect_outcome(play(print_environment, "CUDA_DEVICE_MAX_CONNECTIONS=2"), 0, "0 2.");
+    expect_child(run_in_child(print_environment, "CUBLAS_EMULATE_DOUBLE_PRECISION=1"), 0, "0 16.");
+    expect_child(run_in_child(print_environment, "CUDA_DEVICE_MAX_CONNECTIONS=2"), 0, "0 2.");
 }
 
 static bool changes_the_result(const char *variables) {
-    const Outcome plain = play(use_everything, ""), changed = play(use_everything, variables);
-    expect_outcome(changed, EXIT_SUCCESS, "0x");
+    const ChildResult plain = run_in_child(use_everything, ""),
+                      changed = run_in_child(use_everything, variables);
+    expect_child(changed, EXIT_SUCCESS, "0x");
     return strcmp(plain.output, changed.output) != 0;
 }
 
@@ -194,7 +198,7 @@ static void print_finishing_order(void) {
     Operation copies[QUEUE_COUNT];
     int left[QUEUE_COUNT];
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++) {
-        const Pair pair = pair_new(gpu, (Layout){.rows = 1, .columns = 1});
+        const MatrixPair pair = pair_new(gpu, (PairLayout){.rows = 1, .columns = 1});
         copies[queue] = op_copy(pair.gpu, pair.host);
     }
     for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
@@ -209,17 +213,17 @@ static void print_finishing_order(void) {
         }
 }
 
-static Outcome finishing_order(int seed) {
+static ChildResult finishing_order(int seed) {
     char variables[96]; // so fast that nothing waits for the real clock
     snprintf(variables, sizeof variables, "CUDASIM_SEED=%d CUDASIM_GFLOPS=2e5 CUDASIM_LINK_GBS=1e6",
              seed);
-    return play(print_finishing_order, variables);
+    return run_in_child(print_finishing_order, variables);
 }
 
 static void the_seed_decides_the_interleaving(void **state) {
     (void)state;
-    const Outcome first = finishing_order(1), again = finishing_order(1),
-                  other = finishing_order(2);
+    const ChildResult first = finishing_order(1), again = finishing_order(1),
+                      other = finishing_order(2);
     assert_string_equal(first.output, again.output);
     assert_string_not_equal(first.output, other.output);
 }

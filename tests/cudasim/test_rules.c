@@ -57,7 +57,7 @@ static void break_limits(void) {
 
 static void arguments_are_checked(void **state) {
     (void)state;
-    expect_outcome(play(break_limits, ""), EXIT_SUCCESS, "");
+    expect_child(run_in_child(break_limits, ""), EXIT_SUCCESS, "");
 }
 
 static void set_the_stream_last(void) {
@@ -77,9 +77,9 @@ static void share_a_workspace(void) {
 
 static void handles_are_checked(void **state) {
     (void)state;
-    expect_outcome(play(set_the_stream_last, ""), ABORTED, "no workspace");
-    expect_outcome(play(share_a_workspace, ""), ABORTED, "race");
-    expect_outcome(play(break_limits, "CUBLAS_EMULATE_DOUBLE_PRECISION=1"), ABORTED, "FP64");
+    expect_child(run_in_child(set_the_stream_last, ""), ABORTED, "no workspace");
+    expect_child(run_in_child(share_a_workspace, ""), ABORTED, "race");
+    expect_child(run_in_child(break_limits, "CUBLAS_EMULATE_DOUBLE_PRECISION=1"), ABORTED, "FP64");
 }
 
 static void use_the_default_stream(void) {
@@ -108,17 +108,17 @@ static void leave_a_stream(void) {
 
 static void streams_and_events_are_checked(void **state) {
     (void)state;
-    expect_outcome(play(use_the_default_stream, ""), ABORTED, "default stream");
-    expect_outcome(play(wait_for_nothing, ""), ABORTED, "never recorded");
-    expect_outcome(play(leave_an_event, ""), ABORTED, "events left");
-    expect_outcome(play(leave_a_stream, ""), ABORTED, "streams left");
+    expect_child(run_in_child(use_the_default_stream, ""), ABORTED, "default stream");
+    expect_child(run_in_child(wait_for_nothing, ""), ABORTED, "never recorded");
+    expect_child(run_in_child(leave_an_event, ""), ABORTED, "events left");
+    expect_child(run_in_child(leave_a_stream, ""), ABORTED, "streams left");
 }
 
 static void bad_settings_are_refused(void **state) {
     (void)state;
-    expect_outcome(play(break_limits, "CUDASIM_MEMORY=1G"), ABORTED, "CUDASIM_MEMORY");
-    expect_outcome(play(break_limits, "CUDASIM_FAIL=cudaFree:0"), ABORTED, "CUDASIM_FAIL");
-    expect_outcome(play(break_limits, "CUDASIM_SUM_ORDER=up"), ABORTED, "CUDASIM_SUM_ORDER");
+    expect_child(run_in_child(break_limits, "CUDASIM_MEMORY=1G"), ABORTED, "CUDASIM_MEMORY");
+    expect_child(run_in_child(break_limits, "CUDASIM_FAIL=cudaFree:0"), ABORTED, "CUDASIM_FAIL");
+    expect_child(run_in_child(break_limits, "CUDASIM_SUM_ORDER=up"), ABORTED, "CUDASIM_SUM_ORDER");
 }
 
 // Every small patch against every other, with a bit for each byte as the reference.

@@ -9,8 +9,8 @@ enum { ORDER = 50 };
 #define SPEEDS "CUDASIM_GFLOPS=0.125 CUDASIM_LINK_GBS=0.005"
 static const double multiply_seconds = 2e-3, copy_seconds = 4e-3, rounding = 1e-6;
 
-static Pair square(GpuDevice *gpu) {
-    return pair_new(gpu, (Layout){.rows = ORDER, .columns = ORDER});
+static MatrixPair square(GpuDevice *gpu) {
+    return pair_new(gpu, (PairLayout){.rows = ORDER, .columns = ORDER});
 }
 
 static void expect_duration(GpuDevice *gpu, Operation operation, double seconds) {
@@ -27,20 +27,20 @@ static void expect_duration(GpuDevice *gpu, Operation operation, double seconds)
 
 static void time_alone(void) {
     GpuDevice *gpu = open_gpu();
-    const Pair a = square(gpu), b = square(gpu);
+    const MatrixPair a = square(gpu), b = square(gpu);
     expect_duration(gpu, op_gemm(a.gpu, b.gpu, b.gpu), multiply_seconds);
     expect_duration(gpu, op_copy(a.gpu, a.host), copy_seconds);
 }
 
 static void durations_follow_the_set_speeds(void **state) {
     (void)state;
-    expect_outcome(play(time_alone, SPEEDS), EXIT_SUCCESS, "");
+    expect_child(run_in_child(time_alone, SPEEDS), EXIT_SUCCESS, "");
 }
 
 // Fills two queues, and collects the whole of the second before any of the first.
 static void time_overlapping(void) {
     GpuDevice *gpu = open_gpu();
-    const Pair factor = square(gpu), targets[] = {square(gpu), square(gpu)};
+    const MatrixPair factor = square(gpu), targets[] = {square(gpu), square(gpu)};
     for (int round = 0; round < 2; round++) {
         const double before = clock_seconds();
         for (int i = 0; i < 2 * QUEUE_DEPTH; i++) {
@@ -58,7 +58,7 @@ static void time_overlapping(void) {
 
 static void overlapping_multiplies_count_once(void **state) {
     (void)state;
-    expect_outcome(play(time_overlapping, SPEEDS), EXIT_SUCCESS, "");
+    expect_child(run_in_child(time_overlapping, SPEEDS), EXIT_SUCCESS, "");
 }
 
 static void drift(void) {
@@ -81,12 +81,12 @@ static void drift(void) {
 
 static void drift_is_corrected(void **state) {
     (void)state;
-    expect_outcome(play(drift, ""), EXIT_SUCCESS, "");
+    expect_child(run_in_child(drift, ""), EXIT_SUCCESS, "");
 }
 
 static void overfill(void) {
     GpuDevice *gpu = open_gpu();
-    const Pair a = square(gpu);
+    const MatrixPair a = square(gpu);
     const Operation copy = op_copy(a.gpu, a.host);
     for (int i = 0; i <= QUEUE_DEPTH; i++)
         gpu->device.submit(&gpu->device, QUEUE_FETCH, &copy);
@@ -94,7 +94,7 @@ static void overfill(void) {
 
 static void a_full_queue_refuses_more(void **state) {
     (void)state;
-    expect_outcome(play(overfill, ""), EXIT_DEVICE_FAILED, "fetch queue is full");
+    expect_child(run_in_child(overfill, ""), EXIT_DEVICE_FAILED, "fetch queue is full");
 }
 
 static void coverage_counts_new_time(void **state) {

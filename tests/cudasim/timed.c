@@ -34,7 +34,7 @@ void note_kernel(const char *format, ...) {
         memcpy(counts.first_family, name, sizeof name);
 }
 
-void note_multiply(double flops, bool aligned, bool leaves_room) {
+void note_gemm(double flops, bool aligned, bool leaves_room) {
     counts.flops += timed ? flops : 0;
     counts.misaligned_flops += timed && !aligned ? flops : 0;
     counts.flops_leaving_room += timed && leaves_room ? flops : 0;

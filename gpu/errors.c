@@ -1,3 +1,4 @@
+// Turns the statuses of NVIDIA's libraries into messages.
 #include "plugin.h"
 
 #include <sys/resource.h>
@@ -16,18 +17,18 @@ bool runtime_succeeded(cudaError_t error, const char *call, Error *why) {
     struct rlimit limit;
     if (error == cudaErrorMemoryAllocation && getrlimit(RLIMIT_AS, &limit) == 0 &&
         limit.rlim_cur != RLIM_INFINITY)
-        elaborate(
+        error_append(
             why, "; CUDA reserves far more address space than it uses, so try ulimit -v unlimited");
     return false;
 }
 
-bool blas_succeeded(cublasStatus_t status, const char *call, Error *why) {
+bool cublas_succeeded(cublasStatus_t status, const char *call, Error *why) {
     return status == CUBLAS_STATUS_SUCCESS ||
            explain(call, cublasGetStatusName(status), cublasGetStatusString(status), why);
 }
 
 // cuSOLVER has no function that names its statuses.
-bool solver_succeeded(cusolverStatus_t status, const char *call, Error *why) {
+bool cusolver_succeeded(cusolverStatus_t status, const char *call, Error *why) {
 #define STATUS(name, text)                                                                         \
     { name, #name, text }
     static const struct {
@@ -54,11 +55,10 @@ bool solver_succeeded(cusolverStatus_t status, const char *call, Error *why) {
     return explain(call, name, "see cusolver_common.h", why);
 }
 
-bool elaborate(Error *why, const char *format, ...) {
+void error_append(Error *why, const char *format, ...) {
     const size_t used = strlen(why->text);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(why->text + used, sizeof why->text - used, format, arguments);
     va_end(arguments);
-    return false;
 }
