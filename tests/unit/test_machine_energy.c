@@ -31,7 +31,7 @@ static Meter *open_meter(const char *root, bool reads_node, const char *pci_addr
     return meter_open_with(&setup, reads_node, pci_address);
 }
 
-static Path zone_file(const char *root, const char *zone, const char *file) {
+static ScratchPath zone_file(const char *root, const char *zone, const char *file) {
     char name[128];
     snprintf(name, sizeof name, "%s/%s", zone, file);
     return path_in(root, name);
@@ -47,7 +47,7 @@ static void set_counter(const char *root, const char *zone, int joules) {
 
 static void add_zone(const char *root, const char *zone, const char *name, int joules) {
     set_counter(root, zone, joules);
-    const Path folder = path_in(root, zone);
+    const ScratchPath folder = path_in(root, zone);
     write_file(folder.text, "name", name);
     write_file(folder.text, "max_energy_range_uj", "1000000000\n");
 }

@@ -38,11 +38,11 @@ static inline int remove_scratch(void **state) {
 
 typedef struct {
     char text[PATH_MAX];
-} Path;
+} ScratchPath;
 
 // Joins the two, and makes every folder on the way.
-static inline Path path_in(const char *root, const char *name) {
-    Path path;
+static inline ScratchPath path_in(const char *root, const char *name) {
+    ScratchPath path;
     assert_true(snprintf(path.text, sizeof path.text, "%s/%s", root, name) < PATH_MAX);
     for (char *slash = path.text + strlen(root); (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
@@ -53,7 +53,7 @@ static inline Path path_in(const char *root, const char *name) {
 }
 
 static inline void write_file(const char *root, const char *name, const char *text) {
-    Path path = path_in(root, name);
+    ScratchPath path = path_in(root, name);
     FILE *file = fopen(path.text, "w");
     assert_non_null(file);
     fputs(text, file);
@@ -82,7 +82,7 @@ typedef struct {
     int gpus[4];                 // by socket
     uint32_t forbidden;          // hardware threads outside the cpuset
     uint32_t fast;               // hardware threads of a faster kind of core
-} Shape;
+} NodeShape;
 
 static inline uint32_t span(int first, int count) {
     return (uint32_t)(((UINT64_C(1) << count) - 1) << first);
@@ -96,7 +96,7 @@ static inline void open_object(FILE *xml, const char *type, int index, uint32_t 
             type, index, cpus, cpus, nodes, nodes);
 }
 
-static inline void write_socket(FILE *xml, const Shape *shape, int socket, int first_gpu) {
+static inline void write_socket(FILE *xml, const NodeShape *shape, int socket, int first_gpu) {
     int width = shape->cores * shape->threads;
     uint32_t cpus = span(socket * width, width), node = span(socket, 1);
     open_object(xml, "Package", socket, cpus, node);
@@ -127,8 +127,8 @@ static inline void write_socket(FILE *xml, const Shape *shape, int socket, int f
     fputs("</object>\n", xml);
 }
 
-static inline Machine *open_shape(const char *root, Shape shape) {
-    Path path = path_in(root, "topology.xml");
+static inline Machine *open_shape(const char *root, NodeShape shape) {
+    ScratchPath path = path_in(root, "topology.xml");
     FILE *xml = fopen(path.text, "w");
     assert_non_null(xml);
     uint32_t cpus = span(0, shape.sockets * shape.cores * shape.threads);
@@ -149,11 +149,11 @@ static inline Machine *open_shape(const char *root, Shape shape) {
 }
 
 // Bit i of `gpus` makes the shape's GPU i visible.
-static inline void make_offer(RankOffer *offer, uint32_t cpus, uint32_t gpus) {
-    *offer = (RankOffer){.mask = {cpus}};
+static inline void make_resources(RankOffer *resources, uint32_t cpus, uint32_t gpus) {
+    *resources = (RankOffer){.mask = {cpus}};
     for (int number = 0; number < 32; number++)
         if (gpus >> number & 1) {
-            GpuIdentity *gpu = &offer->gpus[offer->gpu_count++];
+            GpuIdentity *gpu = &resources->gpus[resources->gpu_count++];
             *gpu = (GpuIdentity){.model = "Slide rule", .nominal_rates = {1e12}};
             snprintf(gpu->uuid, sizeof gpu->uuid, "GPU-%d", number);
             snprintf(gpu->pci_address, sizeof gpu->pci_address, "0000:%02X:00.0", number);
@@ -161,6 +161,6 @@ static inline void make_offer(RankOffer *offer, uint32_t cpus, uint32_t gpus) {
 }
 
 // The shape's number for the GPU that a rank drives, or -1.
-static inline int gpu_number(const RankOffer *offer, const Allotment *allotment) {
-    return allotment->gpu < 0 ? -1 : atoi(offer->gpus[allotment->gpu].uuid + strlen("GPU-"));
+static inline int gpu_number(const RankOffer *resources, const Allotment *allotment) {
+    return allotment->gpu < 0 ? -1 : atoi(resources->gpus[allotment->gpu].uuid + strlen("GPU-"));
 }

@@ -11,26 +11,26 @@ typedef struct {
     uint32_t gpus[MOST_RANKS];
     uint32_t common_gpus; // that every rank sees
     int idle;             // the last ranks, which sit out
-} Launch;
+} RankLaunch;
 
 // A map reads "g1/2 4 5* | ...": GPU 1, which 2 ranks drive; CPUs 4 and 5; a core is shared.
-static void assert_map(const char *root, Shape shape, Launch launch, const char *expected) {
+static void assert_map(const char *root, NodeShape shape, RankLaunch launch, const char *expected) {
     Machine *machine = open_shape(root, shape);
-    RankOffer offers[MOST_RANKS];
+    RankOffer resources[MOST_RANKS];
     for (int rank = 0; rank < launch.ranks; rank++) {
-        make_offer(&offers[rank], launch.cpus[rank], launch.gpus[rank] | launch.common_gpus);
+        make_resources(&resources[rank], launch.cpus[rank], launch.gpus[rank] | launch.common_gpus);
         if (!launch.cpus[rank])
-            machine_offer(machine, &offers[rank]);
-        offers[rank].sits_out = rank >= launch.ranks - launch.idle;
+            machine_offer(machine, &resources[rank]);
+        resources[rank].sits_out = rank >= launch.ranks - launch.idle;
     }
     char text[512];
     FILE *map = fmemopen(text, sizeof text, "w");
     for (int rank = 0; rank < launch.ranks; rank++) {
         Allotment part;
-        machine_allot(machine, offers, launch.ranks, rank, &part);
+        machine_allot(machine, resources, launch.ranks, rank, &part);
         fputs(rank ? " | " : "", map);
         if (part.gpu >= 0)
-            fprintf(map, "g%d/%d ", gpu_number(&offers[rank], &part), part.gpu_sharers);
+            fprintf(map, "g%d/%d ", gpu_number(&resources[rank], &part), part.gpu_sharers);
         for (int i = 0; i < usable_cores(&part); i++)
             fprintf(map, i ? " %d" : "%d", part.cores.cpus[i]);
         fputs(part.shares_cores ? "*" : "", map);
@@ -40,96 +40,98 @@ static void assert_map(const char *root, Shape shape, Launch launch, const char 
     assert_string_equal(text, expected);
 }
 
-static const Shape PLAIN = {.sockets = 2, .cores = 4, .threads = 1};
-static const Shape THREADED = {.sockets = 1, .cores = 2, .threads = 2};
-static const Shape FOUR_GPUS = {.sockets = 2, .cores = 4, .threads = 1, .gpus = {2, 2}};
+static const NodeShape PLAIN = {.sockets = 2, .cores = 4, .threads = 1};
+static const NodeShape THREADED = {.sockets = 1, .cores = 2, .threads = 2};
+static const NodeShape FOUR_GPUS = {.sockets = 2, .cores = 4, .threads = 1, .gpus = {2, 2}};
 
 static void unbound_ranks_get_even_compact_pieces(void **root) {
-    assert_map(*root, PLAIN, (Launch){.ranks = 2}, "0 1 2 3 | 4 5 6 7");
-    assert_map(*root, (Shape){.sockets = 2, .cores = 5, .threads = 1}, (Launch){.ranks = 4},
+    assert_map(*root, PLAIN, (RankLaunch){.ranks = 2}, "0 1 2 3 | 4 5 6 7");
+    assert_map(*root, (NodeShape){.sockets = 2, .cores = 5, .threads = 1}, (RankLaunch){.ranks = 4},
                "0 1 | 2 3 4 | 5 6 | 7 8 9");
 }
 
 static void masks_bound_the_pieces(void **root) {
-    assert_map(*root, PLAIN, (Launch){.ranks = 2, .cpus = {0xe0, 0x02}}, "5 6 7 | 1");
-    assert_map(*root, PLAIN, (Launch){.ranks = 4, .cpus = {0x0f, 0xf0, 0x0f, 0xf0}},
+    assert_map(*root, PLAIN, (RankLaunch){.ranks = 2, .cpus = {0xe0, 0x02}}, "5 6 7 | 1");
+    assert_map(*root, PLAIN, (RankLaunch){.ranks = 4, .cpus = {0x0f, 0xf0, 0x0f, 0xf0}},
                "0 1 | 4 5 | 2 3 | 6 7");
-    assert_map(*root, PLAIN, (Launch){.ranks = 2, .cpus = {0x3f, 0x07}}, "3 4 5 | 0 1 2");
-    assert_map(*root, (Shape){.sockets = 2, .cores = 3, .threads = 1, .forbidden = 0x12},
-               (Launch){.ranks = 2}, "0 2 | 3 5");
+    assert_map(*root, PLAIN, (RankLaunch){.ranks = 2, .cpus = {0x3f, 0x07}}, "3 4 5 | 0 1 2");
+    assert_map(*root, (NodeShape){.sockets = 2, .cores = 3, .threads = 1, .forbidden = 0x12},
+               (RankLaunch){.ranks = 2}, "0 2 | 3 5");
 }
 
 static void siblings_idle_until_cores_run_out(void **root) {
-    assert_map(*root, THREADED, (Launch){.ranks = 1}, "0 2");
-    assert_map(*root, THREADED, (Launch){.ranks = 2, .cpus = {0x5, 0xa}}, "0 | 3");
-    assert_map(*root, THREADED, (Launch){.ranks = 2, .cpus = {0x1, 0x2}}, "0* | 1*");
-    assert_map(*root, THREADED, (Launch){.ranks = 2, .cpus = {0x3, 0x1}}, "1* | 0*");
-    assert_map(*root, THREADED, (Launch){.ranks = 4}, "0* | 1* | 2* | 3*");
+    assert_map(*root, THREADED, (RankLaunch){.ranks = 1}, "0 2");
+    assert_map(*root, THREADED, (RankLaunch){.ranks = 2, .cpus = {0x5, 0xa}}, "0 | 3");
+    assert_map(*root, THREADED, (RankLaunch){.ranks = 2, .cpus = {0x1, 0x2}}, "0* | 1*");
+    assert_map(*root, THREADED, (RankLaunch){.ranks = 2, .cpus = {0x3, 0x1}}, "1* | 0*");
+    assert_map(*root, THREADED, (RankLaunch){.ranks = 4}, "0* | 1* | 2* | 3*");
 }
 
 static void idle_ranks_keep_only_what_the_others_cannot_use(void **root) {
-    assert_map(*root, THREADED, (Launch){.ranks = 4, .idle = 2}, "0 | 2 |  | ");
-    assert_map(*root, THREADED, (Launch){.ranks = 2, .idle = 1, .cpus = {0x1, 0x2}}, "0 | ");
-    assert_map(*root, PLAIN, (Launch){.ranks = 4, .idle = 3, .cpus = {0x0f, 0xf0, 0x0f, 0xf0}},
+    assert_map(*root, THREADED, (RankLaunch){.ranks = 4, .idle = 2}, "0 | 2 |  | ");
+    assert_map(*root, THREADED, (RankLaunch){.ranks = 2, .idle = 1, .cpus = {0x1, 0x2}}, "0 | ");
+    assert_map(*root, PLAIN, (RankLaunch){.ranks = 4, .idle = 3, .cpus = {0x0f, 0xf0, 0x0f, 0xf0}},
                "0 1 2 3 | 4 5 6 7 |  | ");
 }
 
 static void ranks_take_their_nearest_gpus(void **root) {
-    assert_map(*root, FOUR_GPUS, (Launch){.ranks = 4, .common_gpus = 0xf},
+    assert_map(*root, FOUR_GPUS, (RankLaunch){.ranks = 4, .common_gpus = 0xf},
                "g0/1 0 1 | g1/1 2 3 | g2/1 4 5 | g3/1 6 7");
-    assert_map(*root, FOUR_GPUS, (Launch){.ranks = 2, .cpus = {0xf0, 0x0f}, .common_gpus = 0xf},
+    assert_map(*root, FOUR_GPUS, (RankLaunch){.ranks = 2, .cpus = {0xf0, 0x0f}, .common_gpus = 0xf},
                "g2/1 4 5 6 7 | g0/1 0 1 2 3");
 }
 
 static void each_rank_may_see_only_its_own_gpu(void **root) {
-    assert_map(*root, FOUR_GPUS, (Launch){.ranks = 2, .gpus = {0x8, 0x1}},
+    assert_map(*root, FOUR_GPUS, (RankLaunch){.ranks = 2, .gpus = {0x8, 0x1}},
                "g3/1 4 5 6 7 | g0/1 0 1 2 3");
-    assert_map(*root, FOUR_GPUS, (Launch){.ranks = 2, .gpus = {0x1, 0x1}},
+    assert_map(*root, FOUR_GPUS, (RankLaunch){.ranks = 2, .gpus = {0x1, 0x1}},
                "g0/2 0 1 4 5 | g0/2 2 3 6 7");
-    assert_map(*root, FOUR_GPUS, (Launch){.ranks = 2, .gpus = {0, 0x1}}, "4 5 6 7 | g0/1 0 1 2 3");
+    assert_map(*root, FOUR_GPUS, (RankLaunch){.ranks = 2, .gpus = {0, 0x1}},
+               "4 5 6 7 | g0/1 0 1 2 3");
 }
 
 static void few_ranks_spread_over_sockets_and_bridges(void **root) {
-    assert_map(*root, (Shape){.sockets = 2, .cores = 2, .threads = 1, .gpus = {4, 4}},
-               (Launch){.ranks = 4, .common_gpus = 0xff}, "g0/1 0 | g2/1 1 | g4/1 2 | g6/1 3");
-    assert_map(*root, (Shape){.sockets = 2, .cores = 1, .threads = 1, .gpus = {3, 1}},
-               (Launch){.ranks = 2, .common_gpus = 0xf}, "g0/1 0 | g3/1 1");
+    assert_map(*root, (NodeShape){.sockets = 2, .cores = 2, .threads = 1, .gpus = {4, 4}},
+               (RankLaunch){.ranks = 4, .common_gpus = 0xff}, "g0/1 0 | g2/1 1 | g4/1 2 | g6/1 3");
+    assert_map(*root, (NodeShape){.sockets = 2, .cores = 1, .threads = 1, .gpus = {3, 1}},
+               (RankLaunch){.ranks = 2, .common_gpus = 0xf}, "g0/1 0 | g3/1 1");
 }
 
 static void near_cores_are_shared_out_and_listed_first(void **root) {
-    assert_map(*root, (Shape){.sockets = 2, .cores = 4, .threads = 1, .gpus = {0, 2}},
-               (Launch){.ranks = 2, .common_gpus = 0x3}, "g0/1 4 5 0 1 | g1/1 6 7 2 3");
+    assert_map(*root, (NodeShape){.sockets = 2, .cores = 4, .threads = 1, .gpus = {0, 2}},
+               (RankLaunch){.ranks = 2, .common_gpus = 0x3}, "g0/1 4 5 0 1 | g1/1 6 7 2 3");
 }
 
 static void fast_cores_are_shared_out_and_listed_first(void **root) {
-    assert_map(*root, (Shape){.sockets = 1, .cores = 6, .threads = 1, .gpus = {2}, .fast = 0x30},
-               (Launch){.ranks = 2, .common_gpus = 0x3}, "g0/1 4 0 1 | g1/1 5 2 3");
+    assert_map(*root,
+               (NodeShape){.sockets = 1, .cores = 6, .threads = 1, .gpus = {2}, .fast = 0x30},
+               (RankLaunch){.ranks = 2, .common_gpus = 0x3}, "g0/1 4 0 1 | g1/1 5 2 3");
 }
 
 static void a_lone_rank_takes_the_faster_gpu_and_the_rest_are_named(void **root) {
     Machine *machine = open_shape(*root, FOUR_GPUS);
-    RankOffer offer;
-    make_offer(&offer, 0xff, 0x7);
-    offer.gpus[1].nominal_rates[FP64] *= 30;
+    RankOffer resources;
+    make_resources(&resources, 0xff, 0x7);
+    resources.gpus[1].nominal_rates[FP64] *= 30;
     Allotment part;
-    machine_allot(machine, &offer, 1, 0, &part);
+    machine_allot(machine, &resources, 1, 0, &part);
     assert_int_equal(part.gpu, 1);
     String names;
-    assert_int_equal(machine_idle_gpus(machine, &offer, 1, &names), 2);
+    assert_int_equal(machine_idle_gpus(machine, &resources, 1, &names), 2);
     assert_string_equal(names.text, "Slide rule at 0000:00:00.0, Slide rule at 0000:02:00.0");
 
-    make_offer(&offer, 0xff, UINT32_MAX);
-    assert_int_equal(machine_idle_gpus(machine, &offer, 1, &names), 31);
+    make_resources(&resources, 0xff, UINT32_MAX);
+    assert_int_equal(machine_idle_gpus(machine, &resources, 1, &names), 31);
     assert_non_null(strstr(names.text, "..."));
     machine_close(machine);
 }
 
 static void the_topology_describes_the_node(void **root) {
     Machine *machine =
-        open_shape(*root, (Shape){.sockets = 2, .cores = 2, .threads = 2, .forbidden = 0x07});
-    RankOffer offer;
-    machine_offer(machine, &offer);
-    assert_int_equal(offer.mask[0], 0xf8);
+        open_shape(*root, (NodeShape){.sockets = 2, .cores = 2, .threads = 2, .forbidden = 0x07});
+    RankOffer resources;
+    machine_offer(machine, &resources);
+    assert_int_equal(resources.mask[0], 0xf8);
     assert_int_equal(machine_core_count(machine), 3);
     assert_string_equal(machine_cpu_model(machine), "Abacus");
     machine_close(machine);
@@ -141,7 +143,7 @@ static void the_topology_describes_the_node(void **root) {
 
 static void a_faulty_topology_is_refused(void **root) {
     Error why;
-    Path missing = path_in(*root, "missing.xml");
+    ScratchPath missing = path_in(*root, "missing.xml");
     setenv("HWLOC_XMLFILE", missing.text, true);
     assert_null(machine_open(&why));
     assert_mentions(&why, missing.text);
@@ -166,10 +168,10 @@ static void only_the_real_machine_binds_and_it_keeps_to_the_mask(void **root) {
     machine_close(machine);
     machine = open_with("HWLOC_SYNTHETIC", "");
     sched_setaffinity(0, sizeof before, &before);
-    RankOffer offer = {0};
+    RankOffer resources = {0};
     Allotment part;
-    machine_offer(machine, &offer);
-    machine_allot(machine, &offer, 1, 0, &part);
+    machine_offer(machine, &resources);
+    machine_allot(machine, &resources, 1, 0, &part);
     machine_close(machine);
     assert_int_equal(part.cores.count, 1);
     assert_int_equal(part.cores.cpus[0], cpu);

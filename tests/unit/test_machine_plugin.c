@@ -13,7 +13,7 @@ static void build_plugin(const char *root, const char *name, int abi, int count)
         "}\n"
         "struct { int abi; _Bool simulated; int (*list)(void *, char *); }\n" GPU_PLUGIN_SYMBOL
         " = {ABI, 0, list};\n");
-    Path path = path_in(root, name);
+    ScratchPath path = path_in(root, name);
     char command[3 * PATH_MAX];
     snprintf(command, sizeof command, "cc -shared -fPIC -DABI=%d -DCOUNT=%d %s/plugin.c -o %s", abi,
              count, root, path.text);
@@ -21,30 +21,30 @@ static void build_plugin(const char *root, const char *name, int abi, int count)
 }
 
 static void install_program(const char *root) {
-    Path program = path_in(root, "bin/hetlin"), link = path_in(root, "proc/self/exe");
+    ScratchPath program = path_in(root, "bin/hetlin"), link = path_in(root, "proc/self/exe");
     assert_int_equal(symlink(program.text, link.text), 0);
 }
 
 static void name_plugin(const char *root, const char *name) {
-    Path path = path_in(root, name);
+    ScratchPath path = path_in(root, name);
     setenv("HETLIN_GPU_PLUGIN", path.text, true);
 }
 
 static void assert_finds(const char *root, int count) {
     const GpuPlugin *plugin;
-    RankOffer offer;
+    RankOffer resources;
     Error why;
-    assert_int_equal(gpu_search_under(root, &plugin, &offer, &why), GPU_FOUND);
+    assert_int_equal(gpu_search_under(root, &plugin, &resources, &why), GPU_FOUND);
     assert_int_equal(plugin->abi, GPU_PLUGIN_ABI);
-    assert_int_equal(offer.gpu_count, count);
+    assert_int_equal(resources.gpu_count, count);
 }
 
 static void assert_fails(const char *root, GpuOutcome outcome, const char *words) {
     const GpuPlugin *plugin;
-    RankOffer offer = {.gpu_count = 1};
+    RankOffer resources = {.gpu_count = 1};
     Error why;
-    assert_int_equal(gpu_search_under(root, &plugin, &offer, &why), outcome);
-    assert_int_equal(offer.gpu_count, 0);
+    assert_int_equal(gpu_search_under(root, &plugin, &resources, &why), outcome);
+    assert_int_equal(resources.gpu_count, 0);
     assert_mentions(&why, words);
 }
 
@@ -56,7 +56,7 @@ static void the_plugin_is_loaded_only_where_there_is_a_driver(void **root) {
     for (int i = 0; i < COUNT_OF(signs); i++) {
         write_file(*root, signs[i], "");
         assert_finds(*root, 2);
-        Path sign = path_in(*root, signs[i]);
+        ScratchPath sign = path_in(*root, signs[i]);
         remove(sign.text);
     }
 }

@@ -12,18 +12,18 @@ enum { MOST_RANKS = 4 };
 static void assert_shares(const char *root, int ranks, const char *const *cgroups,
                           const char *expected) {
     Machine *machine = open_with("HWLOC_SYNTHETIC", "package:2 core:32 pu:2");
-    RankOffer offers[MOST_RANKS] = {0};
+    RankOffer resources[MOST_RANKS] = {0};
     write_file(root, "proc/self/mountinfo", MOUNTS);
     for (int rank = 0; rank < ranks; rank++) {
         write_file(root, "proc/self/cgroup", cgroups[rank]);
-        machine_offer(machine, &offers[rank]);
-        find_cpu_quotas(root, &offers[rank]);
+        machine_offer(machine, &resources[rank]);
+        find_cpu_quotas(root, &resources[rank]);
     }
     char text[256];
     FILE *shares = fmemopen(text, sizeof text, "w");
     for (int rank = 0; rank < ranks; rank++) {
         Allotment part;
-        machine_allot(machine, offers, ranks, rank, &part);
+        machine_allot(machine, resources, ranks, rank, &part);
         fprintf(shares, "%s%d/%g of %g", rank ? " | " : "", usable_cores(&part), core_time(&part),
                 part.quota.cgroup_cpus);
     }

@@ -7,9 +7,9 @@ enum { MOST_RANKS = 6, MOST_ITEMS = 8, SHAPES = 40, LAUNCHES = 50 };
 typedef struct {
     int ranks;
     uint32_t allowed[MOST_RANKS], taken[MOST_RANKS];
-} Outcome;
+} ItemMap;
 
-static int load_on(const Outcome *outcome, int item) {
+static int load_on(const ItemMap *outcome, int item) {
     int load = 0;
     for (int rank = 0; rank < outcome->ranks; rank++)
         load += outcome->taken[rank] >> item & 1;
@@ -18,7 +18,7 @@ static int load_on(const Outcome *outcome, int item) {
 
 // An item's n-th rank costs n - 1. This is the least cost of giving an item to each rank that
 // may have one, from `rank` on.
-static int least_sharing(const Outcome *outcome, int rank, int *loads) {
+static int least_sharing(const ItemMap *outcome, int rank, int *loads) {
     if (rank == outcome->ranks)
         return 0;
     if (!outcome->allowed[rank])
@@ -33,7 +33,7 @@ static int least_sharing(const Outcome *outcome, int rank, int *loads) {
     return least;
 }
 
-static void assert_least_sharing(const Outcome *outcome) {
+static void assert_least_sharing(const ItemMap *outcome) {
     int sharing = 0, loads[MOST_ITEMS] = {0};
     for (int item = 0; item < MOST_ITEMS; item++)
         sharing += load_on(outcome, item) * (load_on(outcome, item) - 1) / 2;
@@ -45,7 +45,7 @@ static void assert_least_sharing(const Outcome *outcome) {
 }
 
 // No core is idle, and no chain of hand-overs leads from a rank to one with two cores fewer.
-static void assert_most_even(const Outcome *cores) {
+static void assert_most_even(const ItemMap *cores) {
     for (int poor = 0; poor < cores->ranks; poor++) {
         uint32_t reach = cores->allowed[poor], taken = 0;
         for (int round = 0; round < cores->ranks; round++)
@@ -60,7 +60,7 @@ static void assert_most_even(const Outcome *cores) {
     }
 }
 
-static uint32_t cores_of(const Shape *shape, uint32_t cpus) {
+static uint32_t cores_of(const NodeShape *shape, uint32_t cpus) {
     uint32_t cores = 0;
     for (int cpu = 0; cpu < 32; cpu++)
         cores |= (cpus >> cpu & 1) << cpu / shape->threads;
@@ -69,7 +69,7 @@ static uint32_t cores_of(const Shape *shape, uint32_t cpus) {
 
 // Whether the first `ranks` ranks can have as many cores as now, all different, so that `wanted`
 // of them have one from `near`.
-static bool can_feed(const Outcome *cores, const uint32_t *near, int ranks, uint32_t used,
+static bool can_feed(const ItemMap *cores, const uint32_t *near, int ranks, uint32_t used,
                      int wanted) {
     if (ranks == 0)
         return wanted <= 0;
@@ -82,12 +82,12 @@ static bool can_feed(const Outcome *cores, const uint32_t *near, int ranks, uint
     return false;
 }
 
-static void check_launch(const Machine *machine, const Shape *shape, unsigned *seed) {
+static void check_launch(const Machine *machine, const NodeShape *shape, unsigned *seed) {
     int ranks = 1 + rand_r(seed) % MOST_RANKS, fed_from_near = 0;
     uint32_t all_cpus = span(0, 2 * shape->cores * shape->threads);
     uint32_t all_gpus = span(0, shape->gpus[0] + shape->gpus[1]), near[MOST_RANKS] = {0};
-    Outcome cores = {.ranks = ranks}, gpus = {.ranks = ranks};
-    RankOffer offers[MOST_RANKS];
+    ItemMap cores = {.ranks = ranks}, gpus = {.ranks = ranks};
+    RankOffer resources[MOST_RANKS];
     for (int rank = 0; rank < ranks; rank++) {
         uint32_t cpus = all_cpus;
         for (int thinning = rand_r(seed) % 4; thinning > 0; thinning--) {
@@ -96,20 +96,20 @@ static void check_launch(const Machine *machine, const Shape *shape, unsigned *s
         }
         cores.allowed[rank] = cores_of(shape, cpus);
         gpus.allowed[rank] = rand_r(seed) % 2 ? all_gpus : all_gpus & rand_r(seed);
-        make_offer(&offers[rank], cpus, gpus.allowed[rank]);
+        make_resources(&resources[rank], cpus, gpus.allowed[rank]);
     }
 
     Allotment parts[MOST_RANKS];
     for (int rank = 0; rank < ranks; rank++) {
         Allotment *part = &parts[rank];
-        machine_allot(machine, offers, ranks, rank, part);
+        machine_allot(machine, resources, ranks, rank, part);
         uint32_t cpus = 0;
         for (int i = 0; i < part->cores.count; i++)
             cpus |= span(part->cores.cpus[i], 1);
         cores.taken[rank] = cores_of(shape, cpus);
-        assert_int_equal(cpus & ~offers[rank].mask[0], 0);
+        assert_int_equal(cpus & ~resources[rank].mask[0], 0);
         assert_int_equal(__builtin_popcount(cores.taken[rank]), part->cores.count);
-        int gpu = gpu_number(&offers[rank], part);
+        int gpu = gpu_number(&resources[rank], part);
         if (gpu >= 0) {
             gpus.taken[rank] = span(gpu, 1);
             near[rank] = span(gpu < shape->gpus[0] ? 0 : shape->cores, shape->cores);
@@ -125,14 +125,14 @@ static void check_launch(const Machine *machine, const Shape *shape, unsigned *s
         assert_int_equal(part->shares_cores,
                          load_on(&cores, part->cores.cpus[0] / shape->threads) > 1);
         if (part->gpu >= 0)
-            assert_int_equal(part->gpu_sharers, load_on(&gpus, gpu_number(&offers[rank], part)));
+            assert_int_equal(part->gpu_sharers, load_on(&gpus, gpu_number(&resources[rank], part)));
     }
 }
 
 static void random_launches_give_the_best_maps(void **root) {
     unsigned seed = 1;
     for (int i = 0; i < SHAPES; i++) {
-        Shape shape = {.sockets = 2, .cores = 1 + i % 4, .threads = 1 + i / 4 % 2};
+        NodeShape shape = {.sockets = 2, .cores = 1 + i % 4, .threads = 1 + i / 4 % 2};
         shape.gpus[0] = rand_r(&seed) % 4;
         shape.gpus[1] = rand_r(&seed) % 4;
         Machine *machine = open_shape(*root, shape);
@@ -147,21 +147,21 @@ static void a_large_node_is_divided_quickly(void **root) {
     (void)root;
     enum { RANKS = 256, CORES = 512, GPUS = 8 };
     Machine *machine = open_with("HWLOC_SYNTHETIC", "package:2 numa:4 l3:8 core:8 pu:1");
-    RankOffer *offers = new_array(RANKS, sizeof *offers);
+    RankOffer *resources = new_array(RANKS, sizeof *resources);
     for (int rank = 0; rank < RANKS; rank++) {
-        make_offer(&offers[rank], 0, span(0, GPUS));
-        machine_offer(machine, &offers[rank]);
+        make_resources(&resources[rank], 0, span(0, GPUS));
+        machine_offer(machine, &resources[rank]);
     }
     for (int ranks = 1; ranks <= RANKS; ranks *= 16) {
         Allotment part;
         clock_t start = clock();
-        machine_allot(machine, offers, ranks, ranks - 1, &part);
+        machine_allot(machine, resources, ranks, ranks - 1, &part);
         assert_true(clock() - start < 5 * CLOCKS_PER_SEC);
         assert_int_equal(part.cores.count, CORES / ranks);
         assert_int_equal(part.cores.cpus[0], CORES - CORES / ranks);
         assert_int_equal(part.gpu_sharers, divide_up(ranks, GPUS));
     }
-    free(offers);
+    free(resources);
     machine_close(machine);
 }
 

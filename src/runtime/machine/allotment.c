@@ -1,4 +1,4 @@
-// Gives each rank its cores, once it has its GPU.
+// Gives each rank its cores, once it has its GPU, and each of those cores its role in a test.
 #include "division.h"
 #include "topology.h"
 
@@ -9,32 +9,32 @@ typedef struct {
     hwloc_bitmap_t *masks;
     hwloc_const_cpuset_t *cores;
     int *slowness; // by core
-} Pool;
+} CorePool;
 
-static Pool pool_new(const Machine *machine, const RankOffer *offers, int ranks) {
-    Pool pool = {.machine = machine,
-                 .ranks = ranks,
-                 .masks = new_array(ranks, sizeof(hwloc_bitmap_t)),
-                 .cores = new_array(machine->core_count, sizeof(hwloc_const_cpuset_t)),
-                 .slowness = new_array(machine->core_count, sizeof(int))};
-    hwloc_bitmap_t offered = hwloc_bitmap_alloc();
+static CorePool pool_new(const Machine *machine, const RankOffer *resources, int ranks) {
+    CorePool pool = {.machine = machine,
+                     .ranks = ranks,
+                     .masks = new_array(ranks, sizeof(hwloc_bitmap_t)),
+                     .cores = new_array(machine->core_count, sizeof(hwloc_const_cpuset_t)),
+                     .slowness = new_array(machine->core_count, sizeof(int))};
+    hwloc_bitmap_t usable = hwloc_bitmap_alloc();
     for (int rank = 0; rank < ranks; rank++) {
-        pool.masks[rank] = offered_cpus(machine, &offers[rank]);
-        if (!offers[rank].sits_out)
-            hwloc_bitmap_or(offered, offered, pool.masks[rank]);
+        pool.masks[rank] = rank_cpus(machine, &resources[rank]);
+        if (!resources[rank].sits_out)
+            hwloc_bitmap_or(usable, usable, pool.masks[rank]);
     }
     for (int core = 0; core < machine->core_count; core++) {
         hwloc_const_cpuset_t threads = machine->cores[core]->cpuset;
-        if (!hwloc_bitmap_intersects(threads, offered))
+        if (!hwloc_bitmap_intersects(threads, usable))
             continue;
         pool.slowness[pool.core_count] = core_slowness(machine->topology, threads);
         pool.cores[pool.core_count++] = threads;
     }
-    hwloc_bitmap_free(offered);
+    hwloc_bitmap_free(usable);
     return pool;
 }
 
-static void pool_free(Pool *pool) {
+static void pool_free(CorePool *pool) {
     for (int rank = 0; rank < pool->ranks; rank++)
         hwloc_bitmap_free(pool->masks[rank]);
     free(pool->masks);
@@ -42,53 +42,55 @@ static void pool_free(Pool *pool) {
     free(pool->slowness);
 }
 
-// Near before fast. A rank's best core feeds its GPU, which waits whenever that core is late.
-static void claim_cores(const Pool *pool, int rank, const GpuIdentity *gpu, Claim *claim) {
+// A core near the GPU is preferred to a fast one. A rank's best core feeds its GPU, which waits
+// whenever that core is late.
+static void rate_cores(const CorePool *pool, int rank, const GpuIdentity *gpu,
+                       Preferences *preferences) {
     hwloc_obj_t place = locate_gpu(pool->machine, gpu);
     int kinds = 1;
     for (int core = 0; core < pool->core_count; core++)
         kinds = larger(kinds, pool->slowness[core] + 1);
-    claim->centre = centre_near(pool->machine, place, pool->masks[rank]);
+    preferences->centre = centre_near(pool->machine, place, pool->masks[rank]);
     for (int core = 0; core < pool->core_count; core++)
         if (hwloc_bitmap_intersects(pool->cores[core], pool->masks[rank]))
-            claim->penalties[core] =
+            preferences->penalties[core] =
                 distance_from(place, pool->cores[core]) * kinds + pool->slowness[core];
 }
 
 // Ranks that share a core spread over its hardware threads: the same division, one level down.
-static int choose_thread(const Pool *pool, const Assignment *cores, int core, int me) {
+static int choose_thread(const CorePool *pool, const Assignment *cores, int core, int me) {
     int threads[MAX_CPUS], thread_count = 0;
     for (int cpu = hwloc_bitmap_first(pool->cores[core]); cpu >= 0 && cpu < MAX_CPUS;
          cpu = hwloc_bitmap_next(pool->cores[core], cpu))
         threads[thread_count++] = cpu;
 
-    Claims claims = claims_new(pool->ranks, thread_count, false);
-    for (const Slot *slot = cores->slots; slot < cores->slots + cores->count; slot++)
+    DivisionProblem problem = division_problem_new(pool->ranks, thread_count, false);
+    for (const ItemSlot *slot = cores->slots; slot < cores->slots + cores->count; slot++)
         if (slot->item == core && slot->rank != NOBODY)
             for (int thread = 0; thread < thread_count; thread++)
                 if (hwloc_bitmap_isset(pool->masks[slot->rank], threads[thread]))
-                    claims.claims[slot->rank].penalties[thread] = thread;
+                    problem.of[slot->rank].penalties[thread] = thread;
 
-    Assignment assignment = divide(&claims);
-    const Slot *mine = assignment.slots;
+    Assignment assignment = divide(&problem);
+    const ItemSlot *mine = assignment.slots;
     while (mine->rank != me)
         mine++;
     int cpu = threads[mine->item];
     free(assignment.slots);
-    claims_free(&claims);
+    division_problem_free(&problem);
     return cpu;
 }
 
 // Lists the rank's cores by rising penalty, and in the machine's order among equals.
-static void list_my_cores(const Pool *pool, const Assignment *assignment, const Claim *claim,
-                          int me, Allotment *allotment) {
+static void list_my_cores(const CorePool *pool, const Assignment *assignment,
+                          const Preferences *preferences, int me, Allotment *allotment) {
     int worst = 0;
     for (int core = 0; core < pool->core_count; core++)
-        worst = larger(worst, claim->penalties[core]);
+        worst = larger(worst, preferences->penalties[core]);
     for (int penalty = 0; penalty <= worst; penalty++)
-        for (const Slot *slot = assignment->slots; slot < assignment->slots + assignment->count;
+        for (const ItemSlot *slot = assignment->slots; slot < assignment->slots + assignment->count;
              slot++)
-            if (slot->rank == me && claim->penalties[slot->item] == penalty) {
+            if (slot->rank == me && preferences->penalties[slot->item] == penalty) {
                 CpuList *cores = &allotment->cores;
                 allotment->penalties[cores->count] = penalty;
                 cores->cpus[cores->count++] = choose_thread(pool, assignment, slot->item, me);
@@ -96,30 +98,32 @@ static void list_my_cores(const Pool *pool, const Assignment *assignment, const 
             }
 }
 
-static QuotaShare my_quota(const Pool *pool, const Assignment *assignment, const RankOffer *offers,
-                           int me) {
+static QuotaShare my_quota(const CorePool *pool, const Assignment *assignment,
+                           const RankOffer *resources, int me) {
     int *counts = new_array(pool->ranks, sizeof *counts);
-    for (const Slot *slot = assignment->slots; slot < assignment->slots + assignment->count; slot++)
+    for (const ItemSlot *slot = assignment->slots; slot < assignment->slots + assignment->count;
+         slot++)
         if (slot->rank != NOBODY)
             counts[slot->rank]++;
-    const QuotaShare share = share_quotas(offers, counts, pool->ranks, me, pool->core_count);
+    const QuotaShare share = share_quotas(resources, counts, pool->ranks, me, pool->core_count);
     free(counts);
     return share;
 }
 
-static void allot_to_worker(const Pool *pool, const RankOffer *offers, const GpuChoice *gpus,
+static void allot_to_worker(const CorePool *pool, const RankOffer *resources, const GpuChoice *gpus,
                             int me, Allotment *allotment) {
-    Claims claims = claims_new(pool->ranks, pool->core_count, true);
+    DivisionProblem problem = division_problem_new(pool->ranks, pool->core_count, true);
     for (int rank = 0; rank < pool->ranks; rank++) {
-        const GpuIdentity *gpu = gpus[rank].index < 0 ? NULL : &offers[rank].gpus[gpus[rank].index];
-        if (!offers[rank].sits_out)
-            claim_cores(pool, rank, gpu, &claims.claims[rank]);
+        const GpuIdentity *gpu =
+            gpus[rank].index < 0 ? NULL : &resources[rank].gpus[gpus[rank].index];
+        if (!resources[rank].sits_out)
+            rate_cores(pool, rank, gpu, &problem.of[rank]);
     }
-    Assignment assignment = divide(&claims);
-    list_my_cores(pool, &assignment, &claims.claims[me], me, allotment);
-    allotment->quota = my_quota(pool, &assignment, offers, me);
+    Assignment assignment = divide(&problem);
+    list_my_cores(pool, &assignment, &problem.of[me], me, allotment);
+    allotment->quota = my_quota(pool, &assignment, resources, me);
     free(assignment.slots);
-    claims_free(&claims);
+    division_problem_free(&problem);
 }
 
 // Appends one CPU of each core that has a thread in `cpus` and none in `taken`.
@@ -138,14 +142,14 @@ static void list_free_cores(const Machine *machine, hwloc_const_cpuset_t cpus,
 
 // A core that no working rank may use goes to the first rank that may, so that it is counted once.
 // Under a quota, even work on such a core would take time from the others.
-static void allot_leftovers(const Pool *pool, const RankOffer *offers, int me,
+static void allot_leftovers(const CorePool *pool, const RankOffer *resources, int me,
                             Allotment *allotment) {
     hwloc_bitmap_t taken = hwloc_bitmap_alloc();
     for (int rank = 0; rank < pool->ranks; rank++)
-        if (!offers[rank].sits_out || rank < me)
+        if (!resources[rank].sits_out || rank < me)
             hwloc_bitmap_or(taken, taken, pool->masks[rank]);
     CpuList *cores = &allotment->cores;
-    if (offers[me].quota_count == 0)
+    if (resources[me].quota_count == 0)
         list_free_cores(pool->machine, pool->masks[me], taken, cores);
     allotment->is_coreless = cores->count == 0;
     if (allotment->is_coreless)
@@ -153,21 +157,22 @@ static void allot_leftovers(const Pool *pool, const RankOffer *offers, int me,
     hwloc_bitmap_free(taken);
 }
 
-void machine_allot(const Machine *machine, const RankOffer *offers, int ranks, int me,
+void machine_allot(const Machine *machine, const RankOffer *resources, int ranks, int me,
                    Allotment *allotment) {
-    GpuChoice *gpus = choose_gpus(machine, offers, ranks);
+    GpuChoice *gpus = choose_gpus(machine, resources, ranks);
     *allotment = (Allotment){.gpu = gpus[me].index, .gpu_sharers = gpus[me].sharers};
-    Pool pool = pool_new(machine, offers, ranks);
-    if (offers[me].sits_out)
-        allot_leftovers(&pool, offers, me, allotment);
+    CorePool pool = pool_new(machine, resources, ranks);
+    if (resources[me].sits_out)
+        allot_leftovers(&pool, resources, me, allotment);
     else
-        allot_to_worker(&pool, offers, gpus, me, allotment);
+        allot_to_worker(&pool, resources, gpus, me, allotment);
     pool_free(&pool);
     free(gpus);
 }
 
-void machine_idle_cores(const Machine *machine, const RankOffer *offers, int ranks, CpuList *idle) {
-    Pool pool = pool_new(machine, offers, ranks);
+void machine_idle_cores(const Machine *machine, const RankOffer *resources, int ranks,
+                        CpuList *idle) {
+    CorePool pool = pool_new(machine, resources, ranks);
     hwloc_bitmap_t taken = hwloc_bitmap_alloc();
     for (int core = 0; core < pool.core_count; core++)
         hwloc_bitmap_or(taken, taken, pool.cores[core]);
@@ -177,12 +182,10 @@ void machine_idle_cores(const Machine *machine, const RankOffer *offers, int ran
     pool_free(&pool);
 }
 
-// What a rank does with its cores, and how they are written.
-
-// The best `busy` cores would do for as many threads. But another process would choose the same, so
-// the cores as good as the last of them are cut into a piece for each thread that gets such a core,
-// and within its piece the kernel moves a thread to a core that is free. Returns where the i-th
-// thread's cores begin, or for i = busy where the last one's end.
+// `busy` threads need only the best `busy` cores, but another process would choose the same ones.
+// So the cores that are as good as the last of those are cut into spans, one for each thread that
+// gets such a core, and Linux may move a thread within its span. Returns the index at which the
+// i-th thread's span starts, or for i = busy the one at which the last span ends.
 static int start_of_span(const Allotment *allotment, int busy, int i) {
     const int16_t *penalties = allotment->penalties;
     int first = busy - 1, end = busy;

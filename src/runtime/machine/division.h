@@ -10,34 +10,34 @@
 
 enum { FORBIDDEN = -1, NOBODY = -1 };
 
-// What one rank may take, and what it would like.
+// Which items one rank may take, and which it prefers.
 typedef struct {
-    int *penalties; // by item: 0 for the best, or FORBIDDEN
-    double centre;
-} Claim;
+    int *penalties; // by item: 0 for the best, more for worse ones, or FORBIDDEN
+    double centre;  // the rank's position in the machine, as a mean index of cores
+} Preferences;
 
 typedef struct {
     int ranks, items;
     bool take_all;
-    Claim *claims;
-} Claims;
+    Preferences *of; // by rank
+} DivisionProblem;
 
-// A place for one rank on an item. A shared item has several.
+// One rank's use of an item. A shared item has several slots.
 typedef struct {
     int item;
     int level; // how many slots the item had before this one
     int rank;  // or NOBODY
-} Slot;
+} ItemSlot;
 
 typedef struct {
     int count;
-    Slot *slots;
+    ItemSlot *slots;
 } Assignment;
 
-// Claims in which everything is still forbidden.
-Claims claims_new(int ranks, int items, bool take_all);
-void claims_free(Claims *claims);
+// Every item starts as FORBIDDEN to every rank.
+DivisionProblem division_problem_new(int ranks, int items, bool take_all);
+void division_problem_free(DivisionProblem *problem);
 
 // The caller frees the slots.
-Assignment divide(const Claims *claims);
+Assignment divide(const DivisionProblem *problem);
 int ranks_assigned_to(const Assignment *assignment, int item);

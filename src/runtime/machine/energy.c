@@ -1,3 +1,6 @@
+// Reads the energy counters at both ends of a timed part, and samples them in between. Those of
+// the CPUs and memory are RAPL's, which Linux's powercap shows for Intel and AMD alike. The GPU's
+// come from NVML, the management library of NVIDIA's driver.
 #include "energy.h"
 #include "sysfs.h"
 
@@ -9,37 +12,21 @@
 #include <pthread.h>
 #include <unistd.h>
 
-// The CPUs' own energy counters, which Linux's powercap shows for Intel and AMD alike.
-
-typedef struct Rapl Rapl;
-
-// Every zone of the packages, or of the memory. NULL, with the reason, unless all can be read.
-Rapl *rapl_open(const char *powercap_folder, EnergySource source, Error *why);
-// NULL is allowed.
-void rapl_close(Rapl *rapl);
-
-// Counters wrap within minutes under load, and must be read at least once in each turn.
-bool rapl_read(Rapl *rapl, Error *why);
-// Counts from the last reading on.
-void rapl_reset(Rapl *rapl);
-// Up to the last reading; 0 if any zone has stood still.
-double rapl_joules(const Rapl *rapl);
-
-// In microjoules.
+// One counter of RAPL, in microjoules. It wraps at `range`.
 typedef struct {
     int file;
     int64_t range, last, counted;
-} Zone;
+} RaplZone;
 
-struct Rapl {
+typedef struct {
     int zone_count;
-    Zone zones[];
-};
+    RaplZone zones[];
+} Rapl;
 
 // "core" and "uncore" are parts of a package, and "psys" contains the packages.
 static bool zone_measures(const char *folder, EnergySource source) {
     const char *prefix = source == ENERGY_MEMORY ? "dram" : "package-";
-    return strncmp(read_attribute("%s/name", folder).text, prefix, strlen(prefix)) == 0;
+    return strncmp(read_line("%s/name", folder).text, prefix, strlen(prefix)) == 0;
 }
 
 static bool add_zone(Rapl *rapl, const char *folder, Error *why) {
@@ -49,18 +36,56 @@ static bool add_zone(Rapl *rapl, const char *folder, Error *why) {
     if (file < 0)
         return errno == EACCES ? fail(why, "only root may read RAPL's energy_uj")
                                : fail(why, "RAPL's energy_uj: %s", strerror(errno));
-    const int64_t range = strtoll(read_attribute("%s/max_energy_range_uj", folder).text, NULL, 10);
-    rapl->zones[rapl->zone_count++] = (Zone){.file = file, .range = range};
+    const int64_t range = strtoll(read_line("%s/max_energy_range_uj", folder).text, NULL, 10);
+    rapl->zones[rapl->zone_count++] = (RaplZone){.file = file, .range = range};
     return range > 0 || fail(why, "RAPL does not say where its counter wraps");
 }
 
-Rapl *rapl_open(const char *powercap_folder, EnergySource source, Error *why) {
+static void rapl_close(Rapl *rapl) {
+    for (int i = 0; rapl && i < rapl->zone_count; i++)
+        close(rapl->zones[i].file);
+    free(rapl);
+}
+
+// Counters wrap within minutes under load, and must be read at least once between wraps.
+static bool rapl_read(Rapl *rapl, Error *why) {
+    for (RaplZone *zone = rapl->zones; zone < rapl->zones + rapl->zone_count; zone++) {
+        char text[32] = "", *end;
+        if (pread(zone->file, text, sizeof text - 1, 0) < 0)
+            return fail(why, "RAPL's energy_uj: %s", strerror(errno));
+        const int64_t now = strtoll(text, &end, 10);
+        if (end == text)
+            return fail(why, "RAPL's energy_uj holds no number");
+        zone->counted += now - zone->last + (now < zone->last ? zone->range : 0);
+        zone->last = now;
+    }
+    return true;
+}
+
+static void rapl_reset(Rapl *rapl) {
+    for (int i = 0; i < rapl->zone_count; i++)
+        rapl->zones[i].counted = 0;
+}
+
+// The energy from the last reset to the last reading; 0 if any zone has stood still.
+static double rapl_joules(const Rapl *rapl) {
+    double microjoules = 0;
+    for (int i = 0; i < rapl->zone_count; i++) {
+        if (rapl->zones[i].counted <= 0)
+            return 0;
+        microjoules += (double)rapl->zones[i].counted;
+    }
+    return microjoules / 1e6;
+}
+
+// Opens every zone of the packages, or of the memory. Returns NULL unless all can be read.
+static Rapl *rapl_open(const char *powercap_folder, EnergySource source, Error *why) {
     // Subzones are listed here too. "intel-rapl-mmio" shows the same packages again.
     char pattern[PATH_MAX];
     snprintf(pattern, sizeof pattern, "%s/intel-rapl:*", powercap_folder);
     glob_t folders = {0};
     const size_t count = glob(pattern, 0, NULL, &folders) == 0 ? folders.gl_pathc : 0;
-    Rapl *rapl = new_array(1, sizeof *rapl + count * sizeof(Zone));
+    Rapl *rapl = new_array(1, sizeof *rapl + count * sizeof(RaplZone));
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         if (zone_measures(folders.gl_pathv[i], source))
@@ -74,79 +99,30 @@ Rapl *rapl_open(const char *powercap_folder, EnergySource source, Error *why) {
     return NULL;
 }
 
-void rapl_close(Rapl *rapl) {
-    for (int i = 0; rapl && i < rapl->zone_count; i++)
-        close(rapl->zones[i].file);
-    free(rapl);
-}
+// The values and signatures of NVIDIA's nvml.h, which a build must not need.
+enum { NVML_SUCCESS = 0, NVML_CLOCK_SM = 1, NVML_TEMPERATURE_GPU = 0, NVML_REASON_IDLE = 0x1 };
+typedef struct NvmlDevice *NvmlHandle;
 
-bool rapl_read(Rapl *rapl, Error *why) {
-    for (Zone *zone = rapl->zones; zone < rapl->zones + rapl->zone_count; zone++) {
-        char text[32] = "", *end;
-        if (pread(zone->file, text, sizeof text - 1, 0) < 0)
-            return fail(why, "RAPL's energy_uj: %s", strerror(errno));
-        const int64_t now = strtoll(text, &end, 10);
-        if (end == text)
-            return fail(why, "RAPL's energy_uj holds no number");
-        zone->counted += now - zone->last + (now < zone->last ? zone->range : 0);
-        zone->last = now;
-    }
-    return true;
-}
-
-void rapl_reset(Rapl *rapl) {
-    for (int i = 0; i < rapl->zone_count; i++)
-        rapl->zones[i].counted = 0;
-}
-
-double rapl_joules(const Rapl *rapl) {
-    double microjoules = 0;
-    for (int i = 0; i < rapl->zone_count; i++) {
-        if (rapl->zones[i].counted <= 0)
-            return 0;
-        microjoules += (double)rapl->zones[i].counted;
-    }
-    return microjoules / 1e6;
-}
-
-// One GPU's sensors, through the management library that comes with NVIDIA's driver.
-
-typedef struct Nvml Nvml;
+typedef struct {
+    NvmlHandle gpu;
+    int (*start)(void);
+    int (*shut_down)(void);
+    const char *(*error_text)(int status);
+    int (*find)(const char *pci_address, NvmlHandle *gpu);
+    // An old or a future driver may lack any of these.
+    int (*energy)(NvmlHandle gpu, unsigned long long *millijoules);
+    int (*clock)(NvmlHandle gpu, int domain, unsigned *megahertz);
+    int (*temperature)(NvmlHandle gpu, int sensor, unsigned *celsius);
+    int (*reasons)(NvmlHandle gpu, unsigned long long *bits);
+} Nvml;
 
 typedef struct {
     unsigned megahertz, celsius; // of the multiprocessors, and of the die
     unsigned long long throttle_reasons;
 } GpuCondition;
 
-// NULL, with the reason, if the library or the GPU is not found.
-Nvml *nvml_open(const char *library, const char *pci_address, Error *why);
-// NULL is allowed.
-void nvml_close(Nvml *nvml);
-
-// Since the driver was loaded. GPUs older than Volta do not count.
-bool nvml_read_joules(const Nvml *nvml, double *joules, Error *why);
-// False also for an idle GPU, whose low clock says nothing of its health.
-bool nvml_read_condition(const Nvml *nvml, GpuCondition *condition);
-
-// The values and signatures of NVIDIA's nvml.h, which a build must not need.
-enum { NVML_SUCCESS = 0, NVML_CLOCK_SM = 1, NVML_TEMPERATURE_GPU = 0, NVML_REASON_IDLE = 0x1 };
-typedef struct NvmlDevice *Handle;
-
-struct Nvml {
-    Handle gpu;
-    int (*start)(void);
-    int (*shut_down)(void);
-    const char *(*error_text)(int status);
-    int (*find)(const char *pci_address, Handle *gpu);
-    // An old or a future driver may lack any of these.
-    int (*energy)(Handle gpu, unsigned long long *millijoules);
-    int (*clock)(Handle gpu, int domain, unsigned *megahertz);
-    int (*temperature)(Handle gpu, int sensor, unsigned *celsius);
-    int (*reasons)(Handle gpu, unsigned long long *bits);
-};
-
 // The library is never unloaded, since it may leave threads behind.
-static bool load(Nvml *nvml, const char *name, Error *why) {
+static bool nvml_load(Nvml *nvml, const char *name, Error *why) {
     void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
         return fail(why, "%s cannot be loaded", name);
@@ -167,41 +143,41 @@ static bool load(Nvml *nvml, const char *name, Error *why) {
            fail(why, "%s lacks NVML's functions", name);
 }
 
-static bool succeeded(const Nvml *nvml, int status, const char *otherwise, Error *why) {
+static bool nvml_succeeded(const Nvml *nvml, int status, const char *otherwise, Error *why) {
     return status == NVML_SUCCESS || fail(why, "NVML %s: %s", otherwise, nvml->error_text(status));
 }
 
-Nvml *nvml_open(const char *library, const char *pci_address, Error *why) {
+static Nvml *nvml_open(const char *library, const char *pci_address, Error *why) {
     Nvml nvml = {0};
-    if (!load(&nvml, library, why) || !nvml.start ||
-        !succeeded(&nvml, nvml.start(), "cannot start", why))
+    if (!nvml_load(&nvml, library, why) || !nvml.start ||
+        !nvml_succeeded(&nvml, nvml.start(), "cannot start", why))
         return NULL;
-    if (!succeeded(&nvml, nvml.find(pci_address, &nvml.gpu), "cannot open the GPU", why)) {
+    if (!nvml_succeeded(&nvml, nvml.find(pci_address, &nvml.gpu), "cannot open the GPU", why)) {
         nvml.shut_down();
         return NULL;
     }
-    Nvml *opened = new_array(1, sizeof *opened);
-    *opened = nvml;
-    return opened;
+    return memcpy(new_array(1, sizeof nvml), &nvml, sizeof nvml);
 }
 
-void nvml_close(Nvml *nvml) {
+static void nvml_close(Nvml *nvml) {
     if (nvml)
         nvml->shut_down();
     free(nvml);
 }
 
-bool nvml_read_joules(const Nvml *nvml, double *joules, Error *why) {
+// The energy since the driver was loaded. GPUs older than Volta have no counter.
+static bool nvml_read_joules(const Nvml *nvml, double *joules, Error *why) {
     if (!nvml->energy)
         return fail(why, "this driver's NVML has no energy counter");
     unsigned long long millijoules = 0;
-    if (!succeeded(nvml, nvml->energy(nvml->gpu, &millijoules), "gives no energy", why))
+    if (!nvml_succeeded(nvml, nvml->energy(nvml->gpu, &millijoules), "gives no energy", why))
         return false;
     *joules = (double)millijoules / 1e3;
     return true;
 }
 
-bool nvml_read_condition(const Nvml *nvml, GpuCondition *condition) {
+// It also returns false for an idle GPU, whose low clock says nothing of its health.
+static bool nvml_read_condition(const Nvml *nvml, GpuCondition *condition) {
     return nvml->clock && nvml->temperature && nvml->reasons &&
            nvml->clock(nvml->gpu, NVML_CLOCK_SM, &condition->megahertz) == NVML_SUCCESS &&
            nvml->temperature(nvml->gpu, NVML_TEMPERATURE_GPU, &condition->celsius) ==
@@ -209,8 +185,6 @@ bool nvml_read_condition(const Nvml *nvml, GpuCondition *condition) {
            nvml->reasons(nvml->gpu, &condition->throttle_reasons) == NVML_SUCCESS &&
            !(condition->throttle_reasons & NVML_REASON_IDLE);
 }
-
-// Reads the counters at both ends of a timed part, and samples in between.
 
 // RAPL's counters move every millisecond, and NVML's as seldom as every 0.1 s.
 static const MeterSetup SYSTEM = {
@@ -220,8 +194,8 @@ static const MeterSetup SYSTEM = {
     .shortest_seconds = {[ENERGY_CPU_PACKAGES] = 0.1, [ENERGY_MEMORY] = 0.1, [ENERGY_GPU] = 2},
 };
 
-// NVML's calls go to the driver. A reading this young, as a share of the shortest timed part,
-// serves again: a run of tiny tests then makes few calls.
+// NVML's calls go to the driver. A reading younger than this share of the shortest timed part is
+// used again, so that a run of tiny tests makes few calls.
 static const double STILL_FRESH = 0.005;
 // The share of a sampling interval that a GPU gets to raise its clock.
 static const double RAMP = 0.25;
@@ -235,28 +209,28 @@ struct Meter {
     pthread_t sampler;
     bool has_sampler;
     pthread_cond_t wake;
-    pthread_mutex_t lock; // of all below, and of the counters
+    pthread_mutex_t lock; // protects the fields below, and the counters
     bool running, closing;
     double began, gpu_joules, gpu_read_at;
     int condition_samples;
     EnergyReading reading;
 };
 
-static void give_up(EnergyReading *reading, EnergySource source, const Error *why) {
+static void mark_unreadable(EnergyReading *reading, EnergySource source, const Error *why) {
     const int room = sizeof reading->of[source].why_unreadable;
     reading->of[source].state = METER_UNREADABLE;
     snprintf(reading->of[source].why_unreadable, room, "%.*s", room - 1, why->text);
 }
 
-static bool counts(const Meter *meter, EnergySource source) {
+static bool is_readable(const Meter *meter, EnergySource source) {
     return meter->reading.of[source].state == METER_READ;
 }
 
-static void follow_rapl(Meter *meter) {
+static void read_rapl(Meter *meter) {
     Error why;
     for (EnergySource source = 0; source < ENERGY_GPU; source++)
-        if (counts(meter, source) && !rapl_read(meter->rapl[source], &why))
-            give_up(&meter->reading, source, &why);
+        if (is_readable(meter, source) && !rapl_read(meter->rapl[source], &why))
+            mark_unreadable(&meter->reading, source, &why);
 }
 
 static void read_gpu_counter(Meter *meter) {
@@ -264,7 +238,7 @@ static void read_gpu_counter(Meter *meter) {
     if (nvml_read_joules(meter->nvml, &meter->gpu_joules, &why))
         meter->gpu_read_at = clock_seconds();
     else
-        give_up(&meter->reading, ENERGY_GPU, &why);
+        mark_unreadable(&meter->reading, ENERGY_GPU, &why);
 }
 
 static void sample_condition(Meter *meter) {
@@ -282,7 +256,7 @@ static void sample_condition(Meter *meter) {
     reading->throttle_reasons |= now.throttle_reasons;
 }
 
-// It keeps its own beat, so that starting a timed part wakes no thread.
+// The sampler runs on its own timer, so that starting a timed part wakes no thread.
 static void *sample_until_closed(void *context) {
     Meter *meter = context;
     pthread_mutex_lock(&meter->lock);
@@ -291,7 +265,7 @@ static void *sample_until_closed(void *context) {
         const struct timespec moment = {(time_t)due, (long)(1e9 * (due - floor(due)))};
         pthread_cond_timedwait(&meter->wake, &meter->lock, &moment);
         if (meter->running) {
-            follow_rapl(meter);
+            read_rapl(meter);
             sample_condition(meter);
         }
     }
@@ -302,19 +276,19 @@ static void *sample_until_closed(void *context) {
 static void start_sampler(Meter *meter) {
     const int error = pthread_create(&meter->sampler, NULL, sample_until_closed, meter);
     meter->has_sampler = error == 0;
-    // Without it, a counter could wrap unseen.
+    // Without the sampler, a counter could wrap unseen.
     for (EnergySource source = 0; error && source < ENERGY_GPU; source++)
         if (meter->rapl[source]) {
             Error why;
             fail(&why, "no thread can follow the counter: %s", strerror(error));
-            give_up(&meter->at_open, source, &why);
+            mark_unreadable(&meter->at_open, source, &why);
         }
 }
 
 static void note_opened(Meter *meter, EnergySource source, bool readable, const Error *why) {
     meter->at_open.of[source].state = METER_READ;
     if (!readable)
-        give_up(&meter->at_open, source, why);
+        mark_unreadable(&meter->at_open, source, why);
 }
 
 Meter *meter_open_with(const MeterSetup *setup, bool reads_node, const char *gpu_pci_address) {
@@ -369,11 +343,12 @@ void meter_start(Meter *meter) {
     meter->reading = meter->at_open;
     meter->condition_samples = 0;
     const double age = clock_seconds() - meter->gpu_read_at;
-    if (counts(meter, ENERGY_GPU) && age >= STILL_FRESH * meter->setup.shortest_seconds[ENERGY_GPU])
+    if (is_readable(meter, ENERGY_GPU) &&
+        age >= STILL_FRESH * meter->setup.shortest_seconds[ENERGY_GPU])
         read_gpu_counter(meter);
-    follow_rapl(meter);
+    read_rapl(meter);
     for (EnergySource source = 0; source < ENERGY_GPU; source++)
-        if (counts(meter, source))
+        if (is_readable(meter, source))
             rapl_reset(meter->rapl[source]);
     meter->began = clock_seconds();
     meter->running = true;
@@ -383,10 +358,10 @@ void meter_start(Meter *meter) {
 static void drop_slow_counters(Meter *meter) {
     const double seconds = clock_seconds() - meter->began;
     for (EnergySource source = 0; source < ENERGY_SOURCE_COUNT; source++)
-        if (counts(meter, source) && seconds < meter->setup.shortest_seconds[source]) {
+        if (is_readable(meter, source) && seconds < meter->setup.shortest_seconds[source]) {
             Error why;
             fail(&why, "the counter needs a test of %g s", meter->setup.shortest_seconds[source]);
-            give_up(&meter->reading, source, &why);
+            mark_unreadable(&meter->reading, source, &why);
         }
 }
 
@@ -394,19 +369,19 @@ EnergyReading meter_stop(Meter *meter) {
     pthread_mutex_lock(&meter->lock);
     meter->running = false;
     drop_slow_counters(meter);
-    follow_rapl(meter);
+    read_rapl(meter);
     const double gpu_joules_before = meter->gpu_joules;
-    if (counts(meter, ENERGY_GPU))
+    if (is_readable(meter, ENERGY_GPU))
         read_gpu_counter(meter);
     for (EnergySource source = 0; source < ENERGY_SOURCE_COUNT; source++) {
-        if (!counts(meter, source))
+        if (!is_readable(meter, source))
             continue;
         const double joules = source == ENERGY_GPU ? meter->gpu_joules - gpu_joules_before
                                                    : rapl_joules(meter->rapl[source]);
         if (joules > 0)
             meter->reading.of[source].joules = joules;
         else
-            give_up(&meter->reading, source, &(Error){"the counter did not advance"});
+            mark_unreadable(&meter->reading, source, &(Error){"the counter did not advance"});
     }
     const EnergyReading reading = meter->reading;
     pthread_mutex_unlock(&meter->lock);

@@ -5,7 +5,8 @@
 
 typedef enum { ENERGY_CPU_PACKAGES, ENERGY_MEMORY, ENERGY_GPU, ENERGY_SOURCE_COUNT } EnergySource;
 
-// Plain bytes. All zeros means that this rank had nothing to read.
+// It holds no pointers, so it can be sent as bytes. All zeros means that this rank had nothing to
+// read.
 typedef struct {
     struct {
         enum { METER_NOT_MINE, METER_READ, METER_UNREADABLE } state;
@@ -21,9 +22,10 @@ typedef struct Meter Meter;
 
 // One rank of a node reads its CPUs and memory, and one rank of those that share a GPU reads that:
 // the others pass false and NULL. It never fails; what is unreadable shows in each reading.
+// The caller ends it with meter_close.
 Meter *meter_open(bool reads_node, const char *gpu_pci_address);
 void meter_close(Meter *meter);
-// Between the two, a thread of the meter's own samples about once a second.
+// Between these two calls, a thread of the meter's own samples about once a second.
 void meter_start(Meter *meter);
 EnergyReading meter_stop(Meter *meter);
 
@@ -34,5 +36,5 @@ typedef struct {
     double shortest_seconds[ENERGY_SOURCE_COUNT]; // a shorter timed part gets no figure
 } MeterSetup;
 
-// As meter_open, with another set-up than the system's: for tests.
+// meter_open for tests, which give it made-up counters.
 Meter *meter_open_with(const MeterSetup *setup, bool reads_node, const char *gpu_pci_address);

@@ -7,14 +7,13 @@
 #include <glob.h>
 #include <libgen.h>
 #include <limits.h>
-#include <string.h>
 #include <unistd.h>
 
 #define PLUGIN_FILE "libhetlin-cuda.so"
 
 // A build folder has it beside the program, an installation in lib/hetlin, and a bundle in lib.
 static const char *const PLUGIN_FOLDERS[] = {"", "/../lib/hetlin", "/../lib", "/lib"};
-// /dev/dxg is how Windows lends its GPUs to Linux.
+// Any of these shows that there is a driver. /dev/dxg is that of Windows' WSL.
 static const char *const DRIVER_SIGNS[] = {"/dev/nvidiactl", "/dev/nvidia[0-9]*",
                                            "/proc/driver/nvidia", "/dev/dxg"};
 
@@ -92,10 +91,10 @@ static const GpuPlugin *load_plugin(const char *path, Error *why) {
     return NULL;
 }
 
-GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffer *offer,
+GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffer *resources,
                             Error *why) {
     *plugin = NULL;
-    offer->gpu_count = 0;
+    resources->gpu_count = 0;
     if (!environment_grants_gpus(why))
         return GPU_NONE_GRANTED;
 
@@ -115,11 +114,11 @@ GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffe
     if (!*plugin)
         return any_file(root, "/dev/nvidia[0-9]*", opens) ? GPU_UNUSABLE : GPU_NONE_GRANTED;
 
-    int count = (*plugin)->list(offer->gpus, why);
-    offer->gpu_count = larger(count, 0);
+    int count = (*plugin)->list(resources->gpus, why);
+    resources->gpu_count = larger(count, 0);
     return count > 0 ? GPU_FOUND : count == 0 ? GPU_NONE_GRANTED : GPU_UNUSABLE;
 }
 
-GpuOutcome gpu_search(const GpuPlugin **plugin, RankOffer *offer, Error *why) {
-    return gpu_search_under("", plugin, offer, why);
+GpuOutcome gpu_search(const GpuPlugin **plugin, RankOffer *resources, Error *why) {
+    return gpu_search_under("", plugin, resources, why);
 }

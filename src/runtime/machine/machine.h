@@ -1,5 +1,5 @@
-// The node: its cores and GPUs, and how its ranks divide them. Nothing here is collective:
-// ranks exchange their offers, and each works out the same answer.
+// The node: its cores and GPUs, and how its ranks divide them. Nothing here is collective. The
+// caller gathers what each rank of the node may use, and every rank works out the same division.
 #pragma once
 
 #include "base/text.h"
@@ -7,7 +7,7 @@
 
 enum { MAX_CPUS = 4096, MAX_QUOTAS = 8 };
 
-// Hardware threads by OS index.
+// Hardware threads, by the numbers that Linux gives them.
 typedef struct {
     int count;
     int16_t cpus[MAX_CPUS];
@@ -16,10 +16,10 @@ typedef struct {
 // A cgroup's limit on the time that its processes may run, together.
 typedef struct {
     uint64_t cgroup; // its folder's inode, which unlike its path is the same in every container
-    double cpus;     // seconds in each second
+    double cpus;     // quota / period: how many CPUs it can keep busy
 } CpuQuota;
 
-// What one rank was given by the launcher. Plain bytes, to be sent as they are.
+// What the launcher lets one rank use. It holds no pointers, so it can be sent as bytes.
 typedef struct {
     uint64_t mask[MAX_CPUS / 64];
     int gpu_count;
@@ -40,11 +40,11 @@ typedef struct {
 // One rank's part of the node.
 typedef struct {
     CpuList cores; // one hardware thread of each core, nearest to the GPU first, then fastest
-    int16_t penalties[MAX_CPUS]; // for each of those: cores that are as good have the same
-    bool shares_cores; // another rank runs on the same core, if perhaps on its other thread
-    bool is_coreless;  // it sits out and has no core; `cores` is only some CPU of its mask
+    int16_t penalties[MAX_CPUS]; // for each of `cores`: lower is better, and equal is as good
+    bool shares_cores; // another rank runs on the same core, perhaps on its other hardware thread
+    bool is_coreless;  // it sits out and got no core; `cores` holds one CPU of its mask
     QuotaShare quota;
-    int gpu;         // index into the rank's own offer, or -1
+    int gpu;         // index into the rank's own list of GPUs, or -1
     int gpu_sharers; // ranks that drive that GPU, this one included
 } Allotment;
 
@@ -55,12 +55,12 @@ static inline int usable_cores(const Allotment *allotment) {
                                         : allotment->cores.count;
 }
 
-// How many CPUs' time those get.
+// How many CPUs' time the usable cores get. Under a quota it may be less than their number.
 static inline double core_time(const Allotment *allotment) {
     return allotment->quota.cores > 0 ? allotment->quota.cpus : usable_cores(allotment);
 }
 
-// Neighbours in an allotment's list of cores.
+// A run of consecutive entries of an allotment's `cores`.
 typedef struct {
     int16_t first, count;
 } CoreSpan;
@@ -69,7 +69,8 @@ typedef struct {
 typedef struct {
     CpuList compute; // one entry per compute thread, never empty
     CpuList host;    // reserved to feed the GPU; if empty, the main thread is compute thread 0
-    // Where the threads may run: on the cores above, and on any that are spare and as good.
+    // Where each compute thread, all compute threads and the main thread may run: on the cores
+    // above, and on idle ones that are as good.
     CoreSpan compute_spans[MAX_CPUS], compute_span, host_span;
 } CoreRoles;
 
@@ -82,30 +83,33 @@ static inline const char *getenv_filled(const char *name) {
 typedef struct Machine Machine;
 
 // Reads the process's CPU mask and the topology. Call it before any library starts a thread.
+// Returns NULL on failure. The caller ends it with machine_close.
 Machine *machine_open(Error *why);
 void machine_close(Machine *machine);
 
 const char *machine_cpu_model(const Machine *machine);
-// The cores of the whole node that are online and allowed, whatever the process's mask.
+// Counts the cores of the whole node that are online and allowed, whatever the process's mask.
 int machine_core_count(const Machine *machine);
 const char *machine_hwloc_version(void);
 
 // Fills in the mask; the GPUs come from gpu_search.
-void machine_offer(const Machine *machine, RankOffer *offer);
+void machine_offer(const Machine *machine, RankOffer *resources);
 // Fills in the quotas of the process's cgroups, with /proc and /sys looked up under `root`.
-void find_cpu_quotas(const char *root, RankOffer *offer);
+void find_cpu_quotas(const char *root, RankOffer *resources);
 // Divides the node among its ranks, and gives rank `me` its part. GPUs are told apart by UUID.
-void machine_allot(const Machine *machine, const RankOffer *offers, int ranks, int me,
+void machine_allot(const Machine *machine, const RankOffer *resources, int ranks, int me,
                    Allotment *allotment);
 // Names the GPUs that some rank could use and none drives, in `names`. Returns how many.
-int machine_idle_gpus(const Machine *machine, const RankOffer *offers, int ranks, String *names);
-// One CPU of each allowed core that is in the mask of no rank that works.
-void machine_idle_cores(const Machine *machine, const RankOffer *offers, int ranks, CpuList *idle);
-// "core", "NUMA node" or "socket" if the process's mask is one such, as launchers bind; else "".
+int machine_idle_gpus(const Machine *machine, const RankOffer *resources, int ranks, String *names);
+// Lists one CPU of each allowed core that is in no working rank's mask.
+void machine_idle_cores(const Machine *machine, const RankOffer *resources, int ranks,
+                        CpuList *idle);
+// "core", "NUMA node" or "socket" if the launcher has bound the process to exactly one; else "".
 const char *machine_binding(const Machine *machine);
 
-// Reserves the first `host_cores` cores, as far as that leaves one to compute. With `threads` 0
-// there is one thread per remaining usable core; more threads than cores share them in turn.
+// Reserves the first `host_cores` cores to feed the GPU, but leaves at least one to compute. With
+// `threads` 0 there is one thread per remaining usable core; more threads than cores share them in
+// turn.
 void assign_roles(const Allotment *allotment, int host_cores, int threads, CoreRoles *roles);
 
 // Pins the calling thread. Does nothing where the topology is not this machine's.
@@ -120,8 +124,9 @@ void cpu_list_format(const CpuList *list, char *text, size_t size);
 
 typedef enum { GPU_NONE_GRANTED, GPU_FOUND, GPU_UNUSABLE } GpuOutcome;
 
-// Loads the plug-in and lists its GPUs in the offer. Anything but GPU_FOUND comes with a reason.
-GpuOutcome gpu_search(const GpuPlugin **plugin, RankOffer *offer, Error *why);
-// The same, with /dev and /proc looked up under `root`: for tests.
-GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffer *offer,
+// Loads the plug-in and fills in the GPUs. For any outcome but GPU_FOUND it says why. The plug-in
+// stays loaded.
+GpuOutcome gpu_search(const GpuPlugin **plugin, RankOffer *resources, Error *why);
+// gpu_search for tests, with /dev and /proc looked up under `root`.
+GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffer *resources,
                             Error *why);

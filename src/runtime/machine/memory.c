@@ -5,7 +5,6 @@
 
 #include <dirent.h>
 #include <limits.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -77,7 +76,7 @@ static int64_t available_in_nodes_without_cpus(const char *root) {
     int node;
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (sscanf(entry->d_name, "node%d", &node) == 1 &&
-            !*read_attribute("%s/node%d/cpulist", path, node).text)
+            !*read_line("%s/node%d/cpulist", path, node).text)
             bytes += numa_node_bytes(root, node, "MemFree") + numa_node_cache(root, node);
     closedir(folder);
     return bytes;
@@ -94,7 +93,7 @@ static int64_t room_in_cgroup(const char *folder, const CgroupFiles *version) {
     return larger(0, limit - larger(0, held));
 }
 
-static void heed_cgroup(void *context, const char *folder, CgroupVersion version) {
+static void limit_to_cgroup(void *context, const char *folder, CgroupVersion version) {
     int64_t *room = context;
     *room = smaller(*room, room_in_cgroup(folder, &CGROUP_FILES[version]));
 }
@@ -103,7 +102,7 @@ int64_t host_memory_available(const char *root, MemoryKind gpu_memory) {
     int64_t room = kernel_estimate(root);
     if (gpu_memory == MEMORY_COHERENT)
         room = larger(room - available_in_nodes_without_cpus(root), 0);
-    visit_cgroups(root, "memory", (CgroupVisitor){&room, heed_cgroup});
+    visit_cgroups(root, "memory", (CgroupVisitor){&room, limit_to_cgroup});
     return room;
 }
 

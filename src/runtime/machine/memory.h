@@ -5,10 +5,11 @@
 
 // The bytes that the node's ranks together can still allocate without swapping or being killed:
 // the least of the kernel's estimate and the room in each enclosing cgroup. Beside a GPU with
-// coherent memory, the GPUs' NUMA nodes are left out. `root` is "" but in tests.
+// coherent memory, the GPUs' NUMA nodes are left out. /proc and /sys are looked up under `root`,
+// which is "" except in tests.
 int64_t host_memory_available(const char *root, MemoryKind gpu_memory);
 
-// What is left of a limit on one process: INT64_MAX bytes where there is none.
+// The bytes left under this process's own limits; INT64_MAX where there is no limit.
 typedef struct {
     int64_t addresses; // ulimit -v, which counts every mapping, and so what CUDA allocates too
     int64_t data;      // ulimit -d, which counts the private and writable ones

@@ -1,3 +1,4 @@
+// A table of the FMA units of each make of core, and the search for a core's make and clock.
 #include "peak.h"
 #include "sysfs.h"
 #include "topology.h"
@@ -9,16 +10,16 @@ typedef struct {
     const char *name;
     int units, bits;
     bool assumed; // some models have fewer units, and CPUID does not tell
-} Core;
+} CoreUnits;
 
 typedef struct {
     const char *vendor;
     int family, first_model, last_model;
-    Core core, efficiency_core;
-} Design;
+    CoreUnits core, efficiency_core;
+} CpuDesign;
 
 // clang-format off
-static const Design DESIGNS[] = {
+static const CpuDesign DESIGNS[] = {
     {INTEL, 6, 0x3C, 0x3C, .core = {"Haswell", 2, 256, false}},
     {INTEL, 6, 0x3F, 0x3F, .core = {"Haswell", 2, 256, false}},
     {INTEL, 6, 0x45, 0x46, .core = {"Haswell", 2, 256, false}},
@@ -31,7 +32,7 @@ static const Design DESIGNS[] = {
     {INTEL, 6, 0x8E, 0x8E, .core = {"Kaby or Coffee Lake", 2, 256, false}},
     {INTEL, 6, 0x9E, 0x9E, .core = {"Kaby or Coffee Lake", 2, 256, false}},
     {INTEL, 6, 0xA5, 0xA6, .core = {"Comet Lake", 2, 256, false}},
-    // These join their two units for AVX-512, which so gains nothing.
+    // These join their two units for AVX-512, which is then no faster than AVX2.
     {INTEL, 6, 0x7D, 0x7E, .core = {"Ice Lake", 2, 256, false}},
     {INTEL, 6, 0x8C, 0x8D, .core = {"Tiger Lake", 2, 256, false}},
     {INTEL, 6, 0xA7, 0xA7, .core = {"Rocket Lake", 2, 256, false}},
@@ -69,7 +70,7 @@ static const Design DESIGNS[] = {
     {AMD, 0x19, 0x20, 0x5F, .core = {"Zen 3", 2, 256, false}},
     {AMD, 0x19, 0x10, 0x1F, .core = {"Zen 4", 2, 256, false}},
     {AMD, 0x19, 0x60, 0xAF, .core = {"Zen 4", 2, 256, false}},
-    // A server's firmware can halve Zen 5's units. Most laptops' are built so.
+    // A server's firmware can halve Zen 5's units. Most laptop models have the halved ones.
     {AMD, 0x1A, 0x00, 0x1F, .core = {"Zen 5", 2, 512, false}},
     {AMD, 0x1A, 0x40, 0x4F, .core = {"Zen 5", 2, 512, false}},
     {AMD, 0x1A, 0x70, 0x7F, .core = {"Zen 5", 2, 512, false}},
@@ -90,15 +91,16 @@ static const Design DESIGNS[] = {
 };
 // clang-format on
 
-static const Design *find_design(const CpuMake *make) {
-    for (const Design *design = DESIGNS; design < DESIGNS + COUNT_OF(DESIGNS); design++)
+static const CpuDesign *find_design(const CpuMake *make) {
+    for (const CpuDesign *design = DESIGNS; design < DESIGNS + COUNT_OF(DESIGNS); design++)
         if (strcmp(design->vendor, make->vendor) == 0 && design->family == make->family &&
             design->first_model <= make->model && make->model <= design->last_model)
             return design;
     return NULL;
 }
 
-// The first two generations of Xeon Scalable have one 512-bit unit below Gold 6000, but for two.
+// In the first two generations of Xeon Scalable, all models below Gold 6000 but two have one
+// 512-bit unit.
 static bool lacks_second_unit(const char *model_name) {
     static const char *const series[] = {"Bronze 3", "Silver 41", "Silver 42", "Gold 51",
                                          "Gold 52"};
@@ -110,15 +112,16 @@ static bool lacks_second_unit(const char *model_name) {
 
 FmaUnits fma_units_of(const CpuMake *make) {
     static const char *const counts[] = {[1] = "one", [2] = "two", [4] = "four"};
-    const Design *design = find_design(make);
+    const CpuDesign *design = find_design(make);
     if (!design)
         return (FmaUnits){.core = "unknown CPU", .text = "a core of unknown make"};
-    Core core = make->is_efficiency_core && design->efficiency_core.name ? design->efficiency_core
-                                                                         : design->core;
+    CoreUnits core = make->is_efficiency_core && design->efficiency_core.name
+                         ? design->efficiency_core
+                         : design->core;
     if (core.bits > make->widest_vector_bits)
-        core = (Core){core.name, core.units, make->widest_vector_bits, false};
+        core = (CoreUnits){core.name, core.units, make->widest_vector_bits, false};
     else if (core.assumed && lacks_second_unit(make->model_name))
-        core = (Core){core.name, 1, core.bits, false};
+        core = (CoreUnits){core.name, 1, core.bits, false};
 
     // Each 64-bit lane multiplies and adds.
     FmaUnits units = {.core = core.name, .flops_per_cycle = 2 * core.units * core.bits / 64};
@@ -128,16 +131,14 @@ FmaUnits fma_units_of(const CpuMake *make) {
     return units;
 }
 
-// Finds a core's make and its clock.
-
-// hwloc notes some facts on the core's kind, and others on its package or the machine. "" if
-// absent.
-static const char *fact_about(const Machine *machine, int cpu, const char *name) {
+// The value of one of hwloc's infos, or "". hwloc keeps some with the kind of core, and others
+// with the package or the machine.
+static const char *cpu_info(const Machine *machine, int cpu, const char *name) {
     hwloc_obj_t thread = hwloc_get_pu_obj_by_os_index(machine->topology, (unsigned)cpu);
     if (!thread)
         return "";
     const int kind = hwloc_cpukinds_get_by_cpuset(machine->topology, thread->cpuset, 0);
-    const char *of_kind = fact_about_kind(machine->topology, kind, name);
+    const char *of_kind = core_kind_info(machine->topology, kind, name);
     if (of_kind)
         return of_kind;
     for (hwloc_obj_t part = thread; part; part = part->parent) {
@@ -148,8 +149,8 @@ static const char *fact_about(const Machine *machine, int cpu, const char *name)
     return "";
 }
 
-static int number_about(const Machine *machine, int cpu, const char *name) {
-    return (int)strtol(fact_about(machine, cpu, name), NULL, 0);
+static int cpu_info_number(const Machine *machine, int cpu, const char *name) {
+    return (int)strtol(cpu_info(machine, cpu, name), NULL, 0);
 }
 
 static bool is_here(const Machine *machine) {
@@ -158,11 +159,11 @@ static bool is_here(const Machine *machine) {
 
 // Older hwloc learns a core's type only from its x86 component, which hetlin leaves out.
 static bool is_efficiency_core(const Machine *machine, int cpu) {
-    const char *type = fact_about(machine, cpu, "CoreType");
+    const char *type = cpu_info(machine, cpu, "CoreType");
     if (*type || !is_here(machine))
         return strcmp(type, "IntelAtom") == 0;
     hwloc_bitmap_t atoms = hwloc_bitmap_alloc();
-    hwloc_bitmap_list_sscanf(atoms, read_attribute("/sys/devices/cpu_atom/cpus").text);
+    hwloc_bitmap_list_sscanf(atoms, read_line("/sys/devices/cpu_atom/cpus").text);
     const bool listed = hwloc_bitmap_isset(atoms, (unsigned)cpu);
     hwloc_bitmap_free(atoms);
     return listed;
@@ -178,18 +179,18 @@ static int widest_vector_bits(const Machine *machine) {
 }
 
 static CpuMake make_of(const Machine *machine, int cpu) {
-    const bool is_arm = *fact_about(machine, cpu, "CPUImplementer");
+    const bool is_arm = *cpu_info(machine, cpu, "CPUImplementer");
     return (CpuMake){
-        .vendor = is_arm ? "Arm" : fact_about(machine, cpu, "CPUVendor"),
-        .family = number_about(machine, cpu, is_arm ? "CPUImplementer" : "CPUFamilyNumber"),
-        .model = number_about(machine, cpu, is_arm ? "CPUPart" : "CPUModelNumber"),
-        .model_name = fact_about(machine, cpu, "CPUModel"),
+        .vendor = is_arm ? "Arm" : cpu_info(machine, cpu, "CPUVendor"),
+        .family = cpu_info_number(machine, cpu, is_arm ? "CPUImplementer" : "CPUFamilyNumber"),
+        .model = cpu_info_number(machine, cpu, is_arm ? "CPUPart" : "CPUModelNumber"),
+        .model_name = cpu_info(machine, cpu, "CPUModel"),
         .is_efficiency_core = is_efficiency_core(machine, cpu),
         .widest_vector_bits = widest_vector_bits(machine),
     };
 }
 
-// Linux gives no name for Arm's.
+// Linux gives no model name for an Arm CPU, so the name of its core stands in.
 const char *machine_cpu_model(const Machine *machine) {
     const CpuMake make = make_of(machine, hwloc_bitmap_first(machine->cores[0]->cpuset));
     return *make.model_name ? make.model_name : fma_units_of(&make).core;
@@ -198,12 +199,12 @@ const char *machine_cpu_model(const Machine *machine) {
 // Each source of a clock gives MHz, or 0.
 
 static double base_clock(const Machine *machine, int cpu) {
-    return number_about(machine, cpu, "FrequencyBaseMHz");
+    return cpu_info_number(machine, cpu, "FrequencyBaseMHz");
 }
 
 // "... CPU @ 2.40GHz"
 static double clock_in_name(const Machine *machine, int cpu) {
-    const char *at = strchr(fact_about(machine, cpu, "CPUModel"), '@');
+    const char *at = strchr(cpu_info(machine, cpu, "CPUModel"), '@');
     if (!at)
         return 0;
     char *unit;
@@ -215,15 +216,15 @@ static double clock_in_name(const Machine *machine, int cpu) {
 static double nominal_clock(const Machine *machine, int cpu) {
     if (!is_here(machine))
         return 0;
-    return strtod(read_attribute("/sys/devices/system/cpu/cpu%d/acpi_cppc/nominal_freq", cpu).text,
+    return strtod(read_line("/sys/devices/system/cpu/cpu%d/acpi_cppc/nominal_freq", cpu).text,
                   NULL);
 }
 
 static double highest_clock(const Machine *machine, int cpu) {
-    return number_about(machine, cpu, "FrequencyMaxMHz");
+    return cpu_info_number(machine, cpu, "FrequencyMaxMHz");
 }
 
-// All that most virtual machines tell.
+// Most virtual machines give no other clock.
 static double current_clock(const Machine *machine, int cpu) {
     FILE *file = is_here(machine) ? fopen("/proc/cpuinfo", "re") : NULL;
     if (!file)

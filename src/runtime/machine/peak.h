@@ -1,4 +1,4 @@
-// What a CPU core can do by its make: the basis of Rpeak.
+// A CPU core's peak rate, from its make and its clock: the basis of Rpeak.
 #pragma once
 
 #include "machine.h"
@@ -10,10 +10,8 @@ typedef struct {
     char basis[96];      // for the user: "Zen 4, two 256-bit FMA units; base clock"
 } CorePeak;
 
-// For the core that has this hardware thread.
+// The peak of the core that has this hardware thread.
 CorePeak machine_core_peak(const Machine *machine, int cpu);
-
-// What each make of core can do in FP64: a table, with no look at this machine.
 
 typedef struct {
     const char *vendor; // as CPUID spells it, or "Arm" for any aarch64 core
@@ -29,4 +27,5 @@ typedef struct {
     char text[64];       // "Zen 4, two 256-bit FMA units"
 } FmaUnits;
 
+// Looks the make up in a table. It reads nothing from this machine.
 FmaUnits fma_units_of(const CpuMake *make);

@@ -5,40 +5,41 @@
 
 #include <sys/stat.h>
 
-// No quota reads "max 100000" in version 2, and -1 in version 1. Returns up to 0 for that.
+// The quota in CPUs, or at most 0 if there is none: "max 100000" in version 2, and -1 in version 1.
 static double read_quota(const char *folder, CgroupVersion version) {
     double quota, period;
     if (version == CGROUP_V2) {
-        const Attribute both = read_attribute("%s/cpu.max", folder);
+        const SysfsLine both = read_line("%s/cpu.max", folder);
         char *rest;
         quota = strtod(both.text, &rest);
         period = strtod(rest, NULL);
     } else {
-        quota = strtod(read_attribute("%s/cpu.cfs_quota_us", folder).text, NULL);
-        period = strtod(read_attribute("%s/cpu.cfs_period_us", folder).text, NULL);
+        quota = strtod(read_line("%s/cpu.cfs_quota_us", folder).text, NULL);
+        period = strtod(read_line("%s/cpu.cfs_period_us", folder).text, NULL);
     }
     return period > 0 ? quota / period : 0;
 }
 
-// A hierarchy may be mounted twice. Of too many quotas, the last place keeps the tightest.
+// Adds a cgroup's quota once, though its hierarchy may be mounted twice. If the list is full, its
+// last entry keeps the tightest of the rest.
 static void note_quota(void *context, const char *folder, CgroupVersion version) {
-    RankOffer *offer = context;
+    RankOffer *resources = context;
     const double cpus = read_quota(folder, version);
     struct stat status;
     if (!(cpus > 0) || stat(folder, &status))
         return;
     int i = 0;
-    while (i < smaller(offer->quota_count, MAX_QUOTAS - 1) &&
-           offer->quotas[i].cgroup != status.st_ino)
+    while (i < smaller(resources->quota_count, MAX_QUOTAS - 1) &&
+           resources->quotas[i].cgroup != status.st_ino)
         i++;
-    if (i == offer->quota_count || cpus < offer->quotas[i].cpus)
-        offer->quotas[i] = (CpuQuota){status.st_ino, cpus};
-    offer->quota_count = larger(offer->quota_count, i + 1);
+    if (i == resources->quota_count || cpus < resources->quotas[i].cpus)
+        resources->quotas[i] = (CpuQuota){status.st_ino, cpus};
+    resources->quota_count = larger(resources->quota_count, i + 1);
 }
 
-void find_cpu_quotas(const char *root, RankOffer *offer) {
-    offer->quota_count = 0;
-    visit_cgroups(root, "cpu", (CgroupVisitor){offer, note_quota});
+void find_cpu_quotas(const char *root, RankOffer *resources) {
+    resources->quota_count = 0;
+    visit_cgroups(root, "cpu", (CgroupVisitor){resources, note_quota});
 }
 
 typedef struct {
@@ -50,7 +51,7 @@ typedef struct {
     int cores;
     int cgroup_count;
     Cgroup *cgroups[MAX_QUOTAS];
-} Member;
+} RankCgroups;
 
 // `cgroups` ends at the first without a quota, and has room for one more.
 static Cgroup *find_or_add(Cgroup *cgroups, CpuQuota quota) {
@@ -60,11 +61,11 @@ static Cgroup *find_or_add(Cgroup *cgroups, CpuQuota quota) {
     return cgroups;
 }
 
-// Of its cgroups that have no time for another core, the one with least for each; or NULL.
-static const Cgroup *fullest_cgroup(const Member *member) {
+// Among the rank's cgroups whose quota is used up, the one with least time for each core; or NULL.
+static const Cgroup *fullest_cgroup(const RankCgroups *share) {
     const Cgroup *fullest = NULL;
-    for (int i = 0; i < member->cgroup_count; i++) {
-        const Cgroup *cgroup = member->cgroups[i];
+    for (int i = 0; i < share->cgroup_count; i++) {
+        const Cgroup *cgroup = share->cgroups[i];
         if (cgroup->cores >= cgroup->quota.cpus &&
             (!fullest || cgroup->quota.cpus / cgroup->cores < fullest->quota.cpus / fullest->cores))
             fullest = cgroup;
@@ -72,39 +73,39 @@ static const Cgroup *fullest_cgroup(const Member *member) {
     return fullest;
 }
 
-// One more for each rank in every round. The first is given whatever the quota.
-static void deal_cores(Member *members, const int *cores, int ranks) {
+// Gives each rank one more core in every round. A rank gets its first core whatever the quota.
+static void deal_cores(RankCgroups *shares, const int *cores, int ranks) {
     for (bool dealt = true; dealt;) {
         dealt = false;
         for (int rank = 0; rank < ranks; rank++) {
-            Member *member = &members[rank];
-            if (member->cores == cores[rank] || (member->cores > 0 && fullest_cgroup(member)))
+            RankCgroups *share = &shares[rank];
+            if (share->cores == cores[rank] || (share->cores > 0 && fullest_cgroup(share)))
                 continue;
-            member->cores++;
-            for (int i = 0; i < member->cgroup_count; i++)
-                member->cgroups[i]->cores++;
+            share->cores++;
+            for (int i = 0; i < share->cgroup_count; i++)
+                share->cgroups[i]->cores++;
             dealt = true;
         }
     }
 }
 
-QuotaShare share_quotas(const RankOffer *offers, const int *cores, int ranks, int me,
+QuotaShare share_quotas(const RankOffer *resources, const int *cores, int ranks, int me,
                         int all_cores) {
     Cgroup *cgroups = new_array((int64_t)ranks * MAX_QUOTAS, sizeof *cgroups);
-    Member *members = new_array(ranks, sizeof *members);
+    RankCgroups *shares = new_array(ranks, sizeof *shares);
     for (int rank = 0; rank < ranks; rank++)
-        for (int i = 0; i < offers[rank].quota_count; i++)
-            if (offers[rank].quotas[i].cpus <= all_cores)
-                members[rank].cgroups[members[rank].cgroup_count++] =
-                    find_or_add(cgroups, offers[rank].quotas[i]);
-    deal_cores(members, cores, ranks);
-    const Cgroup *limit = fullest_cgroup(&members[me]);
+        for (int i = 0; i < resources[rank].quota_count; i++)
+            if (resources[rank].quotas[i].cpus <= all_cores)
+                shares[rank].cgroups[shares[rank].cgroup_count++] =
+                    find_or_add(cgroups, resources[rank].quotas[i]);
+    deal_cores(shares, cores, ranks);
+    const Cgroup *limit = fullest_cgroup(&shares[me]);
     QuotaShare share = {0};
     if (limit)
         share = (QuotaShare){.cgroup_cpus = limit->quota.cpus,
-                             .cores = members[me].cores,
-                             .cpus = members[me].cores * limit->quota.cpus / limit->cores};
-    free(members);
+                             .cores = shares[me].cores,
+                             .cpus = shares[me].cores * limit->quota.cpus / limit->cores};
+    free(shares);
     free(cgroups);
     return share;
 }

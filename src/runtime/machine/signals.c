@@ -49,14 +49,14 @@ static void find_hydra_by_port(void) {
     }
 }
 
-// Safe in a handler.
+// Sends the abort command, if Hydra has passed a signal on. It is safe in a signal handler.
 static void tell_hydra(int status) {
     if (status == 0 || !hydra.has_signalled)
         return;
     char command[] = "cmd=abort exitcode=000\n";
     for (char *digit = strchr(command, '\n') - 1; status > 0; status /= 10)
         *digit-- = (char)('0' + status % 10);
-    poll(NULL, 0, 100); // it drops the output that it has not passed on by then
+    poll(NULL, 0, 100); // Hydra drops the output that it has not passed on by then
     if (send(hydra.socket, command, strlen(command), MSG_NOSIGNAL) > 0)
         poll(&(struct pollfd){.fd = hydra.socket}, 1, 2000); // until it hangs up
 }
@@ -87,7 +87,7 @@ static void handle(int signal, Handler *handler, int flags) {
         NULL);
 }
 
-// For a signal that Hydra passes on. It has the effect that it had.
+// Notes when Hydra passes this signal on. A signal that would have ended the process still does.
 static void watch_for(int signal) {
     struct sigaction now;
     sigaction(signal, NULL, &now);
@@ -99,13 +99,13 @@ static void watch_for(int signal) {
         handle(signal, note_sender, 0);
 }
 
-static void watch_for_endings(void) {
+static void watch_for_termination(void) {
     watch_for(SIGTERM);
     watch_for(SIGINT);
     watch_for(SIGQUIT);
 }
 
-static void mask_warning(int how) {
+static void mask_sigusr1(int how) {
     sigset_t warning;
     sigemptyset(&warning);
     sigaddset(&warning, SIGUSR1);
@@ -113,16 +113,16 @@ static void mask_warning(int how) {
 }
 
 void signals_hold(void) {
-    mask_warning(SIG_BLOCK);
+    mask_sigusr1(SIG_BLOCK);
     find_hydra();
-    watch_for_endings();
+    watch_for_termination();
     signal(SIGXFSZ, SIG_IGN); // a file past its limit is then an error in writing, with a message
 }
 
 void signals_release(bool can_stop) {
     if (hydra.socket < 0) {
         find_hydra_by_port();
-        watch_for_endings();
+        watch_for_termination();
     }
     if (can_stop) {
         handle(SIGUSR1, request_stop, 0);
@@ -131,7 +131,7 @@ void signals_release(bool can_stop) {
     } else {
         watch_for(SIGUSR1);
     }
-    mask_warning(SIG_UNBLOCK);
+    mask_sigusr1(SIG_UNBLOCK);
 }
 
 StopRequest signals_heard(void) {

@@ -1,5 +1,26 @@
 #include "sysfs.h"
 
+FILE *open_in(const char *folder, const char *name) {
+    char path[PATH_MAX];
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX ? fopen(path, "re") : NULL;
+}
+
+SysfsLine read_line(const char *path_format, ...) {
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof path, path_format, arguments);
+    va_end(arguments);
+    SysfsLine line = {""};
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return line;
+    const bool read = fgets(line.text, sizeof line.text, file);
+    line.text[read ? strcspn(line.text, "\n") : 0] = '\0';
+    fclose(file);
+    return line;
+}
+
 typedef struct {
     const char *root;
     CgroupVersion version;
@@ -45,8 +66,8 @@ static const char *path_below(const char *top, const char *path) {
     return below && !strstr(path + length, "/..") ? path + length : "";
 }
 
-// Folders that do not exist set no limit, so the climb also finds a container's own cgroup when
-// that is mounted at the top but named as on the host.
+// Visits the folder and each above it. A container's own cgroup may be mounted at the top but
+// named as on the host. The climb still reaches it, through folders that do not exist.
 static void climb_to_mount(const Hierarchy *hierarchy, const char *mount, const char *path) {
     char folder[PATH_MAX];
     if (snprintf(folder, sizeof folder, "%s%s%s", hierarchy->root, mount, path) >= PATH_MAX)

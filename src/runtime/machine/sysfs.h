@@ -1,38 +1,19 @@
-// The small files of /sys and /proc.
+// Reads the small files of /sys and /proc, and finds the cgroups that enclose this process.
 #pragma once
 
 #include "hetlin/basics.h"
 
 #include <limits.h>
 
-static inline FILE *open_in(const char *folder, const char *name) {
-    char path[PATH_MAX];
-    return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX ? fopen(path, "re") : NULL;
-}
+// Opens folder/name for reading, or returns NULL. The caller closes it.
+FILE *open_in(const char *folder, const char *name);
 
 typedef struct {
     char text[256];
-} Attribute;
+} SysfsLine;
 
-// Without its newline; "" if it cannot be read.
-__attribute__((format(printf, 1, 2))) static inline Attribute
-read_attribute(const char *path_format, ...) {
-    char path[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, path_format);
-    vsnprintf(path, sizeof path, path_format, arguments);
-    va_end(arguments);
-    Attribute attribute = {""};
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return attribute;
-    const bool read = fgets(attribute.text, sizeof attribute.text, file);
-    attribute.text[read ? strcspn(attribute.text, "\n") : 0] = '\0';
-    fclose(file);
-    return attribute;
-}
-
-// The cgroups that enclose this process.
+// A file's first line, without its newline; "" if it cannot be read.
+__attribute__((format(printf, 1, 2))) SysfsLine read_line(const char *path_format, ...);
 
 typedef enum { CGROUP_V1, CGROUP_V2 } CgroupVersion;
 

@@ -1,10 +1,11 @@
-// Reads the node's shape, and answers what is near what.
+// Reads the node's topology through hwloc, measures distances in it, and binds threads and memory.
 #include "topology.h"
 
 #include <math.h>
 
-// Linux alone tells all we need, PCI included. Of the rest, "x86" moves the thread over every CPU,
-// "pci" reads a database of names, "gl" connects to X displays, and the others start GPU drivers.
+// hwloc's Linux component finds all that is needed, PCI included. Of the rest, "x86" moves the
+// thread over every CPU, "pci" reads a database of names, "gl" connects to X displays, and the
+// others start GPU drivers.
 static const char *const UNWANTED_COMPONENTS[] = {"x86",  "pci",    "gl",   "cuda",
                                                   "nvml", "opencl", "rsmi", "levelzero"};
 
@@ -102,19 +103,20 @@ const char *machine_hwloc_version(void) {
     return HWLOC_VERSION;
 }
 
-void machine_offer(const Machine *machine, RankOffer *offer) {
-    for (int word = 0; word < COUNT_OF(offer->mask); word++)
-        offer->mask[word] = hwloc_bitmap_to_ith_ulong(machine->mask, word);
+void machine_offer(const Machine *machine, RankOffer *resources) {
+    for (int word = 0; word < COUNT_OF(resources->mask); word++)
+        resources->mask[word] = hwloc_bitmap_to_ith_ulong(machine->mask, word);
 }
 
-hwloc_bitmap_t offered_cpus(const Machine *machine, const RankOffer *offer) {
-    _Static_assert(sizeof(unsigned long) == sizeof offer->mask[0], "hwloc's words are the mask's");
+hwloc_bitmap_t rank_cpus(const Machine *machine, const RankOffer *resources) {
+    _Static_assert(sizeof(unsigned long) == sizeof resources->mask[0],
+                   "hwloc's words are the mask's");
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    for (int word = 0; word < COUNT_OF(offer->mask); word++)
-        if (offer->mask[word])
-            hwloc_bitmap_set_ith_ulong(cpus, word, offer->mask[word]);
+    for (int word = 0; word < COUNT_OF(resources->mask); word++)
+        if (resources->mask[word])
+            hwloc_bitmap_set_ith_ulong(cpus, word, resources->mask[word]);
     hwloc_bitmap_and(cpus, cpus, hwloc_topology_get_topology_cpuset(machine->topology));
-    // Only a rank that was shown another topology can offer nothing of this one.
+    // That can only happen to a rank that was given another topology than this rank was.
     if (hwloc_bitmap_iszero(cpus))
         hwloc_bitmap_copy(cpus, machine->mask);
     return cpus;
@@ -148,34 +150,33 @@ double centre_near(const Machine *machine, hwloc_obj_t place, hwloc_const_cpuset
     return sum / larger(count, 1);
 }
 
-// hwloc makes a kind of each clock that it finds, and the like cores of one server may differ by a
-// few MHz. Sharing such kinds out evenly would spread every rank over all the sockets.
-
-// Figures that differ by less than this fraction are those of like cores.
+// hwloc makes a kind of core for each clock that it finds, and like cores may differ by a few MHz.
+// Sharing such kinds out evenly would spread every rank over all the sockets. So kinds whose
+// figures differ by less than this fraction count as one.
 static const double NEAR = 0.1;
 
-const char *fact_about_kind(hwloc_topology_t topology, int kind, const char *name) {
+const char *core_kind_info(hwloc_topology_t topology, int kind, const char *name) {
     unsigned count = 0;
-    struct hwloc_info_s *facts = NULL;
+    struct hwloc_info_s *infos = NULL;
     if (kind >= 0)
-        hwloc_cpukinds_get_info(topology, (unsigned)kind, NULL, NULL, &count, &facts, 0);
+        hwloc_cpukinds_get_info(topology, (unsigned)kind, NULL, NULL, &count, &infos, 0);
     for (unsigned i = 0; i < count; i++)
-        if (strcmp(facts[i].name, name) == 0)
-            return facts[i].value;
+        if (strcmp(infos[i].name, name) == 0)
+            return infos[i].value;
     return NULL;
 }
 
 // Kinds with no figure to compare are taken to differ, as hwloc says.
 static bool are_near(hwloc_topology_t topology, int kind, int other) {
     static const char *const figures[] = {"FrequencyMaxMHz", "FrequencyBaseMHz", "LinuxCapacity"};
-    const char *type = fact_about_kind(topology, kind, "CoreType"),
-               *other_type = fact_about_kind(topology, other, "CoreType");
+    const char *type = core_kind_info(topology, kind, "CoreType"),
+               *other_type = core_kind_info(topology, other, "CoreType");
     if (type && other_type && strcmp(type, other_type) != 0)
         return false;
     bool compared = false;
     for (int i = 0; i < COUNT_OF(figures); i++) {
-        const char *first = fact_about_kind(topology, kind, figures[i]),
-                   *second = fact_about_kind(topology, other, figures[i]);
+        const char *first = core_kind_info(topology, kind, figures[i]),
+                   *second = core_kind_info(topology, other, figures[i]);
         if (!first || !second)
             continue;
         const double a = strtod(first, NULL), b = strtod(second, NULL);
@@ -195,8 +196,6 @@ int core_slowness(hwloc_topology_t topology, hwloc_const_cpuset_t core) {
         slowness += !are_near(topology, kind, kind + 1);
     return slowness;
 }
-
-// Keeps threads on their cores, and memory beside them.
 
 void machine_bind_thread(const Machine *machine, const int16_t *cpus, int count) {
     if (count == 0 || !hwloc_topology_is_thissystem(machine->topology))
@@ -242,7 +241,8 @@ const char *machine_binding(const Machine *machine) {
     return "";
 }
 
-// Only the first node of the nearest level: the others there are HBM or expanders.
+// Adds the first NUMA node at the nearest level that has any. The others there are HBM or
+// expanders.
 static void add_local_node(hwloc_obj_t part, hwloc_nodeset_t nodes) {
     while (part && !part->memory_first_child)
         part = part->parent;
