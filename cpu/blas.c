@@ -51,8 +51,8 @@ enum { UPPER = 121, LOWER, NON_UNIT = 131, UNIT, FROM_LEFT = 141 };
     ((target).format == FP64 ? blas->d##routine(__VA_ARGS__) : blas->s##routine(__VA_ARGS__))
 
 static void begin_call(const Blas *blas) {
-    while (blas->callers_allowed &&
-           sem_wait(blas->callers_allowed) != 0) { // a signal ends the wait
+    // A signal ends the wait early.
+    while (blas->callers_allowed && sem_wait(blas->callers_allowed) != 0) {
     }
 }
 

@@ -6,13 +6,12 @@
 #include <errno.h>
 #include <math.h>
 #include <pthread.h>
-
 #include <sys/mman.h>
 
 enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
 // By default each stack would be as large as ulimit -s, which job scripts set to gigabytes.
 enum { STACK_BYTES = 8 << 20 };
-// A stack, and the operands that hetlin's kernels pack.
+// The address space for a stack, and for the operands that hetlin's kernels pack.
 enum { ADDRESSES_PER_THREAD = STACK_BYTES + (10 << 20) };
 
 typedef struct Team Team;

@@ -1,6 +1,7 @@
 #include "panel.h"
 #include "hetlin/relax.h"
 
+// The states of a slice.
 enum { DONE, PENDING, RUNNING };
 
 void panel_threads_init(PanelThreads *panel_threads, int threads, bool main_computes,

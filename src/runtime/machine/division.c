@@ -132,16 +132,16 @@ typedef struct {
 typedef struct {
     const RankShare *share;
     int nth;
-} Choice;
+} NthItem;
 
 typedef struct {
     const DivisionProblem *problem;
-    int share_count;   // the ranks that may take something,
-    RankShare *shares; // in order of centre
+    int share_count;
+    RankShare *shares; // of the ranks that may take something, in order of centre
     Assignment assignment;
     int open_level; // free slots above it may not be taken
     bool *stuck;    // by rank: it was found unable to move since the assignment last changed
-    Choice *choices;
+    NthItem *choices;
 } Division;
 
 DivisionProblem division_problem_new(int ranks, int items, bool take_all) {
@@ -275,7 +275,7 @@ static int list_choices(Division *division) {
         RankShare *share = &division->shares[i];
         share->home_first = count * items / larger(total, 1);
         for (int nth = 0; nth < share->count; nth++)
-            division->choices[count++] = (Choice){share, nth};
+            division->choices[count++] = (NthItem){share, nth};
         share->home_last = larger(share->home_first, count * items / larger(total, 1) - 1);
     }
     return count;
@@ -318,7 +318,7 @@ Assignment divide(const DivisionProblem *problem) {
         .shares = new_array(problem->ranks, sizeof(RankShare)),
         .assignment.slots = new_array(most_slots, sizeof(ItemSlot)),
         .stuck = new_array(problem->ranks, sizeof(bool)),
-        .choices = new_array(most_slots, sizeof(Choice)),
+        .choices = new_array(most_slots, sizeof(NthItem)),
     };
     order_ranks(&division);
     assign_everyone(&division);
