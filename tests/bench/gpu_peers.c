@@ -300,14 +300,14 @@ static void measure_getrf(const Bench *bench, int64_t n) {
 
 static Bench open_bench(void) {
     const GpuPlugin *plugin;
-    RankOffer offer;
+    RankResources resources;
     Error why;
-    if (gpu_search(&plugin, &offer, &why) != GPU_FOUND)
+    if (gpu_search(&plugin, &resources, &why) != GPU_FOUND)
         handle_failure(NULL, &why);
     GpuDevice *gpu = plugin->open(0, (FailureHandler){.fail = handle_failure}, &why);
     if (!gpu)
         handle_failure(NULL, &why);
-    const GpuIdentity *identity = &offer.gpus[0];
+    const GpuIdentity *identity = &resources.gpus[0];
     const GpuSoftware *cuda = &gpu->software;
     const Bench bench = {gpu, plugin->simulated,
                          json_pack("{sb ss ss sI s{ss ss ss ss}}", "simulated", plugin->simulated,

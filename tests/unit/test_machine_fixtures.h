@@ -149,8 +149,8 @@ static inline Machine *open_shape(const char *root, NodeShape shape) {
 }
 
 // Bit i of `gpus` makes the shape's GPU i visible.
-static inline void make_resources(RankOffer *resources, uint32_t cpus, uint32_t gpus) {
-    *resources = (RankOffer){.mask = {cpus}};
+static inline void make_resources(RankResources *resources, uint32_t cpus, uint32_t gpus) {
+    *resources = (RankResources){.mask = {cpus}};
     for (int number = 0; number < 32; number++)
         if (gpus >> number & 1) {
             GpuIdentity *gpu = &resources->gpus[resources->gpu_count++];
@@ -161,6 +161,6 @@ static inline void make_resources(RankOffer *resources, uint32_t cpus, uint32_t 
 }
 
 // The shape's number for the GPU that a rank drives, or -1.
-static inline int gpu_number(const RankOffer *resources, const Allotment *allotment) {
+static inline int gpu_number(const RankResources *resources, const Allotment *allotment) {
     return allotment->gpu < 0 ? -1 : atoi(resources->gpus[allotment->gpu].uuid + strlen("GPU-"));
 }

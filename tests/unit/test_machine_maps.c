@@ -16,11 +16,11 @@ typedef struct {
 // A map reads "g1/2 4 5* | ...": GPU 1, which 2 ranks drive; CPUs 4 and 5; a core is shared.
 static void assert_map(const char *root, NodeShape shape, RankLaunch launch, const char *expected) {
     Machine *machine = open_shape(root, shape);
-    RankOffer resources[MOST_RANKS];
+    RankResources resources[MOST_RANKS];
     for (int rank = 0; rank < launch.ranks; rank++) {
         make_resources(&resources[rank], launch.cpus[rank], launch.gpus[rank] | launch.common_gpus);
         if (!launch.cpus[rank])
-            machine_offer(machine, &resources[rank]);
+            machine_copy_mask(machine, &resources[rank]);
         resources[rank].sits_out = rank >= launch.ranks - launch.idle;
     }
     char text[512];
@@ -110,7 +110,7 @@ static void fast_cores_are_shared_out_and_listed_first(void **root) {
 
 static void a_lone_rank_takes_the_faster_gpu_and_the_rest_are_named(void **root) {
     Machine *machine = open_shape(*root, FOUR_GPUS);
-    RankOffer resources;
+    RankResources resources;
     make_resources(&resources, 0xff, 0x7);
     resources.gpus[1].nominal_rates[FP64] *= 30;
     Allotment part;
@@ -129,8 +129,8 @@ static void a_lone_rank_takes_the_faster_gpu_and_the_rest_are_named(void **root)
 static void the_topology_describes_the_node(void **root) {
     Machine *machine =
         open_shape(*root, (NodeShape){.sockets = 2, .cores = 2, .threads = 2, .forbidden = 0x07});
-    RankOffer resources;
-    machine_offer(machine, &resources);
+    RankResources resources;
+    machine_copy_mask(machine, &resources);
     assert_int_equal(resources.mask[0], 0xf8);
     assert_int_equal(machine_core_count(machine), 3);
     assert_string_equal(machine_cpu_model(machine), "Abacus");
@@ -168,9 +168,9 @@ static void only_the_real_machine_binds_and_it_keeps_to_the_mask(void **root) {
     machine_close(machine);
     machine = open_with("HWLOC_SYNTHETIC", "");
     sched_setaffinity(0, sizeof before, &before);
-    RankOffer resources = {0};
+    RankResources resources = {0};
     Allotment part;
-    machine_offer(machine, &resources);
+    machine_copy_mask(machine, &resources);
     machine_allot(machine, &resources, 1, 0, &part);
     machine_close(machine);
     assert_int_equal(part.cores.count, 1);

@@ -32,7 +32,7 @@ static void name_plugin(const char *root, const char *name) {
 
 static void assert_finds(const char *root, int count) {
     const GpuPlugin *plugin;
-    RankOffer resources;
+    RankResources resources;
     Error why;
     assert_int_equal(gpu_search_under(root, &plugin, &resources, &why), GPU_FOUND);
     assert_int_equal(plugin->abi, GPU_PLUGIN_ABI);
@@ -41,7 +41,7 @@ static void assert_finds(const char *root, int count) {
 
 static void assert_fails(const char *root, GpuOutcome outcome, const char *words) {
     const GpuPlugin *plugin;
-    RankOffer resources = {.gpu_count = 1};
+    RankResources resources = {.gpu_count = 1};
     Error why;
     assert_int_equal(gpu_search_under(root, &plugin, &resources, &why), outcome);
     assert_int_equal(resources.gpu_count, 0);

@@ -12,11 +12,11 @@ enum { MOST_RANKS = 4 };
 static void assert_shares(const char *root, int ranks, const char *const *cgroups,
                           const char *expected) {
     Machine *machine = open_with("HWLOC_SYNTHETIC", "package:2 core:32 pu:2");
-    RankOffer resources[MOST_RANKS] = {0};
+    RankResources resources[MOST_RANKS] = {0};
     write_file(root, "proc/self/mountinfo", MOUNTS);
     for (int rank = 0; rank < ranks; rank++) {
         write_file(root, "proc/self/cgroup", cgroups[rank]);
-        machine_offer(machine, &resources[rank]);
+        machine_copy_mask(machine, &resources[rank]);
         find_cpu_quotas(root, &resources[rank]);
     }
     char text[256];

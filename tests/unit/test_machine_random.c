@@ -87,7 +87,7 @@ static void check_launch(const Machine *machine, const NodeShape *shape, unsigne
     uint32_t all_cpus = span(0, 2 * shape->cores * shape->threads);
     uint32_t all_gpus = span(0, shape->gpus[0] + shape->gpus[1]), near[MOST_RANKS] = {0};
     ItemMap cores = {.ranks = ranks}, gpus = {.ranks = ranks};
-    RankOffer resources[MOST_RANKS];
+    RankResources resources[MOST_RANKS];
     for (int rank = 0; rank < ranks; rank++) {
         uint32_t cpus = all_cpus;
         for (int thinning = rand_r(seed) % 4; thinning > 0; thinning--) {
@@ -147,10 +147,10 @@ static void a_large_node_is_divided_quickly(void **root) {
     (void)root;
     enum { RANKS = 256, CORES = 512, GPUS = 8 };
     Machine *machine = open_with("HWLOC_SYNTHETIC", "package:2 numa:4 l3:8 core:8 pu:1");
-    RankOffer *resources = new_array(RANKS, sizeof *resources);
+    RankResources *resources = new_array(RANKS, sizeof *resources);
     for (int rank = 0; rank < RANKS; rank++) {
         make_resources(&resources[rank], 0, span(0, GPUS));
-        machine_offer(machine, &resources[rank]);
+        machine_copy_mask(machine, &resources[rank]);
     }
     for (int ranks = 1; ranks <= RANKS; ranks *= 16) {
         Allotment part;

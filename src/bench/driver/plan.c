@@ -65,7 +65,7 @@ static bool has_solution(const TestCase *test, Error *why) {
 
 static bool prepare_devices(RankContext *ctx, const TestCase *test, Error *why) {
     rank_divide_cores(ctx, test->p * test->q);
-    ctx->job->sits_out = ctx->offer.sits_out;
+    ctx->job->sits_out = ctx->resources.sits_out;
     if (!ctx->only_plans) {
         rank_choose_kernel(ctx, test);
         if (!rank_assign_cores(ctx, test->host_cores, why))

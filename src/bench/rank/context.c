@@ -23,7 +23,7 @@ static bool find_gpus(RankContext *ctx, const GpuPlugin **plugin, Error *why) {
         fail(absence, "--gpu off");
         return true;
     }
-    switch (gpu_search(plugin, &ctx->offer, absence)) {
+    switch (gpu_search(plugin, &ctx->resources, absence)) {
     case GPU_FOUND:
         *absence = (Error){0};
         return true;
@@ -35,22 +35,22 @@ static bool find_gpus(RankContext *ctx, const GpuPlugin **plugin, Error *why) {
 }
 
 static bool open_gpu(RankContext *ctx, const GpuPlugin *plugin, Error *why) {
-    const RankOffer *offer = &ctx->offer;
+    const RankResources *resources = &ctx->resources;
     const int index = ctx->allotment.gpu;
-    if (index < 0 && offer->gpu_count > 0)
+    if (index < 0 && resources->gpu_count > 0)
         fail(&ctx->profile.why_no_gpu, "it is beyond every grid, and other ranks drive its GPUs");
     if (!plugin || index < 0)
         return true;
-    rank_localise(ctx, offer->gpus[index].model);
+    rank_localise(ctx, resources->gpus[index].model);
     if (ctx->settings.gpu == GPU_OFF)
-        return !fail(&ctx->profile.why_no_gpu, "--gpu off, for %s", offer->gpus[index].model);
+        return !fail(&ctx->profile.why_no_gpu, "--gpu off, for %s", resources->gpus[index].model);
     Error cause;
     ctx->gpu = plugin->open(index, job_failure_handler(ctx->job), &cause);
     if (!ctx->gpu)
         return fail(why, "its GPU cannot be used: %s; --gpu off runs on the CPU", cause.text);
     ctx->profile.has_gpu = true;
     ctx->profile.simulated = plugin->simulated;
-    ctx->profile.gpu = offer->gpus[index];
+    ctx->profile.gpu = resources->gpus[index];
     ctx->profile.gpu_software = ctx->gpu->software;
     ctx->profile.gpu_sharers = ctx->allotment.gpu_sharers;
     return true;
@@ -165,7 +165,7 @@ bool rank_open(RankContext *ctx, Job *job, Machine *machine, const Request *requ
         return fail(why, "--balance gives %d weights, and the job has %d ranks",
                     request->weights.count, job->all.size);
     const GpuPlugin *plugin = NULL;
-    machine_offer(machine, &ctx->offer);
+    machine_copy_mask(machine, &ctx->resources);
     rank_localise(ctx, NULL);
     if (!group_agree_signed(job->all, find_gpus(ctx, &plugin, why), why))
         return false;

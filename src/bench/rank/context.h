@@ -31,7 +31,7 @@ typedef struct {
     int node_index; // its node's first rank
     Trace *trace;   // or NULL
     Machine *machine;
-    RankOffer offer;
+    RankResources resources;
     int most_ranks; // that any of the request's grids uses
     Blas *blas;
     GpuDevice *gpu;     // or NULL

@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-// The caller frees the offers of the node's ranks.
-static RankOffer *exchange_offers(const RankContext *ctx) {
+// The caller frees the resources of the node's ranks.
+static RankResources *gather_resources(const RankContext *ctx) {
     const Group node = ctx->job->node;
-    RankOffer *offers = new_array(node.size, sizeof *offers);
-    group_gather_to_all(node, &ctx->offer, offers, sizeof *offers);
-    return offers;
+    RankResources *resources = new_array(node.size, sizeof *resources);
+    group_gather_to_all(node, &ctx->resources, resources, sizeof *resources);
+    return resources;
 }
 
 // A rank without a core has no work, and wakes wherever the kernel finds room.
@@ -37,19 +37,19 @@ void divide_node(RankContext *ctx) {
     const Group all = ctx->job->all, node = ctx->job->node;
     RankProfile *mine = &ctx->profile;
     ctx->working_ranks = ctx->most_ranks = most_ranks_used(ctx->request, all.size);
-    ctx->offer.is_spare = ctx->offer.sits_out = all.rank >= ctx->working_ranks;
-    find_cpu_quotas("", &ctx->offer);
-    RankOffer *offers = exchange_offers(ctx);
-    machine_allot(ctx->machine, offers, node.size, node.rank, &ctx->allotment);
+    ctx->resources.is_spare = ctx->resources.sits_out = all.rank >= ctx->working_ranks;
+    find_cpu_quotas("", &ctx->resources);
+    RankResources *resources = gather_resources(ctx);
+    machine_allot(ctx->machine, resources, node.size, node.rank, &ctx->allotment);
     String idle;
-    if (node.rank == 0 && machine_idle_gpus(ctx->machine, offers, node.size, &idle) > 0)
+    if (node.rank == 0 && machine_idle_gpus(ctx->machine, resources, node.size, &idle) > 0)
         mine->idle_gpus = idle;
     CpuList cpus;
-    machine_idle_cores(ctx->machine, offers, node.size, &cpus);
+    machine_idle_cores(ctx->machine, resources, node.size, &cpus);
     mine->idle_cores = cpus.count;
     cpu_list_format(&cpus, mine->idle_cpus, sizeof mine->idle_cpus);
-    free(offers);
-    mine->node_ranks = (int)group_reduce_one(node, REDUCE_SUM, !ctx->offer.is_spare);
+    free(resources);
+    mine->node_ranks = (int)group_reduce_one(node, REDUCE_SUM, !ctx->resources.is_spare);
     ctx->node_index = (int)group_reduce_one(node, REDUCE_MIN, all.rank);
     move_to_allotment(ctx);
 }
@@ -66,11 +66,11 @@ void rank_divide_cores(RankContext *ctx, int working_ranks) {
     if (working_ranks == ctx->working_ranks)
         return;
     ctx->working_ranks = working_ranks;
-    ctx->offer.sits_out = all.rank >= working_ranks;
-    RankOffer *offers = exchange_offers(ctx);
+    ctx->resources.sits_out = all.rank >= working_ranks;
+    RankResources *resources = gather_resources(ctx);
     Allotment allotment;
-    machine_allot(ctx->machine, offers, node.size, node.rank, &allotment);
-    free(offers);
+    machine_allot(ctx->machine, resources, node.size, node.rank, &allotment);
+    free(resources);
     const bool moves = !same_cores(&allotment, &ctx->allotment);
     if (moves) {
         rank_stop_team(ctx);
@@ -119,7 +119,7 @@ void describe_cores(RankContext *ctx) {
         const CorePeak core = machine_core_peak(ctx->machine, allotment->cores.cpus[i]);
         mine->cpu_peak += core.flops_per_cycle * core.hertz * mine->core_time / mine->cores;
     }
-    mine->is_spare = ctx->offer.is_spare;
+    mine->is_spare = ctx->resources.is_spare;
     if (mine->is_spare)
         return;
     const int threads = ctx->settings.threads;

@@ -11,7 +11,7 @@ typedef struct {
     int *slowness; // by core
 } CorePool;
 
-static CorePool pool_new(const Machine *machine, const RankOffer *resources, int ranks) {
+static CorePool pool_new(const Machine *machine, const RankResources *resources, int ranks) {
     CorePool pool = {.machine = machine,
                      .ranks = ranks,
                      .masks = new_array(ranks, sizeof(hwloc_bitmap_t)),
@@ -99,7 +99,7 @@ static void list_my_cores(const CorePool *pool, const Assignment *assignment,
 }
 
 static QuotaShare my_quota(const CorePool *pool, const Assignment *assignment,
-                           const RankOffer *resources, int me) {
+                           const RankResources *resources, int me) {
     int *counts = new_array(pool->ranks, sizeof *counts);
     for (const ItemSlot *slot = assignment->slots; slot < assignment->slots + assignment->count;
          slot++)
@@ -110,8 +110,8 @@ static QuotaShare my_quota(const CorePool *pool, const Assignment *assignment,
     return share;
 }
 
-static void allot_to_worker(const CorePool *pool, const RankOffer *resources, const GpuChoice *gpus,
-                            int me, Allotment *allotment) {
+static void allot_to_worker(const CorePool *pool, const RankResources *resources,
+                            const GpuChoice *gpus, int me, Allotment *allotment) {
     DivisionProblem problem = division_problem_new(pool->ranks, pool->core_count, true);
     for (int rank = 0; rank < pool->ranks; rank++) {
         const GpuIdentity *gpu =
@@ -142,7 +142,7 @@ static void list_free_cores(const Machine *machine, hwloc_const_cpuset_t cpus,
 
 // A core that no working rank may use goes to the first rank that may, so that it is counted once.
 // Under a quota, even work on such a core would take time from the others.
-static void allot_leftovers(const CorePool *pool, const RankOffer *resources, int me,
+static void allot_leftovers(const CorePool *pool, const RankResources *resources, int me,
                             Allotment *allotment) {
     hwloc_bitmap_t taken = hwloc_bitmap_alloc();
     for (int rank = 0; rank < pool->ranks; rank++)
@@ -157,7 +157,7 @@ static void allot_leftovers(const CorePool *pool, const RankOffer *resources, in
     hwloc_bitmap_free(taken);
 }
 
-void machine_allot(const Machine *machine, const RankOffer *resources, int ranks, int me,
+void machine_allot(const Machine *machine, const RankResources *resources, int ranks, int me,
                    Allotment *allotment) {
     GpuChoice *gpus = choose_gpus(machine, resources, ranks);
     *allotment = (Allotment){.gpu = gpus[me].index, .gpu_sharers = gpus[me].sharers};
@@ -170,7 +170,7 @@ void machine_allot(const Machine *machine, const RankOffer *resources, int ranks
     free(gpus);
 }
 
-void machine_idle_cores(const Machine *machine, const RankOffer *resources, int ranks,
+void machine_idle_cores(const Machine *machine, const RankResources *resources, int ranks,
                         CpuList *idle) {
     CorePool pool = pool_new(machine, resources, ranks);
     hwloc_bitmap_t taken = hwloc_bitmap_alloc();

@@ -34,7 +34,7 @@ static int by_centre(const void *left, const void *right) {
     return order ? order : strcmp(a->identity->uuid, b->identity->uuid);
 }
 
-static NodeGpus list_node_gpus(const Machine *machine, const RankOffer *resources, int ranks) {
+static NodeGpus list_node_gpus(const Machine *machine, const RankResources *resources, int ranks) {
     hwloc_const_cpuset_t all_cpus = hwloc_topology_get_topology_cpuset(machine->topology);
     NodeGpus node = {0, new_array((int64_t)ranks * MAX_GPUS, sizeof(NodeGpu))};
     for (int rank = 0; rank < ranks; rank++)
@@ -83,7 +83,7 @@ static void order_gpus(NodeGpus *node) {
     }
 }
 
-static void rate_gpus(const Machine *machine, const NodeGpus *node, const RankOffer *resources,
+static void rate_gpus(const Machine *machine, const NodeGpus *node, const RankResources *resources,
                       Preferences *preferences) {
     hwloc_bitmap_t cpus = rank_cpus(machine, resources);
     preferences->centre = centre_near(machine, hwloc_get_root_obj(machine->topology), cpus);
@@ -97,7 +97,7 @@ static void rate_gpus(const Machine *machine, const NodeGpus *node, const RankOf
 }
 
 // Assigns either the spare ranks or the working ones to GPUs that have no rank yet.
-static void add_slots(const Machine *machine, const NodeGpus *node, const RankOffer *resources,
+static void add_slots(const Machine *machine, const NodeGpus *node, const RankResources *resources,
                       int ranks, bool spare, Assignment *assignment) {
     DivisionProblem problem = division_problem_new(ranks, node->count, false);
     for (int rank = 0; rank < ranks; rank++) {
@@ -114,8 +114,8 @@ static void add_slots(const Machine *machine, const NodeGpus *node, const RankOf
     division_problem_free(&problem);
 }
 
-static Assignment assign_gpus(const Machine *machine, NodeGpus *node, const RankOffer *resources,
-                              int ranks) {
+static Assignment assign_gpus(const Machine *machine, NodeGpus *node,
+                              const RankResources *resources, int ranks) {
     order_gpus(node);
     Assignment assignment = {0, new_array(ranks, sizeof(ItemSlot))};
     add_slots(machine, node, resources, ranks, false, &assignment);
@@ -123,7 +123,7 @@ static Assignment assign_gpus(const Machine *machine, NodeGpus *node, const Rank
     return assignment;
 }
 
-GpuChoice *choose_gpus(const Machine *machine, const RankOffer *resources, int ranks) {
+GpuChoice *choose_gpus(const Machine *machine, const RankResources *resources, int ranks) {
     NodeGpus node = list_node_gpus(machine, resources, ranks);
     Assignment assignment = assign_gpus(machine, &node, resources, ranks);
     GpuChoice *choices = new_array(ranks, sizeof *choices);
@@ -141,7 +141,7 @@ GpuChoice *choose_gpus(const Machine *machine, const RankOffer *resources, int r
     return choices;
 }
 
-int machine_idle_gpus(const Machine *machine, const RankOffer *resources, int ranks,
+int machine_idle_gpus(const Machine *machine, const RankResources *resources, int ranks,
                       String *names) {
     NodeGpus node = list_node_gpus(machine, resources, ranks);
     Assignment assignment = assign_gpus(machine, &node, resources, ranks);

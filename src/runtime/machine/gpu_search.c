@@ -91,7 +91,7 @@ static const GpuPlugin *load_plugin(const char *path, Error *why) {
     return NULL;
 }
 
-GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffer *resources,
+GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankResources *resources,
                             Error *why) {
     *plugin = NULL;
     resources->gpu_count = 0;
@@ -119,6 +119,6 @@ GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffe
     return count > 0 ? GPU_FOUND : count == 0 ? GPU_NONE_GRANTED : GPU_UNUSABLE;
 }
 
-GpuOutcome gpu_search(const GpuPlugin **plugin, RankOffer *resources, Error *why) {
+GpuOutcome gpu_search(const GpuPlugin **plugin, RankResources *resources, Error *why) {
     return gpu_search_under("", plugin, resources, why);
 }

@@ -28,7 +28,7 @@ typedef struct {
     CpuQuota quotas[MAX_QUOTAS];
     bool is_spare; // beyond every grid of the job, so it gets only a GPU that the others leave
     bool sits_out; // beyond this test's grid, so it gets only cores that the others cannot use
-} RankOffer;
+} RankResources;
 
 // A rank's part of the CPU quota that limits it. All 0 if none does.
 typedef struct {
@@ -93,16 +93,17 @@ int machine_core_count(const Machine *machine);
 const char *machine_hwloc_version(void);
 
 // Fills in the mask; the GPUs come from gpu_search.
-void machine_offer(const Machine *machine, RankOffer *resources);
+void machine_copy_mask(const Machine *machine, RankResources *resources);
 // Fills in the quotas of the process's cgroups, with /proc and /sys looked up under `root`.
-void find_cpu_quotas(const char *root, RankOffer *resources);
+void find_cpu_quotas(const char *root, RankResources *resources);
 // Divides the node among its ranks, and gives rank `me` its part. GPUs are told apart by UUID.
-void machine_allot(const Machine *machine, const RankOffer *resources, int ranks, int me,
+void machine_allot(const Machine *machine, const RankResources *resources, int ranks, int me,
                    Allotment *allotment);
 // Names the GPUs that some rank could use and none drives, in `names`. Returns how many.
-int machine_idle_gpus(const Machine *machine, const RankOffer *resources, int ranks, String *names);
+int machine_idle_gpus(const Machine *machine, const RankResources *resources, int ranks,
+                      String *names);
 // Lists one CPU of each allowed core that is in no working rank's mask.
-void machine_idle_cores(const Machine *machine, const RankOffer *resources, int ranks,
+void machine_idle_cores(const Machine *machine, const RankResources *resources, int ranks,
                         CpuList *idle);
 // "core", "NUMA node" or "socket" if the launcher has bound the process to exactly one; else "".
 const char *machine_binding(const Machine *machine);
@@ -126,7 +127,7 @@ typedef enum { GPU_NONE_GRANTED, GPU_FOUND, GPU_UNUSABLE } GpuOutcome;
 
 // Loads the plug-in and fills in the GPUs. For any outcome but GPU_FOUND it says why. The plug-in
 // stays loaded.
-GpuOutcome gpu_search(const GpuPlugin **plugin, RankOffer *resources, Error *why);
+GpuOutcome gpu_search(const GpuPlugin **plugin, RankResources *resources, Error *why);
 // gpu_search for tests, with /dev and /proc looked up under `root`.
-GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankOffer *resources,
+GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankResources *resources,
                             Error *why);

@@ -23,7 +23,7 @@ static double read_quota(const char *folder, CgroupVersion version) {
 // Adds a cgroup's quota once, though its hierarchy may be mounted twice. If the list is full, its
 // last entry keeps the tightest of the rest.
 static void note_quota(void *context, const char *folder, CgroupVersion version) {
-    RankOffer *resources = context;
+    RankResources *resources = context;
     const double cpus = read_quota(folder, version);
     struct stat status;
     if (!(cpus > 0) || stat(folder, &status))
@@ -37,7 +37,7 @@ static void note_quota(void *context, const char *folder, CgroupVersion version)
     resources->quota_count = larger(resources->quota_count, i + 1);
 }
 
-void find_cpu_quotas(const char *root, RankOffer *resources) {
+void find_cpu_quotas(const char *root, RankResources *resources) {
     resources->quota_count = 0;
     visit_cgroups(root, "cpu", (CgroupVisitor){resources, note_quota});
 }
@@ -89,7 +89,7 @@ static void deal_cores(RankCgroups *shares, const int *cores, int ranks) {
     }
 }
 
-QuotaShare share_quotas(const RankOffer *resources, const int *cores, int ranks, int me,
+QuotaShare share_quotas(const RankResources *resources, const int *cores, int ranks, int me,
                         int all_cores) {
     Cgroup *cgroups = new_array((int64_t)ranks * MAX_QUOTAS, sizeof *cgroups);
     RankCgroups *shares = new_array(ranks, sizeof *shares);

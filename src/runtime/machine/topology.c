@@ -103,12 +103,12 @@ const char *machine_hwloc_version(void) {
     return HWLOC_VERSION;
 }
 
-void machine_offer(const Machine *machine, RankOffer *resources) {
+void machine_copy_mask(const Machine *machine, RankResources *resources) {
     for (int word = 0; word < COUNT_OF(resources->mask); word++)
         resources->mask[word] = hwloc_bitmap_to_ith_ulong(machine->mask, word);
 }
 
-hwloc_bitmap_t rank_cpus(const Machine *machine, const RankOffer *resources) {
+hwloc_bitmap_t rank_cpus(const Machine *machine, const RankResources *resources) {
     _Static_assert(sizeof(unsigned long) == sizeof resources->mask[0],
                    "hwloc's words are the mask's");
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc();

@@ -14,7 +14,7 @@ struct Machine {
 };
 
 // The hardware threads that a rank may use. The caller frees the set.
-hwloc_bitmap_t rank_cpus(const Machine *machine, const RankOffer *resources);
+hwloc_bitmap_t rank_cpus(const Machine *machine, const RankResources *resources);
 
 // The GPU's PCI device. For an unknown GPU or NULL, the whole machine, which is near everything.
 hwloc_obj_t locate_gpu(const Machine *machine, const GpuIdentity *gpu);
@@ -38,9 +38,9 @@ typedef struct {
 } GpuChoice;
 
 // Decides which rank drives which GPU. Returns one choice for each rank, which the caller frees.
-GpuChoice *choose_gpus(const Machine *machine, const RankOffer *resources, int ranks);
+GpuChoice *choose_gpus(const Machine *machine, const RankResources *resources, int ranks);
 
 // Divides the CPU time that the ranks' cgroups allow, and returns the share of rank `me`. Each
 // rank has `cores[rank]` cores, and together they have `all_cores`.
-QuotaShare share_quotas(const RankOffer *resources, const int *cores, int ranks, int me,
+QuotaShare share_quotas(const RankResources *resources, const int *cores, int ranks, int me,
                         int all_cores);
