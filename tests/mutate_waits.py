@@ -26,8 +26,6 @@ RULES = [
     ("src/runtime/scheduler/scheduler.c", r"!can_start\([^()]*\)", "false"),
     ("gpu/*.c", r"cudaStreamWaitEvent\([^()]*\)", "(cudaError_t)cudaSuccess"),
 ]
-# Its waits only pace a measurement.
-LEFT_ALONE = {"src/solver/lu/sample.c"}
 # What precedes a definition, and the switch with which the model turns overlap off.
 NOT_WAITS = ("\nvoid", "if (scheduler->one_at_a_time)")
 
@@ -44,7 +42,7 @@ def mutants(tree: Path) -> Iterator[Mutant]:
         found = 0
         for path in sorted(tree.glob(files)):
             text, file = path.read_text(), str(path.relative_to(tree))
-            for wait in re.finditer(pattern, text) if file not in LEFT_ALONE else ():
+            for wait in re.finditer(pattern, text):
                 before, after = text[: wait.start()], text[wait.end() :]
                 if before.rstrip().endswith(NOT_WAITS):
                     continue

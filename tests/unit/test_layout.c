@@ -1,5 +1,5 @@
 // The block-cyclic layout, against its definition.
-#include "solver/layout/layout.h"
+#include "solver/layout.h"
 
 #include <setjmp.h>
 #include <stddef.h>

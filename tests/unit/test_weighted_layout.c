@@ -1,5 +1,5 @@
 // The layout for owners of unequal speed, on random grids, sizes and weights.
-#include "solver/layout/layout.h"
+#include "solver/layout.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model.h"
-#include "solver/lu/sample.h"
+#include "solver/calibrate.h"
 
 typedef enum {
     TIMED_TINY_KERNEL,

@@ -95,3 +95,34 @@ void group_send(Group group, const void *data, int64_t bytes, int peer) {
 void group_receive(Group group, void *data, int64_t bytes, int peer) {
     RUN(group, MPI_Irecv, data, (int)bytes, MPI_BYTE, peer, 0);
 }
+
+// A process grid's rows and columns.
+
+static Group split(Group whole, int colour, int key) {
+    Job *job = whole.communicator->job;
+    MPI_Comm part;
+    CHECK_MPI(job, MPI_Comm_split(whole.communicator->comm, colour, key, &part));
+    return group_adopt(job, part);
+}
+
+Grid grid_open(Job *job, bool member, GridPosition position) {
+    Grid grid = {.position = {position.p, position.q, position.row, position.column, NULL, NULL},
+                 .member = member};
+    grid.all = split(job->all, grid.member, job->all.rank);
+    if (grid.member) {
+        grid.row = split(grid.all, grid.position.row, grid.position.column);
+        grid.column = split(grid.all, grid.position.column, grid.position.row);
+        grid.network = network_open(&grid);
+    }
+    return grid;
+}
+
+void grid_close(Grid *grid) {
+    if (grid->member) {
+        grid->network->device.close(&grid->network->device);
+        group_close(&grid->row);
+        group_close(&grid->column);
+    }
+    group_close(&grid->all);
+    *grid = (Grid){0};
+}

@@ -1,6 +1,6 @@
 // Where each computing device's time goes. Work is entered as the device reports it. The time
 // between is charged to whatever is under way meanwhile.
-#include "lanes.h"
+#include "state.h"
 
 // One bit for each Use.
 typedef unsigned Uses;

@@ -1,5 +1,5 @@
 #include "hetlin/relax.h"
-#include "lanes.h"
+#include "state.h"
 
 const char *phase_name(Phase phase) {
     static const char *const names[PHASE_COUNT] = {"panel",      "broadcast", "swap",

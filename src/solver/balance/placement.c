@@ -1,5 +1,5 @@
 // Choosing the grid and the seats.
-#include "weights.h"
+#include "placement.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 // A rank's share is its row's weight times its column's. Pure functions, like all of this folder.
 #pragma once
 
-#include "solver/layout/layout.h"
+#include "solver/layout.h"
 
 typedef struct {
     double rate; // positive
@@ -34,3 +34,4 @@ Placement placement_choose(const PlacementTask *task);
 void placement_destroy(Placement *placement);
 // False if the rank sits out. The position points into the placement.
 bool placement_find(const Placement *placement, int rank, GridPosition *position);
+void weigh(Placement *placement, const Standing *standings);

@@ -1,7 +1,7 @@
 // In a time T, rank (i, j) can take a share of limit(i, j) = min(rate T, room). Weights with
 // row(i) column(j) <= limit(i, j) cover (sum of rows)(sum of columns) of the matrix; T must make
 // that 1.
-#include "weights.h"
+#include "placement.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "solver/balance/balance.h"
-#include "solver/layout/layout.h"
+#include "solver/layout.h"
 #include "storage.h"
 
 // Met before each step is queued, and after the last with an empty one. Draining the scheduler

@@ -1,5 +1,65 @@
 #include "layout.h"
-#include "deal.h"
+
+// Dealing blocks to owners of unequal speed.
+
+typedef struct {
+    double done_at; // with one more whole block
+    int owner;
+} Bid;
+
+// From the last block to the first, each goes to the owner that would finish soonest with it. Every
+// trailing matrix is then balanced, and not only the first.
+typedef struct {
+    const double *weights;
+    int owners;
+    int64_t nb;
+    int64_t *loads; // indices that each owner has so far
+    Bid *heap;      // the soonest first
+} Dealer;
+
+static bool is_sooner(Bid a, Bid b) {
+    return a.done_at != b.done_at ? a.done_at < b.done_at : a.owner < b.owner;
+}
+
+static void sift_down(Dealer *dealer, int place) {
+    Bid *heap = dealer->heap;
+    const Bid bid = heap[place];
+    for (int child; (child = 2 * place + 1) < dealer->owners; place = child) {
+        child += child + 1 < dealer->owners && is_sooner(heap[child + 1], heap[child]);
+        if (!is_sooner(heap[child], bid))
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = bid;
+}
+
+static Bid bid_of(const Dealer *dealer, int owner) {
+    return (Bid){(double)(dealer->loads[owner] + dealer->nb) / dealer->weights[owner], owner};
+}
+
+static Dealer dealer_create(const double *weights, int owners, int64_t nb) {
+    Dealer dealer = {weights, owners, nb, new_array(owners, sizeof(int64_t)),
+                     new_array(owners, sizeof(Bid))};
+    for (int owner = 0; owner < owners; owner++)
+        dealer.heap[owner] = bid_of(&dealer, owner);
+    for (int place = owners / 2 - 1; place >= 0; place--)
+        sift_down(&dealer, place);
+    return dealer;
+}
+
+static void dealer_destroy(Dealer *dealer) {
+    free(dealer->loads);
+    free(dealer->heap);
+}
+
+// The owner of the next block, which has `size` indices. Only the first to be dealt may be short.
+static int dealer_next(Dealer *dealer, int64_t size) {
+    const int owner = dealer->heap[0].owner;
+    dealer->loads[owner] += size;
+    dealer->heap[0] = bid_of(dealer, owner);
+    sift_down(dealer, 0);
+    return owner;
+}
 
 GridPosition grid_position(int rank, int p, int q, bool column_major) {
     return (GridPosition){.p = p,

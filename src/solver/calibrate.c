@@ -1,6 +1,6 @@
-#include "sample.h"
-
+#include "calibrate.h"
 #include "hetlin/generator.h"
+#include "lu/lu.h"
 
 enum { LARGEST_SIDE = 16384, STAGED_SIDE = 1024 };
 // The rows of `seeds`. The last is for a tiny kernel to write to.
@@ -220,4 +220,48 @@ bool kernels_overlap(const Sample *sample, int reserved) {
                        .load_count = 1};
     contest.load.reserved = reserved;
     return time_contest(sample->devices, &contest).overlapped;
+}
+
+// Warm measurements of the devices, for a solve to start from.
+
+enum { SMALLEST_SIDE = 64, HOST_BYTES_PER_THREAD = 48 << 20 };
+
+// The first half of the time only warms up: a GPU's burst rate is some 20% over what it sustains.
+double warm_rate(const Sample *sample, double seconds) {
+    sustained_rate(sample->devices, sample->multiply, seconds / 2);
+    return sustained_rate(sample->devices, sample->multiply, seconds / 2);
+}
+
+// A sample's staging is up to two thirds as large again, and the team has its own buffers.
+int64_t host_sample_budget(Devices devices, int64_t host_bytes) {
+    return smaller((int64_t)devices.cpu->threads * HOST_BYTES_PER_THREAD, host_bytes / 4);
+}
+
+Rates lu_calibrate(Devices devices, Format precision, Rates guess, int64_t host_bytes,
+                   int64_t gpu_budget, double seconds) {
+    const int64_t host_budget = host_sample_budget(devices, host_bytes);
+    Rates rates = guess;
+    Sample sample;
+    if (sample_open(&sample, devices, precision, HOST, SMALLEST_SIDE, host_budget)) {
+        rates.multiply[HOST] = warm_rate(&sample, seconds);
+        sample_close(&sample);
+    }
+    if (devices.gpu && sample_open(&sample, devices, precision, GPU, SMALLEST_SIDE, gpu_budget)) {
+        rates.multiply[GPU] = warm_rate(&sample, seconds);
+        rates.link = sustained_rate(devices, sample_upload(&sample), seconds / 10);
+        sample_close(&sample);
+    }
+    return rates;
+}
+
+// From Hopper on, a multiply on tensor cores may keep every multiprocessor until it ends, and
+// cuBLAS takes a request for fewer only as a hint.
+int lu_choose_reserve(Devices devices, Format precision, int64_t gpu_budget) {
+    Sample sample;
+    if (!devices.gpu || !is_narrow(precision) ||
+        !sample_open(&sample, devices, precision, GPU, SMALLEST_SIDE, gpu_budget))
+        return 0;
+    const bool helps = !kernels_overlap(&sample, 0) && kernels_overlap(&sample, USUAL_RESERVE);
+    sample_close(&sample);
+    return helps ? USUAL_RESERVE : 0;
 }
