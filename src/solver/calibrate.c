@@ -1,6 +1,5 @@
 #include "calibrate.h"
 #include "hetlin/generator.h"
-#include "lu/lu.h"
 
 enum { LARGEST_SIDE = 16384, STAGED_SIDE = 1024 };
 // The rows of `seeds`. The last is for a tiny kernel to write to.
@@ -12,7 +11,7 @@ static double now(Devices devices) {
     return devices.cpu->now(devices.cpu);
 }
 
-// With no memory yet. The depth is that of a full-size run.
+// Allocates nothing. The depth is that of a full-size run.
 static Sample sample_shape(Devices devices, Format precision, Place place, int64_t side) {
     const int64_t depth = smaller(side / 4, is_narrow(precision) ? 2048 : 1024);
     const View numbers = {.format = matrix_format(precision), .place = place};
@@ -60,7 +59,7 @@ double time_once(Devices devices, Operation operation) {
     Sequence sequence = sequence_begin(scheduler, QUEUE_PANEL, PHASE_SETUP);
     const double began = now(devices);
     enqueue(&sequence, operation);
-    scheduler_wait(scheduler, sequence.reached);
+    sequence_finish(&sequence);
     const double seconds = now(devices) - began;
     scheduler_close(scheduler);
     return seconds;
@@ -146,17 +145,17 @@ Operation sample_tiny_kernel(const Sample *sample) {
     return op_copy(view_columns(spare, range_from(0, 1)), view_columns(spare, range_from(1, 1)));
 }
 
-// Two at a time in flight.
+// Two operations are in flight at a time, so that the device never waits.
 static double rate_over(Devices devices, Operation operation, double seconds) {
     Scheduler *scheduler = scheduler_open(devices, (SchedulerObserver){0});
     Sequence sequence = sequence_begin(scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
     const double end = now(devices) + seconds;
     do {
-        const Event previous = sequence.reached;
+        const Event previous = sequence.done;
         enqueue(&sequence, operation);
         scheduler_wait(scheduler, previous);
     } while (now(devices) < end);
-    scheduler_wait(scheduler, sequence.reached);
+    sequence_finish(&sequence);
     const bool on_gpu = operation.target.place == GPU || operation.source.place == GPU;
     const Effort effort = scheduler_tally(scheduler)->of[on_gpu ? ON_GPU : ON_CPU][PHASE_SETUP];
     scheduler_close(scheduler);
@@ -183,46 +182,44 @@ static void note_span(void *context, DeviceIndex device, Queue queue, Phase phas
     span->end = timing.end;
 }
 
-static ContestTimes run_contest(Devices devices, const Contest *contest) {
+static OverlapTimes run_overlap_test(Devices devices, const OverlapTest *test) {
     Timing spans[QUEUE_COUNT] = {0};
     Scheduler *scheduler = scheduler_open(devices, (SchedulerObserver){spans, note_span});
     Sequence loads = sequence_begin(scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
     Sequence urgent = sequence_begin(scheduler, QUEUE_PANEL, PHASE_SETUP);
-    for (int i = 0; i < contest->load_count; i++)
-        enqueue(&loads, contest->load);
+    for (int i = 0; i < test->load_count; i++)
+        enqueue(&loads, test->load);
     const double began = now(devices);
-    for (int i = 0; i < contest->urgent_count; i++)
-        if (contest->urgent.kind == OP_GETRF && contest->urgent.target.place == HOST)
-            scheduler_getrf_with_all(&urgent, contest->urgent);
+    for (int i = 0; i < test->urgent_count; i++)
+        if (test->urgent.kind == OP_GETRF && test->urgent.target.place == HOST)
+            scheduler_getrf_with_all(&urgent, test->urgent);
         else
-            enqueue(&urgent, contest->urgent);
+            enqueue(&urgent, test->urgent);
     const double host_seconds = now(devices) - began;
-    scheduler_wait(scheduler, scheduler_everything(scheduler));
+    scheduler_drain(scheduler);
     scheduler_close(scheduler);
     const Timing of_urgent = spans[QUEUE_PANEL], of_load = spans[QUEUE_MULTIPLY];
     const double load_seconds = of_load.end - of_load.begin;
-    return (ContestTimes){of_urgent.end - of_urgent.begin, load_seconds, host_seconds,
+    return (OverlapTimes){of_urgent.end - of_urgent.begin, load_seconds, host_seconds,
                           of_urgent.end < of_load.end - load_seconds / 4};
 }
 
-ContestTimes time_contest(Devices devices, const Contest *contest) {
-    ContestTimes times[3];
-    run_contest(devices, contest);
+OverlapTimes time_overlap(Devices devices, const OverlapTest *test) {
+    OverlapTimes times[3];
+    run_overlap_test(devices, test);
     for (int run = 0; run < COUNT_OF(times); run++)
-        times[run] = run_contest(devices, contest);
+        times[run] = run_overlap_test(devices, test);
     return times[median_index(times[0].urgent_seconds, times[1].urgent_seconds,
                               times[2].urgent_seconds)];
 }
 
 // Several, since the first may slip in before the multiply has started.
 bool kernels_overlap(const Sample *sample, int reserved) {
-    Contest contest = {sample_tiny_kernel(sample), sample->multiply, .urgent_count = 4,
-                       .load_count = 1};
-    contest.load.reserved = reserved;
-    return time_contest(sample->devices, &contest).overlapped;
+    OverlapTest test = {sample_tiny_kernel(sample), sample->multiply, .urgent_count = 4,
+                        .load_count = 1};
+    test.load.reserved = reserved;
+    return time_overlap(sample->devices, &test).overlapped;
 }
-
-// Warm measurements of the devices, for a solve to start from.
 
 enum { SMALLEST_SIDE = 64, HOST_BYTES_PER_THREAD = 48 << 20 };
 
@@ -232,13 +229,13 @@ double warm_rate(const Sample *sample, double seconds) {
     return sustained_rate(sample->devices, sample->multiply, seconds / 2);
 }
 
-// A sample's staging is up to two thirds as large again, and the team has its own buffers.
+// At most a quarter, since the staging buffer and the threads' own buffers come on top.
 int64_t host_sample_budget(Devices devices, int64_t host_bytes) {
     return smaller((int64_t)devices.cpu->threads * HOST_BYTES_PER_THREAD, host_bytes / 4);
 }
 
-Rates lu_calibrate(Devices devices, Format precision, Rates guess, int64_t host_bytes,
-                   int64_t gpu_budget, double seconds) {
+Rates calibrate_rates(Devices devices, Format precision, Rates guess, int64_t host_bytes,
+                      int64_t gpu_budget, double seconds) {
     const int64_t host_budget = host_sample_budget(devices, host_bytes);
     Rates rates = guess;
     Sample sample;
@@ -256,7 +253,7 @@ Rates lu_calibrate(Devices devices, Format precision, Rates guess, int64_t host_
 
 // From Hopper on, a multiply on tensor cores may keep every multiprocessor until it ends, and
 // cuBLAS takes a request for fewer only as a hint.
-int lu_choose_reserve(Devices devices, Format precision, int64_t gpu_budget) {
+int calibrate_reserve(Devices devices, Format precision, int64_t gpu_budget) {
     Sample sample;
     if (!devices.gpu || !is_narrow(precision) ||
         !sample_open(&sample, devices, precision, GPU, SMALLEST_SIDE, gpu_budget))

@@ -3,9 +3,9 @@
 // Dealing blocks to owners of unequal speed.
 
 typedef struct {
-    double done_at; // with one more whole block
+    double done_at; // its load with one more whole block, over its weight
     int owner;
-} Bid;
+} NextBlock;
 
 // From the last block to the first, each goes to the owner that would finish soonest with it. Every
 // trailing matrix is then balanced, and not only the first.
@@ -13,35 +13,35 @@ typedef struct {
     const double *weights;
     int owners;
     int64_t nb;
-    int64_t *loads; // indices that each owner has so far
-    Bid *heap;      // the soonest first
+    int64_t *loads;  // indices that each owner has so far
+    NextBlock *heap; // the soonest first
 } Dealer;
 
-static bool is_sooner(Bid a, Bid b) {
+static bool is_sooner(NextBlock a, NextBlock b) {
     return a.done_at != b.done_at ? a.done_at < b.done_at : a.owner < b.owner;
 }
 
 static void sift_down(Dealer *dealer, int place) {
-    Bid *heap = dealer->heap;
-    const Bid bid = heap[place];
+    NextBlock *heap = dealer->heap;
+    const NextBlock next = heap[place];
     for (int child; (child = 2 * place + 1) < dealer->owners; place = child) {
         child += child + 1 < dealer->owners && is_sooner(heap[child + 1], heap[child]);
-        if (!is_sooner(heap[child], bid))
+        if (!is_sooner(heap[child], next))
             break;
         heap[place] = heap[child];
     }
-    heap[place] = bid;
+    heap[place] = next;
 }
 
-static Bid bid_of(const Dealer *dealer, int owner) {
-    return (Bid){(double)(dealer->loads[owner] + dealer->nb) / dealer->weights[owner], owner};
+static NextBlock next_block_of(const Dealer *dealer, int owner) {
+    return (NextBlock){(double)(dealer->loads[owner] + dealer->nb) / dealer->weights[owner], owner};
 }
 
 static Dealer dealer_create(const double *weights, int owners, int64_t nb) {
     Dealer dealer = {weights, owners, nb, new_array(owners, sizeof(int64_t)),
-                     new_array(owners, sizeof(Bid))};
+                     new_array(owners, sizeof(NextBlock))};
     for (int owner = 0; owner < owners; owner++)
-        dealer.heap[owner] = bid_of(&dealer, owner);
+        dealer.heap[owner] = next_block_of(&dealer, owner);
     for (int place = owners / 2 - 1; place >= 0; place--)
         sift_down(&dealer, place);
     return dealer;
@@ -56,7 +56,7 @@ static void dealer_destroy(Dealer *dealer) {
 static int dealer_next(Dealer *dealer, int64_t size) {
     const int owner = dealer->heap[0].owner;
     dealer->loads[owner] += size;
-    dealer->heap[0] = bid_of(dealer, owner);
+    dealer->heap[0] = next_block_of(dealer, owner);
     sift_down(dealer, 0);
     return owner;
 }
@@ -152,12 +152,12 @@ int64_t axis_global(const Axis *axis, int64_t local) {
     return low * axis->nb + local - axis->before[low];
 }
 
-Layout layout_create(int64_t n, int64_t nb, GridPosition position, Format precision) {
+Layout layout_create(int64_t n, int64_t nb, GridPosition position, Method method) {
     nb = effective_nb(n, nb);
     return (Layout){.n = n,
                     .nb = nb,
                     .steps = divide_up(n, nb),
-                    .width = is_mixed(precision) ? n : n + 1,
+                    .width = method.carries_b ? n + 1 : n,
                     .rows = axis_create(n, n, nb, row_owners(position)),
                     .columns = axis_create(n, n + 1, nb, column_owners(position))};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hetlin/view.h"
+#include "method.h"
 #include "runtime/mpi/job.h"
 
 // One dimension of the matrix, as one of its owners sees it.
@@ -12,14 +13,14 @@ typedef struct {
     int64_t *before; // how many of my indices precede each block, and the end
 } Axis;
 
-// Rows are dealt to process rows and columns to process columns. b is column n.
+// Blocks of rows belong to process rows, and blocks of columns to process columns. b is column n.
 typedef struct {
     int64_t n, nb, steps;
     int64_t width; // the columns that the LU updates: with b, or without
     Axis rows, columns;
 } Layout;
 
-// Finer layouts are always block-cyclic, since dealing them would take too long.
+// A layout with more blocks each way is always block-cyclic, since weighting it takes too long.
 enum { MAX_WEIGHTED_BLOCKS = 1 << 22 };
 
 // What step k works on. The ranges are local, and empty where this rank owns none of them.
@@ -35,7 +36,7 @@ static inline bool has_diagonal_block(const Step *step) {
     return range_size(step->top) > 0 && range_size(step->panel) > 0;
 }
 
-// Ranks from P·Q up have no position.
+// Of a rank under P·Q, in HPL's order and with equal weights.
 GridPosition grid_position(int rank, int p, int q, bool column_major);
 
 // NB beyond N changes nothing but the size of the buffers.
@@ -51,10 +52,9 @@ typedef struct {
 // What a position gets, without building the tables.
 LocalSize layout_size(int64_t n, int64_t nb, GridPosition position);
 
-// In FP64 b rides along, so that L need not be kept. In the other precisions L is kept anyway.
-Layout layout_create(int64_t n, int64_t nb, GridPosition position, Format precision);
+Layout layout_create(int64_t n, int64_t nb, GridPosition position, Method method);
 void layout_destroy(Layout *layout);
-// Past the last step, the panel is empty.
+// Step k starts at column k NB. Past the last step, the panel is empty.
 Step layout_step(const Layout *layout, int64_t index);
 // The step that starts at this column, which may lie within a block, and ends with that block.
 Step layout_step_from(const Layout *layout, int64_t first);

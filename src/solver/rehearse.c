@@ -1,14 +1,13 @@
-// CUDA loads a kernel at its first use, and waits for the whole GPU to do so. So the solver first
-// goes through all its steps on devices that do nothing, in each way that it might later choose.
-// Only the first operation of each family reaches the GPU.
-#include "lu/lu.h"
+// The solver goes through all its steps on devices that do nothing, once for each choice that it
+// might later make. Only the first operation of each family reaches the real GPU.
+#include "rehearse.h"
 
 #include <search.h>
 
 typedef struct {
-    GpuDevice face; // first, so that a Device is also a Rehearsal
+    GpuDevice gpu_stub; // first, so that a Device is also a Rehearsal
     const Problem *real;
-    Families *loaded;
+    KernelFamilies *loaded;
     Sequence sequence; // on the real devices
 } Rehearsal;
 
@@ -49,8 +48,8 @@ static void submit_to_gpu(Device *device, Queue queue, const Operation *operatio
         run_smaller_multiplies(self, queue, operation);
 }
 
-static int64_t getrf_workspace_bytes(GpuDevice *face, int64_t rows, int64_t columns) {
-    GpuDevice *gpu = ((Rehearsal *)face)->real->devices.gpu;
+static int64_t getrf_workspace_bytes(GpuDevice *gpu_stub, int64_t rows, int64_t columns) {
+    GpuDevice *gpu = ((Rehearsal *)gpu_stub)->real->devices.gpu;
     return gpu->getrf_workspace_bytes(gpu, rows, columns);
 }
 
@@ -85,7 +84,7 @@ static double now(CpuDevice *cpu) {
     return 0;
 }
 
-// The first may be part of a block, after a resume.
+// A safe point that ends the solve after two steps, since the first may be only part of a block.
 static bool is_one_of_two_steps(void *first_column, const Step *step) {
     return step->first <= *(const int64_t *)first_column + step->width;
 }
@@ -95,7 +94,7 @@ static void rehearse_steps(Rehearsal *self, const Strategy *strategy, bool all) 
     CpuDevice cpu = {idle, .help = help, .assign_panel_threads = assign_panel_threads,
                      .factor = factor, .now = now};
     Network network = {.device = idle};
-    Problem problem = {.devices = {&cpu, &self->face, &network},
+    Problem problem = {.devices = {&cpu, &self->gpu_stub, &network},
                        .layout = self->real->layout,
                        .storage = self->real->storage,
                        .first_column = self->real->first_column};
@@ -104,18 +103,18 @@ static void rehearse_steps(Rehearsal *self, const Strategy *strategy, bool all) 
     problem.scheduler = scheduler_open(problem.devices, (SchedulerObserver){0});
     lu_solve(&problem, strategy);
     for (Triangle triangle = TRIANGLE_L;
-         all && is_mixed(problem.storage->precision) && triangle <= TRIANGLE_U; triangle++)
+         all && problem.storage->method.keeps_l && triangle <= TRIANGLE_U; triangle++)
         lu_substitute(&problem, triangle, HOST, PHASE_REFINE);
     scheduler_close(problem.scheduler);
 }
 
-void lu_rehearse(const Problem *problem, const Strategy *strategy, Families *loaded) {
+void lu_rehearse(const Problem *problem, const Strategy *strategy, KernelFamilies *loaded) {
     const Storage *storage = problem->storage;
     if (problem->layout->n == 0)
         return;
     Scheduler *scheduler = scheduler_open(problem->devices, (SchedulerObserver){0});
-    Rehearsal self = {.face = {.device = {.submit = submit_to_gpu, .collect = collect},
-                               .getrf_workspace_bytes = getrf_workspace_bytes},
+    Rehearsal self = {.gpu_stub = {.device = {.submit = submit_to_gpu, .collect = collect},
+                                   .getrf_workspace_bytes = getrf_workspace_bytes},
                       .real = problem,
                       .loaded = loaded,
                       .sequence = sequence_begin(scheduler, QUEUE_PANEL, PHASE_SETUP)};
@@ -123,7 +122,7 @@ void lu_rehearse(const Problem *problem, const Strategy *strategy, Families *loa
     forced.keeps_rates = true;
     forced.split = strategy->split == AUTOMATIC ? 1 : strategy->split;
 
-    const PanelChooser chooser = panel_chooser_create(problem->layout->nb, storage->precision);
+    const PanelChooser chooser = panel_chooser_create(problem->layout->nb, storage->method);
     for (int way = 0; way < (strategy->panel == AUTOMATIC ? chooser.count : 1); way++) {
         const int64_t hand_over = chooser.ways[way].hand_over;
         if (strategy->panel == AUTOMATIC)
@@ -138,13 +137,11 @@ void lu_rehearse(const Problem *problem, const Strategy *strategy, Families *loa
         forced.split = (double)(on_gpu + borrowed) / (double)range_size(trailing);
         rehearse_steps(&self, &forced, false);
     }
-    scheduler_wait(scheduler, scheduler_everything(scheduler));
+    scheduler_drain(scheduler);
     scheduler_close(scheduler);
 }
 
-// Which operations may share a kernel. NVIDIA's libraries choose one by the operands' formats,
-// orientations, alignment and sizes, and do not say how.
-
+// NVIDIA's libraries choose a kernel by properties such as these, and do not say how.
 typedef struct {
     int kind, format, orientations, alignment, variant;
     int rows, columns, depth;
@@ -191,7 +188,7 @@ static int compare_families(const void *a, const void *b) {
     return memcmp(a, b, sizeof(Family));
 }
 
-bool families_add(Families *families, const Operation *operation) {
+bool families_add(KernelFamilies *families, const Operation *operation) {
     if (!needs_library(operation))
         return false;
     const Family family = family_of(operation);
@@ -203,7 +200,7 @@ bool families_add(Families *families, const Operation *operation) {
     return true;
 }
 
-void families_clear(Families *families) {
+void families_clear(KernelFamilies *families) {
     tdestroy(families->tree, free);
     families->tree = NULL;
 }

@@ -136,9 +136,13 @@ static const Rates H100 = {{0.45e12, 50e12}, 50e9};
 
 // How many of these panels cuSOLVER gets, if it is the only fast way but for the `slow` ones.
 static int cusolver_panels(int panels, Range slow) {
-    const PanelWork work = {
-        .rows = 90000, .width = NB, .home = GPU, .thread_share = 1, .gpu_alone = true};
-    PanelChooser chooser = panel_chooser_create(NB, FP64);
+    const PanelWork work = {.pivots = true,
+                            .rows = 90000,
+                            .width = NB,
+                            .home = GPU,
+                            .thread_share = 1,
+                            .gpu_alone = true};
+    PanelChooser chooser = panel_chooser_create(NB, method_for(FP64));
     int count = 0;
     for (int panel = 0; panel < panels; panel++) {
         const int64_t way = panel_choose(&chooser, &H100, &work);
@@ -167,9 +171,13 @@ static void a_dropped_way_is_tried_again_and_ever_more_rarely(void **state) {
 
 static void a_hidden_panel_goes_where_it_costs_the_update_least(void **state) {
     (void)state;
-    const PanelChooser chooser = panel_chooser_create(NB, FP64);
-    PanelWork work = {
-        .rows = 90000, .width = NB, .home = GPU, .thread_share = 1, .gpu_alone = true};
+    const PanelChooser chooser = panel_chooser_create(NB, method_for(FP64));
+    PanelWork work = {.pivots = true,
+                      .rows = 90000,
+                      .width = NB,
+                      .home = GPU,
+                      .thread_share = 1,
+                      .gpu_alone = true};
     assert_int_equal(panel_choose(&chooser, &H100, &work), PANEL_WITHOUT_CPU);
     work.time_to_hide = 0.33;
     assert_in_range(panel_choose(&chooser, &H100, &work), 32, 256);

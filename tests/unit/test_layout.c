@@ -15,7 +15,7 @@ static int draw(unsigned *seed, int limit) {
 static Layout random_layout(unsigned *seed) {
     const int p = 1 + draw(seed, 5), q = 1 + draw(seed, 5), n = draw(seed, 90);
     const int nb = 1 + draw(seed, 24);
-    return layout_create(n, nb, grid_position(draw(seed, p * q), p, q, false), FP64);
+    return layout_create(n, nb, grid_position(draw(seed, p * q), p, q, false), method_for(FP64));
 }
 
 static void check_axis(const Axis *axis) {

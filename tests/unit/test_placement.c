@@ -19,11 +19,11 @@ static double between(unsigned *seed, double low, double high) {
 }
 
 // Equal ranks on one host, with any amount of memory. With p = 0 the grid is free.
-static PlacementTask task_for(Standing *standings, int ranks, int p, int q) {
+static PlacementTask task_for(RankCapacity *capacities, int ranks, int p, int q) {
     for (int rank = 0; rank < ranks; rank++)
-        standings[rank] = (Standing){.rate = UNIT, .room = INFINITY};
+        capacities[rank] = (RankCapacity){.rate = UNIT, .room = INFINITY};
     return (PlacementTask){
-        .standings = standings, .ranks = ranks, .n = 20000, .nb = 256, .p = p, .q = q};
+        .capacities = capacities, .ranks = ranks, .n = 20000, .nb = 256, .p = p, .q = q};
 }
 
 static double share_of(const Placement *placement, int rank) {
@@ -41,7 +41,7 @@ static void assert_near(double value, double expected, double fraction) {
 static void check_seats(const PlacementTask *task, const Placement *placement) {
     const int rank_at = placement->p * placement->q;
     bool seated[FEW] = {false};
-    double total = 0, pace = INFINITY;
+    double total = 0, rate = INFINITY;
     assert_in_range(rank_at, 1, task->ranks);
     for (int seat = 0; seat < rank_at; seat++) {
         const int rank = placement->rank_at[seat];
@@ -49,26 +49,26 @@ static void check_seats(const PlacementTask *task, const Placement *placement) {
         assert_false(seated[rank]);
         seated[rank] = true;
         const double share = share_of(placement, rank);
-        assert_true(placement->overfull || share <= task->standings[rank].room * (1 + 1e-6));
+        assert_true(placement->overfull || share <= task->capacities[rank].room * (1 + 1e-6));
         total += share;
-        pace = fmin(pace, task->standings[rank].rate / share);
+        rate = fmin(rate, task->capacities[rank].rate / share);
     }
     assert_near(total, 1, 1e-9);
-    assert_true(placement->pace <= pace * (1 + 1e-6));
+    assert_true(placement->rate <= rate * (1 + 1e-6));
 }
 
 static void seats_are_distinct_and_a_given_grid_is_kept(void **state) {
     (void)state;
     unsigned seed = 1;
     for (int round = 0; round < 4 * ROUNDS; round++) {
-        Standing standings[FEW];
+        RankCapacity capacities[FEW];
         const int p = 1 + draw(&seed, 5), q = 1 + draw(&seed, 5), ranks = p * q + draw(&seed, 4);
         const bool given = round % 2;
-        const PlacementTask task = task_for(standings, ranks, given ? p : 0, given ? q : 0);
+        const PlacementTask task = task_for(capacities, ranks, given ? p : 0, given ? q : 0);
         for (int rank = 0; rank < ranks; rank++) {
-            standings[rank].rate *= pow(10, between(&seed, -1, 2));
-            standings[rank].room = round % 3 ? INFINITY : between(&seed, 0.2, 4) / ranks;
-            standings[rank].host = draw(&seed, 3);
+            capacities[rank].rate *= pow(10, between(&seed, -1, 2));
+            capacities[rank].room = round % 3 ? INFINITY : between(&seed, 0.2, 4) / ranks;
+            capacities[rank].host = draw(&seed, 3);
         }
         Placement placement = placement_choose(&task);
         check_seats(&task, &placement);
@@ -90,29 +90,29 @@ static void check_plain(const PlacementTask *task) {
 static void noise_gives_the_plain_layout_in_hpls_order(void **state) {
     (void)state;
     const int grids[][2] = {{1, 2}, {2, 1}, {2, 2}, {2, 3}, {4, 4}, {8, 4}, {100, 100}};
-    Standing *standings = new_array(MANY, sizeof *standings);
+    RankCapacity *capacities = new_array(MANY, sizeof *capacities);
     unsigned seed = 2;
     for (int i = 0; i < 4 * COUNT_OF(grids); i++) {
         const int p = grids[i / 4][0], q = grids[i / 4][1], given = i % 2;
-        PlacementTask task = task_for(standings, p * q, given * p, given * q);
+        PlacementTask task = task_for(capacities, p * q, given * p, given * q);
         task.n *= q;
         task.column_major = i / 2 % 2;
         task.noise = 0.15;
         for (int rank = 0; rank < task.ranks; rank++) {
-            standings[rank].rate *= between(&seed, 0.95, 1.05);
-            standings[rank].host = given ? rank / 4 : rank;
+            capacities[rank].rate *= between(&seed, 0.95, 1.05);
+            capacities[rank].host = given ? rank / 4 : rank;
         }
         check_plain(&task);
     }
-    free(standings);
+    free(capacities);
 }
 
 static void a_difference_beyond_the_noise_is_weighted(void **state) {
     (void)state;
-    Standing standings[4];
-    PlacementTask task = task_for(standings, 4, 1, 4);
+    RankCapacity capacities[4];
+    PlacementTask task = task_for(capacities, 4, 1, 4);
     task.noise = 0.15;
-    standings[2].rate *= 0.8;
+    capacities[2].rate *= 0.8;
     Placement placement = placement_choose(&task);
     assert_true(placement.weighted);
     assert_near(share_of(&placement, 2), 0.8 / 3.8, 1e-6);
@@ -123,11 +123,11 @@ static void check_met_exactly(const PlacementTask *task) {
     Placement placement = placement_choose(task);
     double total = 0;
     for (int rank = 0; rank < task->ranks; rank++)
-        total += task->standings[rank].rate;
+        total += task->capacities[rank].rate;
     // A placement within 0.2% of the best may be kept.
-    assert_near(placement.pace, total, 0.002);
+    assert_near(placement.rate, total, 0.002);
     for (int rank = 0; rank < task->ranks; rank++)
-        assert_near(share_of(&placement, rank), task->standings[rank].rate / total, 1e-6);
+        assert_near(share_of(&placement, rank), task->capacities[rank].rate / total, 1e-6);
     placement_destroy(&placement);
 }
 
@@ -135,24 +135,24 @@ static void products_of_row_and_column_speeds_are_met_exactly(void **state) {
     (void)state;
     unsigned seed = 3;
     for (int round = 0; round < ROUNDS; round++) {
-        Standing standings[FEW];
+        RankCapacity capacities[FEW];
         const int p = 1 + draw(&seed, 6), q = 1 + draw(&seed, 6);
-        const PlacementTask task = task_for(standings, p * q, p, q);
+        const PlacementTask task = task_for(capacities, p * q, p, q);
         double speeds[12] = {0};
         for (int i = 0; i < p + q; i++)
             speeds[i] = between(&seed, 1, 20);
         for (int rank = 0; rank < p * q; rank++)
-            standings[rank].rate *= speeds[rank / q] * speeds[p + rank % q];
+            capacities[rank].rate *= speeds[rank / q] * speeds[p + rank % q];
         check_met_exactly(&task);
     }
 }
 
-static void shuffle(Standing *standings, int count, unsigned *seed) {
+static void shuffle(RankCapacity *capacities, int count, unsigned *seed) {
     for (int i = count - 1; i > 0; i--) {
         const int other = draw(seed, i + 1);
-        const Standing kept = standings[i];
-        standings[i] = standings[other];
-        standings[other] = kept;
+        const RankCapacity kept = capacities[i];
+        capacities[i] = capacities[other];
+        capacities[other] = kept;
     }
 }
 
@@ -161,8 +161,8 @@ static void check_columns_are_alike(const PlacementTask *task) {
     assert_true(placement.p > 1);
     assert_int_equal(placement.p * placement.q, task->ranks);
     for (int seat = placement.q; seat < task->ranks; seat++) {
-        const Standing *mine = &task->standings[placement.rank_at[seat]];
-        const Standing *top = &task->standings[placement.rank_at[seat % placement.q]];
+        const RankCapacity *mine = &task->capacities[placement.rank_at[seat]];
+        const RankCapacity *top = &task->capacities[placement.rank_at[seat % placement.q]];
         assert_true(mine->rate == top->rate && mine->host == top->host);
     }
     placement_destroy(&placement);
@@ -172,12 +172,12 @@ static void like_speeds_share_process_columns(void **state) {
     (void)state;
     unsigned seed = 4;
     for (int round = 0; round < 40; round++) {
-        Standing standings[FEW];
+        RankCapacity capacities[FEW];
         const int side = round % 2 ? 6 : 0;
-        const PlacementTask task = task_for(standings, FEW, side, side);
+        const PlacementTask task = task_for(capacities, FEW, side, side);
         for (int rank = 0; rank < FEW; rank++)
-            standings[rank].rate *= 1 << rank % 3;
-        shuffle(standings, FEW, &seed);
+            capacities[rank].rate *= 1 << rank % 3;
+        shuffle(capacities, FEW, &seed);
         check_columns_are_alike(&task);
         check_met_exactly(&task);
     }
@@ -187,11 +187,11 @@ static void ranks_of_a_host_share_process_columns(void **state) {
     (void)state;
     unsigned seed = 5;
     for (int round = 0; round < 20; round++) {
-        Standing standings[16];
-        const PlacementTask task = task_for(standings, 16, 0, 0);
+        RankCapacity capacities[16];
+        const PlacementTask task = task_for(capacities, 16, 0, 0);
         for (int rank = 0; rank < 16; rank++)
-            standings[rank].host = rank / 4;
-        shuffle(standings, round ? 16 : 0, &seed);
+            capacities[rank].host = rank / 4;
+        shuffle(capacities, round ? 16 : 0, &seed);
         check_columns_are_alike(&task);
     }
 }
@@ -199,10 +199,10 @@ static void ranks_of_a_host_share_process_columns(void **state) {
 static void room_caps_a_share_and_the_others_make_it_up(void **state) {
     (void)state;
     for (int p = 1; p <= 3; p += 2) {
-        Standing standings[3];
-        const PlacementTask task = task_for(standings, 3, p, 3 / p);
-        standings[0] = (Standing){.rate = 10 * UNIT, .room = 0.25};
-        standings[1].rate *= 2;
+        RankCapacity capacities[3];
+        const PlacementTask task = task_for(capacities, 3, p, 3 / p);
+        capacities[0] = (RankCapacity){.rate = 10 * UNIT, .room = 0.25};
+        capacities[1].rate *= 2;
         Placement placement = placement_choose(&task);
         assert_false(placement.overfull);
         assert_true(share_of(&placement, 0) <= 0.25);
@@ -215,10 +215,10 @@ static void room_caps_a_share_and_the_others_make_it_up(void **state) {
 
 static void too_little_room_is_overfilled_evenly(void **state) {
     (void)state;
-    Standing standings[2];
-    const PlacementTask task = task_for(standings, 2, 0, 0);
-    standings[0].room = 0.2;
-    standings[1].room = 0.6;
+    RankCapacity capacities[2];
+    const PlacementTask task = task_for(capacities, 2, 0, 0);
+    capacities[0].room = 0.2;
+    capacities[1].room = 0.6;
     Placement placement = placement_choose(&task);
     assert_true(placement.overfull);
     assert_near(share_of(&placement, 0), 0.25, 1e-6);
@@ -226,9 +226,9 @@ static void too_little_room_is_overfilled_evenly(void **state) {
 }
 
 static double share_of_the_slower(double ratio, double room_of_the_faster) {
-    Standing standings[2];
-    const PlacementTask task = task_for(standings, 2, 0, 0);
-    standings[1] = (Standing){.rate = ratio * UNIT, .room = room_of_the_faster};
+    RankCapacity capacities[2];
+    const PlacementTask task = task_for(capacities, 2, 0, 0);
+    capacities[1] = (RankCapacity){.rate = ratio * UNIT, .room = room_of_the_faster};
     Placement placement = placement_choose(&task);
     const double share = share_of(&placement, 0);
     placement_destroy(&placement);
@@ -245,19 +245,19 @@ static void only_a_hopeless_rank_sits_out(void **state) {
 
 static void ten_thousand_ranks_come_within_5_percent_of_their_summed_rates(void **state) {
     (void)state;
-    Standing *standings = new_array(MANY, sizeof *standings);
+    RankCapacity *capacities = new_array(MANY, sizeof *capacities);
     for (int side = 0; side <= 100; side += 100) {
-        PlacementTask task = task_for(standings, MANY, side, side);
+        PlacementTask task = task_for(capacities, MANY, side, side);
         task.n = 10000 * task.nb;
         for (int rank = 0; rank < MANY; rank++)
-            standings[rank] = (Standing){UNIT * (1 << rank % 3), INFINITY, rank};
+            capacities[rank] = (RankCapacity){UNIT * (1 << rank % 3), INFINITY, rank};
         Placement placement = placement_choose(&task);
         const UpdateTime update = update_time(&task, &placement);
         assert_near(update.flops, 2.0 / 3 * pow((double)task.n, 3), 0.001);
         assert_near(update.seconds, update.least_seconds, 0.05);
         placement_destroy(&placement);
     }
-    free(standings);
+    free(capacities);
 }
 
 int main(void) {

@@ -148,15 +148,15 @@ static void run_random_chains(Bench *bench) {
         world->chained_to[number] = last[i];
         world->also_after[number] = last[other];
         sequences[i] = sequence_fork(&sequences[i], draw(world, QUEUE_COUNT), PHASE_MULTIPLY);
-        sequence_wait_for(&sequences[i], sequences[other].reached);
+        sequence_wait_for(&sequences[i], sequences[other].done);
         enqueue(&sequences[i], numbered(number, draw(world, 4) ? GPU : HOST));
         last[i] = number;
         if (draw(world, 200) == 0) {
-            scheduler_wait(bench->scheduler, sequences[i].reached);
+            scheduler_wait(bench->scheduler, sequences[i].done);
             assert_true(world->has_run[number]);
         }
     }
-    scheduler_wait(bench->scheduler, scheduler_everything(bench->scheduler));
+    scheduler_drain(bench->scheduler);
 }
 
 static void nothing_runs_before_what_it_waits_for(void **state) {
@@ -178,7 +178,7 @@ static void a_chain_may_be_longer_than_the_backlog(void **state) {
         bench->world.chained_to[number] = bench->world.also_after[number] = number - 1;
         enqueue(&sequence, numbered(number, GPU));
     }
-    scheduler_wait(bench->scheduler, sequence.reached);
+    sequence_finish(&sequence);
     assert_int_equal(bench->world.runs, OPERATIONS);
     const Effort effort = scheduler_tally(bench->scheduler)->of[ON_GPU][PHASE_SOLVE];
     assert_true(effort.flops == 2 * OPERATIONS && effort.seconds == OPERATIONS);

@@ -40,7 +40,7 @@ static GridPosition position_of(const Case *drawn, int rank) {
 }
 
 static Layout layout_of(const Case *drawn, int rank) {
-    return layout_create(drawn->n, drawn->nb, position_of(drawn, rank), FP64);
+    return layout_create(drawn->n, drawn->nb, position_of(drawn, rank), method_for(FP64));
 }
 
 static void check_against(const Axis *axis, const Axis *first) {

@@ -21,11 +21,11 @@ void sleep_briefly(long microseconds);
 // Ends the job with exit 3 unless the call succeeded. MPI's own handler would choose the status.
 #define CHECK_MPI(job, call) job_check(job, call, #call)
 void job_check(Job *job, int code, const char *call);
-// Prefixes a reason with this rank and its host.
+// Prefixes the error with this rank and its host.
 void job_sign(const Job *job, Error *why);
-// For the body of a loop that polls MPI.
+// For the body of a loop that polls MPI. On rank 0 it also notices another rank's failure.
 void job_idle(Job *job, int64_t times);
-// With no progress_hook to do meanwhile, it may sleep.
+// Calls the hook while it waits. If that is all zeros, it may sleep.
 void job_wait(Job *job, MPI_Request *request, ProgressHook progress_hook);
 
 Network *network_open(const Grid *grid);

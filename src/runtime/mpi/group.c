@@ -1,4 +1,4 @@
-// Collectives for everything outside the LU.
+// Groups of ranks, a grid's rows and columns among them, and the collectives outside the LU.
 #include "communicator.h"
 
 Group group_adopt(Job *job, MPI_Comm comm) {
@@ -95,8 +95,6 @@ void group_send(Group group, const void *data, int64_t bytes, int peer) {
 void group_receive(Group group, void *data, int64_t bytes, int peer) {
     RUN(group, MPI_Irecv, data, (int)bytes, MPI_BYTE, peer, 0);
 }
-
-// A process grid's rows and columns.
 
 static Group split(Group whole, int colour, int key) {
     Job *job = whole.communicator->job;

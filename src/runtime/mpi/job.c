@@ -1,4 +1,4 @@
-// Starting the job, and ending it in order.
+// Starting the job, and ending it: in order, or on every rank when one fails.
 #include "communicator.h"
 #include "hetlin/relax.h"
 #include "runtime/machine/signals.h"
@@ -38,8 +38,8 @@ static void read_mpi_version(Job *job) {
         *tab = ' ';
 }
 
-bool job_start(Job *job, FailureHandler last_words, Error *why) {
-    *job = (Job){.last_words = last_words, .began = clock_seconds()};
+bool job_start(Job *job, FailureHandler on_failure, Error *why) {
+    *job = (Job){.on_failure = on_failure, .began = clock_seconds()};
     gethostname(job->host, sizeof job->host - 1);
     // Open MPI would start a daemon for a lone process, which only spawning needs.
     setenv("OMPI_MCA_ess_singleton_isolated", "1", false);
@@ -78,9 +78,7 @@ void job_worsen(Job *job, ExitStatus status) {
         job->status = status;
 }
 
-// Ending every rank when one fails, and waiting in a way that hears of it.
-
-// The only message on MPI_COMM_WORLD itself: a failing rank's reason, for rank 0.
+// The only message on MPI_COMM_WORLD itself: a failing rank's error, for rank 0.
 enum { TAG_FAILURE = 1 };
 
 void sleep_briefly(long microseconds) {
@@ -101,12 +99,12 @@ void job_sign(const Job *job, Error *why) {
 }
 
 static _Noreturn void abort_job(Job *job, const Error *why) {
-    job->last_words.fail(job->last_words.context, why);
+    job->on_failure.fail(job->on_failure.context, why);
     end_all_ranks(job->status == EXIT_WRONG_ANSWER ? EXIT_WRONG_ANSWER : EXIT_DEVICE_FAILED);
 }
 
 // Rank 0 holds the report and the record, so it gets some time to end the job itself.
-static void appeal_to_rank_zero(const Error *why) {
+static void tell_rank_zero(const Error *why) {
     const double patience = 10, began = clock_seconds();
     MPI_Request request;
     if (MPI_Isend(why, sizeof *why, MPI_BYTE, 0, TAG_FAILURE, MPI_COMM_WORLD, &request) !=
@@ -120,7 +118,7 @@ void job_fail(Job *job, const Error *why) {
     Error signed_why = *why;
     job_sign(job, &signed_why);
     if (job->all.rank != 0)
-        appeal_to_rank_zero(&signed_why);
+        tell_rank_zero(&signed_why);
     abort_job(job, &signed_why);
 }
 
@@ -144,7 +142,7 @@ void job_check(Job *job, int code, const char *call) {
     job_fail(job, &why);
 }
 
-static void hear_appeals(Job *job) {
+static void receive_failures(Job *job) {
     int arrived;
     MPI_Status status;
     CHECK_MPI(job, MPI_Iprobe(MPI_ANY_SOURCE, TAG_FAILURE, MPI_COMM_WORLD, &arrived, &status));
@@ -158,7 +156,7 @@ static void hear_appeals(Job *job) {
 
 void job_idle(Job *job, int64_t times) {
     if (job->all.rank == 0 && times % 1024 == 1023)
-        hear_appeals(job);
+        receive_failures(job);
     relax(times);
 }
 

@@ -17,10 +17,11 @@ typedef struct {
     char host[64];
     char mpi_version[96];
     double began; // on clock_seconds()'s scale
-    // Hears why the job is about to end, and returns: on rank 0 if that answers in time.
-    FailureHandler last_words;
-    bool sits_out;     // of the test in hand, so it sleeps as it waits
-    ExitStatus status; // so far; a failure does not hide a wrong answer
+    // Reports why the job is about to be aborted, and returns. It is called on rank 0, or on the
+    // failing rank if rank 0 does not answer in time.
+    FailureHandler on_failure;
+    bool sits_out;     // it has no part in the current test, so it sleeps as it waits
+    ExitStatus status; // the worst so far
 } Job;
 
 typedef struct {
@@ -38,11 +39,11 @@ typedef struct {
 
 typedef enum { REDUCE_SUM, REDUCE_MAX, REDUCE_MIN } Reduction;
 
-// False, with the reason, if the launcher's ranks did not join into one job.
-bool job_start(Job *job, FailureHandler last_words, Error *why);
-// Not collective. Sets the job's status to the graver of the two.
+// Fails if the launcher's ranks did not join into one job.
+bool job_start(Job *job, FailureHandler on_failure, Error *why);
+// Not collective. Sets the job's status to the worse of the two.
 void job_worsen(Job *job, ExitStatus status);
-// A job that has had a signal may not return.
+// Ends MPI. If the job has had a signal, it may end the process too.
 void job_end(Job *job, ExitStatus status);
 // Not collective: says why, with this rank and its host, and ends every rank with exit 3.
 _Noreturn void job_fail(Job *job, const Error *why);
@@ -55,16 +56,16 @@ void group_gather(Group group, const void *mine, void *all, int64_t bytes);
 void group_gather_to_all(Group group, const void *mine, void *all, int64_t bytes);
 // In place. NaN may be lost by REDUCE_MAX and REDUCE_MIN.
 void group_reduce(Group group, Reduction reduction, double *values, int64_t count);
-// The same, doing the progress_hook while it waits, if there is one.
+// As group_reduce, calling the hook while it waits.
 void group_reduce_meanwhile(Group group, Reduction reduction, double *values, int64_t count,
                             ProgressHook progress_hook);
 double group_reduce_one(Group group, Reduction reduction, double value);
 // The largest magnitude among all ranks' values, or NaN if any is that.
 double group_infinity_norm(Group group, const double *values, int64_t count);
 uint64_t group_xor(Group group, uint64_t value);
-// True if every rank is `ok`. Otherwise all get the reason of the first that is not.
+// True if every rank is `ok`. Otherwise all get the error of the first that is not.
 bool group_agree(Group group, bool ok, Error *why);
-// The same, with that rank and its host before the reason.
+// As group_agree, with that rank and its host before the error.
 bool group_agree_signed(Group group, bool ok, Error *why);
 // Between two ranks only.
 void group_send(Group group, const void *data, int64_t bytes, int peer);

@@ -27,9 +27,9 @@ static inline bool candidate_beats(const PivotCandidate *a, const PivotCandidate
 typedef struct Network Network;
 struct Network {
     Device device;
-    // Collective down the process column: replaces the candidate with the winning one.
+    // Collective down the process column: replaces the candidate with the best of all ranks'.
     void (*pivot_allreduce)(Network *network, PivotCandidate *candidate, int64_t value_count,
                             ProgressHook progress_hook);
-    // The main thread has found nothing to do this many times in a row.
+    // Called when the main thread has found nothing to do this many times in a row.
     void (*idle)(Network *network, int64_t times);
 };

@@ -1,11 +1,11 @@
-// Where each computing device's time goes. Work is entered as the device reports it. The time
-// between is charged to whatever is under way meanwhile.
+// Where each computing device's time goes. An operation's time is counted as the device reports it.
+// Idle time is charged to what the device is then waiting for.
 #include "state.h"
 
 // One bit for each Use.
 typedef unsigned Uses;
 
-static Use use_of(DeviceIndex device, const Entry *entry) {
+static Use use_of(DeviceIndex device, const QueuedOperation *entry) {
     const Operation *operation = &entry->operation;
     if (entry->phase == PHASE_MULTIPLY)
         return USE_MULTIPLY;
@@ -20,42 +20,43 @@ static Use use_of(DeviceIndex device, const Entry *entry) {
 
 static Uses under_way(const Scheduler *scheduler, DeviceIndex device) {
     Uses uses = 0;
-    for (const Lane *lane = scheduler->lanes[device]; lane < scheduler->lanes[device] + QUEUE_COUNT;
-         lane++) {
-        const Entry *oldest = &lane->entries[lane->finished % BACKLOG];
-        if (lane->finished < lane->started && is_reached(scheduler, &oldest->after))
+    for (const QueueState *state = scheduler->queues[device];
+         state < scheduler->queues[device] + QUEUE_COUNT; state++) {
+        const QueuedOperation *oldest = &state->entries[state->finished % BACKLOG];
+        if (state->finished < state->started && has_happened(scheduler, &oldest->after))
             uses |= 1U << use_of(device, oldest);
     }
     return uses;
 }
 
 // Messages come last, since a receive is nearly always posted.
-static Use weightiest(Uses uses) {
+static Use chief_use(Uses uses) {
     for (Use use = USE_PANEL; use <= USE_MESSAGES; use++)
         if (uses >> use & 1)
             return use;
     return USE_MAIN_THREAD;
 }
 
-// For the threads that hold no tile.
+// What the CPU's idle threads are waiting for.
 static Use cpu_use(const Scheduler *scheduler, const Uses *uses) {
     if (scheduler->factoring)
         return USE_PANEL;
     if (uses[ON_CPU])
         return scheduler->devices.cpu->threads > 1 ? USE_OTHER_THREADS
-                                                   : weightiest(uses[ON_NETWORK]);
+                                                   : chief_use(uses[ON_NETWORK]);
     return uses[ON_GPU] >> USE_MULTIPLY & 1 ? USE_OTHER_DEVICE
-                                            : weightiest(uses[ON_GPU] | uses[ON_NETWORK]);
+                                            : chief_use(uses[ON_GPU] | uses[ON_NETWORK]);
 }
 
-// While it seems to multiply, the time is the main thread's until the GPU reports the multiply.
+// While a gemm is in flight, the time is charged to the main thread. When the GPU reports the
+// gemm's real time, ledger_note_finished moves that much to USE_MULTIPLY.
 static Use gpu_use(const Scheduler *scheduler, const Uses *uses) {
     if (uses[ON_GPU] >> USE_MULTIPLY & 1)
         return USE_MAIN_THREAD;
     if (uses[ON_CPU] >> USE_MULTIPLY & 1)
         return USE_OTHER_DEVICE;
     return scheduler->factoring ? USE_PANEL
-                                : weightiest(uses[ON_CPU] | uses[ON_GPU] | uses[ON_NETWORK]);
+                                : chief_use(uses[ON_CPU] | uses[ON_GPU] | uses[ON_NETWORK]);
 }
 
 static double clock_of(const Scheduler *scheduler, Place place) {
@@ -64,29 +65,31 @@ static double clock_of(const Scheduler *scheduler, Place place) {
 }
 
 static void turn_to(Scheduler *scheduler, Place place, Use use) {
-    Books *books = &scheduler->books;
+    LedgerState *ledger_state = &scheduler->ledger_state;
     const double clock = clock_of(scheduler, place);
-    books->ledger.seconds[place][books->current[place]] += clock - books->clock[place];
-    books->clock[place] = clock;
-    books->current[place] = use;
+    ledger_state->ledger.seconds[place][ledger_state->current[place]] +=
+        clock - ledger_state->clock[place];
+    ledger_state->clock[place] = clock;
+    ledger_state->current[place] = use;
 }
 
-void book_change(Scheduler *scheduler) {
-    if (!scheduler->books.kept)
+void ledger_note_change(Scheduler *scheduler) {
+    if (!scheduler->ledger_state.kept)
         return;
     const Uses uses[] = {under_way(scheduler, ON_CPU), under_way(scheduler, ON_GPU),
                          under_way(scheduler, ON_NETWORK)};
     const Use next[] = {[HOST] = cpu_use(scheduler, uses), [GPU] = gpu_use(scheduler, uses)};
     for (Place place = 0; place < (scheduler->devices.gpu ? PLACE_COUNT : 1); place++)
-        if (next[place] != scheduler->books.current[place])
+        if (next[place] != scheduler->ledger_state.current[place])
             turn_to(scheduler, place, next[place]);
 }
 
-void book_finished(Scheduler *scheduler, DeviceIndex device, const Entry *entry, Timing timing) {
-    Ledger *ledger = &scheduler->books.ledger;
-    if (!scheduler->books.kept)
+void ledger_note_finished(Scheduler *scheduler, DeviceIndex device, const QueuedOperation *entry,
+                          Timing timing) {
+    Ledger *ledger = &scheduler->ledger_state.ledger;
+    if (!scheduler->ledger_state.kept)
         return;
-    // A factorization holds no tile, so its time is already counted as vacant.
+    // The CPU's clocks count getrf as idle time, which cpu_use has already charged to the panel.
     if (device == ON_CPU && entry->operation.kind != OP_GETRF) {
         ledger->seconds[HOST][use_of(device, entry)] += timing.busy;
     } else if (device == ON_GPU && entry->phase == PHASE_MULTIPLY) {
@@ -96,20 +99,21 @@ void book_finished(Scheduler *scheduler, DeviceIndex device, const Entry *entry,
 }
 
 void scheduler_start_ledger(Scheduler *scheduler) {
-    scheduler->books = (Books){.kept = true,
-                               .current = {USE_MAIN_THREAD, USE_MAIN_THREAD},
-                               .clock = {clock_of(scheduler, HOST), clock_of(scheduler, GPU)}};
+    scheduler->ledger_state =
+        (LedgerState){.kept = true,
+                      .current = {USE_MAIN_THREAD, USE_MAIN_THREAD},
+                      .clock = {clock_of(scheduler, HOST), clock_of(scheduler, GPU)}};
 }
 
 Ledger scheduler_ledger(Scheduler *scheduler) {
     for (Place place = 0; place < (scheduler->devices.gpu ? PLACE_COUNT : 1); place++)
-        turn_to(scheduler, place, scheduler->books.current[place]);
-    return scheduler->books.ledger;
+        turn_to(scheduler, place, scheduler->ledger_state.current[place]);
+    return scheduler->ledger_state.ledger;
 }
 
-void scheduler_shut_ledger(Scheduler *scheduler, bool shut) {
-    const Ledger ledger = shut ? scheduler_ledger(scheduler) : scheduler->books.ledger;
+void scheduler_shut_ledger(Scheduler *scheduler, bool paused) {
+    const Ledger ledger = paused ? scheduler_ledger(scheduler) : scheduler->ledger_state.ledger;
     scheduler_start_ledger(scheduler);
-    scheduler->books.ledger = ledger;
-    scheduler->books.kept = !shut;
+    scheduler->ledger_state.ledger = ledger;
+    scheduler->ledger_state.kept = !paused;
 }

@@ -34,13 +34,13 @@ double scheduler_held_seconds(const Scheduler *scheduler) {
     return scheduler->held_seconds;
 }
 
-static void account(Scheduler *scheduler, DeviceIndex device, Queue queue, const Entry *entry,
-                    Timing timing) {
+static void account(Scheduler *scheduler, DeviceIndex device, Queue queue,
+                    const QueuedOperation *entry, Timing timing) {
     Effort *effort = &scheduler->tally.of[device][entry->phase];
     effort->seconds += timing.busy;
     effort->flops += operation_flops(&entry->operation);
     effort->bytes += (double)operation_bytes(&entry->operation);
-    book_finished(scheduler, device, entry, timing);
+    ledger_note_finished(scheduler, device, entry, timing);
     if (scheduler->observer.finished)
         scheduler->observer.finished(scheduler->observer.context, device, queue, entry->phase,
                                      &entry->operation, timing);
@@ -48,12 +48,12 @@ static void account(Scheduler *scheduler, DeviceIndex device, Queue queue, const
 
 static bool collect_finished(Scheduler *scheduler, DeviceIndex index, Queue queue) {
     Device *device = scheduler->device[index];
-    Lane *lane = &scheduler->lanes[index][queue];
-    const uint32_t before = lane->finished;
+    QueueState *state = &scheduler->queues[index][queue];
+    const uint32_t before = state->finished;
     Timing timing;
-    while (lane->finished < lane->started && device->collect(device, queue, &timing))
-        account(scheduler, index, queue, &lane->entries[lane->finished++ % BACKLOG], timing);
-    return lane->finished != before;
+    while (state->finished < state->started && device->collect(device, queue, &timing))
+        account(scheduler, index, queue, &state->entries[state->finished++ % BACKLOG], timing);
+    return state->finished != before;
 }
 
 // A device can itself wait for what has been started on it. Anything else must have finished.
@@ -61,19 +61,20 @@ static bool can_start(const Scheduler *scheduler, DeviceIndex index, const Event
     for (DeviceIndex other = 0; other < DEVICE_COUNT; other++) {
         const bool device_waits = other == index && scheduler->device[index]->order;
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++) {
-            const Lane *lane = &scheduler->lanes[other][queue];
-            if (after->counts[other][queue] > (device_waits ? lane->started : lane->finished))
+            const QueueState *state = &scheduler->queues[other][queue];
+            if (after->counts[other][queue] > (device_waits ? state->started : state->finished))
                 return false;
         }
     }
     return true;
 }
 
-static void start(Scheduler *scheduler, DeviceIndex index, Queue queue, const Entry *entry) {
+static void start(Scheduler *scheduler, DeviceIndex index, Queue queue,
+                  const QueuedOperation *entry) {
     Device *device = scheduler->device[index];
     for (Queue other = 0; other < QUEUE_COUNT; other++) {
         const int64_t unfinished =
-            (int64_t)entry->after.counts[index][other] - scheduler->lanes[index][other].finished;
+            (int64_t)entry->after.counts[index][other] - scheduler->queues[index][other].finished;
         if (other != queue && unfinished > 0)
             device->order(device, queue, other, (int)unfinished - 1);
     }
@@ -85,16 +86,16 @@ static void start(Scheduler *scheduler, DeviceIndex index, Queue queue, const En
 }
 
 static bool start_ready(Scheduler *scheduler, DeviceIndex index, Queue queue) {
-    Lane *lane = &scheduler->lanes[index][queue];
-    const uint32_t before = lane->started;
-    while (lane->started < lane->appended && lane->started - lane->finished < QUEUE_DEPTH) {
-        const Entry *entry = &lane->entries[lane->started % BACKLOG];
+    QueueState *state = &scheduler->queues[index][queue];
+    const uint32_t before = state->started;
+    while (state->started < state->appended && state->started - state->finished < QUEUE_DEPTH) {
+        const QueuedOperation *entry = &state->entries[state->started % BACKLOG];
         if (!can_start(scheduler, index, &entry->after))
             break;
         start(scheduler, index, queue, entry);
-        lane->started++;
+        state->started++;
     }
-    return lane->started != before;
+    return state->started != before;
 }
 
 // Returns whether anything moved.
@@ -107,7 +108,7 @@ static bool advance(Scheduler *scheduler) {
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
             moved |= start_ready(scheduler, index, queue);
     if (moved)
-        book_change(scheduler);
+        ledger_note_change(scheduler);
     return moved;
 }
 
@@ -130,11 +131,12 @@ ProgressHook scheduler_work_hook(Scheduler *scheduler) {
     return (ProgressHook){.context = scheduler, .run = work_briefly};
 }
 
-// Messages move, and the GPU is fed, only while the main thread is here.
+// Messages move, and the GPU gets work, only when the main thread polls. So while either has
+// operations pending, that thread computes only short tiles.
 static bool needs_attention(const Scheduler *scheduler) {
     for (DeviceIndex index = ON_GPU; index < DEVICE_COUNT; index++)
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
-            if (scheduler->lanes[index][queue].finished < scheduler->lanes[index][queue].appended)
+            if (scheduler->queues[index][queue].finished < scheduler->queues[index][queue].appended)
                 return true;
     return false;
 }
@@ -143,7 +145,7 @@ void scheduler_wait(Scheduler *scheduler, Event event) {
     CpuDevice *cpu = scheduler->devices.cpu;
     Network *network = scheduler->devices.network;
     int64_t idle_times = 0;
-    while (!is_reached(scheduler, &event)) {
+    while (!has_happened(scheduler, &event)) {
         if (advance(scheduler) || cpu->help(cpu, needs_attention(scheduler)))
             idle_times = 0;
         else if (network)
@@ -153,19 +155,19 @@ void scheduler_wait(Scheduler *scheduler, Event event) {
     }
 }
 
-Event scheduler_everything(const Scheduler *scheduler) {
+Event scheduler_all_done(const Scheduler *scheduler) {
     Event everything;
     for (DeviceIndex index = 0; index < DEVICE_COUNT; index++)
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
-            everything.counts[index][queue] = scheduler->lanes[index][queue].appended;
+            everything.counts[index][queue] = scheduler->queues[index][queue].appended;
     return everything;
 }
 
 void sequence_wait_for(Sequence *sequence, Event event) {
     for (DeviceIndex index = 0; index < DEVICE_COUNT; index++)
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
-            if (sequence->reached.counts[index][queue] < event.counts[index][queue])
-                sequence->reached.counts[index][queue] = event.counts[index][queue];
+            if (sequence->done.counts[index][queue] < event.counts[index][queue])
+                sequence->done.counts[index][queue] = event.counts[index][queue];
 }
 
 static DeviceIndex device_for(const Operation *operation) {
@@ -184,34 +186,34 @@ void enqueue(Sequence *sequence, Operation operation) {
         return;
     Scheduler *scheduler = sequence->scheduler;
     const DeviceIndex index = device_for(&operation);
-    Lane *lane = &scheduler->lanes[index][sequence->queue];
-    if (lane->appended - lane->finished == BACKLOG) {
+    QueueState *state = &scheduler->queues[index][sequence->queue];
+    if (state->appended - state->finished == BACKLOG) {
         Event room = {0};
-        room.counts[index][sequence->queue] = lane->finished + 1;
+        room.counts[index][sequence->queue] = state->finished + 1;
         scheduler_wait(scheduler, room);
     }
-    lane->entries[lane->appended++ % BACKLOG] =
-        (Entry){.operation = operation, .phase = sequence->phase, .after = sequence->reached};
-    // Whoever waits for this operation thereby waits for all that it did.
-    sequence->reached = (Event){0};
-    sequence->reached.counts[index][sequence->queue] = lane->appended;
-    if (start_ready(scheduler, index, sequence->queue) && lane->started == lane->finished + 1)
-        book_change(scheduler);
+    state->entries[state->appended++ % BACKLOG] = (QueuedOperation){
+        .operation = operation, .phase = sequence->phase, .after = sequence->done};
+    // Whoever waits for this operation thereby waits for all that it waited for.
+    sequence->done = (Event){0};
+    sequence->done.counts[index][sequence->queue] = state->appended;
+    if (start_ready(scheduler, index, sequence->queue) && state->started == state->finished + 1)
+        ledger_note_change(scheduler);
     if (scheduler->one_at_a_time)
-        scheduler_wait(scheduler, sequence->reached);
+        sequence_finish(sequence);
 }
 
 void scheduler_getrf(Sequence *sequence, Operation operation) {
     Scheduler *scheduler = sequence->scheduler;
     CpuDevice *cpu = scheduler->devices.cpu;
-    scheduler_wait(scheduler, sequence->reached);
+    sequence_finish(sequence);
     scheduler->factoring = true;
-    book_change(scheduler);
+    ledger_note_change(scheduler);
     const Timing timing = cpu->factor(cpu, &operation, scheduler_poll_hook(scheduler));
     scheduler->factoring = false;
-    book_change(scheduler);
+    ledger_note_change(scheduler);
     account(scheduler, ON_CPU, sequence->queue,
-            &(Entry){.operation = operation, .phase = sequence->phase}, timing);
+            &(QueuedOperation){.operation = operation, .phase = sequence->phase}, timing);
 }
 
 void scheduler_getrf_with_all(Sequence *sequence, Operation operation) {

@@ -1,12 +1,12 @@
-// The scheduler takes a rank's operations in program order and starts each as soon as what it waits
-// for is done, on whichever device that runs. Nothing here blocks but scheduler_wait and
-// scheduler_getrf, and a full backlog.
+// The scheduler takes a rank's operations in program order, and starts each on its device as soon
+// as the events that it waits for have happened. Only the main thread calls it, and operations
+// start only during those calls.
 #pragma once
 
 #include "hetlin/gpu.h"
 #include "runtime/mpi/network.h"
 
-// The first two are also the Places whose memory they compute in.
+// The first two equal the Places whose memory those devices compute in.
 typedef enum { ON_CPU = HOST, ON_GPU = GPU, ON_NETWORK, DEVICE_COUNT } DeviceIndex;
 
 typedef struct {
@@ -19,6 +19,7 @@ static inline Device *device_in(Devices devices, Place place) {
     return place == GPU ? &devices.gpu->device : &devices.cpu->device;
 }
 
+// The part of the algorithm to which an operation's time is charged.
 typedef enum {
     PHASE_PANEL,
     PHASE_BROADCAST,
@@ -35,13 +36,84 @@ typedef enum {
 const char *phase_name(Phase phase);
 
 typedef struct {
+    void *context;
+    void (*finished)(void *context, DeviceIndex device, Queue queue, Phase phase,
+                     const Operation *operation, Timing timing);
+} SchedulerObserver;
+
+typedef struct Scheduler Scheduler;
+
+// The observer, unless it is all zeros, is told of each operation that finishes.
+Scheduler *scheduler_open(Devices devices, SchedulerObserver observer);
+void scheduler_close(Scheduler *scheduler);
+// From here on, each operation finishes before the next is queued. This measures what overlap wins.
+void scheduler_forbid_overlap(Scheduler *scheduler);
+
+// An event happens when so many operations of each queue have finished. All zeros has happened.
+typedef struct {
+    uint32_t counts[DEVICE_COUNT][QUEUE_COUNT];
+} Event;
+
+// Operations that run one after another, perhaps on different devices. A copy of a sequence is a
+// second one that starts from the same event.
+typedef struct {
+    Scheduler *scheduler;
+    Queue queue;
+    Phase phase;
+    Event done; // what its next operation will wait for
+} Sequence;
+
+static inline Sequence sequence_begin(Scheduler *scheduler, Queue queue, Phase phase) {
+    return (Sequence){.scheduler = scheduler, .queue = queue, .phase = phase};
+}
+
+// A new sequence that starts when this one's operations so far are done.
+static inline Sequence sequence_fork(const Sequence *sequence, Queue queue, Phase phase) {
+    return (Sequence){sequence->scheduler, queue, phase, sequence->done};
+}
+
+// Makes the sequence's later operations wait for the event too. The caller does not wait.
+void sequence_wait_for(Sequence *sequence, Event event);
+// Appends an operation, and waits only if its queue is full. The operands pick the device: the
+// network for a message, the GPU if any of them is there, and otherwise the CPU. An empty operation
+// is dropped, and so is a copy onto itself.
+void enqueue(Sequence *sequence, Operation operation);
+// The event that everything queued so far has finished.
+Event scheduler_all_done(const Scheduler *scheduler);
+
+// These three block. Meanwhile the main thread computes, unless it is reserved to feed the GPU.
+void scheduler_wait(Scheduler *scheduler, Event event);
+
+static inline void sequence_finish(const Sequence *sequence) {
+    scheduler_wait(sequence->scheduler, sequence->done);
+}
+
+static inline void scheduler_drain(Scheduler *scheduler) {
+    scheduler_wait(scheduler, scheduler_all_done(scheduler));
+}
+
+// Finishes the sequence, then runs an OP_GETRF on the CPU's panel threads. Other sequences go on.
+void scheduler_getrf(Sequence *sequence, Operation operation);
+// As scheduler_getrf, on all of the CPU's threads: for timing a panel outside a solve.
+void scheduler_getrf_with_all(Sequence *sequence, Operation operation);
+
+// For code that keeps the main thread for long: collects finished operations, and starts others.
+ProgressHook scheduler_poll_hook(Scheduler *scheduler);
+// For code that waits for something else: polls, and computes a short tile if nothing has moved.
+ProgressHook scheduler_work_hook(Scheduler *scheduler);
+
+typedef struct {
     double seconds, flops, bytes;
 } Effort;
 
-// All that has finished so far.
+// Totals of the operations that have finished. Operations overlap, and so do these seconds.
 typedef struct {
     Effort of[DEVICE_COUNT][PHASE_COUNT];
 } Tally;
+
+const Tally *scheduler_tally(const Scheduler *scheduler);
+// The total time for which cuSOLVER's getrf has blocked the main thread.
+double scheduler_held_seconds(const Scheduler *scheduler);
 
 // What a computing device was doing, or waiting for.
 typedef enum {
@@ -52,76 +124,17 @@ typedef enum {
     USE_MESSAGES,
     USE_OTHER_DEVICE,
     USE_OTHER_THREADS,
-    USE_MAIN_THREAD, // it had not yet started, or noticed, the next thing
+    USE_MAIN_THREAD, // which had not yet started the next operation, or seen the last one end
     USE_COUNT
 } Use;
 
-// Unlike a tally's phases these do not overlap, so each device's add up to the time that passed.
+// Every second has exactly one use, so each device's add up to the time that has passed.
 typedef struct {
     double seconds[PLACE_COUNT][USE_COUNT];
 } Ledger;
 
-typedef struct {
-    void *context;
-    void (*finished)(void *context, DeviceIndex device, Queue queue, Phase phase,
-                     const Operation *operation, Timing timing);
-} SchedulerObserver;
-
-// A point in the scheduler: so many operations of each queue have finished. All zeros is the start.
-typedef struct {
-    uint32_t counts[DEVICE_COUNT][QUEUE_COUNT];
-} Event;
-
-typedef struct Scheduler Scheduler;
-
-// A sequence of operations, each of which waits for the one before. A copy of a sequence forks it.
-typedef struct {
-    Scheduler *scheduler;
-    Queue queue;
-    Phase phase;
-    Event reached;
-} Sequence;
-
-Scheduler *scheduler_open(Devices devices, SchedulerObserver observer);
-void scheduler_close(Scheduler *scheduler);
-// From here on, each operation finishes before the next is appended: what overlap is measured by.
-void scheduler_forbid_overlap(Scheduler *scheduler);
-const Tally *scheduler_tally(const Scheduler *scheduler);
-// For which starting the GPU's factorizations has kept the main thread, so far.
-double scheduler_held_seconds(const Scheduler *scheduler);
-// The ledger is kept from the first of these calls on.
+// Starts counting from zero.
 void scheduler_start_ledger(Scheduler *scheduler);
 Ledger scheduler_ledger(Scheduler *scheduler);
-// Nothing is entered while it is shut. The scheduler is drained at both ends.
-void scheduler_shut_ledger(Scheduler *scheduler, bool shut);
-
-static inline Sequence sequence_begin(Scheduler *scheduler, Queue queue, Phase phase) {
-    return (Sequence){.scheduler = scheduler, .queue = queue, .phase = phase};
-}
-
-// A sequence that goes on from this one's end.
-static inline Sequence sequence_fork(const Sequence *sequence, Queue queue, Phase phase) {
-    return (Sequence){.scheduler = sequence->scheduler,
-                      .queue = queue,
-                      .phase = phase,
-                      .reached = sequence->reached};
-}
-
-// Makes the rest of the sequence wait for a event too.
-void sequence_wait_for(Sequence *sequence, Event event);
-// Appends an operation. Its operands pick the device: the network for a message, the GPU if any
-// lies there, else the CPU. It is dropped if empty, or a copy onto itself.
-void enqueue(Sequence *sequence, Operation operation);
-
-// The end of everything appended so far.
-Event scheduler_everything(const Scheduler *scheduler);
-// Returns when the event is reached, computing meanwhile if the main thread may.
-void scheduler_wait(Scheduler *scheduler, Event event);
-// Finishes the sequence, then runs an OP_GETRF on the CPU while the rest of the scheduler goes on.
-void scheduler_getrf(Sequence *sequence, Operation operation);
-// The same with all threads, outside a solve.
-void scheduler_getrf_with_all(Sequence *sequence, Operation operation);
-// Keeps the scheduler going; for whoever holds the main thread for long.
-ProgressHook scheduler_poll_hook(Scheduler *scheduler);
-// The same, and computes briefly too; for whoever waits for something else.
-ProgressHook scheduler_work_hook(Scheduler *scheduler);
+// No time is counted during a pause. The scheduler must be drained at both of its ends.
+void scheduler_shut_ledger(Scheduler *scheduler, bool paused);

@@ -1,4 +1,4 @@
-// The state of a scheduler.
+// What the scheduler and its account of time share.
 #pragma once
 
 #include "scheduler.h"
@@ -9,20 +9,20 @@ typedef struct {
     Operation operation;
     Phase phase;
     Event after;
-} Entry;
+} QueuedOperation;
 
-// One queue of one device. Entries are appended, then started on the device, then finished.
+// One queue of one device. Operations are appended, then started on the device, then finished.
 typedef struct {
     uint32_t appended, started, finished;
-    Entry entries[BACKLOG];
-} Lane;
+    QueuedOperation entries[BACKLOG];
+} QueueState;
 
 typedef struct {
     bool kept;
     Ledger ledger;
     Use current[PLACE_COUNT];
     double clock[PLACE_COUNT]; // when that use began
-} Books;
+} LedgerState;
 
 struct Scheduler {
     Devices devices;
@@ -32,19 +32,20 @@ struct Scheduler {
     bool factoring; // the main thread is in scheduler_getrf
     Tally tally;
     double held_seconds;
-    Books books;
-    Lane lanes[DEVICE_COUNT][QUEUE_COUNT];
+    LedgerState ledger_state;
+    QueueState queues[DEVICE_COUNT][QUEUE_COUNT];
 };
 
-static inline bool is_reached(const Scheduler *scheduler, const Event *event) {
+static inline bool has_happened(const Scheduler *scheduler, const Event *event) {
     for (DeviceIndex index = 0; index < DEVICE_COUNT; index++)
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
-            if (scheduler->lanes[index][queue].finished < event->counts[index][queue])
+            if (scheduler->queues[index][queue].finished < event->counts[index][queue])
                 return false;
     return true;
 }
 
 // ledger.c
-void book_finished(Scheduler *scheduler, DeviceIndex device, const Entry *entry, Timing timing);
+void ledger_note_finished(Scheduler *scheduler, DeviceIndex device, const QueuedOperation *entry,
+                          Timing timing);
 // For whenever an operation has started or finished.
-void book_change(Scheduler *scheduler);
+void ledger_note_change(Scheduler *scheduler);

@@ -1,5 +1,5 @@
-// Checksums that find a silent fault while the LU runs, and the planting of such faults.
-// docs/guard.md has the reasoning.
+// Algorithm-based fault tolerance (ABFT): checksum columns that find a silent fault while the LU
+// runs. docs/internals/abft.md derives the tolerances.
 #pragma once
 
 #include "runtime/mpi/job.h"
@@ -7,23 +7,25 @@
 
 typedef struct Abft Abft;
 
-// Not collective. For a problem whose storage has checksum columns. Until the guard is closed, the
-// solver leaves a trail in it.
+// Not collective. For a problem whose storage has checksum columns. It sets problem->abft_log,
+// which is valid until abft_close.
 Abft *abft_open(Problem *problem, const Grid *grid);
 void abft_close(Abft *self);
 
-// These two are collective over the grid. The scheduler is drained, and `column` columns are
-// eliminated. Sets the checksums from the matrix as it is.
+// Collective over the grid, with the scheduler drained and `column` columns eliminated. Computes
+// the checksums from the matrix as it is.
 void abft_arm(Abft *self, int64_t column);
 
 typedef struct {
-    double excess;    // the largest error anywhere, over its tolerance; above 1 is a fault
+    double excess;    // the largest error on any rank, over its tolerance; above 1 is a fault
     unsigned devices; // if this rank is a suspect, a bit for each Place that may be at fault
 } Inspection;
 
-// Tests the rows from `first_row`, which is at most the last call's column, and arms again.
+// Called as abft_arm is. Compares the rows from `first_row` on with their checksums, and computes
+// those afresh. `first_row` is at most the last call's column.
 Inspection abft_check(Abft *self, int64_t first_row, int64_t column);
 
+// Fault injection, which tests all that.
 enum { MAX_INJECTIONS = 16 };
 
 typedef struct {
@@ -34,14 +36,14 @@ typedef struct {
     int64_t entry; // a seed, which picks one of the numbers there
 } Injection;
 
-// Not collective. False, with the reason, if this rank would have nothing there to flip.
+// Not collective. Fails if this rank would have no such bit to flip.
 bool injection_is_possible(const Injection *injection, const Layout *layout, Format precision,
                            Error *why);
-// Of a number at that site.
+// The format of the numbers at that site.
 Format site_format(Site site, Format precision);
 int format_bits(Format format);
 
-// What became of an injection.
+// What an injection did to its number.
 typedef struct {
     bool done;
     Place place;

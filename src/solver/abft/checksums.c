@@ -1,12 +1,12 @@
-// Each rank's last columns ride through every swap, solve and update. Each of the first ABFT_BANDS
-// holds weighted row sums of one band of the rank's own columns. The last, the witness, starts the
-// same along the process row and must stay so: a bad copy of L spoils data and sums alike, but not
-// the other ranks' witnesses.
+// Each rank has extra columns that go through every swap, trsm and gemm. Each of the first
+// ABFT_BANDS holds weighted row sums of one band of the rank's own columns. The last is a reference
+// column, which starts the same on every rank of a process row and must stay so. It finds a wrong
+// copy of L, which would change a rank's data and its sums alike.
 #include "state.h"
 
 #include <xxhash.h>
 
-enum { WITNESS = ABFT_BANDS };
+enum { REFERENCE = ABFT_BANDS };
 
 // Uniform in [0, 1).
 static double random_for(int64_t index, uint64_t seed) {
@@ -33,7 +33,7 @@ Abft *abft_open(Problem *problem, const Grid *grid) {
     problem->abft_log = &self->abft_log;
     // Unequal weights keep two errors from cancelling.
     for (int64_t j = 0; j < columns; j++)
-        *view_at(problem->storage->weights.at[HOST], j, 0) = 0.5 + random_for(j, 0) / 2;
+        *view_at(problem->storage->abft.weights.at[HOST], j, 0) = 0.5 + random_for(j, 0) / 2;
     return self;
 }
 
@@ -49,10 +49,10 @@ void abft_close(Abft *self) {
         free(arrays[i]);
 }
 
-// Adds the part of a band that one device stores. Rows with nothing left in it are passed over.
+// Adds up the part of a band that one device stores, in the rows whose sums start before its end.
 static void weigh(Abft *self, Sequence *sequence, int band, Place place) {
     const Storage *storage = self->problem->storage;
-    const int64_t *starts = storage->starts.at[HOST].data;
+    const int64_t *starts = storage->abft.starts.at[HOST].data;
     const Range all =
         range_overlap(band_columns(self->problem->layout, band), storage->stored[place]);
     Range rows = range_from(self->rows.first, 0);
@@ -61,13 +61,13 @@ static void weigh(Abft *self, Sequence *sequence, int band, Place place) {
     if (range_size(rows) == 0 || range_size(all) == 0)
         return;
     const Range columns = {larger(all.first, starts[rows.first]), all.end};
-    const View lanes = view_rows(storage->lanes.at[place], rows),
-               on_host = view_rows(storage->lanes.at[HOST], rows);
+    const View lanes = view_rows(storage->abft.lanes.at[place], rows),
+               on_host = view_rows(storage->abft.lanes.at[HOST], rows);
     enqueue(sequence, op_weigh(lanes, storage_block(storage, place, rows, columns),
-                               view_rows(storage->weights.at[place], columns),
-                               view_columns(storage->starts.at[place], rows), columns.first));
+                               view_rows(storage->abft.weights.at[place], columns),
+                               view_columns(storage->abft.starts.at[place], rows), columns.first));
     enqueue(sequence, op_copy(on_host, lanes));
-    scheduler_wait(sequence->scheduler, sequence->reached);
+    sequence_finish(sequence);
     for (int64_t i = 0; i < on_host.rows; i++)
         for (int lane = 0; lane < WEIGHING_LANES; lane++) {
             self->sums[rows.first + i][band] += *view_at(on_host, i, lane);
@@ -75,11 +75,11 @@ static void weigh(Abft *self, Sequence *sequence, int band, Place place) {
         }
 }
 
-// A finished row counts from its diagonal, and any other from the trailing matrix's first column.
+// A row of U is summed from its diagonal, and any other from the trailing matrix's first column.
 static void sum_rows_from(Abft *self, int64_t first_row, int64_t column) {
     const Problem *problem = self->problem;
     const Layout *layout = problem->layout;
-    int64_t *starts = problem->storage->starts.at[HOST].data;
+    int64_t *starts = problem->storage->abft.starts.at[HOST].data;
     self->rows = (Range){axis_local(&layout->rows, first_row), axis_size(&layout->rows)};
     for (int64_t i = self->rows.first; i < self->rows.end; i++) {
         starts[i] = axis_local(&layout->columns, smaller(axis_global(&layout->rows, i), column));
@@ -87,12 +87,12 @@ static void sum_rows_from(Abft *self, int64_t first_row, int64_t column) {
         self->norms[i] = 0;
     }
     Sequence sequence = sequence_begin(problem->scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
-    upload(problem, &sequence, problem->storage->starts);
-    upload(problem, &sequence, problem->storage->weights);
+    upload(problem, &sequence, problem->storage->abft.starts);
+    upload(problem, &sequence, problem->storage->abft.weights);
     for (int band = 0; band < ABFT_BANDS; band++)
         for (Place place = 0; place < PLACE_COUNT; place++)
             weigh(self, &sequence, band, place);
-    scheduler_wait(problem->scheduler, sequence.reached);
+    sequence_finish(&sequence);
 
     double *norms = self->norms + self->rows.first, largest = self->largest_norm;
     group_reduce(self->grid->row, REDUCE_SUM, norms, range_size(self->rows));
@@ -101,31 +101,31 @@ static void sum_rows_from(Abft *self, int64_t first_row, int64_t column) {
     self->largest_norm = group_reduce_one(self->grid->all, REDUCE_MAX, largest);
 }
 
-// Between the checksum columns and their copy on the host.
-static void carry_checksums(const Abft *self, bool into_matrix) {
+// Copies between the checksum columns and their copy on the host.
+static void transfer_checksums(const Abft *self, bool into_matrix) {
     const Storage *storage = self->problem->storage;
     Sequence sequence = sequence_begin(self->problem->scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
     for (Place place = 0; place < PLACE_COUNT; place++) {
-        const Range columns = range_overlap(storage->guard, storage->stored[place]);
+        const Range columns = range_overlap(storage->abft.columns, storage->stored[place]);
         const View stored = storage_block(storage, place, self->rows, columns);
-        const View copy =
-            view_block(storage->checksums, self->rows,
-                       range_from(columns.first - storage->guard.first, range_size(columns)));
+        const View copy = view_block(
+            storage->abft.on_host, self->rows,
+            range_from(columns.first - storage->abft.columns.first, range_size(columns)));
         enqueue(&sequence, into_matrix ? op_copy(stored, copy) : op_copy(copy, stored));
     }
-    scheduler_wait(sequence.scheduler, sequence.reached);
+    sequence_finish(&sequence);
 }
 
 // Starting afresh at each check keeps rounding errors from piling up.
 static void store_checksums(Abft *self, int64_t column) {
     const Layout *layout = self->problem->layout;
-    const View checksums = self->problem->storage->checksums;
+    const View checksums = self->problem->storage->abft.on_host;
     for (int64_t i = self->rows.first; i < self->rows.end; i++) {
         for (int band = 0; band < ABFT_BANDS; band++)
             view_set(checksums, i, band, self->sums[i][band]);
-        view_set(checksums, i, WITNESS, random_for(axis_global(&layout->rows, i), 1) - 0.5);
+        view_set(checksums, i, REFERENCE, random_for(axis_global(&layout->rows, i), 1) - 0.5);
     }
-    carry_checksums(self, true);
+    transfer_checksums(self, true);
     memset(self->abft_log.workers, 0, axis_size(&layout->columns) / layout->nb + 1);
     self->checked = column;
 }
@@ -136,79 +136,8 @@ void abft_arm(Abft *self, int64_t column) {
     store_checksums(self, column);
 }
 
-// NaN is as bad as can be.
-static void note_error(Abft *self, int64_t row, int checksum, double error, double tolerance) {
-    const double excess = error == 0                    ? 0
-                          : isfinite(error / tolerance) ? fabs(error) / tolerance
-                                                        : INFINITY;
-    self->excesses[row] = fmax(self->excesses[row], excess);
-    self->bands[row] |= (unsigned)(excess > 1) << checksum;
-}
-
-static void compare_sums(Abft *self, int64_t column) {
-    const View checksums = self->problem->storage->checksums;
-    for (int64_t i = self->rows.first; i < self->rows.end; i++) {
-        self->excesses[i] = 0;
-        self->bands[i] = 0;
-        for (int band = 0; band < ABFT_BANDS; band++) {
-            // The smaller, so that a fault cannot widen its own tolerance.
-            const double carried = view_get(checksums, i, band), found = self->sums[i][band];
-            note_error(self, i, band, carried - found,
-                       sum_tolerance(self, column, band, fmin(fabs(carried), fabs(found))));
-        }
-    }
-}
-
-// Where the witnesses of a process row differ, a rank is cleared if all but one other are on its
-// side.
-static void compare_witnesses(Abft *self, int64_t column) {
-    const Group row = self->grid->row;
-    const int64_t count = range_size(self->rows);
-    double *mine = new_array(4 * count, sizeof *mine), *most = mine + count,
-           *negated_least = most + count;
-    double *high_ranks = negated_least + count, largest = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const double value =
-            view_get(self->problem->storage->checksums, self->rows.first + i, WITNESS);
-        mine[i] = most[i] = isfinite(value) ? value : 1e300;
-        negated_least[i] = -mine[i];
-    }
-    group_reduce(row, REDUCE_MAX, most, 2 * count);
-    for (int64_t i = 0; i < count; i++) {
-        largest = fmax(largest, fmin(fabs(most[i]), fabs(negated_least[i])));
-        high_ranks[i] = mine[i] > (most[i] - negated_least[i]) / 2;
-    }
-    group_reduce(row, REDUCE_SUM, high_ranks, count);
-    const double tolerance =
-        witness_tolerance(self, column, group_reduce_one(self->grid->all, REDUCE_MAX, largest));
-    for (int64_t i = 0; i < count; i++) {
-        const double on_my_side =
-            mine[i] > (most[i] - negated_least[i]) / 2 ? high_ranks[i] : row.size - high_ranks[i];
-        if (row.size < 3 || on_my_side != row.size - 1)
-            note_error(self, self->rows.first + i, WITNESS, most[i] + negated_least[i], tolerance);
-    }
-    free(mine);
-}
-
-Inspection abft_check(Abft *self, int64_t first_row, int64_t column) {
-    sum_rows_from(self, first_row, column);
-    carry_checksums(self, false);
-    compare_sums(self, column);
-    compare_witnesses(self, column);
-    Inspection check = {0};
-    for (int64_t i = self->rows.first; i < self->rows.end; i++)
-        check.excess = fmax(check.excess, self->excesses[i]);
-    check.excess = group_reduce_one(self->grid->all, REDUCE_MAX, check.excess);
-    if (check.excess > 1)
-        check.devices = find_suspect_devices(self, column);
-    store_checksums(self, column);
-    return check;
-}
-
-// How far rounding alone can part a checksum from its row.
-
 // In FP64, in units of u S: for unit round-off u, and the largest row norm S.
-static const double SUM_NOISE = 64, WITNESS_NOISE = 64;
+static const double SUM_NOISE = 64, REFERENCE_NOISE = 64;
 // In the other precisions, in standard deviations.
 static const double DEVIATIONS = 16;
 
@@ -229,7 +158,8 @@ static double margin(const Abft *self) {
     return DEVIATIONS * (1 + 20.0 / (double)self->problem->layout->n);
 }
 
-double sum_tolerance(const Abft *self, int64_t column, int band, double size) {
+// How far rounding alone can part a band's sum of this size from its checksum.
+static double sum_tolerance(const Abft *self, int64_t column, int band, double size) {
     const Format precision = self->problem->storage->precision;
     const Layout *layout = self->problem->layout;
     if (!is_mixed(precision))
@@ -240,15 +170,86 @@ double sum_tolerance(const Abft *self, int64_t column, int band, double size) {
     const double product = TYPICAL_ENTRY * TYPICAL_ENTRY / mixed_diagonal(layout->n);
     const double of_operands =
         TYPICAL_ROUNDING * unit_roundoff(precision) * product * sqrt(products);
-    // The diagonal makes `size` large in one band of the row, and spares the others.
+    // `size` is large only in the band that has the row's diagonal entry.
     const double typical = TYPICAL_ENTRY * sqrt(entries);
     return margin(self) *
            hypot(of_operands, fp32_deviation(self, column, hypot(size, 2 * typical)));
 }
 
-double witness_tolerance(const Abft *self, int64_t column, double largest) {
+// How far it can part two ranks' reference columns, whose largest entry is given.
+static double reference_tolerance(const Abft *self, int64_t column, double largest) {
     if (is_mixed(self->problem->storage->precision))
         return margin(self) * fp32_deviation(self, column, fmax(largest, 0.5));
     const double n = (double)self->problem->layout->n;
-    return WITNESS_NOISE * growth(self) * unit_roundoff(FP64) * fmax(largest, 0.5) * sqrt(n);
+    return REFERENCE_NOISE * growth(self) * unit_roundoff(FP64) * fmax(largest, 0.5) * sqrt(n);
+}
+
+// NaN counts as an infinite error.
+static void note_error(Abft *self, int64_t row, int checksum, double error, double tolerance) {
+    const double excess = error == 0                    ? 0
+                          : isfinite(error / tolerance) ? fabs(error) / tolerance
+                                                        : INFINITY;
+    self->excesses[row] = fmax(self->excesses[row], excess);
+    self->bands[row] |= (unsigned)(excess > 1) << checksum;
+}
+
+static void compare_sums(Abft *self, int64_t column) {
+    const View checksums = self->problem->storage->abft.on_host;
+    for (int64_t i = self->rows.first; i < self->rows.end; i++) {
+        self->excesses[i] = 0;
+        self->bands[i] = 0;
+        for (int band = 0; band < ABFT_BANDS; band++) {
+            // The smaller, so that a fault cannot widen its own tolerance.
+            const double carried = view_get(checksums, i, band), found = self->sums[i][band];
+            note_error(self, i, band, carried - found,
+                       sum_tolerance(self, column, band, fmin(fabs(carried), fabs(found))));
+        }
+    }
+}
+
+// Where the reference columns of a process row differ and only one rank stands apart, the others
+// are not suspects.
+static void compare_references(Abft *self, int64_t column) {
+    const Group row = self->grid->row;
+    const int64_t count = range_size(self->rows);
+    double *mine = new_array(4 * count, sizeof *mine), *most = mine + count,
+           *negated_least = most + count;
+    double *high_ranks = negated_least + count, largest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double value =
+            view_get(self->problem->storage->abft.on_host, self->rows.first + i, REFERENCE);
+        mine[i] = most[i] = isfinite(value) ? value : 1e300;
+        negated_least[i] = -mine[i];
+    }
+    group_reduce(row, REDUCE_MAX, most, 2 * count);
+    for (int64_t i = 0; i < count; i++) {
+        largest = fmax(largest, fmin(fabs(most[i]), fabs(negated_least[i])));
+        high_ranks[i] = mine[i] > (most[i] - negated_least[i]) / 2;
+    }
+    group_reduce(row, REDUCE_SUM, high_ranks, count);
+    const double tolerance =
+        reference_tolerance(self, column, group_reduce_one(self->grid->all, REDUCE_MAX, largest));
+    for (int64_t i = 0; i < count; i++) {
+        const double on_my_side =
+            mine[i] > (most[i] - negated_least[i]) / 2 ? high_ranks[i] : row.size - high_ranks[i];
+        if (row.size < 3 || on_my_side != row.size - 1)
+            note_error(self, self->rows.first + i, REFERENCE, most[i] + negated_least[i],
+                       tolerance);
+    }
+    free(mine);
+}
+
+Inspection abft_check(Abft *self, int64_t first_row, int64_t column) {
+    sum_rows_from(self, first_row, column);
+    transfer_checksums(self, false);
+    compare_sums(self, column);
+    compare_references(self, column);
+    Inspection check = {0};
+    for (int64_t i = self->rows.first; i < self->rows.end; i++)
+        check.excess = fmax(check.excess, self->excesses[i]);
+    check.excess = group_reduce_one(self->grid->all, REDUCE_MAX, check.excess);
+    if (check.excess > 1)
+        check.devices = find_suspect_devices(self, column);
+    store_checksums(self, column);
+    return check;
 }

@@ -46,24 +46,24 @@ static void flip_bit(View number, int bit) {
     }
 }
 
-// By way of the host, in the word that holds the number.
+// Copies the word that holds the number to the host, flips the bit, and copies it back.
 static Flip flip(const Problem *problem, View number, int bit) {
     const int64_t offset = (int64_t)((uintptr_t)number.data % sizeof(float));
     const View word = {
         (char *)number.data - offset, 1, 1, 1, .format = number.format == FP64 ? FP64 : FP32,
         .place = number.place};
-    const View copy = {problem->storage->hand_over.data, 1, 1, 1, .format = word.format};
+    const View copy = {problem->storage->word.data, 1, 1, 1, .format = word.format};
     Sequence sequence = sequence_begin(problem->scheduler, QUEUE_PANEL, PHASE_SETUP);
-    scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
+    scheduler_drain(problem->scheduler);
     enqueue(&sequence, op_copy(copy, word));
-    scheduler_wait(problem->scheduler, sequence.reached);
+    sequence_finish(&sequence);
 
     number.data = (char *)copy.data + offset;
     Flip done = {.done = true, .place = number.place, .before = view_get(number, 0, 0)};
     flip_bit(number, bit);
     done.after = view_get(number, 0, 0);
     enqueue(&sequence, op_copy(word, copy));
-    scheduler_wait(problem->scheduler, sequence.reached);
+    sequence_finish(&sequence);
     return done;
 }
 
@@ -72,16 +72,15 @@ static int64_t pick(const Injection *injection, char dimension, int64_t count) {
                      (uint64_t)larger(count, 1));
 }
 
-// The panel is offered whole. The other sites come in pieces, of which one has the chosen column.
-static void consider(void *context, Site site, const Step *step, View data, Range columns) {
+// L comes whole. The other sites come in pieces, of which one has the chosen column.
+static void inject_if_due(void *context, Site site, const Step *step, View data, Range columns) {
     FaultInjector *self = context;
     for (int i = 0; i < self->count; i++) {
         const Injection *injection = &self->injections[i];
-        // A rank that went on to pivot_allreduce pivots would leave undone what the faulty one
-        // waits for.
+        // Every rank finishes the step first. One that went on to the next pivot search would leave
+        // undone the messages that the injecting rank waits for.
         if (site == SITE_TRAILING && injection->step == step->index)
-            scheduler_wait(self->problem->scheduler,
-                           scheduler_everything(self->problem->scheduler));
+            scheduler_drain(self->problem->scheduler);
         if (self->flips[i].done || view_is_empty(data) || injection->rank != self->rank ||
             injection->site != site || injection->step != step->index)
             continue;
@@ -99,5 +98,5 @@ static void consider(void *context, Site site, const Step *step, View data, Rang
 }
 
 FaultHook injector_hook(FaultInjector *injector) {
-    return injector->count > 0 ? (FaultHook){injector, consider} : (FaultHook){0};
+    return injector->count > 0 ? (FaultHook){injector, inject_if_due} : (FaultHook){0};
 }

@@ -1,4 +1,4 @@
-// What the files of the guard share.
+// What the checksums and the search for suspects share.
 #pragma once
 
 #include "abft.h"
@@ -7,7 +7,7 @@ struct Abft {
     const Problem *problem;
     const Grid *grid;
     AbftLog abft_log;
-    int64_t checked;     // the column at the last check
+    int64_t checked;     // the columns that were eliminated at the last check
     double largest_norm; // of a row of the whole matrix, in any check so far
 
     // By local rows, in the check under way.
@@ -23,12 +23,6 @@ static inline Range band_columns(const Layout *layout, int band) {
     const int64_t width = divide_up(divide_up(columns, layout->nb), ABFT_BANDS) * layout->nb;
     return range_overlap(range_from(band * width, width), (Range){0, columns});
 }
-
-// tolerance.c
-// For a band's sum in one row. `size` is that sum's magnitude.
-double sum_tolerance(const Abft *self, int64_t column, int band, double size);
-// For the witness column, whose largest entry is given.
-double witness_tolerance(const Abft *self, int64_t column, double largest);
 
 // suspects.c
 // Collective, after a check that failed.

@@ -1,10 +1,10 @@
-// From the rows whose checksums fail to the ranks that may have spoilt them. Errors stay within a
-// process column, so each column looks for its own. Within it they move with swapped rows, and
-// spread from a row that becomes a pivot to all that come after.
+// Finds the ranks and devices that may have caused the wrong checksums. An error stays within its
+// process column, so each column searches alone. There it moves with swapped rows, and once its row
+// becomes a pivot row it spreads to all the rows below.
 #include "state.h"
 
-// In tolerances. Rounding stays under the first. An error that spreads grows by less than the
-// second, so over that its first row still stands out.
+// Both are multiples of the tolerance. Rounding errors stay under the first. An error grows by less
+// than the second as it spreads, so if some row exceeds that, the first wrong row is noticeable.
 static const double NOTICEABLE = 0.5, UNMISTAKABLE = 1000;
 
 // Marks each process row that has held the row since the last check.
@@ -25,7 +25,7 @@ typedef struct {
     int64_t first;         // of those rows
 } Evidence;
 
-static Evidence survey_column(const Abft *self) {
+static Evidence gather_evidence(const Abft *self) {
     const Layout *layout = self->problem->layout;
     const Group ranks = self->grid->column;
     Evidence evidence = {.first = layout->n};
@@ -40,7 +40,8 @@ static Evidence survey_column(const Abft *self) {
                       (int64_t)group_reduce_one(ranks, REDUCE_MIN, (double)evidence.first)};
 }
 
-// With no finished row among them nothing has spread, and one fault is where all of them have been.
+// Whether this rank has held the row in which the fault began. If a wrong row is in U, the error
+// has spread from the first one. Otherwise the suspects are those that have held every wrong row.
 static bool held_the_origin(const Abft *self, int64_t column, Evidence evidence) {
     enum { MOST_TRACED = 64 };
     const Axis *rows = &self->problem->layout->rows;
@@ -66,22 +67,23 @@ static bool held_the_origin(const Abft *self, int64_t column, Evidence evidence)
     return mine;
 }
 
-// Those that store the failing bands, or have worked on them since the last check.
+// The devices that store the failing bands, or have worked on them since the last check.
 static unsigned devices_of(const Abft *self, const double *fails) {
     const Storage *storage = self->problem->storage;
     const Layout *layout = self->problem->layout;
     unsigned devices = 0;
     for (int band = 0; band <= ABFT_BANDS; band++) {
-        const Range columns = band < ABFT_BANDS ? band_columns(layout, band) : storage->guard;
+        const Range columns =
+            band < ABFT_BANDS ? band_columns(layout, band) : storage->abft.columns;
         for (int64_t j = columns.first; fails[band] > 0 && j < columns.end; j += layout->nb)
             devices |= 1U << storage_home(storage, j) |
                        (band < ABFT_BANDS ? self->abft_log.workers[j / layout->nb] : 0);
     }
-    return devices ? devices : 1U << storage_home(storage, storage->guard.first);
+    return devices ? devices : 1U << storage_home(storage, storage->abft.columns.first);
 }
 
 unsigned find_suspect_devices(const Abft *self, int64_t column) {
-    const Evidence evidence = survey_column(self);
+    const Evidence evidence = gather_evidence(self);
     if (evidence.worst <= 1)
         return 0;
     double fails[ABFT_BANDS + 1] = {0};

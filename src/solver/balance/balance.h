@@ -1,7 +1,9 @@
-// Measured rates in, shares out. Nothing here touches a device, a clock or another rank.
+// Divides a rank's work between CPU and GPU by their measured rates: the trailing update, and the
+// panel. Nothing here touches a device, a clock or another rank.
 #pragma once
 
 #include "hetlin/view.h"
+#include "solver/method.h"
 
 typedef struct {
     double multiply[PLACE_COUNT]; // flop/s; the GPU's is 0 on a rank without one
@@ -19,14 +21,14 @@ typedef struct {
     int64_t rows, columns, depth;
     Format precision;
     int64_t gpu_columns;      // how many of the columns the GPU stores
-    double cpu_other_seconds; // seconds that the CPU owes to the panel, swaps and solves meanwhile
+    double cpu_other_seconds; // that the CPU needs meanwhile for the panel, swaps and trsm
 } StepWork;
 
 typedef struct {
     Rates rates;
-    Rates doubted; // the last measurements, where they were too far off to be believed yet; or 0
+    Rates doubted; // a last measurement that was far off, and awaits a second one; or 0
     double planned_flops[PLACE_COUNT]; // in the last step
-    double late[PLACE_COUNT];          // seconds, which the next step makes up for
+    double late[PLACE_COUNT];          // seconds behind the plan, to be made up in the next step
     int steps_unmeasured;              // since the slower device last had a share
 } Balancer;
 
@@ -39,17 +41,19 @@ double host_part(const Rates *rates, int64_t nb, Format precision);
 // The most flop/s that a device can borrow over this link.
 double borrowing_rate(double link, int64_t nb, Format precision);
 
-// Where a panel is factored: leaves of this width go to the CPU. 0 keeps all of it on the GPU.
+// A way to factor a panel is a hand-over width: the CPU factors leaves of that many columns, and
+// the GPU does the trsm and gemm between them. NB is the CPU alone, and 0 the GPU alone.
 enum { PANEL_WITHOUT_CPU = 0, MAX_PANEL_WAYS = 8 };
 
 typedef struct {
     int64_t rows, width;
     Format precision;
-    Place home;
+    bool pivots;
+    Place home;          // which stores its columns
     double thread_share; // the share of the CPU's threads that would serve it
-    double time_to_hide; // seconds, under the update that runs meanwhile
-    double held_share; // of a panel without the CPU, for which the main thread cannot feed the CPU
-    bool gpu_alone;    // whether PANEL_WITHOUT_CPU is possible
+    double time_to_hide; // the seconds of it that the running update would overlap
+    double held_share;   // the share of a GPU-only panel's time for which it blocks the main thread
+    bool gpu_alone;      // whether PANEL_WITHOUT_CPU is possible
 } PanelWork;
 
 // How some panels' times have compared with their estimates.
@@ -57,7 +61,7 @@ typedef struct {
     double corrections[2]; // measured time over estimated: the latest, and the one before
     bool measured;
     int64_t age;      // panels since then
-    int64_t patience; // the age at which it is out of date
+    int64_t lifetime; // the age at which it is measured again
 } PanelHistory;
 
 typedef struct {
@@ -71,9 +75,10 @@ typedef struct {
     PanelHistory with_cpu; // of all the ways that use the CPU
 } PanelChooser;
 
-PanelChooser panel_chooser_create(int64_t nb, Format precision);
+PanelChooser panel_chooser_create(int64_t nb, Method method);
 // The hand-over width to use for this panel.
 int64_t panel_choose(const PanelChooser *chooser, const Rates *rates, const PanelWork *work);
+// The seconds that the panel would take in that way.
 double panel_predict(const PanelChooser *chooser, const Rates *rates, const PanelWork *work,
                      int64_t hand_over);
 void panel_observe(PanelChooser *chooser, const Rates *rates, const PanelWork *work,

@@ -1,5 +1,5 @@
-// Where each panel is factored. Every way has a rough estimate of its time, which measurements
-// correct as the run goes. The way that takes the least from the run wins.
+// Where each panel is factored. Each hand-over width has a rough estimate of its time, which
+// measurements correct as the run goes. The width that would lengthen the run least is chosen.
 #include "balance.h"
 
 #include <math.h>
@@ -15,19 +15,19 @@ static const double GPU_LEAF_COLUMN_LATENCY = 3e-6;
 static const double CUSOLVER_SHARE = 0.2;
 // The passes over memory of a CPU leaf cost as much as this many more columns would.
 static const double LEAF_OVERHEAD_COLUMNS = 32;
-// A panel counts as hidden for this share of its time to hide, since both times are estimates.
+// Only this share of time_to_hide is counted on, since it is an estimate.
 static const double HIDDEN_SHARE = 0.7;
 
 // The factor by which an estimate may be off without saying anything about the others.
 static const double USUAL_ERROR = 1.3;
 
-static const PanelHistory NO_HISTORY = {.corrections = {1, 1}, .patience = 8};
+static const PanelHistory NO_HISTORY = {.corrections = {1, 1}, .lifetime = 8};
 
-PanelChooser panel_chooser_create(int64_t nb, Format precision) {
+PanelChooser panel_chooser_create(int64_t nb, Method method) {
     const int64_t widths[] = {nb, PANEL_WITHOUT_CPU, 256, 128, 64, 32};
     PanelChooser chooser = {.with_cpu = NO_HISTORY};
     // With no pivots to find, the GPU has no use for the CPU's leaves.
-    for (int i = 0; i < (is_mixed(precision) ? 2 : COUNT_OF(widths)); i++)
+    for (int i = 0; i < (method.pivots ? COUNT_OF(widths) : 2); i++)
         if (i == 0 || widths[i] < nb)
             chooser.ways[chooser.count++] = (PanelWay){widths[i], NO_HISTORY};
     return chooser;
@@ -36,21 +36,21 @@ PanelChooser panel_chooser_create(int64_t nb, Format precision) {
 // In seconds: from start to end, and of the whole of each device.
 typedef struct {
     double latency, busy[PLACE_COUNT];
-} Estimate;
+} PanelEstimate;
 
-static Estimate estimate(const Rates *rates, const PanelWork *work, int64_t hand_over) {
+static PanelEstimate estimate(const Rates *rates, const PanelWork *work, int64_t hand_over) {
     const double rows = (double)work->rows, width = (double)work->width;
     const double gpu_seconds = rows * width * width / rates->multiply[GPU];
     const double on_gpu = gpu_seconds / GPU_NARROW_EFFICIENCY;
     const double per_row = width * (double)matrix_element_bytes(work->precision) / rates->link;
     const double upload = work->home == HOST ? rows * per_row : 0;
     // Without pivoting only the diagonal block has leaves, and the rest is one triangular solve.
-    const bool pivots = !is_mixed(work->precision);
+    const bool pivots = work->pivots;
     if (hand_over == PANEL_WITHOUT_CPU && !pivots)
-        return (Estimate){upload + width * GPU_LEAF_COLUMN_LATENCY + on_gpu, {[GPU] = on_gpu}};
+        return (PanelEstimate){upload + width * GPU_LEAF_COLUMN_LATENCY + on_gpu, {[GPU] = on_gpu}};
     if (hand_over == PANEL_WITHOUT_CPU) {
         const double seconds = width * GPU_COLUMN_LATENCY + gpu_seconds / GPU_PANEL_EFFICIENCY;
-        return (Estimate){
+        return (PanelEstimate){
             upload + seconds,
             {[HOST] = work->held_share * seconds, [GPU] = gpu_seconds + CUSOLVER_SHARE * seconds}};
     }
@@ -63,8 +63,8 @@ static Estimate estimate(const Rates *rates, const PanelWork *work, int64_t hand
     const double seconds = leaf == width ? on_cpu + 2 * (rows * per_row - upload)
                                          : on_cpu + upload + 2 * leaf_rows * per_row +
                                                width / leaf * HAND_OVER_LATENCY + on_gpu;
-    return (Estimate){seconds,
-                      {[HOST] = work->thread_share * seconds, [GPU] = leaf < width ? on_gpu : 0}};
+    return (PanelEstimate){
+        seconds, {[HOST] = work->thread_share * seconds, [GPU] = leaf < width ? on_gpu : 0}};
 }
 
 static int find_way(const PanelChooser *chooser, int64_t hand_over) {
@@ -86,19 +86,19 @@ static double correction_of(const PanelHistory *history) {
 }
 
 static bool is_current(const PanelHistory *history) {
-    return history->measured && history->age < history->patience;
+    return history->measured && history->age < history->lifetime;
 }
 
-// What had to be tried again waits twice as long for its next turn.
+// Each time that a way has to be tried again, its measurement lasts twice as long.
 static void add_measurement(PanelHistory *history, double correction) {
     if (history->measured && !is_current(history))
-        history->patience *= 2;
-    *history = (PanelHistory){{correction, history->corrections[0]}, true, 0, history->patience};
+        history->lifetime *= 2;
+    *history = (PanelHistory){{correction, history->corrections[0]}, true, 0, history->lifetime};
 }
 
-// A way with no current measurement gets the benefit of the doubt, so that it is tried. But a CPU
-// that is far slower than estimated in one way is so in all. Only the way with the narrowest
-// leaves, which risks the least, tries it again.
+// A way with no current measurement is assumed to be a little faster than estimated, so that it is
+// tried. But a CPU that is far slower than estimated in one way is assumed to be so in all. Only
+// the way with the narrowest leaves, which risks the least, tries such a CPU again.
 static double expected_correction(const PanelChooser *chooser, const PanelWay *way) {
     const double doubt = 1.1, own = correction_of(&way->history);
     const double expected = is_current(&way->history) ? own : fmin(own, 1) / doubt;
@@ -130,10 +130,11 @@ void panel_observe(PanelChooser *chooser, const Rates *rates, const PanelWork *w
         chooser->with_cpu.age++;
 }
 
-// The seconds that a panel adds to the run: what the update cannot hide, and what it takes from it.
+// The seconds that a panel adds to the run: the part that the update does not overlap, plus the
+// devices' time that it takes from the update.
 static double loss(const Rates *rates, const PanelWork *work, int64_t hand_over,
                    double correction) {
-    const Estimate guess = estimate(rates, work, hand_over);
+    const PanelEstimate guess = estimate(rates, work, hand_over);
     const double exposed = fmax(correction * guess.latency - HIDDEN_SHARE * work->time_to_hide, 0);
     const double flops =
         guess.busy[HOST] * rates->multiply[HOST] * correction +

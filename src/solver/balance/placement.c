@@ -1,4 +1,4 @@
-// Choosing the grid and the seats.
+// Chooses the grid, and each rank's position in it.
 #include "placement.h"
 
 #include <math.h>
@@ -23,7 +23,7 @@ void placement_destroy(Placement *placement) {
 }
 
 // Fills the grid with the ranks in this order, or in their own.
-static Placement seat_in_order(const int *order, int p, int q, bool column_major) {
+static Placement place_in_order(const int *order, int p, int q, bool column_major) {
     Placement placement = placement_create(p, q);
     for (int i = 0; i < p * q; i++) {
         const GridPosition at = grid_position(i, p, q, column_major);
@@ -33,7 +33,7 @@ static Placement seat_in_order(const int *order, int p, int q, bool column_major
 }
 
 Placement placement_plain(int p, int q, bool column_major) {
-    Placement placement = seat_in_order(NULL, p, q, column_major);
+    Placement placement = place_in_order(NULL, p, q, column_major);
     for (int i = 0; i < p + q; i++)
         placement.weights[i] = 1.0 / (i < p ? p : q);
     return placement;
@@ -41,62 +41,62 @@ Placement placement_plain(int p, int q, bool column_major) {
 
 bool placement_find(const Placement *placement, int rank, GridPosition *position) {
     const int p = placement->p, q = placement->q;
-    int seat = 0;
-    while (seat < p * q && placement->rank_at[seat] != rank)
-        seat++;
-    *position = grid_position(seat, p, q, false);
+    int index = 0;
+    while (index < p * q && placement->rank_at[index] != rank)
+        index++;
+    *position = grid_position(index, p, q, false);
     if (placement->weighted) {
         position->row_weights = placement->weights;
         position->column_weights = placement->weights + p;
     }
-    return seat < p * q;
+    return index < p * q;
 }
 
 typedef struct {
     const PlacementTask *task;
     int ranks;
-    Standing *standings;  // with the noise taken out
-    int *order;           // fastest first; ranks of one speed by host
-    bool interchangeable; // no order of the ranks is better than HPL's
+    RankCapacity *capacities; // with the noise taken out
+    int *order;               // fastest first; ranks of one speed by host
+    bool interchangeable;     // no order of the ranks is better than HPL's
     Placement best;
     double best_seconds;
-} Search;
+} PlacementSearch;
 
 static int faster_first(const void *a, const void *b, void *context) {
-    const Standing *standings = context;
+    const RankCapacity *capacities = context;
     const int first = *(const int *)a, second = *(const int *)b;
-    if (standings[first].rate != standings[second].rate)
-        return standings[first].rate > standings[second].rate ? -1 : 1;
-    if (standings[first].host != standings[second].host)
-        return standings[first].host - standings[second].host;
+    if (capacities[first].rate != capacities[second].rate)
+        return capacities[first].rate > capacities[second].rate ? -1 : 1;
+    if (capacities[first].host != capacities[second].host)
+        return capacities[first].host - capacities[second].host;
     return first - second;
 }
 
-static double rate_at(const Search *self, int place) {
-    return self->standings[self->order[place]].rate;
+static double rate_at(const PlacementSearch *self, int place) {
+    return self->capacities[self->order[place]].rate;
 }
 
-// Ranks within the noise of the median of their run, counted from the fastest, all get that median.
-static void sort_into_classes(Search *self) {
+// From the fastest rank down, ranks within the noise of their class's median all get that median.
+static void sort_into_classes(PlacementSearch *self) {
     const double least = 1 - self->task->noise;
-    qsort_r(self->order, self->ranks, sizeof(int), faster_first, self->standings);
+    qsort_r(self->order, self->ranks, sizeof(int), faster_first, self->capacities);
     for (int first = 0, end; first < self->ranks; first = end) {
         for (end = first + 1; end < self->ranks; end++)
             if (rate_at(self, end) < least * rate_at(self, (first + end - 1) / 2))
                 break;
         const double median = rate_at(self, (first + end - 1) / 2);
         for (int place = first; place < end; place++)
-            self->standings[self->order[place]].rate = median;
+            self->capacities[self->order[place]].rate = median;
     }
-    qsort_r(self->order, self->ranks, sizeof(int), faster_first, self->standings);
+    qsort_r(self->order, self->ranks, sizeof(int), faster_first, self->capacities);
 }
 
-// Of one speed, and all on one host or each on its own.
-static bool are_interchangeable(const Search *self) {
+// True if the ranks have one speed, and are all on one host or each on its own.
+static bool are_interchangeable(const PlacementSearch *self) {
     int hosts = 1;
     for (int place = 1; place < self->ranks; place++)
-        hosts += self->standings[self->order[place]].host !=
-                 self->standings[self->order[place - 1]].host;
+        hosts += self->capacities[self->order[place]].host !=
+                 self->capacities[self->order[place - 1]].host;
     return rate_at(self, 0) == rate_at(self, self->ranks - 1) &&
            (hosts == 1 || hosts == self->ranks);
 }
@@ -108,23 +108,24 @@ static double heaviest(const double *weights, int count) {
     return most;
 }
 
-static bool leaves_a_host(const Search *self, const Placement *placement, bool down_columns) {
+static bool leaves_a_host(const PlacementSearch *self, const Placement *placement,
+                          bool down_columns) {
     const int step = down_columns ? placement->q : 1;
-    for (int seat = step; seat < placement->p * placement->q; seat++)
-        if ((down_columns || seat % placement->q > 0) &&
-            self->standings[placement->rank_at[seat]].host !=
-                self->standings[placement->rank_at[seat - step]].host)
+    for (int index = step; index < placement->p * placement->q; index++)
+        if ((down_columns || index % placement->q > 0) &&
+            self->capacities[placement->rank_at[index]].host !=
+                self->capacities[placement->rank_at[index - step]].host)
             return true;
     return false;
 }
 
-static double predicted_seconds(const Search *self, const Placement *placement) {
+static double predicted_seconds(const PlacementSearch *self, const Placement *placement) {
     const int p = placement->p, q = placement->q;
     const double n = (double)self->task->n, triangle_bytes = 4 * n * n;
     // Each further owner costs about half a block of imbalance and of exposed panel. That is also
-    // what a rank must bring to be worth its seat.
+    // what a rank must bring to be worth a position.
     const double graininess = 0.5 * (p + q - 2) * (double)self->task->nb / n;
-    double seconds = 2.0 / 3.0 * n * n * n / placement->pace * (1 + graininess);
+    double seconds = 2.0 / 3.0 * n * n * n / placement->rate * (1 + graininess);
     if (q > 1) // L, along each process row
         seconds += triangle_bytes * heaviest(placement->weights, p) /
                    (leaves_a_host(self, placement, false) ? NETWORK_BYTES_PER_SECOND
@@ -138,11 +139,11 @@ static double predicted_seconds(const Search *self, const Placement *placement) 
     return seconds;
 }
 
-static void consider(Search *self, const int *order, int p, int q, bool column_major) {
-    Placement placement = seat_in_order(order, p, q, column_major);
-    weigh(&placement, self->standings);
-    // In a given grid, ranks move only to be balanced.
-    const double seconds = self->task->p ? 1 / placement.pace : predicted_seconds(self, &placement);
+static void consider(PlacementSearch *self, const int *order, int p, int q, bool column_major) {
+    Placement placement = place_in_order(order, p, q, column_major);
+    choose_weights(&placement, self->capacities);
+    // In a given grid, only a better balance is a reason to move ranks.
+    const double seconds = self->task->p ? 1 / placement.rate : predicted_seconds(self, &placement);
     if (!self->best.rank_at || seconds * CLEAR_GAIN < self->best_seconds) {
         placement_destroy(&self->best);
         self->best = placement;
@@ -153,7 +154,7 @@ static void consider(Search *self, const int *order, int p, int q, bool column_m
 }
 
 // Pivoting ties a process column together, so ranks of like speed share one if they can.
-static void consider_grid(Search *self, int p, int q) {
+static void consider_grid(PlacementSearch *self, int p, int q) {
     const bool by_columns = !self->interchangeable || self->task->column_major;
     consider(self, self->order, p, q, by_columns);
     if (p > 1 && q > 1)
@@ -161,14 +162,14 @@ static void consider_grid(Search *self, int p, int q) {
 }
 
 // Grids of the fastest `count` ranks, or of as many as make a rectangle.
-static void consider_grids_of(Search *self, int count) {
+static void consider_grids_of(PlacementSearch *self, int count) {
     const double side = sqrt(count);
     for (int p = (int)larger((int64_t)(side / 4), 1); p <= count && p <= 1.5 * side; p++)
         consider_grid(self, p, count / p);
 }
 
-// From all ranks that can work, down by one class at a time while those left out bring little.
-static void search_grids(Search *self) {
+// Tries all ranks, then leaves out the slowest classes in turn, up to an eighth of the total rate.
+static void search_grids(PlacementSearch *self) {
     double total = 0, left_out = 0;
     for (int place = 0; place < self->ranks; place++)
         total += rate_at(self, place);
@@ -181,11 +182,11 @@ static void search_grids(Search *self) {
 }
 
 Placement placement_choose(const PlacementTask *task) {
-    Search self = {.task = task, .ranks = task->p ? task->p * task->q : task->ranks};
-    self.standings = new_array(self.ranks, sizeof(Standing));
+    PlacementSearch self = {.task = task, .ranks = task->p ? task->p * task->q : task->ranks};
+    self.capacities = new_array(self.ranks, sizeof(RankCapacity));
     self.order = new_array(self.ranks, sizeof(int));
     for (int rank = 0; rank < self.ranks; rank++) {
-        self.standings[rank] = task->standings[rank];
+        self.capacities[rank] = task->capacities[rank];
         self.order[rank] = rank;
     }
     sort_into_classes(&self);
@@ -196,7 +197,7 @@ Placement placement_choose(const PlacementTask *task) {
     } else {
         search_grids(&self);
     }
-    free(self.standings);
+    free(self.capacities);
     free(self.order);
     return self.best;
 }

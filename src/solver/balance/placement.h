@@ -1,5 +1,5 @@
-// Which rank sits where in the grid, and how much of the matrix each process row and column gets.
-// A rank's share is its row's weight times its column's. Pure functions, like all of this folder.
+// Which rank has which position in the grid, and how much of the matrix each process row and column
+// gets. A rank's share is its row's weight times its column's. These are pure functions.
 #pragma once
 
 #include "solver/layout.h"
@@ -8,10 +8,10 @@ typedef struct {
     double rate; // positive
     double room; // the largest share of the matrix that its memory holds
     int host;    // the same for ranks of one node
-} Standing;
+} RankCapacity;
 
 typedef struct {
-    const Standing *standings;
+    const RankCapacity *capacities;
     int ranks;
     int64_t n, nb;
     int p, q;          // 0 to have the grid chosen, from all ranks; else the first p·q are used
@@ -25,13 +25,16 @@ typedef struct {
     double *weights; // p for the rows, then q for the columns, each set summing to 1
     bool weighted;   // false if the weights are all equal
     bool overfull;   // no weights were found that keep every rank within its room
-    double pace;     // the rate at which the grid updates: the least rate / share of any rank
+    double rate;     // of the whole grid: the least rate / share of any rank
 } Placement;
 
 // Equal weights, in HPL's order.
 Placement placement_plain(int p, int q, bool column_major);
 Placement placement_choose(const PlacementTask *task);
 void placement_destroy(Placement *placement);
-// False if the rank sits out. The position points into the placement.
+// False if the rank has no position. The position points into the placement.
 bool placement_find(const Placement *placement, int rank, GridPosition *position);
-void weigh(Placement *placement, const Standing *standings);
+// For a placement whose ranks are given: sets the weights, rate and flags, so that the slowest rank
+// finishes as early as can be found and no share exceeds its room. If the rooms cannot hold the
+// matrix, the weights overfill them evenly, and the rate is far below that of any that fits.
+void choose_weights(Placement *placement, const RankCapacity *capacities);

@@ -7,7 +7,7 @@ enum { STEPS_BETWEEN_PROBES = 8 };
 // A change of more than this is no noise. Once it may be a stall; twice in a row it is believed.
 static const double SUDDEN_CHANGE = 0.15;
 static const double SMOOTHING = 0.4;
-// How early a far slower device is aimed. Its lateness stalls the other; its earliness is cheap.
+// A far slower device is planned to finish this much early: if it is late, it stalls the other.
 static const double CAUTION = 0.1;
 
 // A smaller share does not pay for sending that device the whole panel.
@@ -66,8 +66,8 @@ void balancer_observe(Balancer *balancer, const Observation *observation) {
                                 &balancer->doubted.link);
 }
 
-// A far slower device's fall is heeded before it is believed, since that costs little if it is
-// wrong, and ignoring it costs much if it is right.
+// One low measurement of a far slower device is enough to plan with. That costs little if it was
+// an outlier, and ignoring it costs much if it was not.
 static Rates rates_to_plan_with(const Balancer *balancer) {
     Rates rates = balancer->rates;
     for (Place place = 0; place < PLACE_COUNT; place++)
@@ -124,18 +124,19 @@ int64_t balancer_split(Balancer *balancer, const StepWork *work) {
     const int64_t best = fastest_split(balancer, work);
     int64_t slower_columns = gpu_is_slower ? best : work->columns - best;
 
-    // A sliver runs far below the device's rate, and costs a round trip all the same.
-    const int64_t sliver = smaller(32, divide_up(work->depth, 8));
-    if (slower_columns < sliver || (double)slower_columns < LEAST_SHARE * (double)work->columns)
+    // A few columns run far below the device's rate, and cost a round trip all the same.
+    const int64_t least_width = smaller(32, divide_up(work->depth, 8));
+    if (slower_columns < least_width ||
+        (double)slower_columns < LEAST_SHARE * (double)work->columns)
         slower_columns = 0;
-    // A device with no share is never measured again, unless something probes it.
+    // A device with no share would never be measured again, so now and then it gets a small one.
     balancer->steps_unmeasured = slower_columns > 0 ? 0 : balancer->steps_unmeasured + 1;
     const bool in_doubt = balancer->doubted.multiply[slower_place(rates)] > 0;
     if (balancer->steps_unmeasured >= (in_doubt ? 1 : STEPS_BETWEEN_PROBES) &&
-        work->columns >= 256 * sliver &&
+        work->columns >= 256 * least_width &&
         work->cpu_other_seconds < finish_time(balancer, work, best) / 2) {
         balancer->steps_unmeasured = 0;
-        slower_columns = 2 * sliver;
+        slower_columns = 2 * least_width;
     }
     const int64_t gpu_columns = gpu_is_slower ? slower_columns : work->columns - slower_columns;
     balancer->planned_flops[GPU] = (double)gpu_columns * flops_per_column(work);
@@ -149,7 +150,7 @@ double borrowing_rate(double link, int64_t nb, Format precision) {
     return 2 * (double)nb * link / (double)matrix_element_bytes(precision);
 }
 
-// What the GPU stores, the CPU has to borrow back.
+// The CPU must borrow whatever the GPU stores of its share, and the link may be too slow for that.
 double host_part(const Rates *rates, int64_t nb, Format precision) {
     const double cpu = rates->multiply[HOST], gpu = rates->multiply[GPU];
     if (gpu < cpu)

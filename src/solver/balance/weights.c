@@ -10,19 +10,19 @@ static const double ALL = 1 - 1e-9;
 
 typedef struct {
     const Placement *placement;
-    const Standing *standings;
+    const RankCapacity *capacities;
     double time;
     double *trial; // p + q weights
-} Weighing;
+} WeightSearch;
 
-static const Standing *seated(const Weighing *self, int row, int column) {
-    return &self->standings[self->placement->rank_at[row * self->placement->q + column]];
+static const RankCapacity *capacity_at(const WeightSearch *self, int row, int column) {
+    return &self->capacities[self->placement->rank_at[row * self->placement->q + column]];
 }
 
-static double limit(const Weighing *self, int row, int column) {
-    const Standing *standing = seated(self, row, column);
-    const double reach = standing->rate * self->time;
-    return reach < standing->room ? reach : standing->room;
+static double limit(const WeightSearch *self, int row, int column) {
+    const RankCapacity *capacity = capacity_at(self, row, column);
+    const double reach = capacity->rate * self->time;
+    return reach < capacity->room ? reach : capacity->room;
 }
 
 static double sum_of(const double *values, int count) {
@@ -33,7 +33,7 @@ static double sum_of(const double *values, int count) {
 }
 
 // The largest weights for the columns that those of the rows allow, or the other way round.
-static void raise_weights(const Weighing *self, bool of_columns) {
+static void raise_weights(const WeightSearch *self, bool of_columns) {
     const int p = self->placement->p, q = self->placement->q;
     double *rows = self->trial, *columns = self->trial + p;
     double *raised = of_columns ? columns : rows;
@@ -48,9 +48,10 @@ static void raise_weights(const Weighing *self, bool of_columns) {
         }
 }
 
-// Raising both sets in turn ends in a local best, so it starts from several shapes of the rows:
+// Returns the share of the matrix that the best weights cover. Raising both sets in turn ends in a
+// local optimum, so it starts from several row weights:
 // even, and like the limits of the first, the middle and the last column.
-static double cover(const Weighing *self, double *weights) {
+static double cover(const WeightSearch *self, double *weights) {
     const int p = self->placement->p, q = self->placement->q;
     const int models[] = {-1, 0, q / 2, q - 1};
     double best = -1;
@@ -79,8 +80,8 @@ static bool normalise(double *weights, int count) {
     return differ;
 }
 
-// Lengthens the time until the cramped ranks' shares are made up by the others.
-static double make_room(Weighing *self, double *weights) {
+// Lengthens the time until the other ranks make up for those that lack memory.
+static double make_room(WeightSearch *self, double *weights) {
     enum { DOUBLINGS = 20, HALVINGS = 10 };
     double too_short = self->time;
     double covered = 0;
@@ -98,11 +99,11 @@ static double make_room(Weighing *self, double *weights) {
     return cover(self, weights);
 }
 
-void weigh(Placement *placement, const Standing *standings) {
+void choose_weights(Placement *placement, const RankCapacity *capacities) {
     const int p = placement->p, q = placement->q;
     double *weights = placement->weights;
     // In so short a time no room is a limit, and what is covered grows in proportion.
-    Weighing self = {placement, standings, 1e-30, new_array(p + q, sizeof(double))};
+    WeightSearch self = {placement, capacities, 1e-30, new_array(p + q, sizeof(double))};
     double covered = cover(&self, weights);
     if (covered > 0) {
         self.time /= covered;
@@ -111,7 +112,7 @@ void weigh(Placement *placement, const Standing *standings) {
     if (covered < ALL)
         covered = make_room(&self, weights);
     placement->overfull = covered < ALL;
-    placement->pace = fmin(covered, 1) / self.time;
+    placement->rate = fmin(covered, 1) / self.time;
     placement->weighted = normalise(weights, p);
     placement->weighted |= normalise(weights + p, q);
     free(self.trial);

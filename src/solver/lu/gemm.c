@@ -1,5 +1,5 @@
-// Shapes for the GPU's multiplies. cuBLAS has slower kernels for a multiply in which any one size,
-// stride or offset is not aligned.
+// Cuts a gemm into the shapes that suit its device. cuBLAS has slower kernels for a gemm in which
+// any size, stride or offset is not aligned, and a borrowed target moves in tiles.
 #include "solver.h"
 
 #include <math.h>
@@ -13,7 +13,7 @@ void enqueue_gemm(Sequence *sequence, Operation multiply) {
         enqueue(sequence, multiply);
         return;
     }
-    // b is such an edge.
+    // The odd columns, such as b, then the odd rows, then the rest.
     enqueue(sequence, gemm_block(multiply, whole_rows, (Range){whole_columns.end, columns}));
     enqueue(sequence, gemm_block(multiply, (Range){whole_rows.end, rows}, (Range){0, columns}));
     enqueue(sequence, bulk);
@@ -23,9 +23,6 @@ int64_t column_unit(const Solver *solver) {
     const int64_t unit = gpu_line_elements(solver->storage->precision);
     return solver->layout->nb % unit == 0 && solver->layout->nb >= 64 ? unit : 1;
 }
-
-// A multiply on the device that does not store its target: tiles stream in, are multiplied and
-// stream back, all three at once.
 
 // Square tiles are best for the multiply. Even a small target is cut, to keep the pipeline full.
 // Cuts lie at multiples of `unit`, where there is room for that.
@@ -43,10 +40,11 @@ static void choose_tile(View target, int64_t capacity, int64_t unit, int64_t *ro
         *rows = tallest >= unit ? tallest / unit * unit : tallest;
 }
 
+// One tile arrives while another is multiplied and a third returns.
 void gemm_borrowed(Solver *solver, Sequence *sequence, const Operation *multiply) {
     const View target = multiply->target;
     const Place borrower = multiply->left.place;
-    const Mirror *stages = solver->storage->stages;
+    const Mirror *stages = solver->storage->update.stages;
     int64_t tile_rows, tile_columns;
     choose_tile(target, stages[0].at[borrower].columns, column_unit(solver), &tile_rows,
                 &tile_columns);
@@ -71,6 +69,6 @@ void gemm_borrowed(Solver *solver, Sequence *sequence, const Operation *multiply
             enqueue_gemm(&tile, update);
             tile = sequence_fork(&tile, QUEUE_RETURN, PHASE_BORROW);
             enqueue(&tile, op_copy(at_home, staged));
-            solver->stage_free[borrower][slot] = sequence->reached = tile.reached;
+            solver->stage_free[borrower][slot] = sequence->done = tile.done;
         }
 }

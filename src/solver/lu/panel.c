@@ -1,5 +1,4 @@
-// A panel's life up to its broadcast: out of the matrix, onto the device that is fastest for it,
-// and factored.
+// Copies a panel out of the matrix, chooses the device that factors it, and stores it again.
 #include "solver.h"
 
 // cuSOLVER cannot search for pivots among other ranks' rows.
@@ -8,7 +7,7 @@ static bool gpu_can_factor(const Solver *solver, int64_t rows, int64_t width) {
     if (!gpu || reduces_pivots(solver))
         return false;
     return !is_pivoting(solver) || gpu->getrf_workspace_bytes(gpu, rows, width) <=
-                                       view_bytes(solver->storage->workspace.at[GPU]);
+                                       view_bytes(solver->storage->getrf.workspace.at[GPU]);
 }
 
 PanelWork panel_work(const Solver *solver, const Step *step) {
@@ -23,6 +22,7 @@ PanelWork panel_work(const Solver *solver, const Step *step) {
         .rows = rows,
         .width = step->width,
         .precision = solver->storage->precision,
+        .pivots = is_pivoting(solver),
         .home = storage_home(solver->storage, step->panel.first),
         .thread_share = panel_thread_share(rates, step->width, columns),
         .time_to_hide = step->index == 0 ? 0 : share * update,
@@ -32,10 +32,10 @@ PanelWork panel_work(const Solver *solver, const Step *step) {
 }
 
 int64_t preferred_hand_over(const Solver *solver, const PanelWork *work) {
-    // Where cuSOLVER cannot serve, the GPU does all but leaves of this width.
+    // Where cuSOLVER cannot be used, --panel gpu gives the CPU only leaves of this width.
     enum { NARROW_LEAF = 32 };
     if (!solver->devices.gpu && !reduces_pivots(solver))
-        return solver->layout->nb; // it has no process column to keep in step with
+        return solver->layout->nb; // no other rank's choice concerns it
     switch (solver->strategy.panel) {
     case AUTOMATIC:
         return solver->devices.gpu ? panel_choose(&solver->chooser, &solver->balancer.rates, work)
@@ -49,19 +49,19 @@ int64_t preferred_hand_over(const Solver *solver, const PanelWork *work) {
     }
 }
 
-// Ranks that factor together must hand over alike, so the diagonal block's owner decides.
+// Ranks that factor together must use one hand-over width, so the diagonal block's owner decides.
 static int64_t agree_on_hand_over(Solver *solver, const Step *step, const PanelWork *work) {
-    int64_t *choice = solver->storage->hand_over.data;
+    int64_t *choice = solver->storage->word.data;
     *choice = preferred_hand_over(solver, work);
     if (solver->strategy.panel == AUTOMATIC && reduces_pivots(solver)) {
         Sequence sequence = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_PANEL);
-        enqueue(&sequence, op_message(OP_BROADCAST, solver->storage->hand_over, step->owner_row));
-        scheduler_wait(solver->scheduler, sequence.reached);
+        enqueue(&sequence, op_message(OP_BROADCAST, solver->storage->word, step->owner_row));
+        sequence_finish(&sequence);
     }
     return *choice;
 }
 
-// The last rows of the panel's buffer, which these rows of the matrix fill.
+// The part of the panel's buffer that holds these rows of the matrix, which are its last.
 static View rows_in(const Panel *panel, Place place, Range rows) {
     const View buffer = panel->data.at[place];
     return view_rows(buffer, (Range){buffer.rows - range_size(rows), buffer.rows});
@@ -69,7 +69,7 @@ static View rows_in(const Panel *panel, Place place, Range rows) {
 
 // Copies the panel's columns out of the matrix. Every rank of the process column gets the diagonal
 // block and works on its own copy, so a pivot takes one message and a displaced row none.
-static void take_out(Solver *solver, const Panel *panel, Sequence *sequence, Place home) {
+static void load_panel(Solver *solver, const Panel *panel, Sequence *sequence, Place home) {
     const Step *step = &panel->step;
     const View buffer = panel->data.at[home];
     const Range rows = {step->top.first, step->below.end};
@@ -78,15 +78,15 @@ static void take_out(Solver *solver, const Panel *panel, Sequence *sequence, Pla
     if (solver->layout->rows.owners == 1)
         return;
     const View top = view_rows(buffer, range_from(0, step->width));
-    const View corner = view_packed(solver->storage->corner, step->width, step->width);
+    const View message =
+        view_packed(solver->storage->getrf.diagonal_block, step->width, step->width);
     if (owns_top_rows(solver, step))
-        enqueue(sequence, op_copy(corner, top));
-    enqueue(sequence, op_message(OP_BROADCAST, corner, step->owner_row));
+        enqueue(sequence, op_copy(message, top));
+    enqueue(sequence, op_message(OP_BROADCAST, message, step->owner_row));
     if (!owns_top_rows(solver, step))
-        enqueue(sequence, op_copy(top, corner));
+        enqueue(sequence, op_copy(top, message));
 }
 
-// U11 stays in the matrix, for the back-solve. So does L, where refinement needs it.
 void store_panel(Solver *solver, Panel *panel) {
     const Step *step = &panel->step;
     if (range_size(step->panel) == 0)
@@ -96,7 +96,7 @@ void store_panel(Solver *solver, Panel *panel) {
     sequence_wait_for(&sequence, panel_in(solver, panel, home));
     enqueue(&sequence, op_copy(storage_block(solver->storage, home, step->top, step->panel),
                                view_rows(panel->data.at[home], range_from(0, step->width))));
-    if (!is_pivoting(solver))
+    if (solver->storage->method.keeps_l)
         enqueue(&sequence, op_copy(storage_block(solver->storage, home, step->below, step->panel),
                                    rows_in(panel, home, step->below)));
 }
@@ -116,7 +116,7 @@ static void factor_panel(Solver *solver, Panel *panel) {
     Sequence sequence = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_PANEL);
     after_update(&sequence, panel_of(solver, step->index - 1), step->panel);
     sequence_wait_for(&sequence, panel->released);
-    scheduler_wait(solver->scheduler, sequence.reached);
+    sequence_finish(&sequence);
 
     const PanelWork work = panel_work(solver, step);
     const int64_t hand_over = agree_on_hand_over(solver, step, &work);
@@ -124,10 +124,10 @@ static void factor_panel(Solver *solver, Panel *panel) {
     const double began = cpu->now(cpu), held_before = scheduler_held_seconds(solver->scheduler);
     if (hand_over != PANEL_WITHOUT_CPU)
         cpu->assign_panel_threads(cpu, work.thread_share);
-    take_out(solver, panel, &sequence, work.home);
+    load_panel(solver, panel, &sequence, work.home);
     enqueue(&sequence, op_transfer(panel->data, work.home, place));
-    factor_in_place(solver, panel, &sequence, place, hand_over);
-    scheduler_wait(solver->scheduler, sequence.reached);
+    getrf_in_place(solver, panel, &sequence, place, hand_over);
+    sequence_finish(&sequence);
     cpu->assign_panel_threads(cpu, 0);
     if (solver->devices.gpu && !solver->strategy.keeps_rates) {
         const double seconds = cpu->now(cpu) - began;
@@ -138,23 +138,22 @@ static void factor_panel(Solver *solver, Panel *panel) {
     }
 
     count_panel(&solver->panel_counts, place, hand_over);
-    panel->present[place] = true;
+    panel->copy[place].queued = true;
     panel->factored_on = 1U << place | (hand_over == PANEL_WITHOUT_CPU ? 0 : 1U << HOST);
     send_panel(solver, panel);
 }
 
 Panel *getrf_panel(Solver *solver, const Step *step) {
-    const int64_t index = step->index;
     const int64_t rows = step->width + range_size(step->below);
-    const Mirror buffer = solver->storage->panels[index % PANEL_SLOTS];
-    Panel *panel = panel_of(solver, index);
+    const PanelSlot *slot = slot_of(solver, step);
+    Panel *panel = panel_of(solver, step->index);
     *panel = (Panel){
         .step = *step,
-        .data = {{view_padded(buffer.at[HOST], rows, step->width),
-                  view_padded(buffer.at[GPU], rows, step->width)}},
-        .pivots = mirror_packed(solver->storage->pivots[index % PANEL_SLOTS], 1, step->width),
+        .data = {{view_padded(slot->panel.at[HOST], rows, step->width),
+                  view_padded(slot->panel.at[GPU], rows, step->width)}},
+        .pivots = mirror_packed(slot->pivots, 1, step->width),
         .label = ++solver->devices.cpu->last_label,
-        .plan = panel->plan,
+        .update.swaps = panel->update.swaps,
         .released = panel->released,
     };
     if (range_size(step->panel) > 0)

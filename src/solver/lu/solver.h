@@ -1,93 +1,111 @@
-// What the parts of the solver share.
+// What the parts of the LU share. With the step's columns first, P [A11 A12; A21 A22] is
+// [L11 0; L21 I] [U11 U12; 0 A22 - L21 U12].
 #pragma once
 
 #include "lu.h"
 
-// Where rows go when a run of pivots is applied: each row of the top block gets a pivot row, and
-// each top row that this displaces goes where a pivot row was. The lists hold local rows.
+// The net effect of a run of row swaps, as lists of local rows that can all move at once. Each row
+// of the diagonal block receives a pivot row, and each row that this displaces goes where a pivot
+// row was.
 typedef struct {
-    // Pivot rows are gathered in one group per process row, and then put in order.
+    // The pivot rows are gathered in one group for each process row, and then put in order.
     Mirror pivot_rows; // the ones that this rank holds
-    Mirror order;      // where each top row's pivot row lies among the gathered
+    Mirror order; // for each row of the diagonal block, its pivot row's place among the gathered
     RowGroups gathered;
     // Displaced rows that stay on this rank.
     Mirror kept_from, kept_to;
-    // Those that leave the top block's owner, in one group per process row.
+    // Displaced rows that leave the diagonal block's owner, in one group for each process row.
     Mirror sent_from, received_to;
     RowGroups displaced;
     int64_t displaced_count;
 } SwapPlan;
 
-// A run of columns, and when its update is done.
+// Work that is queued when it is first needed, and at most once.
+typedef struct {
+    bool queued;
+    Event done;
+} OnDemand;
+
+// A run of columns, and the event that its update is done.
 typedef struct {
     Range columns;
     Event done;
 } Piece;
 
-// Up to five runs of columns, each in two places, each with a part that is lent.
+// Up to five runs of columns, each in two places, each with a part that is borrowed.
 enum { MAX_PIECES = 20 };
 
-// The panel of one step: the diagonal block, which every rank has whole, over this rank's rows of
-// L. Both are stored by columns.
+// The trailing update of one step.
+typedef struct {
+    SwapPlan swaps;
+    Event swaps_uploaded;
+    // From this local column on, what a place stores is multiplied by the other device.
+    int64_t borrowed_from[PLACE_COUNT];
+    bool gpu_takes_next_panel; // it borrows the next panel's columns too
+    int piece_count;
+    Piece pieces[MAX_PIECES];
+} Update;
+
+// The panel of one step, stored by columns: the diagonal block, which every rank has whole, and
+// under it this rank's rows of L21.
 typedef struct {
     Step step;
     Mirror data, pivots;
-    uint64_t label;            // of its rows of L
-    bool present[PLACE_COUNT]; // whether it is there, or on its way
-    Event arrived[PLACE_COUNT];
-    Event pivots_on_host;     // without pivoting they mean nothing, but still pace the steps
-    bool narrow[PLACE_COUNT]; // whether its rows of L have been rounded there, or will be
-    Event narrowed[PLACE_COUNT];
-    bool inverting; // whether L11's diagonal blocks have been inverted on the GPU, or will be
-    Event inverted;
-
-    SwapPlan plan;
-    Event plan_arrived;
-    int64_t lent_from[PLACE_COUNT]; // from this column on, the other device multiplies
-    bool gpu_takes_next_panel;
+    uint64_t label;       // of L21, as in Operation.left_label
     unsigned factored_on; // a bit for each Place
-
-    int piece_count;
-    Piece pieces[MAX_PIECES];
-    Event released; // nothing uses these buffers any more
+    // Without pivoting the pivots mean nothing, but waiting for them still keeps ranks in step.
+    Event pivots_on_host;
+    OnDemand copy[PLACE_COUNT], narrow_l21[PLACE_COUNT], l11_inverses;
+    Update update;
+    Event released; // the step before last has finished with this slot's buffers
 } Panel;
 
 typedef struct {
+    const Problem *problem;
+    // These are the problem's.
     Scheduler *scheduler;
     Devices devices;
     const Layout *layout;
     const Storage *storage;
-    Strategy strategy;
-    SafePoint safe_point;
-    AbftLog *abft_log;
-    FaultHook fault_hook;
 
     Panel panels[PANEL_SLOTS];
-    SwapPlan leaf_plan;
+    SwapPlan leaf_swaps;
     int64_t *sources, *targets; // scratch for planning swaps
     PivotCandidate *candidate;
-
-    Balancer balancer;
-    PanelChooser chooser;
-    Tally observed;    // by the balancer, so far
-    double held_share; // as in PanelWork, and as last measured
-    PanelCounts panel_counts;
-
     Event stage_free[PLACE_COUNT][STAGE_SLOTS];
-    int64_t tiles_borrowed[PLACE_COUNT], multiplies[PLACE_COUNT];
+    int64_t tiles_borrowed[PLACE_COUNT], multiplies[PLACE_COUNT]; // so far, to take turns by
+
+    Strategy strategy;
+    Balancer balancer;
+    Tally observed; // what the balancer has been told of so far
+    PanelChooser chooser;
+    double held_share; // PanelWork.held_share, as last measured
+    PanelCounts panel_counts;
 } Solver;
 
 static inline Panel *panel_of(Solver *solver, int64_t step) {
     return &solver->panels[(step + PANEL_SLOTS) % PANEL_SLOTS];
 }
 
-static inline bool is_pivoting(const Solver *solver) {
-    return !is_mixed(solver->storage->precision);
+static inline const PanelSlot *slot_of(const Solver *solver, const Step *step) {
+    return &solver->storage->slots[step->index % PANEL_SLOTS];
 }
 
-// Whether the ranks of a process column factor a panel together.
+static inline bool is_pivoting(const Solver *solver) {
+    return solver->storage->method.pivots;
+}
+
+// Whether a pivot is sought among several ranks' rows.
 static inline bool reduces_pivots(const Solver *solver) {
     return is_pivoting(solver) && solver->layout->rows.owners > 1;
+}
+
+// The global row that was swapped with the step's row k. A search among NaNs may name any row, so
+// one out of range counts as no swap: memory stays safe, and the residual fails.
+static inline int64_t pivot_row(const Solver *solver, const Panel *panel, int64_t k) {
+    const int64_t first = panel->step.first;
+    const int64_t pivot = is_pivoting(solver) ? ((int64_t *)panel->pivots.at[HOST].data)[k] : 0;
+    return first + (pivot > k && pivot <= solver->layout->n - first ? pivot - 1 : k);
 }
 
 static inline Place other_place(Place place) {
@@ -108,99 +126,91 @@ static inline Mirror mirror_packed(Mirror mirror, int64_t rows, int64_t columns)
         {view_packed(mirror.at[HOST], rows, columns), view_packed(mirror.at[GPU], rows, columns)}};
 }
 
-// Where a device keeps the panel's rows of L in the narrow format.
-static inline View narrow_l21(const Solver *solver, const Panel *panel, Place place) {
-    const Mirror buffer = solver->storage->narrow_panels[panel->step.index % PANEL_SLOTS];
-    return view_padded(buffer.at[place], range_size(panel->step.below), panel->step.width);
-}
-
-// Copies one twin over the other; nothing, if the places are the same.
-static inline Operation op_transfer(Mirror mirror, Place from, Place to) {
-    return op_copy(mirror.at[to], mirror.at[from]);
+// Where a device keeps L21 in the narrow format.
+static inline View narrow_l21(const Solver *solver, const Step *step, Place place) {
+    return view_padded(slot_of(solver, step)->narrow_l21.at[place], range_size(step->below),
+                       step->width);
 }
 
 static inline void call_fault_hook(const Solver *solver, Site site, const Panel *panel, View data,
                                    Range columns) {
-    if (solver->fault_hook.consider)
-        solver->fault_hook.consider(solver->fault_hook.context, site, &panel->step, data, columns);
+    const FaultHook hook = solver->problem->fault_hook;
+    if (hook.queued)
+        hook.queued(hook.context, site, &panel->step, data, columns);
 }
-
-// Of the step's column k, counted from 1 within the panel. A search among NaNs may name any row.
-// The residual will tell; memory must stay safe.
-static inline bool is_valid_pivot(const Solver *solver, const Step *step, int64_t k,
-                                  int64_t pivot) {
-    return pivot > k && pivot <= solver->layout->n - step->first;
-}
-
-// swap_plan.c
-void swap_plan_init(SwapPlan *plan, int p);
-void swap_plan_destroy(SwapPlan *plan);
-// For the panel's pivots of these columns. The lists are written to the host's twin of `lists`.
-// `within_panel` counts rows as the panel's buffer does, where every rank has the top block.
-void plan_swaps(Solver *solver, const Panel *panel, Range pivots, bool within_panel, Mirror lists,
-                SwapPlan *plan);
-// A row of the matrix as a row of the panel's buffer, or -1 if this rank does not have it.
-int64_t panel_row(const Layout *layout, const Step *step, int64_t global);
 
 // panel.c
-// Factors the panel, if this rank's process column owns it, and starts its broadcast. Returns when
-// its pivots are here.
+// The process column that owns the step's panel factors it and starts its broadcast, and the others
+// start to receive it. Returns when this rank has its pivots.
 Panel *getrf_panel(Solver *solver, const Step *step);
-// Returns to the matrix what has to stay there.
+// Copies U11 back into the matrix, and L too if the method keeps it.
 void store_panel(Solver *solver, Panel *panel);
 PanelWork panel_work(const Solver *solver, const Step *step);
 // The hand-over width that this rank would choose.
 int64_t preferred_hand_over(const Solver *solver, const PanelWork *work);
 
-// factor.c
+// getrf.c
 // Collective down the process column. The panel lies in `place`, and the pivots end on the host.
-void factor_in_place(Solver *solver, Panel *panel, Sequence *sequence, Place place,
-                     int64_t hand_over);
+void getrf_in_place(Solver *solver, Panel *panel, Sequence *sequence, Place place,
+                    int64_t hand_over);
 
 // broadcast.c
 void send_panel(Solver *solver, Panel *panel);
 void receive_panel(Solver *solver, Panel *panel);
-// When the panel will be in that place. It is copied there on the first demand.
+// The event that the panel is in that place. The first call queues the copy.
 Event panel_in(Solver *solver, Panel *panel, Place place);
 
+// swap_plan.c
+// Whether a plan counts the rows of the local matrix, or those of the panel's buffer.
+typedef enum { MATRIX_ROWS, PANEL_ROWS } RowNumbering;
+
+void swap_plan_init(SwapPlan *plan, int p);
+void swap_plan_destroy(SwapPlan *plan);
+// Plans the swaps of these columns of the panel. The lists are written to lists.at[HOST].
+void plan_swaps(Solver *solver, const Panel *panel, Range columns, RowNumbering numbering,
+                Mirror lists, SwapPlan *plan);
+// A row of the matrix as a row of the panel's buffer, or -1 if this rank does not have it.
+int64_t panel_row(const Layout *layout, const Step *step, int64_t global);
+
 // swap.c
-// Collective down the process column. Leaves the pivot rows under these columns in storage->u,
-// and the displaced rows in the matrix. There is a sequence for each place.
+// Collective down the process column. For these columns, it leaves the pivot rows in the buffer for
+// U12 and the displaced rows in the matrix. There is a sequence for each place.
 void swap_rows(Solver *solver, const Panel *panel, Range columns, Sequence *sequences);
 // Collective down the process column. Gives every rank all groups of rows, from and to `place`.
-void share_rows(Solver *solver, Sequence *sequence, Mirror rows, RowGroups groups, Place place);
+void allgather_rows(Solver *solver, Sequence *sequence, Mirror rows, RowGroups groups, Place place);
+
+// split.c
+// Decides which device multiplies which of the step's columns.
+void split_update(Solver *solver, Panel *panel);
 
 // update.c
-// Swaps, solves and multiplies these local columns. `urgent` is for the next panel's.
-void update_columns(Solver *solver, Panel *panel, Range columns, bool urgent);
+// The look-ahead goes on the most urgent queue, since the next panel waits for it.
+typedef enum { LOOK_AHEAD, REMAINDER } UpdatePart;
+
+// Queues the row swaps, the trsm and the gemm of these local columns.
+void update_columns(Solver *solver, Panel *panel, Range columns, UpdatePart part);
 // Makes a sequence wait until the panel's step has updated these columns.
 void after_update(Sequence *sequence, const Panel *panel, Range columns);
 
-// multiply.c
-// Appends a multiply. On the GPU its ragged edges go apart, so that the rest is aligned.
+// gemm.c
+// On the GPU a gemm's ragged edges are queued apart, so that the rest is aligned.
 void enqueue_gemm(Sequence *sequence, Operation multiply);
-// The columns in a cache line of the GPU, for the narrowest operand; 1 if NB is no multiple of it.
+// Queues a gemm on the device that holds its operands, while the other one stores its target.
+void gemm_borrowed(Solver *solver, Sequence *sequence, const Operation *multiply);
+// Columns are best cut at multiples of this: a GPU cache line's worth, or 1 if NB is no multiple.
 int64_t column_unit(const Solver *solver);
 
-// inverse.c
-// For a triangular solve on the GPU that is made of multiplies. `solve` is an OP_TRSM.
+// trsm.c
+// These replace `solve`, an OP_TRSM on the GPU, by gemms with its inverted diagonal blocks.
 bool inverses_pay(const Inverses *inverses, const Operation *solve);
 void invert_blocks(Sequence *sequence, const Inverses *inverses, const Operation *solve);
-// `copy` has room for one block's rows of the target, in the format of the multiplies' operands.
-void solve_by_inverses(Sequence *sequence, const Inverses *inverses, const Operation *solve,
-                       View copy);
+// `copy` has room for one block's rows of the target, in the format of the gemms' operands.
+void trsm_by_inverses(Sequence *sequence, const Inverses *inverses, const Operation *solve,
+                      View copy);
 
-// borrow.c
-// A multiply on the device that does not store its target, and that holds the operands.
-void gemm_borrowed(Solver *solver, Sequence *sequence, const Operation *multiply);
-
-// share.c
-// Decides which device multiplies which of the step's columns.
-void share_update(Solver *solver, Panel *panel);
-
-// trail.c
-void end_step(Solver *solver, Panel *panel);
+// abft_log.c
+void log_step(const Solver *solver, const Panel *panel, AbftLog *log);
 
 // substitute.c
-// U x = b, for the b that has ridden along.
+// Solves U x = y, where y = L^-1 P b is column N of the factored matrix.
 void back_solve(const Problem *problem);

@@ -14,38 +14,40 @@ static View padded_columns(View kind, int64_t rows, int64_t columns) {
 static void add_buffer(Storage *storage, View *view, View shape) {
     *view = shape;
     const int64_t bytes = larger(view_room(shape), view_element_bytes(shape));
-    storage->buffers[storage->buffer_count].offset = (size_t)((char *)view - (char *)storage);
-    storage->buffers[storage->buffer_count++].bytes = bytes;
+    storage->allocations[storage->allocation_count++] =
+        (Allocation){.offset = (size_t)((char *)view - (char *)storage), .bytes = bytes};
     storage->bytes[shape.place] += bytes;
 }
 
 // Borrowed tiles must be large for their borrower: 1000 × 1000 for each thread of a CPU, and
 // several waves of a GPU. A small GPU gives them an eighth of its memory at most.
-static int64_t stage_elements(const StorageShape *shape, Place borrower, int64_t lent_columns) {
+static int64_t stage_elements(const StorageShape *shape, Place borrower,
+                              int64_t borrowable_columns) {
     const int64_t room =
         shape->gpu_budget / 8 / STAGE_SLOTS / matrix_element_bytes(shape->precision);
     const int64_t wanted =
         borrower == HOST ? (int64_t)shape->threads << 20 : smaller(32 << 20, room);
-    return larger(smaller(wanted, divide_up(shape->rows * lent_columns, STAGE_SLOTS + 1)), 1);
+    return larger(smaller(wanted, divide_up(shape->rows * borrowable_columns, STAGE_SLOTS + 1)), 1);
 }
 
 static void add_mixed_buffers(Storage *self, const StorageShape *shape, Place place) {
     const View wide = {.format = FP64, .place = place};
-    add_buffer(self, &self->solution.at[place], packed_columns(wide, shape->columns, 1));
+    add_buffer(self, &self->refinement.solution.at[place], packed_columns(wide, shape->columns, 1));
     if (place == HOST) {
-        add_buffer(self, &self->diagonal, packed_columns(wide, shape->rows, 1));
-        add_buffer(self, &self->sums, packed_columns(wide, shape->rows, PLACE_COUNT));
+        add_buffer(self, &self->refinement.diagonal, packed_columns(wide, shape->rows, 1));
+        add_buffer(self, &self->refinement.sums, packed_columns(wide, shape->rows, PLACE_COUNT));
     } else {
-        add_buffer(self, &self->gpu_sums, packed_columns(wide, shape->rows, 1));
+        add_buffer(self, &self->refinement.gpu_sums, packed_columns(wide, shape->rows, 1));
     }
     if (!is_narrow(shape->precision))
         return;
     const View left = {.scale = shape->scales.left, .format = shape->precision, .place = place};
     const View right = {.scale = shape->scales.right, .format = shape->precision, .place = place};
     for (int slot = 0; slot < PANEL_SLOTS; slot++)
-        add_buffer(self, &self->narrow_panels[slot].at[place],
+        add_buffer(self, &self->slots[slot].narrow_l21.at[place],
                    padded_columns(left, shape->rows, shape->nb));
-    add_buffer(self, &self->narrow_u.at[place], view_padded(right, shape->nb, shape->columns));
+    add_buffer(self, &self->update.narrow_u12.at[place],
+               view_padded(right, shape->nb, shape->columns));
 }
 
 // The order of the diagonal blocks that the GPU inverts, or 0 where NB is too small to gain by it.
@@ -74,23 +76,25 @@ static void add_solve_buffers(Storage *self, const StorageShape *shape) {
     if (order == 0)
         return;
     for (int slot = 0; slot < PANEL_SLOTS; slot++)
-        add_inverses(self, shape, order, &self->l11_inverses[slot]);
-    if (is_mixed(shape->precision))
-        add_inverses(self, shape, order, &self->u11_inverses);
+        add_inverses(self, shape, order, &self->slots[slot].l11_inverses);
+    if (!shape->method.pivots)
+        add_inverses(self, shape, order, &self->getrf.u11_inverses);
     if (!is_narrow(shape->precision))
-        add_buffer(self, &self->u_copy, view_padded(numbers, order, range_size(self->stored[GPU])));
+        add_buffer(self, &self->update.u12_copy,
+                   view_padded(numbers, order, range_size(self->stored[GPU])));
     if (shape->precision == FP32)
-        add_buffer(self, &self->l_copy, padded_columns(numbers, shape->rows, order));
+        add_buffer(self, &self->getrf.l21_copy, padded_columns(numbers, shape->rows, order));
 }
 
-static void add_guard_buffers(Storage *self, const StorageShape *shape, Place place) {
+static void add_abft_buffers(Storage *self, const StorageShape *shape, Place place) {
     const View wide = {.format = FP64, .place = place};
-    add_buffer(self, &self->weights.at[place], packed_columns(wide, shape->columns, 1));
-    add_buffer(self, &self->starts.at[place],
+    add_buffer(self, &self->abft.weights.at[place], packed_columns(wide, shape->columns, 1));
+    add_buffer(self, &self->abft.starts.at[place],
                view_packed((View){.format = INT64, .place = place}, 1, shape->rows));
-    add_buffer(self, &self->lanes.at[place], view_packed(wide, shape->rows, 2L * WEIGHING_LANES));
+    add_buffer(self, &self->abft.lanes.at[place],
+               view_packed(wide, shape->rows, 2L * WEIGHING_LANES));
     if (place == HOST)
-        add_buffer(self, &self->checksums,
+        add_buffer(self, &self->abft.on_host,
                    view_packed((View){.format = matrix_format(shape->precision)}, shape->rows,
                                ABFT_COLUMNS));
 }
@@ -103,27 +107,30 @@ static void add_buffers(Storage *self, const StorageShape *shape, Place place) {
     // The host relays the exchanged rows of both places, in messages that have no gaps.
     const int64_t exchanged = shape->p == 1 ? 0 : place == HOST ? columns : stored;
     const int64_t corner = shape->p > 1 ? nb : 0, leaf = shape->gpu_budget > 0 ? nb : 0;
-    const int64_t swapped = is_mixed(shape->precision) ? 0 : nb;
+    const int64_t swapped = shape->method.pivots ? nb : 0;
     add_buffer(self, &self->matrix.at[place], view_padded(numbers, rows, stored));
-    add_buffer(self, &self->u.at[place], view_padded(numbers, nb, columns));
+    add_buffer(self, &self->update.u12.at[place], view_padded(numbers, nb, columns));
     View (*const spaced)(View, int64_t, int64_t) = place == HOST ? view_packed : view_padded;
-    add_buffer(self, &self->gathered.at[place], spaced(numbers, shape->p > 1 ? nb : 0, exchanged));
-    add_buffer(self, &self->displaced.at[place],
+    add_buffer(self, &self->update.gathered.at[place],
+               spaced(numbers, shape->p > 1 ? nb : 0, exchanged));
+    add_buffer(self, &self->update.displaced.at[place],
                spaced(numbers, shape->p > 1 ? swapped : 0, exchanged));
     for (int slot = 0; slot < PANEL_SLOTS; slot++) {
-        add_buffer(self, &self->panels[slot].at[place], padded_columns(numbers, rows + corner, nb));
-        add_buffer(self, &self->pivots[slot].at[place], view_packed(integers, 1, nb));
-        add_buffer(self, &self->swap_lists[slot].at[place], view_packed(integers, SWAP_LISTS, nb));
+        add_buffer(self, &self->slots[slot].panel.at[place],
+                   padded_columns(numbers, rows + corner, nb));
+        add_buffer(self, &self->slots[slot].pivots.at[place], view_packed(integers, 1, nb));
+        add_buffer(self, &self->slots[slot].swap_lists.at[place],
+                   view_packed(integers, SWAP_LISTS, nb));
     }
-    add_buffer(self, &self->leaf_lists.at[place], view_packed(integers, SWAP_LISTS, nb));
-    add_buffer(self, &self->leaf_rows.at[place],
+    add_buffer(self, &self->getrf.leaf_lists.at[place], view_packed(integers, SWAP_LISTS, nb));
+    add_buffer(self, &self->getrf.leaf_rows.at[place],
                view_packed(numbers, larger(leaf, corner), swapped));
     add_buffer(
-        self, &self->workspace.at[place],
+        self, &self->getrf.workspace.at[place],
         view_packed((View){.place = place}, 1,
                     place == HOST ? nb : divide_up(shape->getrf_workspace_bytes, sizeof(double))));
     for (int slot = 0; slot < STAGE_SLOTS && shape->gpu_budget > 0; slot++)
-        add_buffer(self, &self->stages[slot].at[place],
+        add_buffer(self, &self->update.stages[slot].at[place],
                    view_packed(numbers, 1, stage_elements(shape, place, columns - stored)));
     add_buffer(self, &self->x.at[place], packed_columns(numbers, columns, 1));
     add_buffer(self, &self->y.at[place], packed_columns(numbers, rows, 1));
@@ -131,22 +138,23 @@ static void add_buffers(Storage *self, const StorageShape *shape, Place place) {
     add_buffer(self, &self->column_jumps.at[place], view_packed(integers, 2, columns));
     if (is_mixed(shape->precision))
         add_mixed_buffers(self, shape, place);
-    if (shape->guarded)
-        add_guard_buffers(self, shape, place);
+    if (shape->has_checksums)
+        add_abft_buffers(self, shape, place);
 }
 
 static void plan_with(Storage *self, const StorageShape *shape, int64_t host_blocks) {
     const int64_t boundary = smaller(host_blocks * shape->nb, shape->columns);
     const View numbers = {.format = matrix_format(shape->precision)};
-    *self =
-        (Storage){.precision = shape->precision,
-                  .guard = {shape->columns - (shape->guarded ? ABFT_COLUMNS : 0), shape->columns},
-                  .stored = {[HOST] = {0, boundary}, [GPU] = {boundary, shape->columns}}};
+    *self = (Storage){.precision = shape->precision,
+                      .method = shape->method,
+                      .abft.columns = {shape->columns - (shape->has_checksums ? ABFT_COLUMNS : 0),
+                                       shape->columns},
+                      .stored = {[HOST] = {0, boundary}, [GPU] = {boundary, shape->columns}}};
     add_buffers(self, shape, HOST);
-    add_buffer(self, &self->corner,
+    add_buffer(self, &self->getrf.diagonal_block,
                packed_columns(numbers, shape->p > 1 ? shape->nb : 0, shape->nb));
-    add_buffer(self, &self->partial, packed_columns(numbers, shape->nb, 1));
-    add_buffer(self, &self->hand_over, view_packed((View){.format = INT64}, 1, 1));
+    add_buffer(self, &self->y_block, packed_columns(numbers, shape->nb, 1));
+    add_buffer(self, &self->word, view_packed((View){.format = INT64}, 1, 1));
     if (shape->gpu_budget > 0) {
         add_buffers(self, shape, GPU);
         add_solve_buffers(self, shape);
@@ -169,34 +177,34 @@ void storage_plan(Storage *storage, const StorageShape *shape) {
 }
 
 static View *buffer_view(Storage *storage, int buffer) {
-    return (View *)((char *)storage + storage->buffers[buffer].offset);
+    return (View *)((char *)storage + storage->allocations[buffer].offset);
 }
 
 bool storage_allocate(Storage *storage, Devices devices, Error *why) {
-    for (int i = 0; i < storage->buffer_count; i++) {
+    for (int i = 0; i < storage->allocation_count; i++) {
         View *view = buffer_view(storage, i);
         Device *device = device_in(devices, view->place);
-        view->data = device->allocate(device, storage->buffers[i].bytes, why);
+        view->data = device->allocate(device, storage->allocations[i].bytes, why);
         if (!view->data)
             return false;
         if (view->place == HOST && devices.gpu) {
-            if (!devices.gpu->pin(devices.gpu, view->data, storage->buffers[i].bytes, why))
+            if (!devices.gpu->pin(devices.gpu, view->data, storage->allocations[i].bytes, why))
                 return false;
-            storage->buffers[i].pinned = true;
+            storage->allocations[i].pinned = true;
         }
     }
     return true;
 }
 
 void storage_release(Storage *storage, Devices devices) {
-    for (int i = 0; i < storage->buffer_count; i++) {
+    for (int i = 0; i < storage->allocation_count; i++) {
         View *view = buffer_view(storage, i);
         if (!view->data)
             continue;
         Device *device = device_in(devices, view->place);
-        if (storage->buffers[i].pinned)
+        if (storage->allocations[i].pinned)
             devices.gpu->unpin(devices.gpu, view->data);
-        device->release(device, view->data, storage->buffers[i].bytes);
+        device->release(device, view->data, storage->allocations[i].bytes);
         view->data = NULL;
     }
 }

@@ -2,88 +2,126 @@
 #pragma once
 
 #include "runtime/scheduler/scheduler.h"
+#include "solver/method.h"
 
-// One buffer on the host and its twin on the GPU. Either may be empty.
+// A matrix that has a copy on the host and one on the GPU. Either may be empty.
 typedef struct {
     View at[PLACE_COUNT];
 } Mirror;
 
+// Copies from one place to the other. It does nothing if they are the same.
+static inline Operation op_transfer(Mirror mirror, Place from, Place to) {
+    return op_copy(mirror.at[to], mirror.at[from]);
+}
+
 enum {
     PANEL_SLOTS = 2, // the panel being applied, and the next
     STAGE_SLOTS = 3, // a borrowed tile arriving, one being multiplied and one leaving
-    SWAP_LISTS = 6,  // index lists in a swap plan
-    ABFT_BANDS = 7,
+    SWAP_LISTS = 6,  // the lists of rows in a SwapPlan
+    ABFT_BANDS = 7,  // a rank's columns fall into so many bands, each with a checksum column
     ABFT_COLUMNS = ABFT_BANDS + 1,
     MAX_BUFFERS = 80,
 };
 
+// What the sizes of the buffers follow from.
+typedef struct {
+    int64_t rows, columns, nb; // local; the columns include b and any checksums
+    Format precision;
+    Method method;
+    Scales scales;
+    int p;
+    bool has_checksums; // in the last ABFT_COLUMNS of the columns
+    int threads;
+    int64_t gpu_budget;            // bytes, or 0 without a GPU
+    int64_t getrf_workspace_bytes; // or 0 if cuSOLVER is not used
+    double host_part;              // the least share of the columns that stays on the host
+} StorageShape;
+
 // Room on the GPU for the inverted diagonal blocks of one triangle, one under another.
 typedef struct {
     View blocks;
-    View narrow; // the same again, if the precision is a narrow one
+    View narrow; // the same, rounded, if the precision is a narrow one
 } Inverses;
 
+// What one step needs from its panel's factorization until its update is done.
 typedef struct {
-    int64_t rows, columns, nb; // local
-    Format precision;
-    Scales scales;
-    int p;
-    bool guarded; // the last ABFT_COLUMNS of the columns are checksums
-    int threads;
-    int64_t gpu_budget;            // bytes, or 0 without a GPU
-    int64_t getrf_workspace_bytes; // bytes, or 0 if cuSOLVER is not used
-    double host_part; // of the columns, at least: they stay on the host even if they would fit
-} StorageShape;
+    Mirror panel, pivots, swap_lists;
+    Mirror narrow_l21; // if the precision is a narrow one
+    Inverses l11_inverses;
+} PanelSlot;
 
+// For factoring a panel.
 typedef struct {
-    Format precision;
-    Range stored[PLACE_COUNT];  // the local columns that live in each place
-    Mirror matrix;              // by rows
-    Mirror u;                   // the block row of U, under all local columns
+    Mirror leaf_lists, leaf_rows; // for applying a leaf's swaps to the panel's other columns
+    Mirror workspace;
+    View diagonal_block;   // on its way down the process column
+    Inverses u11_inverses; // without pivoting
+    View l21_copy;         // for solving by those, in FP32
+} GetrfBuffers;
+
+// For the row swaps, trsm and gemm of the trailing update.
+typedef struct {
+    Mirror u12;                 // under all local columns
+    Mirror narrow_u12;          // if the precision is a narrow one
+    View u12_copy;              // if it is not, for solving by inverses
     Mirror gathered, displaced; // rows on their way through the process column
-    Mirror panels[PANEL_SLOTS], pivots[PANEL_SLOTS], swap_lists[PANEL_SLOTS];
-    Mirror leaf_lists, leaf_rows, workspace; // for factoring a panel
-    View corner, hand_over;
-    Mirror stages[STAGE_SLOTS];
-    // For solves by inverted blocks: of L11, and without pivoting of U11 too. Unless the precision
-    // is a narrow one, a block's right-hand sides are copied to `u_copy` or `l_copy`.
-    Inverses l11_inverses[PANEL_SLOTS], u11_inverses;
-    View u_copy, l_copy;
-    Mirror x, y; // for triangular solves
-    View partial;
-    Mirror row_states, column_jumps;
+    Mirror stages[STAGE_SLOTS]; // for borrowed tiles
+} UpdateBuffers;
 
-    Mirror narrow_panels[PANEL_SLOTS], narrow_u; // the operands, if the precision is a narrow one
-    // For refinement, in FP64. Each device's part of a product ends in its column of `sums`.
-    Mirror solution;
-    View diagonal, sums, gpu_sums; // by local rows
+// For HPL-MxP's refinement, all in FP64.
+typedef struct {
+    Mirror solution; // by local columns
+    View diagonal;   // of A, by local rows
+    View sums;       // of a product with A, by local rows, in a column for each Place
+    View gpu_sums;   // the GPU's column, on the GPU
+} RefinementBuffers;
 
-    // For the guard.
-    Range guard; // the local columns of checksums, or none at the end
-    Mirror weights, starts, lanes;
-    View checksums;
+typedef struct {
+    Range columns;                 // the local columns of checksums, or an empty range at the end
+    View on_host;                  // a copy of those
+    Mirror weights, starts, lanes; // the operands of OP_WEIGH
+} AbftBuffers;
+
+typedef struct {
+    size_t offset; // of its View in the Storage
+    int64_t bytes;
+    bool pinned;
+} Allocation;
+
+typedef struct {
+    Format precision;
+    Method method;
+    Range stored[PLACE_COUNT];       // the local columns that live in each place
+    Mirror matrix;                   // stored by rows
+    Mirror row_states, column_jumps; // the operands of OP_GENERATE
+    Mirror x, y;                     // for lu_substitute, by local columns and by local rows
+    View y_block;                    // one block of y, as it is summed along the process row
+    View word;                       // one pinned integer, for a small message or copy
+
+    PanelSlot slots[PANEL_SLOTS];
+    GetrfBuffers getrf;
+    UpdateBuffers update;
+    RefinementBuffers refinement;
+    AbftBuffers abft;
 
     int64_t bytes[PLACE_COUNT];
-    int buffer_count;
-    struct {
-        size_t offset; // of its View in this struct
-        int64_t bytes;
-        bool pinned;
-    } buffers[MAX_BUFFERS];
+    int allocation_count;
+    Allocation allocations[MAX_BUFFERS];
 } Storage;
 
 // Sizes everything and allocates nothing. The GPU gets as many of the rightmost columns as fit its
 // budget; if even its buffers do not, bytes[GPU] exceeds the budget.
 void storage_plan(Storage *storage, const StorageShape *shape);
 bool storage_allocate(Storage *storage, Devices devices, Error *why);
-// Also after a failed allocation.
+// Call it after a failed allocation too.
 void storage_release(Storage *storage, Devices devices);
 
-// x in FP64, under this rank's columns.
+// The entries of x for this rank's columns, in FP64.
 static inline const double *storage_solution(const Storage *storage) {
-    return (is_mixed(storage->precision) ? storage->solution : storage->x).at[HOST].data;
+    return (is_mixed(storage->precision) ? storage->refinement.solution : storage->x).at[HOST].data;
 }
 
+// Where a local column is stored.
 static inline Place storage_home(const Storage *storage, int64_t column) {
     return column < storage->stored[HOST].end ? HOST : GPU;
 }

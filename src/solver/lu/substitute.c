@@ -8,7 +8,7 @@ typedef struct {
     const Storage *storage;
     Triangle triangle;
     Sequence sequence;
-    Sequence far; // updates of rows whose turn is not near, which nothing waits for yet
+    Sequence far; // updates of the rows that are not needed soon
     Place place;  // of y
 } Substitution;
 
@@ -36,7 +36,7 @@ static void solve_block(Substitution *self, const Step *step, View partial, Mirr
         enqueue(&self->sequence, op_transfer(x, HOST, home));
 }
 
-// The rows still to be solved for. The near ones are summed no later than this rank's next block.
+// The rows still to be solved for. The near ones are needed by the time of this rank's next block.
 typedef struct {
     Range all, near, far;
 } Remaining;
@@ -66,7 +66,7 @@ static void subtract_from(const Substitution *self, Sequence *sequence, const St
 static void subtract_block(Substitution *self, const Step *step, View x) {
     const Remaining rows = self->triangle == TRIANGLE_U ? rows_above(self->layout, step)
                                                         : rows_below(self->layout, step);
-    sequence_wait_for(&self->sequence, self->far.reached);
+    sequence_wait_for(&self->sequence, self->far.done);
     enqueue(&self->sequence, op_transfer(mirror_block(self->storage->y, rows.all, range_from(0, 1)),
                                          self->place, x.place));
     self->place = x.place;
@@ -83,11 +83,11 @@ void lu_substitute(const Problem *problem, Triangle triangle, Place place, Phase
                          .triangle = triangle,
                          .sequence = sequence_begin(problem->scheduler, QUEUE_PANEL, phase),
                          .place = place};
-    sequence_wait_for(&self.sequence, scheduler_everything(problem->scheduler));
+    sequence_wait_for(&self.sequence, scheduler_all_done(problem->scheduler));
     for (int64_t done = 0; done < steps; done++) {
         const Step step =
             layout_step(self.layout, triangle == TRIANGLE_U ? steps - 1 - done : done);
-        const View partial = view_packed(storage->partial, step.width, 1);
+        const View partial = view_packed(storage->y_block, step.width, 1);
         if (range_size(step.top) > 0)
             sum_block(&self, &step, partial);
         if (range_size(step.panel) > 0) {
@@ -97,7 +97,7 @@ void lu_substitute(const Problem *problem, Triangle triangle, Place place, Phase
             subtract_block(&self, &step, x.at[home]);
         }
     }
-    scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
+    scheduler_drain(problem->scheduler);
 }
 
 void back_solve(const Problem *problem) {
@@ -109,7 +109,7 @@ void back_solve(const Problem *problem) {
         const Range b = range_from(axis_local(&layout->columns, layout->n), 1);
         place = storage_home(storage, b.first);
         Sequence sequence = sequence_begin(problem->scheduler, QUEUE_PANEL, PHASE_BACK_SOLVE);
-        sequence_wait_for(&sequence, scheduler_everything(problem->scheduler));
+        sequence_wait_for(&sequence, scheduler_all_done(problem->scheduler));
         enqueue(&sequence, op_copy(storage->y.at[place],
                                    storage_block(storage, place, range_from(0, y.rows), b)));
     } else {

@@ -32,6 +32,7 @@ typedef struct {
     int64_t *arriving, *leaving, *targets;
 } Permutation;
 
+// The entry that says which original row is now in this one.
 static int64_t *content_of(Permutation *net, int64_t first, int64_t row) {
     if (row < first + net->count)
         return &net->arriving[row - first];
@@ -46,7 +47,6 @@ static int64_t *content_of(Permutation *net, int64_t first, int64_t row) {
 }
 
 static Permutation compose_swaps(Solver *solver, const Panel *panel, Range columns) {
-    const int64_t *pivots = view_address(panel->pivots.at[HOST], 0, columns.first);
     const int64_t first = panel->step.first + columns.first;
     Permutation net = {.count = range_size(columns),
                        .arriving = solver->sources,
@@ -54,11 +54,8 @@ static Permutation compose_swaps(Solver *solver, const Panel *panel, Range colum
                        .targets = solver->targets};
     for (int64_t i = 0; i < net.count; i++)
         net.arriving[i] = first + i;
-    for (int64_t i = 0; is_pivoting(solver) && i < net.count; i++) {
-        if (!is_valid_pivot(solver, &panel->step, columns.first + i, pivots[i]))
-            continue;
-        const int64_t pivot = panel->step.first + pivots[i] - 1;
-        int64_t *other = content_of(&net, first, pivot);
+    for (int64_t i = 0; i < net.count; i++) {
+        int64_t *other = content_of(&net, first, pivot_row(solver, panel, columns.first + i));
         const int64_t row = *other;
         *other = net.arriving[i];
         net.arriving[i] = row;
@@ -66,7 +63,7 @@ static Permutation compose_swaps(Solver *solver, const Panel *panel, Range colum
     return net;
 }
 
-// Gives each group its place, and empties it to be filled.
+// Sets each group's first row from the counts, which it resets for the groups to be filled.
 static void lay_out_groups(RowGroups groups, int p) {
     for (int owner = 0, first = 0; owner < p; owner++) {
         groups.firsts[owner] = first;
@@ -136,11 +133,11 @@ static Mirror list_of(Mirror lists, int list, int64_t length) {
     return mirror_block(lists, range_from(list, 1), range_from(0, length));
 }
 
-void plan_swaps(Solver *solver, const Panel *panel, Range pivots, bool within_panel, Mirror lists,
-                SwapPlan *plan) {
+void plan_swaps(Solver *solver, const Panel *panel, Range columns, RowNumbering numbering,
+                Mirror lists, SwapPlan *plan) {
     const Axis *rows = &solver->layout->rows;
-    const Planner planner = {solver->layout, &panel->step, within_panel, lists.at[HOST]};
-    const Permutation net = compose_swaps(solver, panel, pivots);
+    const Planner planner = {solver->layout, &panel->step, numbering == PANEL_ROWS, lists.at[HOST]};
+    const Permutation net = compose_swaps(solver, panel, columns);
     plan_gathering(&planner, &net, plan->gathered);
     const int64_t kept = plan_displacing(&planner, &net, plan->displaced);
 

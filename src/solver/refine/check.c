@@ -2,7 +2,7 @@
 // limits.
 #include "system.h"
 
-// A library may round once for each product, but none that can run a larger N does.
+// A simple BLAS rounds once for each product, but one that is fast enough for a larger N does not.
 static const double MOST_ROUNDINGS = 65536;
 
 // Rounding errors are independent, so their squares add.
@@ -21,8 +21,8 @@ static double probe_limit(int probe, Format precision, int64_t order) {
     return margin * TYPICAL_ROUNDING * hypot(of_operands, of_sums);
 }
 
-// Where the right-hand side is zero x is small, so the rounding of the large diagonal hides
-// nothing.
+// Where the right-hand side is zero, x is small. So in those rows the rounding of the large
+// diagonal entry cannot hide an error in the other entries.
 static double probe_sparsely(const System *system) {
     double *rhs = system_vectors(system, 3), *x = rhs + system->count, *r = x + system->count;
     for (int64_t i = 0; i < system->count; i++)

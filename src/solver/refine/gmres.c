@@ -82,7 +82,8 @@ static void find_best(const Krylov *self, double *x) {
     }
 }
 
-// From A itself, since GMRES's own estimate goes on falling where the true residual has stopped.
+// The scaled residual, from A itself, since GMRES's own estimate goes on falling where the true
+// residual has stopped.
 static double measure(const System *system, const double *x, double *r) {
     const Group all = system->grid->all;
     system_residual(system, system->b, x, r);

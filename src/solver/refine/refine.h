@@ -14,12 +14,12 @@ static inline double scaled_residual(int64_t n, double norm_r, double norm_a, do
     return n > 0 ? norm_r / (unit_roundoff(FP64) * (double)n * (norm_a * norm_x + norm_b)) : 0;
 }
 
-// What is left of a right-hand side after one solve with the factors, as a share of it.
+// A test of the factors: ‖rhs - A x‖ / ‖rhs‖ after one solve with them, and its limit.
 typedef struct {
     double found, limit;
 } Probe;
 
-// All of b; and b without its odd rows, judged on those rows alone.
+// The right-hand sides: b; and b with zeros in its odd rows, judged on those rows alone.
 enum { PROBE_WHOLE, PROBE_SPARSE, PROBE_COUNT };
 
 typedef struct {
@@ -32,6 +32,6 @@ typedef struct {
 
 // GMRES, until the scaled residual is under the threshold. It leaves x in storage_solution().
 Refinement refine_solution(const Problem *problem, const Grid *grid, double threshold);
-// Completes the probes, and spoils x. This matrix converges with no LU at all, so only they show
-// that there was one. False, with the reason, if a true factorization would have done better.
+// Completes the probes, and overwrites x. GMRES converges on this matrix with no LU at all, so only
+// they show that one was done. Fails if a probe exceeds its limit.
 bool check_factors(const Problem *problem, const Grid *grid, Refinement *refinement, Error *why);

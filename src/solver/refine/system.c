@@ -10,8 +10,8 @@ static void add_diagonal_block(System *system, const Step *step, const double *d
     for (int64_t i = 0; i < step->width; i++, system->count++) {
         const int64_t row = step->top.first + i;
         system->entries[system->count] =
-            (Entry){step->first + i, row, step->panel.first + i,
-                    diagonal[row] - generator_entry(at_diagonal, 1, 0)};
+            (DiagonalEntry){step->first + i, row, step->panel.first + i,
+                            diagonal[row] - generator_entry(at_diagonal, 1, 0)};
         system->b[system->count] = generator_entry(at_b, 1, 0);
         at_b = jumped(at_b, down);
         at_diagonal = jumped(at_diagonal, along_diagonal);
@@ -19,10 +19,10 @@ static void add_diagonal_block(System *system, const Step *step, const double *d
 }
 
 System system_open(const Problem *problem, const Grid *grid) {
-    const View diagonal = problem->storage->diagonal;
+    const View diagonal = problem->storage->refinement.diagonal;
     System system = {.problem = problem,
                      .grid = grid,
-                     .entries = new_array(diagonal.rows, sizeof(Entry)),
+                     .entries = new_array(diagonal.rows, sizeof(DiagonalEntry)),
                      .b = new_array(diagonal.rows, sizeof(double))};
     for (int64_t k = 0; k < problem->layout->steps; k++) {
         const Step step = layout_step(problem->layout, k);
@@ -44,27 +44,27 @@ void system_close(System *system) {
 static void multiply_own_part(const Problem *problem) {
     const Storage *storage = problem->storage;
     const Range of_a = {0, axis_local(&problem->layout->columns, problem->layout->n)};
-    memset(storage->sums.data, 0, view_room(storage->sums));
+    memset(storage->refinement.sums.data, 0, view_room(storage->refinement.sums));
     for (Place place = PLACE_COUNT; place-- > 0;) {
         const Range columns = range_overlap(of_a, storage->stored[place]);
         if (range_size(columns) == 0)
             continue;
-        const View x = view_rows(storage->solution.at[place], columns);
-        const View on_host = view_columns(storage->sums, range_from(place, 1));
-        const View sums = place == GPU ? storage->gpu_sums : on_host;
+        const View x = view_rows(storage->refinement.solution.at[place], columns);
+        const View on_host = view_columns(storage->refinement.sums, range_from(place, 1));
+        const View sums = place == GPU ? storage->refinement.gpu_sums : on_host;
         Sequence sequence = sequence_begin(problem->scheduler, QUEUE_MULTIPLY, PHASE_REFINE);
-        enqueue(&sequence, op_copy(x, view_rows(storage->solution.at[HOST], columns)));
+        enqueue(&sequence, op_copy(x, view_rows(storage->refinement.solution.at[HOST], columns)));
         enqueue(&sequence,
                 op_generated_product(sums, storage->row_states.at[place],
                                      view_columns(storage->column_jumps.at[place], columns), x));
         enqueue(&sequence, op_copy(on_host, sums));
     }
-    scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
+    scheduler_drain(problem->scheduler);
 }
 
 void system_multiply(const System *system, const double *v, double *product) {
     const Storage *storage = system->problem->storage;
-    const View x = storage->solution.at[HOST], sums = storage->sums;
+    const View x = storage->refinement.solution.at[HOST], sums = storage->refinement.sums;
     memset(x.data, 0, view_bytes(x));
     for (int64_t i = 0; i < system->count; i++)
         *view_at(x, system->entries[i].column, 0) = v[i];
@@ -82,7 +82,7 @@ void system_multiply(const System *system, const double *v, double *product) {
 void system_precondition(const System *system, const double *v, double *z) {
     const Storage *storage = system->problem->storage;
     float *x = storage->x.at[HOST].data, *y = storage->y.at[HOST].data;
-    const Entry *entries = system->entries;
+    const DiagonalEntry *entries = system->entries;
     for (Triangle triangle = TRIANGLE_L; triangle <= TRIANGLE_U; triangle++) {
         memset(y, 0, view_bytes(storage->y.at[HOST]));
         for (int64_t i = 0; i < system->count; i++)

@@ -1,5 +1,5 @@
-// A x = b in FP64, as an iteration sees it. Entry i of a vector lives on the one rank that has
-// A(i, i), so no two ranks can disagree about it. Calls are collective over the grid.
+// A x = b in FP64, as an iteration sees it. DiagonalEntry i of a vector lives on the one rank that
+// has A(i, i), so no two ranks can disagree about it. Calls are collective over the grid.
 #pragma once
 
 #include "refine.h"
@@ -8,13 +8,13 @@ typedef struct {
     int64_t index;       // global
     int64_t row, column; // local
     double correction;   // A(i, i), less what the generator puts there
-} Entry;
+} DiagonalEntry;
 
 typedef struct {
     const Problem *problem;
     const Grid *grid;
     int64_t count;
-    Entry *entries;
+    DiagonalEntry *entries;
     double *b;
     double norm_a, norm_b;
 } System;
@@ -34,7 +34,7 @@ static inline double system_length(const System *system, const double *v) {
     return sqrt(system_dot(system, v, v));
 }
 
-// Of zeros. The caller frees it.
+// So many vectors of zeros, one after another. The caller frees them.
 static inline double *system_vectors(const System *system, int count) {
     return new_array(count * system->count, sizeof(double));
 }

@@ -1,11 +1,11 @@
-// T X = B on the GPU at the speed of its multiplies, which is several times that of its trsm.
+// T X = B on the GPU at the speed of its gemm, which is several times that of its trsm.
 //
 // A diagonal block of T is D (I - M)^-1, for its diagonal D and a strictly lower M. So its rows of
 // X are S - M S, where S = D^-1 B. In this form only M S, a small correction in HPL-MxP, passes
 // through a narrow format, and X is as accurate as after any other update.
 #include "solver.h"
 
-// A large M is made and used in bands of this width, which pass over most of its zeros.
+// A large M is made and used in bands of this width, which skip most of its zeros.
 enum { BAND = 512 };
 
 static int64_t order_of(const Inverses *inverses) {
@@ -19,7 +19,7 @@ static View block_in(View buffer, const Operation *solve, Range rows) {
 }
 
 // Inverting costs as much as solving for a block's worth of columns. In the wide formats a solve
-// then takes many small multiplies, whose launches only a wide target pays for.
+// then takes many small gemms, whose launches are worthwhile only for a wide target.
 bool inverses_pay(const Inverses *inverses, const Operation *solve) {
     const View target = solve->target;
     return target.place == GPU && order_of(inverses) > 0 &&
@@ -70,7 +70,7 @@ static void solve_block(const BlockSolve *self, Range rows) {
     }
 }
 
-// By halves, so that most of the flops are in deep multiplies.
+// By halves, so that most of the flops are in deep gemms.
 static void solve_rows(const BlockSolve *self, Range rows) {
     const int64_t order = order_of(self->inverses), blocks = divide_up(range_size(rows), order);
     if (blocks == 1) {
@@ -86,7 +86,7 @@ static void solve_rows(const BlockSolve *self, Range rows) {
     solve_rows(self, lower);
 }
 
-void solve_by_inverses(Sequence *sequence, const Inverses *inverses, const Operation *solve,
-                       View copy) {
+void trsm_by_inverses(Sequence *sequence, const Inverses *inverses, const Operation *solve,
+                      View copy) {
     solve_rows(&(BlockSolve){sequence, inverses, solve, copy}, range_from(0, solve->target.rows));
 }

@@ -1,6 +1,6 @@
-// The recursive panel. Levels wider than the hand-over width multiply where the panel lies; at
-// that width a leaf goes to the CPU, which elects each pivot with the rest of the process column.
-// With no pivots to find, the GPU can do the leaves too.
+// The recursive getrf of a panel. Its columns are halved until they are no more than the hand-over
+// width. The trsm and gemm between halves run on the device that holds the panel, and each such
+// leaf is factored on the CPU. Without pivoting the GPU can factor the leaves too.
 #include "solver.h"
 
 #include <math.h>
@@ -15,10 +15,12 @@ typedef struct {
     int64_t hand_over;
     bool leaves_on_gpu;
     Range leaf;
-} Factoring;
+} PanelRecursion;
 
-static int64_t agree_on_pivot(void *context, int64_t column, int64_t row, double *values) {
-    const Factoring *self = context;
+// PivotSearch.agree. This is where a pivot crosses ranks: one all-reduce down the process column
+// picks the largest candidate, and gives every rank its row of the leaf.
+static int64_t reduce_pivot(void *context, int64_t column, int64_t row, double *values) {
+    const PanelRecursion *self = context;
     const Layout *layout = self->solver->layout;
     const Step *step = &self->panel->step;
     Network *network = self->solver->devices.network;
@@ -41,15 +43,15 @@ static int64_t agree_on_pivot(void *context, int64_t column, int64_t row, double
     return winner < 0 ? -1 : winner - self->leaf.first;
 }
 
-static void factor_on_cpu(Factoring *self, View leaf) {
+static void factor_on_cpu(PanelRecursion *self, View leaf) {
     const Solver *solver = self->solver;
     if (!is_pivoting(solver)) {
         scheduler_getrf(self->sequence, op_getrf(leaf, (View){0}, (View){0}));
         return;
     }
     const View pivots = view_columns(self->panel->pivots.at[HOST], self->leaf);
-    const PivotSearch pivot_search = {.context = self, .agree = agree_on_pivot};
-    Operation factor = op_getrf(leaf, pivots, solver->storage->workspace.at[HOST]);
+    const PivotSearch pivot_search = {.context = self, .agree = reduce_pivot};
+    Operation factor = op_getrf(leaf, pivots, solver->storage->getrf.workspace.at[HOST]);
     factor.pivot_search = reduces_pivots(solver) ? &pivot_search : NULL;
     scheduler_getrf(self->sequence, factor);
     // From rows of the leaf to rows of the panel.
@@ -58,22 +60,23 @@ static void factor_on_cpu(Factoring *self, View leaf) {
 }
 
 // Applies the leaf's swaps to the panel's other columns.
-static void swap_beside_leaf(const Factoring *self) {
+static void swap_beside_leaf(const PanelRecursion *self) {
     Solver *solver = self->solver;
     const Place place = self->place;
-    const SwapPlan *plan = &solver->leaf_plan;
-    const Mirror lists = solver->storage->leaf_lists;
-    plan_swaps(solver, self->panel, self->leaf, true, lists, &solver->leaf_plan);
+    const SwapPlan *plan = &solver->leaf_swaps;
+    const Mirror lists = solver->storage->getrf.leaf_lists;
+    plan_swaps(solver, self->panel, self->leaf, PANEL_ROWS, lists, &solver->leaf_swaps);
     enqueue(self->sequence, op_transfer(lists, HOST, place));
 
     const int me = solver->layout->rows.me;
     const Range mine = range_from(plan->gathered.firsts[me], plan->gathered.counts[me]);
     const int64_t width = self->panel->step.width;
-    const Mirror rows = mirror_packed(solver->storage->leaf_rows, range_size(self->leaf), width);
+    const Mirror rows =
+        mirror_packed(solver->storage->getrf.leaf_rows, range_size(self->leaf), width);
     const View panel = self->data.at[place];
     enqueue(self->sequence,
             op_gather(view_rows(rows.at[place], mine), panel, plan->pivot_rows.at[place]));
-    share_rows(solver, self->sequence, rows, plan->gathered, place);
+    allgather_rows(solver, self->sequence, rows, plan->gathered, place);
     const Range sides[] = {{0, self->leaf.first}, {self->leaf.end, width}};
     for (int i = 0; i < COUNT_OF(sides); i++) {
         const View side = view_columns(panel, sides[i]);
@@ -85,7 +88,7 @@ static void swap_beside_leaf(const Factoring *self) {
     }
 }
 
-static void factor_leaf(Factoring *self, Range columns) {
+static void factor_leaf(PanelRecursion *self, Range columns) {
     const Mirror panel = self->data;
     const Mirror leaf = mirror_block(panel, (Range){columns.first, panel.at[HOST].rows}, columns);
     if (self->leaves_on_gpu) {
@@ -104,7 +107,7 @@ static void factor_leaf(Factoring *self, Range columns) {
     enqueue(self->sequence, op_transfer(leaf, HOST, self->place));
 }
 
-static void factor_columns(Factoring *self, Range columns) {
+static void factor_columns(PanelRecursion *self, Range columns) {
     const int64_t leaves = divide_up(range_size(columns), self->hand_over);
     if (leaves == 1) {
         factor_leaf(self, columns);
@@ -129,35 +132,35 @@ static void solve_for_l21(const Solver *solver, const Panel *panel, Sequence *se
     const Range top = range_from(0, panel->step.width);
     const View l21 = view_rows(data, (Range){top.end, data.rows});
     const Operation solve = op_trsm_right_upper(l21, view_rows(data, top));
-    if (!inverses_pay(&storage->u11_inverses, &solve)) {
+    if (!inverses_pay(&storage->getrf.u11_inverses, &solve)) {
         enqueue(sequence, solve);
         return;
     }
     const View copy = is_narrow(storage->precision)
-                          ? narrow_l21(solver, panel, GPU)
-                          : view_rows(storage->l_copy, range_from(0, l21.rows));
-    invert_blocks(sequence, &storage->u11_inverses, &solve);
-    solve_by_inverses(sequence, &storage->u11_inverses, &solve, view_transposed(copy));
+                          ? narrow_l21(solver, &panel->step, GPU)
+                          : view_rows(storage->getrf.l21_copy, range_from(0, l21.rows));
+    invert_blocks(sequence, &storage->getrf.u11_inverses, &solve);
+    trsm_by_inverses(sequence, &storage->getrf.u11_inverses, &solve, view_transposed(copy));
 }
 
-void factor_in_place(Solver *solver, Panel *panel, Sequence *sequence, Place place,
-                     int64_t hand_over) {
+void getrf_in_place(Solver *solver, Panel *panel, Sequence *sequence, Place place,
+                    int64_t hand_over) {
     const bool without_cpu = hand_over == PANEL_WITHOUT_CPU;
     if (without_cpu && is_pivoting(solver)) {
         enqueue(sequence, op_getrf(panel->data.at[GPU], panel->pivots.at[GPU],
-                                   solver->storage->workspace.at[GPU]));
+                                   solver->storage->getrf.workspace.at[GPU]));
         enqueue(sequence, op_transfer(panel->pivots, GPU, HOST));
         return;
     }
-    // Without pivoting the diagonal block is factored alone.
+    // Without pivoting only the diagonal block is factored, and L21 is one trsm.
     const Range top = range_from(0, panel->step.width), all = {0, panel->data.at[place].rows};
-    Factoring self = {.solver = solver,
-                      .panel = panel,
-                      .data = mirror_block(panel->data, is_pivoting(solver) ? all : top, top),
-                      .sequence = sequence,
-                      .place = place,
-                      .hand_over = without_cpu ? GPU_LEAF : hand_over,
-                      .leaves_on_gpu = without_cpu};
+    PanelRecursion self = {.solver = solver,
+                           .panel = panel,
+                           .data = mirror_block(panel->data, is_pivoting(solver) ? all : top, top),
+                           .sequence = sequence,
+                           .place = place,
+                           .hand_over = without_cpu ? GPU_LEAF : hand_over,
+                           .leaves_on_gpu = without_cpu};
     factor_columns(&self, top);
     if (!is_pivoting(solver))
         solve_for_l21(solver, panel, sequence, place);

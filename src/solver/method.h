@@ -1,0 +1,20 @@
+// The three ways in which HPL's LU and HPL-MxP's differ, besides their number formats.
+#pragma once
+
+#include "hetlin/formats.h"
+
+typedef struct {
+    // Partial pivoting. The devices' getrf has it in FP64 and not in FP32.
+    bool pivots;
+    // L is stored in the matrix, for later solves. Its rows do not follow later swaps.
+    bool keeps_l;
+    // b is updated as column N, which applies L^-1 to it, and lu_solve then finds x.
+    bool carries_b;
+} Method;
+
+// HPL needs one solve, so b saves it from storing L. HPL-MxP's matrix needs no pivoting, its
+// refinement solves with both factors, and an odd width would misalign its multiplies.
+static inline Method method_for(Format precision) {
+    const bool hpl = precision == FP64;
+    return (Method){.pivots = hpl, .keeps_l = !hpl, .carries_b = hpl};
+}
