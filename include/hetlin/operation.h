@@ -45,11 +45,11 @@ typedef enum {
     // Messages, in host memory. Each carries whole lines, padding included. Along the process row:
     OP_SEND,    // to `peer`
     OP_RECEIVE, // from `peer`
-    OP_SUM,     // `peer`'s target = the sum of every rank's
+    OP_REDUCE,  // `peer`'s target = the sum of every rank's
     // Down the process column:
-    OP_BROADCAST,  // from `peer`
-    OP_SHARE_ROWS, // every rank gets the rows that each holds, as `groups` divides them
-    OP_DEAL_ROWS,  // every rank gets its own group of `peer`'s rows
+    OP_BROADCAST, // from `peer`
+    OP_ALLGATHER, // every rank gets the rows that each holds, as `groups` divides them
+    OP_SCATTER,   // every rank gets its own group of `peer`'s rows
     OP_KIND_COUNT
 } OperationKind;
 

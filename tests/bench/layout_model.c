@@ -18,7 +18,7 @@ static Outcome model(PlacementTask task, int p, int q, bool balanced) {
     Placement placement = balanced ? placement_choose(&task) : placement_plain(p, q, false);
     GridPosition position;
     placement_find(&placement, placement.rank_at[placement.p * placement.q - 1], &position);
-    Layout layout = layout_create(task.n, task.nb, position, FP64);
+    Layout layout = layout_create(task.n, task.nb, position, method_for(FP64));
     const double planning_seconds = clock_seconds() - began;
 
     const UpdateTime update = update_time(&task, &placement);
@@ -43,27 +43,28 @@ static bool meets_targets(Outcome outcome) {
 
 static bool model_three_speeds(void) {
     enum { SIDE = 100, RANKS = SIDE * SIDE, STEPS = 10000, NB = 512 };
-    Standing *standings = new_array(RANKS, sizeof *standings);
+    RankCapacity *capacities = new_array(RANKS, sizeof *capacities);
     for (int rank = 0; rank < RANKS; rank++)
-        standings[rank] = (Standing){1e12 * (1 << rank % 3), INFINITY, rank};
+        capacities[rank] = (RankCapacity){1e12 * (1 << rank % 3), INFINITY, rank};
     const PlacementTask task = {
-        .standings = standings, .ranks = RANKS, .n = (int64_t)STEPS * NB, .nb = NB};
+        .capacities = capacities, .ranks = RANKS, .n = (int64_t)STEPS * NB, .nb = NB};
     print_heading("10,000 ranks, a third at each of 1, 2 and 4 TF/s", &task);
     model(task, SIDE, SIDE, false);
     bool met = meets_targets(model(task, SIDE, SIDE, true));
     met &= meets_targets(model(task, 0, 0, true));
     printf("  Planned in under %g s, with under %g%% of extra time: %s\n", MOST_PLANNING_SECONDS,
            100 * MOST_EXCESS, met ? "met" : "MISSED");
-    free(standings);
+    free(capacities);
     return met;
 }
 
 static void model_tsubame(void) {
     enum { NODES = 648, WITH_GPUS = 312, P = 24, Q = 27 };
-    Standing standings[NODES];
+    RankCapacity capacities[NODES];
     for (int node = 0; node < NODES; node++)
-        standings[node] = (Standing){157e9 + (node < WITH_GPUS ? 2 * 86e9 : 0), INFINITY, node};
-    const PlacementTask task = {.standings = standings, .ranks = NODES, .n = 1024000, .nb = 1024};
+        capacities[node] =
+            (RankCapacity){157e9 + (node < WITH_GPUS ? 2 * 86e9 : 0), INFINITY, node};
+    const PlacementTask task = {.capacities = capacities, .ranks = NODES, .n = 1024000, .nb = 1024};
     print_heading("Like TSUBAME: 648 nodes of 157 GF/s, 312 with two GPUs of 86 GF/s more", &task);
     model(task, P, Q, false);
     model(task, P, Q, true);

@@ -17,7 +17,7 @@ static inline double *count_extents(const PlacementTask *task, const Placement *
     for (int i = 0; i < larger(p, q); i++) {
         GridPosition at;
         placement_find(placement, placement->rank_at[i % p * q + i % q], &at);
-        Layout layout = layout_create(task->n, task->nb, at, FP64);
+        Layout layout = layout_create(task->n, task->nb, at, method_for(FP64));
         for (int64_t k = 0; k < layout.steps; k++) {
             const Step step = layout_step(&layout, k);
             extents[k * (p + q) + at.row] = (double)range_size(step.below);
@@ -38,7 +38,7 @@ static inline UpdateTime update_time(const PlacementTask *task, const Placement 
         for (int row = 0; row < p; row++)
             for (int column = 0; column < q; column++) {
                 const double work = 2 * rows[row] * columns[column] * (double)task->nb;
-                const double rate = task->standings[placement->rank_at[row * q + column]].rate;
+                const double rate = task->capacities[placement->rank_at[row * q + column]].rate;
                 flops += work;
                 if (work > slowest * rate)
                     slowest = work / rate;
@@ -49,7 +49,7 @@ static inline UpdateTime update_time(const PlacementTask *task, const Placement 
     free(extents);
     double summed_rate = 0;
     for (int rank = 0; rank < task->ranks; rank++)
-        summed_rate += task->standings[rank].rate;
+        summed_rate += task->capacities[rank].rate;
     update.least_seconds = update.flops / summed_rate;
     return update;
 }

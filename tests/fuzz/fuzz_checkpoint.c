@@ -87,7 +87,7 @@ static void load_matrix(Checkpoint *checkpoint, TestCase test, size_t choice) {
     const StorageShape shape = storage_shape(devices, 0, &(Rates){0}, &test, position);
     Storage storage;
     storage_plan(&storage, &shape);
-    Layout layout = layout_create(test.n, test.nb, position, test.precision);
+    Layout layout = layout_create(test.n, test.nb, position, method_for(test.precision));
     const Problem problem = {devices, scheduler_open(devices, (SchedulerObserver){0}), &layout,
                              .storage = &storage};
     Error why = {0};

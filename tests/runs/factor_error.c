@@ -98,14 +98,14 @@ static Square gather_factors(const Problem *problem, const Grid *grid) {
     const Layout *layout = problem->layout;
     const Storage *storage = problem->storage;
     const Square factors = {layout->n, new_array(layout->n * layout->n, sizeof(double))};
-    const View row = view_rows(storage->u.at[HOST], range_from(0, 1));
+    const View row = view_rows(storage->update.u12.at[HOST], range_from(0, 1));
     for (int64_t i = 0; i < axis_size(&layout->rows); i++) {
         Sequence sequence = sequence_begin(problem->scheduler, QUEUE_FETCH, PHASE_SETUP);
         for (Place place = 0; place < PLACE_COUNT; place++)
             enqueue(&sequence, op_copy(view_columns(row, storage->stored[place]),
                                        storage_block(storage, place, range_from(i, 1),
                                                      storage->stored[place])));
-        scheduler_wait(problem->scheduler, sequence.reached);
+        sequence_finish(&sequence);
         for (int64_t j = 0; j < axis_local(&layout->columns, layout->n); j++)
             factors.entries[axis_global(&layout->rows, i) * layout->n +
                             axis_global(&layout->columns, j)] = view_get(row, 0, j);
@@ -123,7 +123,8 @@ static void measure(RankContext *ctx, TestCase test) {
     if (run.result.status != TEST_PLANNED ||
         !storage_allocate(&run.storage, devices, &run.result.reason))
         job_fail(ctx->job, &run.result.reason);
-    Layout layout = layout_create(test.n, test.nb, run.rank_map.position, test.precision);
+    Layout layout =
+        layout_create(test.n, test.nb, run.rank_map.position, method_for(test.precision));
     const Problem problem = {devices, scheduler_open(devices, (SchedulerObserver){0}), &layout,
                              .storage = &run.storage};
     generate_matrix(&problem, &grid);

@@ -37,7 +37,7 @@ static int64_t index_bytes(const Reading *self) {
 static bool lies_in_matrix(const Tile *tile, const TestCase *test) {
     return tile->rows > 0 && tile->rows <= TILE_ROWS && tile->columns > 0 &&
            tile->columns <= TILE_COLUMNS && (int64_t)tile->row + tile->rows <= test->n &&
-           (int64_t)tile->column + tile->columns <= test->n + !is_mixed(test->precision);
+           (int64_t)tile->column + tile->columns <= test->n + method_for(test->precision).carries_b;
 }
 
 static bool read_index(Reading *self, Error *why) {
@@ -70,7 +70,7 @@ static bool read_tiles(Reading *self, Error *why) {
         if (!tile_is_needed(problem->layout, tile))
             continue;
         if (used + bytes > FEWEST_CHUNKS * ring.chunk_bytes) {
-            scheduler_wait(problem->scheduler, sequence.reached);
+            sequence_finish(&sequence);
             used = 0;
         }
         char *data = ring.memory + used;
@@ -81,7 +81,7 @@ static bool read_tiles(Reading *self, Error *why) {
         if (sound)
             carry_tile(problem, &sequence, tile, data, INTO_MATRIX);
     }
-    scheduler_wait(problem->scheduler, sequence.reached);
+    sequence_finish(&sequence);
     return sound;
 }
 

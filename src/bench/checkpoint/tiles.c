@@ -36,7 +36,7 @@ static void add_region(TileList *list, const Problem *problem, Range all_rows, R
 
 TileList list_tiles(const Problem *problem, Range eliminated, Part part) {
     const int64_t n = problem->layout->n, width = problem->layout->width;
-    const bool keeps_l = is_mixed(problem->storage->precision);
+    const bool keeps_l = problem->storage->method.keeps_l;
     const Range below = {eliminated.end, n};
     TileList list = {0};
     if (part == PART_TRAILING) {
@@ -59,7 +59,8 @@ int64_t bytes_to_save(const Problem *problem, Range eliminated) {
     const int64_t finished_columns = range_size(local_of(&layout->columns, eliminated));
     const int64_t of_l =
         (rows - finished_rows + larger(finished_rows - layout->nb, 0) / 2) * finished_columns;
-    return (rows * columns - (is_mixed(precision) ? 0 : of_l)) * matrix_element_bytes(precision);
+    return (rows * columns - (problem->storage->method.keeps_l ? 0 : of_l)) *
+           matrix_element_bytes(precision);
 }
 
 bool tile_is_needed(const Layout *layout, const Tile *tile) {

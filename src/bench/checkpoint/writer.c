@@ -173,7 +173,7 @@ static void copy_out(Writer *self, const Problem *problem, const TileList *list)
             carry_tile(problem, &sequence, &list->tiles[i], next, OUT_OF_MATRIX);
             next += tile_bytes(&list->tiles[i], self->precision);
         }
-        scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
+        scheduler_drain(problem->scheduler);
     }
 }
 

@@ -6,7 +6,7 @@
 static int64_t getrf_workspace_bytes(GpuDevice *gpu, const TestCase *test,
                                      const StorageShape *shape) {
     const bool wanted = test->panel == AUTOMATIC || test->panel == PANEL_ON_GPU;
-    if (!gpu || is_mixed(test->precision) || test->p > 1 || !wanted ||
+    if (!gpu || !shape->method.pivots || test->p > 1 || !wanted ||
         shape->rows * shape->nb * matrix_element_bytes(FP64) > shape->gpu_budget)
         return 0;
     int64_t bytes = 0;
@@ -22,7 +22,8 @@ StorageShape storage_shape(Devices devices, int64_t gpu_budget, const Rates *rat
     StorageShape shape = {
         .rows = size.rows,
         .columns = size.columns + size.has_b + (test->guard ? ABFT_COLUMNS : 0),
-        .guarded = test->guard != 0,
+        .has_checksums = test->guard != 0,
+        .method = method_for(test->precision),
         .nb = nb,
         .precision = test->precision,
         .scales = operand_scales(test->precision, test->n),

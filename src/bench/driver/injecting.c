@@ -9,7 +9,8 @@ static bool is_possible_here(const RankContext *ctx, const TestRun *run, const I
         return true;
     if (!run->rank_map.takes_part)
         return fail(why, "rank %d sits this test out", injection->rank);
-    Layout layout = layout_create(test->n, test->nb, run->rank_map.position, test->precision);
+    Layout layout =
+        layout_create(test->n, test->nb, run->rank_map.position, method_for(test->precision));
     const bool possible = injection_is_possible(injection, &layout, test->precision, why);
     layout_destroy(&layout);
     return possible;

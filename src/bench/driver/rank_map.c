@@ -23,22 +23,22 @@ static double room_for(const RankContext *ctx, const TestCase *test, double rate
                     (double)(test->n + 1));
 }
 
-static Standing standing_of(const RankContext *ctx, const TestCase *test, bool eligible,
-                            double node_bytes, double thrift) {
+static RankCapacity capacity_of(const RankContext *ctx, const TestCase *test, bool eligible,
+                                double node_bytes, double thrift) {
     const Request *request = ctx->request;
-    Standing standing = {.room = INFINITY, .host = ctx->node_index};
+    RankCapacity capacity = {.room = INFINITY, .host = ctx->node_index};
     if (request->balance == BALANCE_GIVEN) {
         // Scaled, because a grid is chosen by weighing rates against the time of messages.
         double sum = 0;
         for (int rank = 0; rank < request->weights.count; rank++)
             sum += request->weights.values[rank];
-        standing.rate = request->weights.values[ctx->job->all.rank] / sum *
+        capacity.rate = request->weights.values[ctx->job->all.rank] / sum *
                         (ctx->known->capacity.cpu_rate + ctx->known->capacity.gpu_rate);
     } else {
-        standing.rate = rank_rate_at_split(ctx, test->split);
-        standing.room = thrift * room_for(ctx, test, eligible ? standing.rate : 0, node_bytes);
+        capacity.rate = rank_rate_at_split(ctx, test->split);
+        capacity.room = thrift * room_for(ctx, test, eligible ? capacity.rate : 0, node_bytes);
     }
-    return standing;
+    return capacity;
 }
 
 // One rank decides, so that no difference in rounding between nodes can split the job.
@@ -63,11 +63,11 @@ RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid
         rank_map.placement = placement_plain(test->p, test->q, test->column_major);
     } else {
         const bool eligible = choose_grid || all.rank < test->p * test->q;
-        const Standing mine = standing_of(ctx, test, eligible, node_bytes, thrift);
-        Standing *standings = new_array(all.rank == 0 ? all.size : 0, sizeof *standings);
-        group_gather(all, &mine, standings, sizeof mine);
+        const RankCapacity mine = capacity_of(ctx, test, eligible, node_bytes, thrift);
+        RankCapacity *capacities = new_array(all.rank == 0 ? all.size : 0, sizeof *capacities);
+        group_gather(all, &mine, capacities, sizeof mine);
         const bool given = ctx->request->balance == BALANCE_GIVEN;
-        const PlacementTask task = {.standings = standings,
+        const PlacementTask task = {.capacities = capacities,
                                     .ranks = all.size,
                                     .n = test->n,
                                     .nb = test->nb,
@@ -80,7 +80,7 @@ RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid
         if (all.rank == 0)
             rank_map.placement = placement_choose(&task);
         announce(all, &rank_map.placement);
-        free(standings);
+        free(capacities);
     }
     rank_map.takes_part = placement_find(&rank_map.placement, all.rank, &rank_map.position);
     return rank_map;

@@ -127,8 +127,8 @@ static void solve(RankContext *ctx, TestRun *run, SchedulerObserver observer) {
     const bool ready = group_agree_signed(has_safe_points(run) ? ctx->job->all : ctx->grid.all,
                                           allocated, &result->reason);
     if (ready && ctx->grid.member) {
-        Layout layout =
-            layout_create(result->test.n, result->test.nb, run->rank_map.position, ctx->precision);
+        Layout layout = layout_create(result->test.n, result->test.nb, run->rank_map.position,
+                                      method_for(ctx->precision));
         Problem problem = {devices, scheduler_open(devices, observer), &layout,
                            .storage = &run->storage};
         if (ctx->gpu)

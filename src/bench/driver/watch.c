@@ -68,7 +68,7 @@ void watch_begin(Watch *watch, const RankContext *ctx, TestRun *run, const Probl
 }
 
 void watch_pause(Watch *watch) {
-    scheduler_wait(watch->scheduler, scheduler_everything(watch->scheduler));
+    scheduler_drain(watch->scheduler);
     scheduler_shut_ledger(watch->scheduler, true);
     watch->paused = clock_seconds();
 }

@@ -17,8 +17,8 @@ static void fill_tables(const Layout *layout, View row_states, View column_jumps
 static void generate_diagonal(const Problem *problem, const Grid *grid) {
     const Storage *storage = problem->storage;
     const RowSums sums = sum_rows(problem, grid, storage_solution(storage));
-    for (int64_t i = 0; i < storage->diagonal.rows; i++) {
-        *view_at(storage->diagonal, i, 0) = sums.magnitudes[i] / 2;
+    for (int64_t i = 0; i < storage->refinement.diagonal.rows; i++) {
+        *view_at(storage->refinement.diagonal, i, 0) = sums.magnitudes[i] / 2;
         view_set(storage->y.at[HOST], i, 0, sums.magnitudes[i] / 2);
     }
     free(sums.residuals);
@@ -29,12 +29,12 @@ static void generate_diagonal(const Problem *problem, const Grid *grid) {
             continue;
         const Place home = storage_home(storage, step.panel.first);
         const View by_rows =
-            view_packed(view_transposed(storage->y.at[HOST]), storage->diagonal.rows, 1);
+            view_packed(view_transposed(storage->y.at[HOST]), storage->refinement.diagonal.rows, 1);
         enqueue(&sequence,
                 op_copy(view_diagonal(storage_block(storage, home, step.top, step.panel)),
                         view_rows(by_rows, step.top)));
     }
-    scheduler_wait(problem->scheduler, sequence.reached);
+    sequence_finish(&sequence);
 }
 
 void generate_tables(const Problem *problem) {
@@ -45,7 +45,7 @@ void generate_tables(const Problem *problem) {
     Sequence sequence = sequence_begin(problem->scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
     enqueue(&sequence, op_copy(states.at[GPU], states.at[HOST]));
     enqueue(&sequence, op_copy(jumps.at[GPU], jumps.at[HOST]));
-    scheduler_wait(problem->scheduler, sequence.reached);
+    sequence_finish(&sequence);
 }
 
 void generate_matrix(const Problem *problem, const Grid *grid) {
@@ -57,7 +57,7 @@ void generate_matrix(const Problem *problem, const Grid *grid) {
                 op_generate(storage->matrix.at[place], storage->row_states.at[place],
                             view_columns(storage->column_jumps.at[place], storage->stored[place])));
     }
-    scheduler_wait(problem->scheduler, scheduler_everything(problem->scheduler));
+    scheduler_drain(problem->scheduler);
     if (is_mixed(storage->precision))
         generate_diagonal(problem, grid);
 }

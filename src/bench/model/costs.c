@@ -84,23 +84,23 @@ static Cost message_cost(const Rank *rank, const Operation *operation) {
     const Assumptions *assumed = &rank->world->setup->assumed;
     const GridPosition at = rank->position;
     const OperationKind kind = operation->kind;
-    const bool root = operation->peer == (kind == OP_SUM ? at.column : at.row);
+    const bool root = operation->peer == (kind == OP_REDUCE ? at.column : at.row);
     double bytes = (double)operation_bytes(operation);
     Cost cost = {.resource = PORT, .delay = collective_latency(assumed, at.p), .demand = 1};
     if (kind == OP_SEND || kind == OP_RECEIVE) {
         cost.delay = collective_latency(assumed, 2);
         cost.sends = kind == OP_SEND;
-    } else if (kind == OP_SUM) {
+    } else if (kind == OP_REDUCE) {
         cost.delay = collective_latency(assumed, at.q);
         cost.sends = !root;
     } else {
         const double own = kind == OP_BROADCAST ? 0
                                                 : bytes * operation->groups.counts[at.row] /
                                                       (double)operation->target.rows;
-        bytes = kind == OP_DEAL_ROWS && !root ? own : bytes - own;
-        cost.sends = root || kind == OP_SHARE_ROWS;
+        bytes = kind == OP_SCATTER && !root ? own : bytes - own;
+        cost.sends = root || kind == OP_ALLGATHER;
     }
-    cost.receives = !cost.sends || kind == OP_SHARE_ROWS;
+    cost.receives = !cost.sends || kind == OP_ALLGATHER;
     cost.seconds = bytes / assumed->network_gbs / 1e9;
     return cost;
 }

@@ -26,12 +26,12 @@ static void choose_reserve(Rank *rank, void *players) {
     player->strategy.reserved =
         is_narrow(precision) && setup->forced_reserve != AUTOMATIC
             ? setup->forced_reserve
-            : lu_choose_reserve(rank_devices(rank), precision, setup->gpu_budget);
+            : calibrate_reserve(rank_devices(rank), precision, setup->gpu_budget);
 }
 
 static void rehearse(Rank *rank, void *players) {
     const Player *player = player_of(rank, players);
-    Families rehearsed = {0};
+    KernelFamilies rehearsed = {0};
     if (rank->world->setup->assumed.rehearses > 0)
         lu_rehearse(&player->problem, &player->strategy, &rehearsed);
     families_clear(&rehearsed);
@@ -63,10 +63,10 @@ static double expected_operations(const TestCase *test, const Storage *first_ran
     enum { PER_STEP = 40, PER_TILE = 3 };
     const double steps = (double)divide_up(test->n, test->nb);
     const double pivot_searches =
-        test->p > 1 && !is_mixed(test->precision) ? (double)test->n / test->q : 0;
+        test->p > 1 && method_for(test->precision).pivots ? (double)test->n / test->q : 0;
     const View on_host = first_rank->matrix.at[HOST];
     const double tiles = (double)on_host.rows * (double)on_host.columns / 3 /
-                         (double)larger(first_rank->stages[0].at[GPU].columns, 1);
+                         (double)larger(first_rank->update.stages[0].at[GPU].columns, 1);
     return test->p * test->q * (steps * (PER_STEP + PER_TILE * tiles) + pivot_searches);
 }
 
@@ -90,7 +90,7 @@ static void seat(Player *player, const TestCase *test) {
     Rank *rank = player->rank;
     const ModelSetup *setup = rank->world->setup;
     const Devices devices = rank_devices(rank);
-    player->layout = layout_create(test->n, test->nb, rank->position, test->precision);
+    player->layout = layout_create(test->n, test->nb, rank->position, method_for(test->precision));
     player->trace = setup->trace ? trace_create(0) : NULL;
     Scheduler *scheduler = scheduler_open(devices, player->trace ? trace_observer(player->trace)
                                                                  : (SchedulerObserver){0});

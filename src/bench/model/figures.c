@@ -127,11 +127,11 @@ static void measure_cpu_panel(const Measuring *self, const Sample *sample, View 
     Assumptions *figures = self->figures;
     double gflop[2], seconds[2];
     for (int i = 0; i < 2; i++) {
-        const Contest contest = {.urgent = op_getrf(heights[i], pivots, workspace),
-                                 .urgent_count = 1};
+        const OverlapTest contest = {.urgent = op_getrf(heights[i], pivots, workspace),
+                                     .urgent_count = 1};
         sample_fill(sample, heights[i]);
         gflop[i] = operation_flops(&contest.urgent) / 1e9;
-        seconds[i] = less(time_contest(self->devices, &contest).urgent_seconds,
+        seconds[i] = less(time_overlap(self->devices, &contest).urgent_seconds,
                           traffic(&contest.urgent) / figures->cpu_memory_gbs / 1e9);
     }
     figures->cpu_panel_gflops = (gflop[1] - gflop[0]) / less(seconds[1], seconds[0]);

@@ -11,7 +11,7 @@ static int parties_to(Rank *rank, const Operation *message, Rank **parties) {
         parties[1] = rank_at(rank->world, at.row, message->peer);
         return 2;
     }
-    const bool along_row = message->kind == OP_SUM;
+    const bool along_row = message->kind == OP_REDUCE;
     const int count = along_row ? at.q : at.p;
     for (int i = 0; i < count; i++)
         parties[i] = rank_at(rank->world, along_row ? at.row : i, along_row ? i : at.column);

@@ -109,35 +109,35 @@ static void fill_operands(const Bench *self, const Operation *operation) {
     }
 }
 
-static OperationTiming time_under(const Bench *self, Contest contest, Load load, double alone) {
+static OperationTiming time_under(const Bench *self, OverlapTest contest, Load load, double alone) {
     const Devices devices = self->wide->devices;
     // Enough multiplies to last twice as long as the urgent operations do alone.
     contest.load = self->loads[load];
     contest.load_count =
         load == ALONE ? 0 : (int)fmin(ceil(2 * alone / self->load_seconds[load]), QUEUE_DEPTH);
-    ContestTimes times = time_contest(devices, &contest);
+    OverlapTimes times = time_overlap(devices, &contest);
     // The panel's figures are those under a multiply, so it must not outlast them.
     while (contest.urgent.kind == OP_GETRF && load == UNDER_FP64 &&
            times.urgent_seconds > times.load_seconds && contest.load_count < QUEUE_DEPTH) {
         contest.load_count = (int)smaller(2L * contest.load_count, QUEUE_DEPTH);
-        times = time_contest(devices, &contest);
+        times = time_overlap(devices, &contest);
     }
-    const Contest undisturbed = {.load = contest.load, .load_count = contest.load_count};
+    const OverlapTest undisturbed = {.load = contest.load, .load_count = contest.load_count};
     return (OperationTiming){.operation = contest.urgent,
                              .load = load,
                              .seconds = times.urgent_seconds / contest.urgent_count,
                              .host_seconds = times.host_seconds / contest.urgent_count,
                              .load_seconds = times.load_seconds,
                              .load_lost_seconds = times.load_seconds -
-                                                  time_contest(devices, &undisturbed).load_seconds};
+                                                  time_overlap(devices, &undisturbed).load_seconds};
 }
 
 static void time_under_each_load(const Bench *self, Timed timed, bool aligned,
                                  Measurements *found) {
     enum { TINY_ONES = 48 }; // since the first may slip in before the load has started
     const Operation operation = operation_for(self, timed);
-    const Contest contest = {.urgent = aligned ? operation : misaligned(operation),
-                             .urgent_count = is_tiny(timed) ? TINY_ONES : 1};
+    const OverlapTest contest = {.urgent = aligned ? operation : misaligned(operation),
+                                 .urgent_count = is_tiny(timed) ? TINY_ONES : 1};
     const OperationTiming *alone = &found->timings[found->timing_count];
     fill_operands(self, &operation);
     for (Load load = ALONE; load < (self->half ? LOAD_COUNT : UNDER_FP16); load++) {
@@ -153,10 +153,10 @@ static void time_under_each_load(const Bench *self, Timed timed, bool aligned,
 static double first_use_seconds(const Bench *self) {
     double most = 0;
     for (int64_t rows = self->depth; rows <= self->height; rows *= 2) {
-        const Contest contest = {.urgent = panel_of_height(self, rows), .urgent_count = 1};
+        const OverlapTest contest = {.urgent = panel_of_height(self, rows), .urgent_count = 1};
         sample_fill(self->wide, contest.urgent.target);
         const double first = time_once(self->wide->devices, contest.urgent);
-        most = fmax(most, first - time_contest(self->wide->devices, &contest).urgent_seconds);
+        most = fmax(most, first - time_overlap(self->wide->devices, &contest).urgent_seconds);
     }
     return most;
 }
@@ -164,11 +164,11 @@ static double first_use_seconds(const Bench *self) {
 static void time_all(Bench *self, Measurements *found) {
     found->figures.first_use_ms = 1e3 * first_use_seconds(self);
     for (Load load = UNDER_FP64; load < (self->half ? LOAD_COUNT : UNDER_FP16); load++) {
-        Contest one = {.load = (load == UNDER_FP64 ? self->wide : self->half)->multiply,
-                       .load_count = 1};
+        OverlapTest one = {.load = (load == UNDER_FP64 ? self->wide : self->half)->multiply,
+                           .load_count = 1};
         one.load.reserved = load == UNDER_FP16_WITH_RESERVE ? USUAL_RESERVE : 0;
         self->loads[load] = one.load;
-        self->load_seconds[load] = time_contest(self->wide->devices, &one).load_seconds;
+        self->load_seconds[load] = time_overlap(self->wide->devices, &one).load_seconds;
     }
     for (Timed timed = 0; timed < TIMED_COUNT; timed++) {
         if (timed == TIMED_HALF_MULTIPLY && !self->half)

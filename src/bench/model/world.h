@@ -3,6 +3,8 @@
 #pragma once
 
 #include "model.h"
+#include "solver/calibrate.h"
+#include "solver/rehearse.h"
 
 #include <ucontext.h>
 
@@ -65,8 +67,8 @@ struct Rank {
     ModelDevice devices[DEVICE_COUNT];
     int allocation_count;
     Allocation allocations[MAX_ALLOCATIONS];
-    Families loaded;     // on its GPU
-    double thread_share; // the share of the CPU that stands by for a panel
+    KernelFamilies loaded; // on its GPU
+    double thread_share;   // the share of the CPU that stands by for a panel
     uint64_t random;
 
     PivotCandidate *candidate; // on offer to the process column, until all have voted

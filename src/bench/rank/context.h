@@ -4,6 +4,8 @@
 
 #include "bench/options/input.h"
 #include "record/results.h"
+#include "solver/calibrate.h"
+#include "solver/rehearse.h"
 #include "trace.h"
 
 // Sums over the job, at nominal rates, from which defaults follow.
@@ -34,9 +36,9 @@ typedef struct {
     RankResources resources;
     int most_ranks; // that any of the request's grids uses
     Blas *blas;
-    GpuDevice *gpu;     // or NULL
-    Families loaded;    // on that GPU, so far
-    int forced_reserve; // or AUTOMATIC
+    GpuDevice *gpu;        // or NULL
+    KernelFamilies loaded; // on that GPU, so far
+    int forced_reserve;    // or AUTOMATIC
     // As the job began: what the node had free, and what this rank had touched.
     double first_free_bytes;
     int64_t first_resident_bytes;

@@ -22,8 +22,8 @@ static Rates measure(const RankContext *ctx, GpuDevice *gpu, double seconds) {
     if (ctx->allotment.is_coreless)
         return ctx->known->rates;
     Rates rates =
-        lu_calibrate((Devices){.cpu = ctx->cpu, .gpu = gpu}, ctx->precision, rank_rates(ctx),
-                     ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
+        calibrate_rates((Devices){.cpu = ctx->cpu, .gpu = gpu}, ctx->precision, rank_rates(ctx),
+                        ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
     rates.multiply[HOST] /= ctx->cpu->threads;
     return rates;
 }
@@ -70,7 +70,7 @@ void rank_calibrate(RankContext *ctx, int64_t n) {
     if (balances && ctx->known->capacity.cpu_rate > ctx->known->capacity.gpu_rate)
         outwait_noise(ctx, n);
     if (!ctx->allotment.is_coreless)
-        ctx->known->reserved = lu_choose_reserve((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu},
+        ctx->known->reserved = calibrate_reserve((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu},
                                                  ctx->precision, ctx->profile.gpu_budget);
     ctx->known->calibrated = true;
 }

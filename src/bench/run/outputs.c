@@ -65,13 +65,13 @@ static void begin(Outputs *self) {
     if (is_burn_in(request))
         self->burn_in = burn_in_open(run_settings(request), &ctx->job_profile);
     record_follow(self->record, self->burn_in);
-    ctx->job->last_words = (FailureHandler){.context = self, .fail = record_failure};
+    ctx->job->on_failure = (FailureHandler){.context = self, .fail = record_failure};
 }
 
 bool outputs_open(Outputs *self, RankContext *ctx, Error *why) {
     const Request *request = ctx->request;
     const Job *job = ctx->job;
-    *self = (Outputs){.ctx = ctx, .writes = job->all.rank == 0, .print_failure = job->last_words};
+    *self = (Outputs){.ctx = ctx, .writes = job->all.rank == 0, .print_failure = job->on_failure};
     if (!group_agree(job->all, !self->writes || open_files(self, why), why)) {
         record_discard(self->record);
         if (self->trace_file)
@@ -132,7 +132,7 @@ static bool close_files(Outputs *self) {
 bool outputs_close(Outputs *self, bool finished) {
     RankContext *ctx = self->ctx;
     Job *job = ctx->job;
-    job->last_words = self->print_failure;
+    job->on_failure = self->print_failure;
     rank_stop_team(ctx); // its threads write to the trace
     if (ctx->trace)
         trace_file_gather(self->trace_file, job->all, job->host, ctx->trace);

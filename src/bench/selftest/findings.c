@@ -29,8 +29,8 @@ static void measure_rates(const RankContext *ctx) {
     const double seconds = ctx->gpu && !ctx->profile.simulated ? 2 : 0.2;
     const Group all = ctx->job->all;
     const Rates mine =
-        lu_calibrate((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu}, ctx->precision, (Rates){0},
-                     ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
+        calibrate_rates((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu}, ctx->precision, (Rates){0},
+                        ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
     Rates *rates = new_array(all.size, sizeof *rates);
     group_gather(all, &mine, rates, sizeof mine);
     int *threads = new_array(all.size, sizeof *threads);

@@ -171,7 +171,7 @@ static void carry_blocks(const Fixture *fixture, Scheduler *scheduler, Direction
                     direction == TO_BLOCKS ? op_copy(block, seen) : op_copy(seen, block));
         }
     }
-    scheduler_wait(scheduler, sequence.reached);
+    sequence_finish(&sequence);
 }
 
 static void run_on_devices(const Fixture *fixture) {
@@ -195,7 +195,7 @@ static void run_on_devices(const Fixture *fixture) {
         else
             enqueue(&sequence, step->operation);
     }
-    scheduler_wait(scheduler, scheduler_everything(scheduler));
+    scheduler_drain(scheduler);
     carry_blocks(fixture, scheduler, FROM_BLOCKS);
     scheduler_close(scheduler);
 }

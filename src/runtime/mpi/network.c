@@ -52,7 +52,7 @@ static void post(MpiNetwork *self, const Operation *operation, MPI_Comm column, 
     case OP_RECEIVE:
         CHECK_MPI(job, MPI_Irecv(data, lines, line, peer, 0, self->row, request));
         break;
-    case OP_SUM: {
+    case OP_REDUCE: {
         const bool root = peer == self->position.column;
         CHECK_MPI(job, MPI_Ireduce(root ? IN_PLACE : data, root ? data : NULL,
                                    (int)view_extent(operation->target),
@@ -63,11 +63,11 @@ static void post(MpiNetwork *self, const Operation *operation, MPI_Comm column, 
     case OP_BROADCAST:
         CHECK_MPI(job, MPI_Ibcast(data, lines, line, peer, column, request));
         break;
-    case OP_SHARE_ROWS:
+    case OP_ALLGATHER:
         CHECK_MPI(job, MPI_Iallgatherv(IN_PLACE, 0, line, data, groups.counts, groups.firsts, line,
                                        column, request));
         break;
-    case OP_DEAL_ROWS: {
+    case OP_SCATTER: {
         void *mine = peer == me ? IN_PLACE : view_address(operation->target, groups.firsts[me], 0);
         CHECK_MPI(job, MPI_Iscatterv(data, groups.counts, groups.firsts, line, mine,
                                      groups.counts[me], line, peer, column, request));

@@ -15,7 +15,7 @@ static void add_buffer(Storage *storage, View *view, View shape) {
     *view = shape;
     const int64_t bytes = larger(view_room(shape), view_element_bytes(shape));
     storage->allocations[storage->allocation_count++] =
-        (Allocation){.offset = (size_t)((char *)view - (char *)storage), .bytes = bytes};
+        (StorageAllocation){.offset = (size_t)((char *)view - (char *)storage), .bytes = bytes};
     storage->bytes[shape.place] += bytes;
 }
 

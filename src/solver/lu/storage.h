@@ -86,7 +86,7 @@ typedef struct {
     size_t offset; // of its View in the Storage
     int64_t bytes;
     bool pinned;
-} Allocation;
+} StorageAllocation;
 
 typedef struct {
     Format precision;
@@ -106,7 +106,7 @@ typedef struct {
 
     int64_t bytes[PLACE_COUNT];
     int allocation_count;
-    Allocation allocations[MAX_BUFFERS];
+    StorageAllocation allocations[MAX_BUFFERS];
 } Storage;
 
 // Sizes everything and allocates nothing. The GPU gets as many of the rightmost columns as fit its

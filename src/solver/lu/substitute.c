@@ -17,7 +17,7 @@ static void sum_block(Substitution *self, const Step *step, View partial) {
     enqueue(&self->sequence,
             op_copy(partial, view_rows(self->storage->y.at[self->place], step->top)));
     if (self->layout->columns.owners > 1)
-        enqueue(&self->sequence, op_message(OP_SUM, partial, step->owner_column));
+        enqueue(&self->sequence, op_message(OP_REDUCE, partial, step->owner_column));
 }
 
 // x(block) = T11^-1 partial, for the whole process column.

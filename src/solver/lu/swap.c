@@ -23,7 +23,7 @@ void allgather_rows(Solver *solver, Sequence *sequence, Mirror rows, RowGroups g
         return;
     const Range mine = group_of(groups, solver->layout->rows.me);
     transfer_rows(sequence, rows, mine, place, HOST);
-    enqueue(sequence, op_exchange(OP_SHARE_ROWS, rows.at[HOST], groups, 0));
+    enqueue(sequence, op_exchange(OP_ALLGATHER, rows.at[HOST], groups, 0));
     fetch_shared_rows(sequence, rows, mine, place);
 }
 
@@ -119,9 +119,9 @@ static void exchange_rows(Solver *solver, const Panel *panel, Range columns, Seq
     const View pivot_rows =
         message_buffer(storage->update.gathered.at[HOST], panel->step.width, columns);
     enqueue(&gathering, is_pivoting(solver)
-                            ? op_exchange(OP_SHARE_ROWS, pivot_rows, plan->gathered, 0)
+                            ? op_exchange(OP_ALLGATHER, pivot_rows, plan->gathered, 0)
                             : op_message(OP_BROADCAST, pivot_rows, panel->step.owner_row));
-    enqueue(&scattering, op_exchange(OP_DEAL_ROWS,
+    enqueue(&scattering, op_exchange(OP_SCATTER,
                                      message_buffer(storage->update.displaced.at[HOST],
                                                     plan->displaced_count, columns),
                                      plan->displaced, panel->step.owner_row));
