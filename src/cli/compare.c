@@ -2,11 +2,11 @@
 
 #include "report/compare/compare.h"
 
-static ExitStatus compare_files(const Job *job, const Request *request) {
+static ExitStatus compare_files(const Job *job, const char *const record_paths[2]) {
     SavedRecord records[2] = {0};
     Error why = {0};
-    ExitStatus status = saved_open(request->record_paths[0], &records[0], &why) &&
-                                saved_open(request->record_paths[1], &records[1], &why)
+    ExitStatus status = saved_open(record_paths[0], &records[0], &why) &&
+                                saved_open(record_paths[1], &records[1], &why)
                             ? compare_records(stdout, records, &why)
                             : EXIT_BAD_INPUT;
     saved_close(&records[0]);
@@ -14,8 +14,8 @@ static ExitStatus compare_files(const Job *job, const Request *request) {
     return status == EXIT_BAD_INPUT ? reject(job, &why) : status;
 }
 
-ExitStatus command_compare(Job *job, const Request *request) {
-    ExitStatus status = job->all.rank == 0 ? compare_files(job, request) : EXIT_PASSED;
+ExitStatus command_compare(Job *job, const char *const record_paths[2]) {
+    ExitStatus status = job->all.rank == 0 ? compare_files(job, record_paths) : EXIT_PASSED;
     group_broadcast(job->all, &status, sizeof status, 0);
     return status;
 }

@@ -12,11 +12,11 @@ static bool write_json(const Estimate *estimate, const char *path, Error *why) {
            fail(why, "cannot write %.400s: %s", path, strerror(errno));
 }
 
-static bool price_record(const SavedRecord *record, const Request *request, Error *why) {
-    Estimate *estimate = estimate_open(record, &request->market, request->checkpoint_seconds, why);
+static bool price_record(const SavedRecord *record, CostOptions options, Error *why) {
+    Estimate *estimate = estimate_open(record, options.market, options.save_interval, why);
     if (!estimate)
         return false;
-    const char *json_path = request->json_path;
+    const char *json_path = options.json_path;
     if (strcmp(json_path, "-") != 0)
         estimate_print(stdout, estimate);
     const bool ok = (!*json_path || write_json(estimate, json_path, why)) &&
@@ -25,16 +25,16 @@ static bool price_record(const SavedRecord *record, const Request *request, Erro
     return ok;
 }
 
-static bool price_file(const Request *request, Error *why) {
+static bool price_file(CostOptions options, Error *why) {
     SavedRecord record;
     const bool ok =
-        saved_open(request->record_paths[0], &record, why) && price_record(&record, request, why);
+        saved_open(options.record_path, &record, why) && price_record(&record, options, why);
     saved_close(&record);
     return ok;
 }
 
-ExitStatus command_cost(Job *job, const Request *request) {
+ExitStatus command_cost(Job *job, CostOptions options) {
     Error why = {0};
-    const bool ok = job->all.rank > 0 || price_file(request, &why);
+    const bool ok = job->all.rank > 0 || price_file(options, &why);
     return group_agree(job->all, ok, &why) ? EXIT_PASSED : reject(job, &why);
 }

@@ -5,21 +5,17 @@
 // Enough steps for a fault to have a history.
 enum { USUAL_STEPS = 64 };
 
-static void settle_request(const RankContext *ctx, Request *request) {
-    IntegerList *precisions = &request->precision;
-    const bool takes_all = precisions->count == 0;
-    for (int precision = 0; takes_all && precision < PRECISION_COUNT; precision++)
+static void list_precisions_of_job(const RankContext *ctx, Sweep *sweep) {
+    for (Format precision = 0; precision < (Format)PRECISION_COUNT; precision++)
         if (group_reduce_one(ctx->job->all, REDUCE_MIN,
                              rank_has_precision(ctx, precision, &(Error){0})) > 0)
-            precisions->values[precisions->count++] = precision;
-    request->guard = request->guard ? request->guard : 1;
+            sweep->values[sweep->count[AXIS_PRECISION]++].precision = precision;
 }
 
-static ExitStatus try_test(RankContext *ctx, int64_t index, Record *record, Campaign *campaign,
-                           Error *why) {
-    const Request *request = ctx->request;
-    const int64_t tests = sweep_length(request);
-    TestCase test = sweep_test(request, index);
+static ExitStatus try_test(RankContext *ctx, CommonOptions options, const FaultOptions *faults,
+                           int64_t index, Record *record, Campaign *campaign, Error *why) {
+    const int64_t tests = sweep_length(options.sweep);
+    TestCase test = sweep_test(options.sweep, index);
     test.nb = test.nb == AUTOMATIC ? round_up(larger(test.n / USUAL_STEPS, 1), 8) : test.nb;
     TestRun clean;
     test_run_plan(ctx, test, &clean);
@@ -31,11 +27,12 @@ static ExitStatus try_test(RankContext *ctx, int64_t index, Record *record, Camp
     fail(why, "the run without a fault, in %s, %s%s", format_name(test.precision),
          status == EXIT_BAD_INPUT ? "could not start: " : "went wrong; try hetlin selftest",
          status == EXIT_BAD_INPUT ? clean.result.reason.text : "");
-    const Range numbers = {request->trials * index / tests, request->trials * (index + 1) / tests};
+    const Range numbers = {faults->trials * index / tests, faults->trials * (index + 1) / tests};
     for (int64_t number = numbers.first; status == EXIT_PASSED && number < numbers.end; number++)
-        status =
-            campaign_try(ctx, &clean.result, number, campaign, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
-    if (status == EXIT_PASSED && record && strcmp(request->json_path, "-") != 0)
+        status = campaign_try(ctx, &clean.result, faults->seed, number, campaign, why)
+                     ? EXIT_PASSED
+                     : EXIT_BAD_INPUT;
+    if (status == EXIT_PASSED && record && !record_replaces_report(options.outputs))
         say(stdout, "%lld faults in %s, at N = %lld, NB = %lld, grid %dx%d",
             (long long)range_size(numbers), format_name(test.precision), (long long)test.n,
             (long long)test.nb, clean.result.test.p, clean.result.test.q);
@@ -44,31 +41,33 @@ static ExitStatus try_test(RankContext *ctx, int64_t index, Record *record, Camp
     return status;
 }
 
-ExitStatus command_faults(RankContext *ctx, Request *request) {
+ExitStatus command_faults(RankContext *ctx, CommonOptions options, const FaultOptions *faults) {
     const Job *job = ctx->job;
     const bool reports = job->all.rank == 0;
     Error why = {0};
-    settle_request(ctx, request);
-    if (!has_enough_ranks(request, job->all.size, &why))
+    if (options.sweep->count[AXIS_PRECISION] == 0)
+        list_precisions_of_job(ctx, options.sweep);
+    if (!sweep_fits_job(options.sweep, options.input->path, job->all.size, &why))
         return reject(job, &why);
-    ExitStatus status = find_orders(ctx, NULL, request, &why);
+    ExitStatus status = find_orders(ctx, NULL, options.sweep, SIZING_BUDGET_SECONDS, &why);
     if (status != EXIT_PASSED)
         return reject_with(status, job, &why);
-    Record *record = reports ? record_open(run_settings(request), &ctx->job_profile, &why) : NULL;
+    Record *record =
+        reports ? record_open(run_settings(options.request), &ctx->job_profile, &why) : NULL;
     if (!group_agree(job->all, !reports || record, &why))
         return reject(job, &why);
     if (reports)
-        print_warnings(request, &ctx->job_profile);
+        print_warnings(options, &ctx->job_profile);
 
     Campaign campaign = {0};
-    for (int64_t index = 0; status == EXIT_PASSED && index < sweep_length(request); index++)
-        status = try_test(ctx, index, record, &campaign, &why);
+    for (int64_t index = 0; status == EXIT_PASSED && index < sweep_length(options.sweep); index++)
+        status = try_test(ctx, options, faults, index, record, &campaign, &why);
     if (status != EXIT_PASSED)
         reject(job, &why);
-    else if (reports && strcmp(request->json_path, "-") != 0)
+    else if (reports && !record_replaces_report(options.outputs))
         print_campaign(stdout, &campaign);
     if (reports) {
-        record_set(record, "campaign", campaign_json(&campaign, request->seed));
+        record_set(record, "campaign", campaign_json(&campaign, faults->seed));
         status =
             record_close_after(record, status) || status != EXIT_PASSED ? status : EXIT_BAD_INPUT;
         status = campaign_total(&campaign, FATE_SILENT) > 0 ? EXIT_WRONG_ANSWER : status;

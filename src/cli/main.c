@@ -1,3 +1,4 @@
+#include "bench/options/request.h"
 #include "commands.h"
 #include "runtime/machine/signals.h"
 
@@ -24,31 +25,32 @@ static bool share_request(const Job *job, int argc, char **argv, Request *reques
                       (job->all.rank > 0 || request_read(argc, argv, request, why));
     if (!group_agree(job->all, read, why))
         return false;
-    for (int i = 0; job->all.rank == 0 && i < request->ignored_count; i++)
-        say(stderr, "hetlin: warning: %s", request->ignored[i].text);
+    for (int i = 0; job->all.rank == 0 && i < request->warning_count; i++)
+        say(stderr, "hetlin: warning: %s", request->warnings[i].text);
     group_broadcast(job->all, request, sizeof *request, 0);
     return true;
 }
 
 static ExitStatus command_on(RankContext *ctx, Request *request) {
+    const CommonOptions options = common_options(request);
     switch (request->command) {
     case COMMAND_PLAN:
-        return command_plan(ctx, request);
+        return command_plan(ctx, options, request->machine_path);
     case COMMAND_TUNE:
-        return command_tune(ctx, request);
+        return command_tune(ctx, options, &request->tune);
     case COMMAND_FAULTS:
-        return command_faults(ctx, request);
+        return command_faults(ctx, options, &request->faults);
     case COMMAND_SELFTEST:
-        return command_selftest(ctx);
+        return command_selftest(ctx, options);
     default:
-        return command_run(ctx, request);
+        return command_run(ctx, options, &request->run);
     }
 }
 
-static ExitStatus run_on_rig(Job *job, Machine *machine, Request *request) {
+static ExitStatus run_on_devices(Job *job, Machine *machine, Request *request) {
     RankContext ctx;
     Error why;
-    const ExitStatus status = rank_open(&ctx, job, machine, request, &why)
+    const ExitStatus status = rank_open(&ctx, job, machine, rank_setup(request), &why)
                                   ? command_on(&ctx, request)
                                   : reject(job, &why);
     rank_close(&ctx);
@@ -59,22 +61,26 @@ static ExitStatus dispatch(Job *job, Machine *machine, Request *request) {
     switch (request->command) {
     case COMMAND_HELP:
         if (job->all.rank == 0)
-            request_print_help(stdout, request->help_topic);
+            print_help(stdout, request->help_topic);
         return EXIT_PASSED;
     case COMMAND_VERSION:
         if (job->all.rank == 0)
             puts("hetlin " HETLIN_VERSION);
         return EXIT_PASSED;
     case COMMAND_MODEL:
-        return command_model(job, request);
+        return command_model(job, common_options(request), request->machine_path,
+                             &request->assumed);
     case COMMAND_COMPARE:
-        return command_compare(job, request);
+        return command_compare(job, request->records.paths);
     case COMMAND_COST:
-        return command_cost(job, request);
+        return command_cost(job, (CostOptions){.record_path = request->records.paths[0],
+                                               .json_path = request->outputs.json_path,
+                                               .market = &request->market,
+                                               .save_interval = request->run.checkpoint_seconds});
     case COMMAND_REPORT:
-        return command_report(job, request);
+        return command_report(job, page_options(request), request->outputs.product_path);
     default:
-        return run_on_rig(job, machine, request);
+        return run_on_devices(job, machine, request);
     }
 }
 
@@ -115,7 +121,7 @@ int main(int argc, char **argv) {
     const bool ready = group_agree(job.all, started && machine, &why) &&
                        share_request(&job, argc, argv, &request, &why);
     signals_release(ready && request.command == COMMAND_RUN &&
-                    (*request.checkpoint_path || is_burn_in(&request)));
+                    (*request.run.checkpoint_path || is_burn_in(&request.sweep, &request.run)));
     ExitStatus status = ready ? dispatch(&job, machine, &request) : reject(&job, &why);
     if (!group_agree(job.all, status != EXIT_PASSED || has_printed_all(&why), &why))
         status = reject(&job, &why);

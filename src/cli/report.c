@@ -6,10 +6,11 @@
 
 static const char DEFAULT_PAGE[] = "hetlin-report.html";
 
-static bool write_page(const Collection *collection, const Request *request, Error *why) {
-    if (*request->product_path)
-        return page_write(collection, request->product_path, why);
-    if (request->top500)
+static bool write_page(const Collection *collection, bool top500, const char *page_path,
+                       Error *why) {
+    if (*page_path)
+        return page_write(collection, page_path, why);
+    if (top500)
         return true;
     if (!page_write(collection, DEFAULT_PAGE, why))
         return false;
@@ -17,20 +18,20 @@ static bool write_page(const Collection *collection, const Request *request, Err
     return true;
 }
 
-static bool report_records(const Request *request, Error *why) {
-    if (request->top500 && strcmp(request->product_path, "-") == 0)
+static bool report_records(PageOptions options, const char *page_path, Error *why) {
+    if (options.top500 && strcmp(page_path, "-") == 0)
         return fail(why, "--top500 prints to standard output, so -o needs a file for the page");
-    Collection *collection = collection_open(page_options(request), why);
+    Collection *collection = collection_open(options, why);
     if (!collection)
         return false;
-    const bool ok = (!request->top500 || top500_print(collection, stdout, why)) &&
-                    write_page(collection, request, why);
+    const bool ok = (!options.top500 || top500_print(collection, stdout, why)) &&
+                    write_page(collection, options.top500, page_path, why);
     collection_close(collection);
     return ok;
 }
 
-ExitStatus command_report(Job *job, const Request *request) {
+ExitStatus command_report(Job *job, PageOptions options, const char *page_path) {
     Error why = {0};
-    const bool ok = job->all.rank > 0 || report_records(request, &why);
+    const bool ok = job->all.rank > 0 || report_records(options, page_path, &why);
     return group_agree(job->all, ok, &why) ? EXIT_PASSED : reject(job, &why);
 }

@@ -2,24 +2,25 @@
 #include "bench/run/sweep_run.h"
 #include "commands.h"
 
-static bool has_injected_ranks(const Request *request, int ranks, Error *why) {
-    for (int i = 0; i < request->injection_count; i++)
-        if (request->injections[i].rank >= ranks)
+static bool has_injected_ranks(const Injections *injections, int ranks, Error *why) {
+    for (int i = 0; i < injections->count; i++)
+        if (injections->of[i].rank >= ranks)
             return fail(why, "--inject: there is no rank %d; the job has %d, counted from 0",
-                        request->injections[i].rank, ranks);
+                        injections->of[i].rank, ranks);
     return true;
 }
 
-ExitStatus command_run(RankContext *ctx, Request *request) {
+ExitStatus command_run(RankContext *ctx, CommonOptions options, const RunOptions *run) {
     Job *job = ctx->job;
-    SweepRun sweep = {.ctx = ctx};
+    SweepRun sweep = {.ctx = ctx, .options = options, .run_options = run};
     Error why = {0};
-    if (!has_enough_ranks(request, job->all.size, &why) ||
-        !has_injected_ranks(request, job->all.size, &why))
+    if (!sweep_fits_job(options.sweep, options.input->path, job->all.size, &why) ||
+        !has_injected_ranks(&run->injections, job->all.size, &why))
         return reject(job, &why);
-    ExitStatus settled = settle_problem(&sweep, request, &why);
+    ExitStatus settled = settle_problem(&sweep, &why);
     if (settled == EXIT_PASSED &&
-        !(can_inject(ctx, &why) && outputs_open(&sweep.outputs, ctx, &why)))
+        !(can_inject(&sweep, &why) &&
+          outputs_open(&sweep.outputs, ctx, options, is_burn_in(options.sweep, run), &why)))
         settled = EXIT_BAD_INPUT;
     if (settled != EXIT_PASSED) {
         leave_checkpoint(&sweep, false);

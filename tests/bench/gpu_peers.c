@@ -4,7 +4,7 @@
 //   gpu-peers getrf N                cusolverDnXgetrf on the whole matrix
 // It goes through the plug-in, and takes its times from the device's events. Each routine tries
 // several layouts and is measured in its fastest, so that a poor one in hetlin shows as a loss.
-#include "bench/options/input.h"
+#include "bench/options/options.h"
 #include "hetlin/generator.h"
 #include "hetlin/relax.h"
 #include "runtime/machine/machine.h"

@@ -33,7 +33,7 @@ typedef struct {
 static bool recall_test(void *context, int64_t index, json_t *test) {
     Recall *recall = context;
     const Request *request = recall->request;
-    TestResult result = {.test = sweep_test(request, index % sweep_length(request)),
+    TestResult result = {.test = sweep_test(&request->sweep, index % sweep_length(&request->sweep)),
                          .is_recalled = true};
     record_read_test(test, &result);
     report_test(&recall->report, &result);
@@ -59,7 +59,7 @@ static void recall_tests(const Checkpoint *checkpoint, const Request *request) {
     json_decref(verdict);
 
     // The next save writes the unfinished test again.
-    TestResult so_far = {.test = sweep_test(request, 0)};
+    TestResult so_far = {.test = sweep_test(&request->sweep, 0)};
     record_read_test(checkpoint_unfinished_test(checkpoint), &so_far);
     so_far.status = TEST_STOPPED;
     json_decref(record_test_json(run_settings(request), &profile, &so_far));
@@ -146,13 +146,14 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     request = *(mentions(data, size, "[\"fp64\"]") ? in_fp64
                 : mentions(data, size, "\"max\"")  ? sized_in_bf16
                                                    : in_bf16);
-    forge_checkpoint(data, size, (Format)request.precision.values[0]);
+    forge_checkpoint(data, size, request.sweep.values[0].precision);
     Error why = {0};
-    Checkpoint *checkpoint = checkpoint_open(&job, &request, &why);
+    Checkpoint *checkpoint =
+        checkpoint_open(&job, request.run.checkpoint_path, &request.outputs, &request.sweep, &why);
     if (checkpoint) {
         const Bookmark bookmark = checkpoint_bookmark(checkpoint);
         const TestCase test =
-            sweep_test(&request, bookmark.finished_tests % sweep_length(&request));
+            sweep_test(&request.sweep, bookmark.finished_tests % sweep_length(&request.sweep));
         recall_tests(checkpoint, &request);
         if (bookmark.column > 0 && test.n <= LARGEST_ORDER_LOADED)
             load_matrix(checkpoint, test, size);

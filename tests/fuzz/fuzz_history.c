@@ -25,7 +25,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     for (int i = 0; i < COUNT_OF(OPTIONS); i++)
         requests[i] = request_of("cost %s --price-history %s %s", path.text,
                                  scratch_path("prices").text, OPTIONS[i]);
-    const bool opened = saved_open(requests[0]->record_paths[0], &record, &(Error){0});
+    const bool opened = saved_open(requests[0]->records.paths[0], &record, &(Error){0});
     assert(opened);
     return 0;
 }
@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     const Request *request = requests[size % COUNT_OF(OPTIONS)];
     Error why = {0};
     Estimate *estimate =
-        estimate_open(&record, &request->market, request->checkpoint_seconds, &why);
+        estimate_open(&record, &request->market, request->run.checkpoint_seconds, &why);
     if (!estimate) {
         assert(*why.text);
         return 0;

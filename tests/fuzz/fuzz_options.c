@@ -13,7 +13,7 @@ static void read_words(int count, char **words) {
     if (!request_read(count, words, &request, &why))
         assert(*why.text && !strchr(why.text, '\n'));
     else if (request.command == COMMAND_HELP)
-        request_print_help(stdout, request.help_topic);
+        print_help(stdout, request.help_topic);
     else
         exercise_request(&request);
 }

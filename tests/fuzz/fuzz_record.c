@@ -30,7 +30,7 @@ static void try_report(const Request *request) {
 
 static void try_cost(const SavedRecord *record) {
     Estimate *estimate =
-        estimate_open(record, &cost->market, cost->checkpoint_seconds, &(Error){0});
+        estimate_open(record, &cost->market, cost->run.checkpoint_seconds, &(Error){0});
     if (!estimate)
         return;
     estimate_print(stdout, estimate);
@@ -40,9 +40,10 @@ static void try_cost(const SavedRecord *record) {
 
 static void try_plan(void) {
     Sketch sketch = {0};
-    const bool described = sketch_read(plan, &sketch, &(Error){0});
-    for (int i = 0; described && i < sweep_length(plan); i++) {
-        const TestCase test = sketch_plan(&sketch, plan, sweep_test(plan, i)).test;
+    const bool described =
+        sketch_read(plan->machine_path, &plan->job, &plan->sweep, &sketch, &(Error){0});
+    for (int i = 0; described && i < sweep_length(&plan->sweep); i++) {
+        const TestCase test = sketch_plan(&sketch, &plan->job, sweep_test(&plan->sweep, i)).test;
         assert(best_order(&sketch, test) <= test.n);
         assert(sketch.basis.n == 0 || forecast_order(&sketch.basis, 60, test.p * test.q) > 0);
     }

@@ -1,7 +1,7 @@
 // What the fuzz targets share.
 #pragma once
 
-#include "bench/options/input.h"
+#include "bench/options/request.h"
 
 #include <assert.h>
 

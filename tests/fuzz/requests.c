@@ -16,34 +16,37 @@ static void check_test(TestCase test) {
 static void check_written_file_reads_back(const Request *request) {
     Request *tuned = new_array(2, sizeof *tuned), *again = tuned + 1;
     *tuned = *request;
-    tuned->nb.values[0] = tuned->p.values[0] = tuned->q.values[0] = 2;
+    TestCase *first = &tuned->sweep.values[0];
+    first->nb = first->p = first->q = 2;
     char *text;
     size_t size;
     FILE *stream = or_exit(open_memstream(&text, &size));
-    request_write(stream, tuned, "title");
+    hpl_dat_write(stream, tuned, "title");
     fclose(stream);
     Path path = write_scratch("tuned.dat", text, size);
     const bool read = request_read(2, (char *[]){"hetlin", path.text, NULL}, again, &(Error){0});
     assert(read);
-    const TestCase wanted = sweep_test(tuned, 0), found = sweep_test(again, 0);
+    const TestCase wanted = sweep_test(&tuned->sweep, 0), found = sweep_test(&again->sweep, 0);
     assert(found.n == wanted.n && found.precision == wanted.precision);
     assert(found.panel == wanted.panel && strcmp(found.variant, wanted.variant) == 0);
-    assert(again->output == tuned->output && strcmp(again->output_path, tuned->output_path) == 0);
-    assert(again->rule_count == tuned->rule_count && again->gpu_memory == tuned->gpu_memory);
+    assert(again->outputs.report == tuned->outputs.report &&
+           strcmp(again->outputs.report_path, tuned->outputs.report_path) == 0);
+    assert(again->job.rules.count == tuned->job.rules.count &&
+           again->job.rank.gpu_memory == tuned->job.rank.gpu_memory);
     free(text);
     free(tuned);
 }
 
 void exercise_request(const Request *request) {
-    RankSettings settings;
-    request_localise(request, (const char *[]){"node1.site", "Some CPU", "Some GPU"}, &settings);
-    const int64_t length = sweep_length(request);
+    const RankSettings settings =
+        rank_settings(&request->job, (const char *[]){"node1.site", "Some CPU", "Some GPU"});
+    const int64_t length = sweep_length(&request->sweep);
     assert(is_within(length, 0, MAX_TESTS));
     if (length == 0)
         return;
-    assert(length % sweep_variants(request) == 0);
-    check_test(test_on_rank(sweep_test(request, 0), &settings));
-    check_test(sweep_test(request, length - 1));
+    assert(length % sweep_variants(&request->sweep) == 0);
+    check_test(test_on_rank(sweep_test(&request->sweep, 0), &settings));
+    check_test(sweep_test(&request->sweep, length - 1));
     if (request->command == COMMAND_TUNE)
         check_written_file_reads_back(request);
 }

@@ -1,6 +1,7 @@
 // Takes hetlin's arguments and factors as it would. For each test it prints the precision, then
 // ‖(A - LU) v‖ for those factors, and for the factors of a plain serial LU in the same format.
 #include "bench/driver/test_run.h"
+#include "bench/options/request.h"
 #include "hetlin/generator.h"
 
 // Whole, by rows.
@@ -159,10 +160,10 @@ int main(int argc, char **argv) {
     Machine *machine = machine_open(&why);
     if (!job_start(&job, (FailureHandler){.fail = complain}, &why) || !machine ||
         !request_read(argc, argv, &request, &why) ||
-        !rank_open(&ctx, &job, machine, &request, &why))
+        !rank_open(&ctx, &job, machine, rank_setup(&request), &why))
         job_fail(&job, &why);
-    for (int64_t index = 0; index < sweep_length(&request); index++)
-        measure(&ctx, sweep_test(&request, index));
+    for (int64_t index = 0; index < sweep_length(&request.sweep); index++)
+        measure(&ctx, sweep_test(&request.sweep, index));
     rank_close(&ctx);
     job_end(&job, EXIT_PASSED);
     machine_close(machine);

@@ -16,9 +16,9 @@ static void measure(Rank *rank, void *found) {
 }
 
 static Assumptions defaults(void) {
-    static const Request nothing_assumed;
+    static const GivenAssumptions nothing_assumed;
     Assumptions assumed, measured;
-    assert_true(assumptions_read(&nothing_assumed, &assumed, &measured, &(Error){0}));
+    assert_true(assumptions_read("", &nothing_assumed, &assumed, &measured, &(Error){0}));
     return assumed;
 }
 

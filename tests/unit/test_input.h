@@ -1,7 +1,7 @@
 // What the input tests share. Each test runs in an empty folder of its own.
 #pragma once
 
-#include "bench/options/input.h"
+#include "bench/options/request.h"
 
 #include <setjmp.h>
 #include <stddef.h>
@@ -13,11 +13,12 @@
 #define INPUT_TEST(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)
 #define WORDS(...) ((char *[]){"hetlin", __VA_ARGS__, NULL})
 #define NO_WORDS ((char *[]){"hetlin", NULL})
-#define assert_list(list, ...)                                                                     \
+#define assert_list(sweep, axis, member, ...)                                                      \
     do {                                                                                           \
         const int64_t expected[] = {__VA_ARGS__};                                                  \
-        assert_int_equal((list).count, COUNT_OF(expected));                                        \
-        assert_memory_equal((list).values, expected, sizeof expected);                             \
+        assert_int_equal((sweep).count[axis], COUNT_OF(expected));                                 \
+        for (int item = 0; item < COUNT_OF(expected); item++)                                      \
+            assert_int_equal((sweep).values[item].member, expected[item]);                         \
     } while (0)
 
 enum { FIELD_LINES = 31 };

@@ -2,15 +2,15 @@
 #include "test_input.h"
 
 static void assert_usual(const Request *request) {
-    assert_list(request->n, 100, 200);
-    assert_list(request->nb, 32);
-    assert_list(request->p, 1, 2);
-    assert_list(request->q, 4, 3);
-    assert_true(request->threshold == 8);
-    assert_int_equal(request->output, OUTPUT_STDOUT);
-    assert_string_equal(sweep_test(request, 0).variant, "WR05R3L8");
-    assert_int_equal(sweep_length(request), 4);
-    assert_int_equal(request->note_count, 0);
+    assert_list(request->sweep, AXIS_N, n, 100, 200);
+    assert_list(request->sweep, AXIS_NB, nb, 32);
+    assert_list(request->sweep, AXIS_GRID, p, 1, 2);
+    assert_list(request->sweep, AXIS_GRID, q, 4, 3);
+    assert_true(request->job.threshold == 8);
+    assert_int_equal(request->outputs.report, OUTPUT_STDOUT);
+    assert_string_equal(sweep_test(&request->sweep, 0).variant, "WR05R3L8");
+    assert_int_equal(sweep_length(&request->sweep), 4);
+    assert_int_equal(request->input.note_count, 0);
 }
 
 static Request read_with_line(int number, const char *text) {
@@ -120,14 +120,15 @@ static void doubtful_values_are_refused(void **state) {
 
 static void codes_mean_what_they_do_to_netlib(void **state) {
     (void)state;
-    assert_int_equal(read_with_line(4, "7").output, OUTPUT_STDERR);
-    assert_int_equal(read_with_line(4, "8").output, OUTPUT_FILE);
-    assert_int_equal(read_with_line(4, "stdout").note_count, 1);
-    assert_true(read_with_line(9, "1").column_major);
-    assert_true(read_with_line(13, "-16.0").threshold == -16);
-    assert_true(read_with_line(13, "0,001").threshold == 0.001);
+    assert_int_equal(read_with_line(4, "7").outputs.report, OUTPUT_STDERR);
+    assert_int_equal(read_with_line(4, "8").outputs.report, OUTPUT_FILE);
+    assert_int_equal(read_with_line(4, "stdout").input.note_count, 1);
+    assert_true(read_with_line(9, "1").sweep.common.column_major);
+    assert_true(read_with_line(13, "-16.0").job.threshold == -16);
+    assert_true(read_with_line(13, "0,001").job.threshold == 0.001);
     Request request = read_with_line(23, "6");
-    assert_list(request.bcast, 1);
+    assert_int_equal(request.sweep.netlib.bcast.count, 1);
+    assert_int_equal(request.sweep.netlib.bcast.values[0], 1);
 }
 
 static void the_output_name_is_the_first_word_or_quoted(void **state) {
@@ -137,12 +138,12 @@ static void the_output_name_is_the_first_word_or_quoted(void **state) {
     input.line[4] = "file";
     write_input(input, "\r\n");
     Request request = accepted(NO_WORDS);
-    assert_int_equal(request.output, OUTPUT_FILE);
-    assert_string_equal(request.output_path, "voil\xC3\xA0.out");
+    assert_int_equal(request.outputs.report, OUTPUT_FILE);
+    assert_string_equal(request.outputs.report_path, "voil\xC3\xA0.out");
 
     input.line[3] = "\"first try.out\" the file's name";
     write_input(input, "\n");
-    assert_string_equal(accepted(NO_WORDS).output_path, "first try.out");
+    assert_string_equal(accepted(NO_WORDS).outputs.report_path, "first try.out");
 
     input.line[3] = "";
     write_input(input, "\n");
@@ -155,7 +156,7 @@ static void no_output_takes_the_place_of_another(void **state) {
     assert_refused(WORDS("--json", "report.txt"), "line 3 and --json name the same file");
     assert_refused(WORDS("--json", "a", "--trace", "a"), "--json and --trace name the same file");
     assert_refused(WORDS("-n1", "--json", "HPL.dat", "--trace", "./HPL.dat"), "the same file");
-    assert_int_equal(accepted(WORDS("--json", "/dev/null", "--trace", "/dev/null")).output,
+    assert_int_equal(accepted(WORDS("--json", "/dev/null", "--trace", "/dev/null")).outputs.report,
                      OUTPUT_FILE);
 }
 
@@ -169,22 +170,23 @@ static void what_tune_writes_reads_back(void **state) {
     write_input(input, "\n");
     const Request given = accepted(WORDS("tune", "HPL.dat"));
     FILE *stream = fopen("HPL.dat", "w");
-    request_write(stream, &given, "title");
+    hpl_dat_write(stream, &given, "title");
     fclose(stream);
     const Request again = accepted(NO_WORDS);
-    assert_string_equal(again.output_path, "my \"best\".out");
-    assert_true(again.threshold == given.threshold);
-    assert_int_equal(again.gpu_memory, given.gpu_memory);
-    assert_string_equal(again.rules[0].options, given.rules[0].options);
+    assert_string_equal(again.outputs.report_path, "my \"best\".out");
+    assert_true(again.job.threshold == given.job.threshold);
+    assert_int_equal(again.job.rank.gpu_memory, given.job.rank.gpu_memory);
+    assert_string_equal(again.job.rules.of[0].options, given.job.rules.of[0].options);
 }
 
 static void a_short_list_runs_with_a_note(void **state) {
     (void)state;
     Request request = read_with_line(11, "2 Ps 5");
-    assert_list(request.p, 2);
-    assert_list(request.q, 4);
-    assert_int_equal(request.note_count, 1);
-    assert_contains(request.notes[0].text, "line 11 of the input lists 1 of the 2 values of P");
+    assert_list(request.sweep, AXIS_GRID, p, 2);
+    assert_list(request.sweep, AXIS_GRID, q, 4);
+    assert_int_equal(request.input.note_count, 1);
+    assert_contains(request.input.notes[0].text,
+                    "line 11 of the input lists 1 of the 2 values of P");
 }
 
 static void a_short_file_takes_defaults_with_a_note(void **state) {
@@ -200,10 +202,10 @@ static void a_short_file_takes_defaults_with_a_note(void **state) {
         input.line[ends[i].last_line + 2] = NULL;
         write_input(input, "\n");
         Request request = accepted(NO_WORDS);
-        assert_string_equal(sweep_test(&request, 0).variant, ends[i].variant);
-        assert_int_equal(request.note_count, 1);
-        assert_contains(request.notes[0].text, ends[i].note);
-        assert_true(request.quiet);
+        assert_string_equal(sweep_test(&request.sweep, 0).variant, ends[i].variant);
+        assert_int_equal(request.input.note_count, 1);
+        assert_contains(request.input.notes[0].text, ends[i].note);
+        assert_true(request.outputs.quiet);
     }
 }
 
@@ -217,8 +219,8 @@ static void the_longest_list_is_read_whole(void **state) {
     input.line[6] = orders;
     write_input(input, "\n");
     Request request = accepted(NO_WORDS);
-    assert_int_equal(request.n.count, MAX_LIST);
-    assert_int_equal(request.n.values[MAX_LIST - 1], MAX_LIST - 1);
+    assert_int_equal(request.sweep.count[AXIS_N], MAX_LIST);
+    assert_int_equal(request.sweep.values[MAX_LIST - 1].n, MAX_LIST - 1);
 }
 
 static void option_lines_sit_between_fields_and_command_line(void **state) {
@@ -228,22 +230,22 @@ static void option_lines_sit_between_fields_and_command_line(void **state) {
     input.line[32] = "hetlin:--grid=5x6 --assume passed_over=1";
     write_input(input, "\r\n");
     Request request = accepted(WORDS("--threads", "2"));
-    assert_list(request.n, 100, 200);
-    assert_list(request.nb, 48);
-    assert_list(request.q, 6);
-    assert_int_equal(request.threads, 2);
-    assert_int_equal(request.assumption_count, 0);
-    assert_false(request.quiet);
-    assert_string_equal(sweep_test(&request, 0).variant, "WR05R3L8");
+    assert_list(request.sweep, AXIS_N, n, 100, 200);
+    assert_list(request.sweep, AXIS_NB, nb, 48);
+    assert_list(request.sweep, AXIS_GRID, q, 6);
+    assert_int_equal(request.job.rank.threads, 2);
+    assert_int_equal(request.assumed.count, 0);
+    assert_false(request.outputs.quiet);
+    assert_string_equal(sweep_test(&request.sweep, 0).variant, "WR05R3L8");
 }
 
 static void option_lines_are_unquoted_but_not_expanded(void **state) {
     (void)state;
     Request request = read_with_line(
         32, "hetlin: --json 'a \\b'\" \\\"c\" --trace ~/$HOME/`id`*#1 --blas my\\ blas.so");
-    assert_string_equal(request.json_path, "a \\b \"c");
-    assert_string_equal(request.trace_path, "~/$HOME/`id`*#1");
-    assert_string_equal(request.blas, "my blas.so");
+    assert_string_equal(request.outputs.json_path, "a \\b \"c");
+    assert_string_equal(request.outputs.trace_path, "~/$HOME/`id`*#1");
+    assert_string_equal(request.job.rank.blas, "my blas.so");
 }
 
 static void what_is_no_input_is_named(void **state) {

@@ -3,11 +3,11 @@
 
 static void assert_problem(char **words) {
     Request request = accepted(words);
-    assert_list(request.n, 500);
-    assert_list(request.nb, 48);
-    assert_list(request.p, 2);
-    assert_list(request.q, 3);
-    assert_int_equal(request.ignored_count, 0);
+    assert_list(request.sweep, AXIS_N, n, 500);
+    assert_list(request.sweep, AXIS_NB, nb, 48);
+    assert_list(request.sweep, AXIS_GRID, p, 2);
+    assert_list(request.sweep, AXIS_GRID, q, 3);
+    assert_int_equal(request.warning_count, 0);
 }
 
 static void options_of_the_same_meaning_work(void **state) {
@@ -19,9 +19,9 @@ static void options_of_the_same_meaning_work(void **state) {
     assert_problem(
         WORDS("--grid", "1x1", "-P", "2", "-Q", "3", "-N", "1", "-n", "500", "--nb", "1", "-b48"));
     assert_problem(WORDS("-p", "1", "-q", "1", "--grid", "2x3", "-n", "500", "-b", "48"));
-    assert_int_equal(accepted(WORDS("-N", "1", "--it", "4")).repeat_count, 4);
+    assert_int_equal(accepted(WORDS("-N", "1", "--it", "4")).run.repeat.count, 4);
     assert_int_equal(accepted(WORDS("-h")).command, COMMAND_HELP);
-    assert_string_equal(accepted(WORDS("-n", "1", "--json", "-p")).json_path, "-p");
+    assert_string_equal(accepted(WORDS("-n", "1", "--json", "-p")).outputs.json_path, "-p");
 }
 
 static void the_file_may_be_named_by_an_option(void **state) {
@@ -29,8 +29,8 @@ static void the_file_may_be_named_by_an_option(void **state) {
     write_input(usual_input(), "\n");
     Request request = accepted(WORDS("--dat", "HPL.dat", "plan", "-n", "7"));
     assert_int_equal(request.command, COMMAND_PLAN);
-    assert_list(request.n, 7);
-    assert_list(request.nb, 32);
+    assert_list(request.sweep, AXIS_N, n, 7);
+    assert_list(request.sweep, AXIS_NB, nb, 32);
     assert_refused(WORDS("--dat", "run"), "cannot read the input file run");
     assert_refused(WORDS("HPL.dat", "--dat=b.dat"), "both given as the input");
     assert_refused(WORDS("report", "a.json", "-i", "b.json"), "takes neither --dat nor -i");
@@ -40,11 +40,11 @@ static void rochpls_file_decides_as_it_does_there(void **state) {
     (void)state;
     write_input(usual_input(), "\n");
     Request request = accepted(WORDS("-P", "8", "-N", "9", "-i", "HPL.dat", "--nb", "5"));
-    assert_list(request.n, 100, 200);
-    assert_list(request.p, 1, 2);
-    assert_list(request.nb, 5);
-    assert_int_equal(request.ignored_count, 1);
-    assert_contains(request.ignored[0].text, "no effect: -P -N;");
+    assert_list(request.sweep, AXIS_N, n, 100, 200);
+    assert_list(request.sweep, AXIS_GRID, p, 1, 2);
+    assert_list(request.sweep, AXIS_NB, nb, 5);
+    assert_int_equal(request.warning_count, 1);
+    assert_contains(request.warnings[0].text, "no effect: -P -N;");
 }
 
 static void the_rest_name_hetlins_way(void **state) {
@@ -96,11 +96,11 @@ static String said_of(Input input) {
     write_input(input, "\n");
     if (!read_words(NO_WORDS, &request, &why))
         return string_printf("%s", why.text);
-    assert_int_equal(request.note_count, 1);
-    return request.notes[0];
+    assert_int_equal(request.input.note_count, 1);
+    return request.input.notes[0];
 }
 
-static void assert_slip(Input input, int line, const char *words) {
+static void assert_shift(Input input, int line, const char *words) {
     char place[64];
     snprintf(place, sizeof place, "line %d of the input is labelled as", line);
     const String said = said_of(input);
@@ -110,16 +110,16 @@ static void assert_slip(Input input, int line, const char *words) {
 
 static void every_missing_or_added_line_is_found(void **state) {
     (void)state;
-    assert_slip(without(without(labelled_input(), 18), 18), 18,
-                "count of RFACTs, but stands where count of NDIVs belongs: 2 lines seem to be "
-                "missing before it");
+    assert_shift(without(without(labelled_input(), 18), 18), 18,
+                 "count of RFACTs, but stands where count of NDIVs belongs: 2 lines seem to be "
+                 "missing before it");
     for (int line = 1; line < FIELD_LINES; line++) {
-        assert_slip(without(labelled_input(), line), (int)larger(line, 2), "to be missing");
-        assert_slip(with_twice(labelled_input(), line), (int)larger(line + 1, 4), "been added");
+        assert_shift(without(labelled_input(), line), (int)larger(line, 2), "to be missing");
+        assert_shift(with_twice(labelled_input(), line), (int)larger(line + 1, 4), "been added");
     }
 }
 
-static void a_slip_that_changes_the_problem_is_a_warning_too(void **state) {
+static void a_shift_that_changes_the_problem_is_a_warning_too(void **state) {
     (void)state;
     Input input = without(labelled_input(), 9);
     input.line[13] = NULL;
@@ -128,10 +128,10 @@ static void a_slip_that_changes_the_problem_is_a_warning_too(void **state) {
     input.line[13] = "1 # of panel fact";
     input.line[14] = NULL;
     write_input(input, "\n");
-    assert_contains(accepted(WORDS("--quiet")).ignored[0].text, "stands where PMAP belongs");
+    assert_contains(accepted(WORDS("--quiet")).warnings[0].text, "stands where PMAP belongs");
 }
 
-static void one_odd_comment_is_no_slip(void **state) {
+static void one_odd_comment_is_no_shift(void **state) {
     (void)state;
     Input input = labelled_input();
     input.line[11] = "1 Qs";
@@ -139,10 +139,10 @@ static void one_odd_comment_is_no_slip(void **state) {
     input.line[19] = "2 NBMINs";
     input.line[32] = "5 Ns";
     write_input(input, "\n");
-    assert_int_equal(accepted(NO_WORDS).note_count, 0);
+    assert_int_equal(accepted(NO_WORDS).input.note_count, 0);
 }
 
-static void without_comments_a_slip_is_only_suspected(void **state) {
+static void without_comments_a_shift_is_only_suspected(void **state) {
     (void)state;
     Input input = {0};
     for (int line = 1; line <= 29; line++)
@@ -157,9 +157,9 @@ int main(void) {
         INPUT_TEST(rochpls_file_decides_as_it_does_there),
         INPUT_TEST(the_rest_name_hetlins_way),
         INPUT_TEST(every_missing_or_added_line_is_found),
-        INPUT_TEST(a_slip_that_changes_the_problem_is_a_warning_too),
-        INPUT_TEST(one_odd_comment_is_no_slip),
-        INPUT_TEST(without_comments_a_slip_is_only_suspected),
+        INPUT_TEST(a_shift_that_changes_the_problem_is_a_warning_too),
+        INPUT_TEST(one_odd_comment_is_no_shift),
+        INPUT_TEST(without_comments_a_shift_is_only_suspected),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -233,7 +233,7 @@ static void a_sweep_has_a_million_tests(void **state) {
     (void)state;
     char *longer = repeated("1", ",1", 100, ""), *hundred = longer + 2;
     const Request request = accepted(WORDS("-n", hundred, "--nb", hundred, "--panel", hundred));
-    assert_int_equal(sweep_length(&request), 1000000);
+    assert_int_equal(sweep_length(&request.sweep), 1000000);
     assert_refused(WORDS("-n", longer, "--nb", hundred, "--panel", hundred),
                    "more than 1000000 tests");
     free(longer);

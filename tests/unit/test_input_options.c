@@ -6,13 +6,13 @@ static void an_order_alone_reads_no_file(void **state) {
     write_bytes("not an input", 12);
     Request request = accepted(WORDS("-n", "500"));
     assert_int_equal(request.command, COMMAND_RUN);
-    assert_string_equal(request.input_path, "");
-    assert_true(request.threshold == 16);
-    assert_int_equal(request.threads, AUTOMATIC);
-    assert_int_equal(request.gpu_memory, AUTOMATIC);
-    assert_int_equal(request.repeat_count, 1);
-    assert_int_equal(sweep_length(&request), 1);
-    TestCase test = sweep_test(&request, 0);
+    assert_string_equal(request.input.path, "");
+    assert_true(request.job.threshold == 16);
+    assert_int_equal(request.job.rank.threads, AUTOMATIC);
+    assert_int_equal(request.job.rank.gpu_memory, AUTOMATIC);
+    assert_int_equal(request.run.repeat.count, 1);
+    assert_int_equal(sweep_length(&request.sweep), 1);
+    TestCase test = sweep_test(&request.sweep, 0);
     assert_int_equal(test.n, 500);
     assert_true(test.nb == AUTOMATIC && test.p == AUTOMATIC && test.q == AUTOMATIC);
     assert_true(test.split == AUTOMATIC && test.panel == AUTOMATIC && test.host_cores == AUTOMATIC);
@@ -22,8 +22,8 @@ static void an_order_alone_reads_no_file(void **state) {
 static void commands_choose_their_file(void **state) {
     (void)state;
     write_input(usual_input(), "\n");
-    assert_string_equal(accepted(WORDS("plan")).input_path, "./HPL.dat");
-    assert_string_equal(accepted(WORDS("selftest", "--gpu", "off")).input_path, "");
+    assert_string_equal(accepted(WORDS("plan")).input.path, "./HPL.dat");
+    assert_string_equal(accepted(WORDS("selftest", "--gpu", "off")).input.path, "");
     assert_int_equal(accepted(WORDS("model", "--", "HPL.dat")).command, COMMAND_MODEL);
     assert_refused(WORDS("model"), "model needs an input file or an order");
     assert_int_equal(accepted(WORDS("absent.dat", "--help")).command, COMMAND_HELP);
@@ -31,9 +31,9 @@ static void commands_choose_their_file(void **state) {
 
     Request request = accepted(WORDS("-n7", "plan", "HPL.dat", "--nb=auto"));
     assert_int_equal(request.command, COMMAND_PLAN);
-    assert_list(request.n, 7);
-    assert_list(request.nb, AUTOMATIC);
-    assert_list(request.q, 4, 3);
+    assert_list(request.sweep, AXIS_N, n, 7);
+    assert_list(request.sweep, AXIS_NB, nb, AUTOMATIC);
+    assert_list(request.sweep, AXIS_GRID, q, 4, 3);
 }
 
 static void options_reach_the_request(void **state) {
@@ -41,41 +41,44 @@ static void options_reach_the_request(void **state) {
     Request request = accepted(WORDS("-n", "1,2,3", "-n", "0,1e4", "--grid", "2x3,4X1", "--panel",
                                      "cpu,gpu,auto,64", "--host-cores", "0,auto", "--split",
                                      "0.25,auto", "--gpu", "require", "--json", "-"));
-    assert_list(request.n, 0, 10000);
-    assert_list(request.p, 2, 4);
-    assert_list(request.q, 3, 1);
-    assert_list(request.panel, PANEL_ON_CPU, PANEL_ON_GPU, AUTOMATIC, 64);
-    assert_list(request.host_cores, 0, AUTOMATIC);
-    assert_true(request.split.values[0] == 0.25 && request.split.values[1] == AUTOMATIC);
-    assert_int_equal(request.gpu, GPU_REQUIRE);
-    assert_string_equal(request.json_path, "-");
+    assert_list(request.sweep, AXIS_N, n, 0, 10000);
+    assert_list(request.sweep, AXIS_GRID, p, 2, 4);
+    assert_list(request.sweep, AXIS_GRID, q, 3, 1);
+    assert_list(request.sweep, AXIS_PANEL, panel, PANEL_ON_CPU, PANEL_ON_GPU, AUTOMATIC, 64);
+    assert_list(request.sweep, AXIS_HOST_CORES, host_cores, 0, AUTOMATIC);
+    assert_true(request.sweep.values[0].split == 0.25 &&
+                request.sweep.values[1].split == AUTOMATIC);
+    assert_int_equal(request.job.rank.gpu, GPU_REQUIRE);
+    assert_string_equal(request.outputs.json_path, "-");
 }
 
 static void sizes_and_times_have_units(void **state) {
     (void)state;
-    assert_int_equal(accepted(WORDS("-n1", "--gpu-memory", "512M")).gpu_memory, 512LL << 20);
-    assert_int_equal(accepted(WORDS("-n1", "--gpu-memory", "1.5GiB")).gpu_memory, 3LL << 29);
-    assert_int_equal(accepted(WORDS("-n1", "--gpu-memory", "4096")).gpu_memory, 4096);
-    assert_true(accepted(WORDS("-n1", "--repeat", "90s")).repeat_seconds == 90);
-    assert_true(accepted(WORDS("-n1", "--repeat", "10m")).repeat_seconds == 600);
-    assert_true(accepted(WORDS("-n1", "--repeat", "0.5h")).repeat_seconds == 1800);
-    assert_true(accepted(WORDS("-n1", "--repeat", "01:08:09")).repeat_seconds == 4089);
+    assert_int_equal(accepted(WORDS("-n1", "--gpu-memory", "512M")).job.rank.gpu_memory,
+                     512LL << 20);
+    assert_int_equal(accepted(WORDS("-n1", "--gpu-memory", "1.5GiB")).job.rank.gpu_memory,
+                     3LL << 29);
+    assert_int_equal(accepted(WORDS("-n1", "--gpu-memory", "4096")).job.rank.gpu_memory, 4096);
+    assert_true(accepted(WORDS("-n1", "--repeat", "90s")).run.repeat.seconds == 90);
+    assert_true(accepted(WORDS("-n1", "--repeat", "10m")).run.repeat.seconds == 600);
+    assert_true(accepted(WORDS("-n1", "--repeat", "0.5h")).run.repeat.seconds == 1800);
+    assert_true(accepted(WORDS("-n1", "--repeat", "01:08:09")).run.repeat.seconds == 4089);
     Request request = accepted(WORDS("-n1", "--repeat", "2h", "--repeat", "3"));
-    assert_true(request.repeat_count == 3 && request.repeat_seconds == 0);
+    assert_true(request.run.repeat.count == 3 && request.run.repeat.seconds == 0);
 }
 
 static void assumptions_are_collected_by_name(void **state) {
     (void)state;
     Request request =
         accepted(WORDS("model", "-n1", "--assume", "a=1", "--assume=b=2e9", "--assume", "a=0"));
-    assert_int_equal(request.assumption_count, 2);
-    assert_string_equal(request.assumptions[1].name, "b");
-    assert_true(request.assumptions[0].value == 0 && request.assumptions[1].value == 2e9);
+    assert_int_equal(request.assumed.count, 2);
+    assert_string_equal(request.assumed.of[1].name, "b");
+    assert_true(request.assumed.of[0].value == 0 && request.assumed.of[1].value == 2e9);
 
     char settings[MAX_ASSUMPTIONS + 1][32];
     char *words[MAX_ASSUMPTIONS + 5] = {"hetlin", "model", "-n1"};
     for (int i = 0; i <= MAX_ASSUMPTIONS; i++) {
-        assert_int_equal(accepted(words).assumption_count, i);
+        assert_int_equal(accepted(words).assumed.count, i);
         snprintf(settings[i], sizeof settings[i], "--assume=name%d=1", i);
         words[3 + i] = settings[i];
     }
@@ -141,23 +144,23 @@ static void the_sweep_nests_in_netlibs_order(void **state) {
     write_input(input, "\n");
     Request request =
         accepted(WORDS("--nb", "8,9", "--split", "0,1", "--panel", "4,5", "--host-cores", "1,2"));
-    assert_int_equal(sweep_length(&request), 1 << 12);
+    assert_int_equal(sweep_length(&request.sweep), 1 << 12);
 
     // With two values in every list, each bit of the index selects from one list.
     const char *variants[] = {"WR00L3L2", "WR00L2L3", "WR00L2C2",
                               "WR00C2L2", "WR01L2L2", "WR10L2L2"};
     for (int bit = 0; bit < COUNT_OF(variants); bit++)
-        assert_string_equal(sweep_test(&request, 1 << bit).variant, variants[bit]);
-    assert_int_equal(sweep_test(&request, 1 << 6).host_cores, 2);
-    assert_int_equal(sweep_test(&request, 1 << 7).panel, 5);
-    assert_true(sweep_test(&request, 1 << 8).split == 1);
-    assert_int_equal(sweep_test(&request, 1 << 9).nb, 9);
-    assert_int_equal(sweep_test(&request, 1 << 10).n, 200);
-    assert_int_equal(sweep_test(&request, 1 << 11).q, 3);
+        assert_string_equal(sweep_test(&request.sweep, 1 << bit).variant, variants[bit]);
+    assert_int_equal(sweep_test(&request.sweep, 1 << 6).host_cores, 2);
+    assert_int_equal(sweep_test(&request.sweep, 1 << 7).panel, 5);
+    assert_true(sweep_test(&request.sweep, 1 << 8).split == 1);
+    assert_int_equal(sweep_test(&request.sweep, 1 << 9).nb, 9);
+    assert_int_equal(sweep_test(&request.sweep, 1 << 10).n, 200);
+    assert_int_equal(sweep_test(&request.sweep, 1 << 11).q, 3);
 
     request = accepted(WORDS("--variants", "first"));
-    assert_int_equal(sweep_length(&request), 4);
-    assert_string_equal(sweep_test(&request, 3).variant, "WR00L2L2");
+    assert_int_equal(sweep_length(&request.sweep), 4);
+    assert_string_equal(sweep_test(&request.sweep, 3).variant, "WR00L2L2");
 }
 
 static void help_lists_commands_and_options(void **state) {
@@ -165,7 +168,7 @@ static void help_lists_commands_and_options(void **state) {
     char *help = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&help, &size);
-    request_print_help(stream, COMMAND_HELP);
+    print_help(stream, COMMAND_HELP);
     fclose(stream);
     assert_contains(help, "model [FILE]");
     assert_contains(help, "--grid PxQ *");

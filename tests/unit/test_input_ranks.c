@@ -2,22 +2,21 @@
 #include "test_input.h"
 
 static RankSettings settings_of(const Request *request, const char *host, const char *gpu) {
-    RankSettings settings;
-    request_localise(request, (const char *[]){host, "AMD EPYC 9654", gpu}, &settings);
-    return settings;
+    return rank_settings(&request->job, (const char *[]){host, "AMD EPYC 9654", gpu});
 }
 
 static void weights_and_gpu_counts_reach_the_request(void **state) {
     (void)state;
     Request request = accepted(WORDS("-n1"));
-    assert_int_equal(request.balance, BALANCE_AUTO);
-    assert_int_equal(request.expected_gpus, AUTOMATIC);
+    assert_int_equal(request.job.balance.kind, BALANCE_AUTO);
+    assert_int_equal(request.job.expected_gpus, AUTOMATIC);
     request = accepted(WORDS("-n1", "--balance=9:9:9:9", "--balance=2:0.5:1e3", "--expect-gpus=0"));
-    assert_int_equal(request.balance, BALANCE_GIVEN);
-    assert_int_equal(request.weights.count, 3);
-    assert_memory_equal(request.weights.values, ((double[]){2, 0.5, 1e3}), 3 * sizeof(double));
-    assert_int_equal(request.expected_gpus, 0);
-    assert_int_equal(accepted(WORDS("-n1", "--balance=1:2", "--balance=off")).balance, BALANCE_OFF);
+    assert_int_equal(request.job.balance.kind, BALANCE_GIVEN);
+    assert_int_equal(request.job.balance.count, 3);
+    assert_memory_equal(request.job.balance.weights, ((double[]){2, 0.5, 1e3}), 3 * sizeof(double));
+    assert_int_equal(request.job.expected_gpus, 0);
+    assert_int_equal(accepted(WORDS("-n1", "--balance=1:2", "--balance=off")).job.balance.kind,
+                     BALANCE_OFF);
 }
 
 static void rules_match_hosts_and_gpu_models(void **state) {
@@ -39,7 +38,7 @@ static void a_rule_replaces_only_what_it_names(void **state) {
                        "host=a --split auto --blas 'my blas.so' --gpu off"));
     const RankSettings named = settings_of(&request, "a", NULL);
     const RankSettings other = settings_of(&request, "b", NULL);
-    const TestCase test = sweep_test(&request, 1);
+    const TestCase test = sweep_test(&request.sweep, 1);
     assert_true(test_on_rank(test, &named).split == AUTOMATIC);
     assert_true(test_on_rank(test, &other).split == 0.2);
     assert_int_equal(test_on_rank(test, &named).host_cores, 4);
@@ -53,7 +52,7 @@ static void later_rules_win_and_the_files_come_first(void **state) {
     write_with_line(32, "hetlin: --on 'host=a* --threads 2' --on 'host=ab* --threads 3' # note");
     const Request request = accepted(WORDS("--on", "host=abc --threads 4", "--threads", "1"));
     const char *const hosts[] = {"b", "a", "ab", "abc"};
-    assert_int_equal(request.rule_count, 3);
+    assert_int_equal(request.job.rules.count, 3);
     for (int i = 0; i < COUNT_OF(hosts); i++)
         assert_int_equal(settings_of(&request, hosts[i], NULL).threads, i + 1);
 }
@@ -95,7 +94,7 @@ static void rules_and_weights_have_limits(void **state) {
     char ones[2 * (MAX_LIST + 1)] = "1";
     for (int i = 1; i < COUNT_OF(ones) - 1; i++)
         ones[i] = i % 2 ? ':' : '1';
-    assert_int_equal(accepted(WORDS("-n1", "--balance", ones + 2)).weights.count, MAX_LIST);
+    assert_int_equal(accepted(WORDS("-n1", "--balance", ones + 2)).job.balance.count, MAX_LIST);
     assert_refused(WORDS("-n1", "--balance", ones), "more than 256 weights");
 }
 

@@ -43,20 +43,20 @@ bool replace_manifest(Checkpoint *self, Manifest *next, Error *why) {
     return written;
 }
 
-static bool read_folder(Checkpoint *self, Request *request, Error *why) {
+static bool read_folder(Checkpoint *self, const OutputOptions *outputs, Sweep *sweep, Error *why) {
     Folder *folder = &self->folder;
-    return folder_open(folder, true, why) && folder_spares(folder, request->json_path, why) &&
-           folder_spares(folder, request->trace_path, why) &&
-           folder_spares(folder, request->output_path, why) && folder_lock(folder, why) &&
+    return folder_open(folder, true, why) && folder_spares(folder, outputs->json_path, why) &&
+           folder_spares(folder, outputs->trace_path, why) &&
+           folder_spares(folder, outputs->report_path, why) && folder_lock(folder, why) &&
            manifest_read(folder, &self->manifest, why) &&
-           (!self->manifest.sweep || adopt_sweep(folder, &self->manifest, request, why));
+           (!self->manifest.sweep || adopt_sweep(folder, &self->manifest, sweep, why));
 }
 
-Checkpoint *checkpoint_open(Job *job, Request *request, Error *why) {
+Checkpoint *checkpoint_open(Job *job, const char *path, const OutputOptions *outputs, Sweep *sweep,
+                            Error *why) {
     Checkpoint *self = new_array(1, sizeof *self);
-    *self = (Checkpoint){
-        .job = job, .request = request, .folder = {request->checkpoint_path, -1, -1, 0, 0}};
-    const bool read = !leads(self) || read_folder(self, request, why);
+    *self = (Checkpoint){.job = job, .sweep = sweep, .folder = {path, -1, -1, 0, 0}};
+    const bool read = !leads(self) || read_folder(self, outputs, sweep, why);
     if (!group_agree(job->all, read, why) ||
         !group_agree_signed(self->job->all, leads(self) || folder_open(&self->folder, false, why),
                             why)) {
@@ -66,7 +66,7 @@ Checkpoint *checkpoint_open(Job *job, Request *request, Error *why) {
     self->bookmark = self->found = self->manifest.bookmark;
     self->bookmark.exists = self->manifest.sweep != NULL;
     group_broadcast(job->all, &self->bookmark, sizeof self->bookmark, 0);
-    group_broadcast(job->all, &request->n, sizeof request->n, 0);
+    group_broadcast(job->all, sweep->values, sizeof sweep->values, 0);
     return self;
 }
 
@@ -80,7 +80,7 @@ static bool take_folder(const Checkpoint *self, Error *why) {
 bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why) {
     const Group all = self->job->all;
     Folder *folder = &self->folder;
-    folder->problem = sweep_hash(self->request);
+    folder->problem = sweep_hash(self->sweep);
     if (getrandom(&folder->job, sizeof folder->job, 0) < 0)
         folder->job = (uint32_t)getpid();
     group_broadcast(all, &folder->job, sizeof folder->job, 0);
@@ -92,7 +92,7 @@ bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why) {
     self->manifest.bookmark.simulated = self->bookmark.simulated;
     if (leads(self)) {
         self->manifest.sweep =
-            self->manifest.sweep ? self->manifest.sweep : sweep_json(self->request);
+            self->manifest.sweep ? self->manifest.sweep : sweep_json(self->sweep);
         remove_unlisted_files(self);
     }
     // No rank may write before that is done.

@@ -3,7 +3,7 @@
 // otherwise. Only rank 0 gives or gets JSON, which is a test as the record has it.
 #pragma once
 
-#include "bench/options/input.h"
+#include "bench/options/options.h"
 #include "record/journal.h"
 #include "runtime/mpi/job.h"
 #include "solver/lu/lu.h"
@@ -20,9 +20,10 @@ typedef struct {
     int64_t step, column; // where its LU goes on, or zeros
 } Bookmark;
 
-// Locks the folder and reads what it holds, from which it fills in the request's Ns.
+// Locks the folder and reads what it holds, from which it fills in the sweep's Ns.
 // NULL, with the reason, if it is unusable, in use, damaged or another problem's.
-Checkpoint *checkpoint_open(Job *job, Request *request, Error *why);
+Checkpoint *checkpoint_open(Job *job, const char *path, const OutputOptions *outputs, Sweep *sweep,
+                            Error *why);
 // Once the Ns are known. False, with the reason, if some rank cannot see or write the folder.
 bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why);
 // Not collective. The files stay, unless the sweep is finished.

@@ -1,7 +1,7 @@
 // The folder, and which job has it. Nothing here is collective.
 #pragma once
 
-#include "bench/options/input.h"
+#include "bench/options/options.h"
 
 enum { NAME_BYTES = 96 };
 

@@ -8,22 +8,27 @@
 static const char *const SIZINGS[] = {"given", "memory_share", "seconds", "max", "best"};
 
 // With the count of grids, the length fixes which tests have which N.
-json_t *sweep_json(const Request *request) {
+json_t *sweep_json(const Sweep *sweep) {
     json_t *precisions = json_array(), *orders = json_array();
-    for (int i = 0; i < request->precision.count; i++)
-        json_array_append_new(precisions, json_string(format_name(request->precision.values[i])));
-    for (int i = 0; i < request->n.count; i++)
-        json_array_append_new(orders, json_pack("{sI ss sf}", "n", (json_int_t)request->n.values[i],
-                                                "sizing", SIZINGS[request->sizings[i].kind],
-                                                "amount", request->sizings[i].amount));
+    for (int i = 0; i < sweep->count[AXIS_PRECISION]; i++)
+        json_array_append_new(precisions, json_string(format_name(sweep->values[i].precision)));
+    for (int i = 0; i < sweep->count[AXIS_N]; i++)
+        json_array_append_new(orders, json_pack("{sI ss sf}", "n", (json_int_t)sweep->values[i].n,
+                                                "sizing", SIZINGS[sweep->values[i].sizing.kind],
+                                                "amount", sweep->values[i].sizing.amount));
     return json_pack("{so so si sI}", "precisions", precisions, "orders", orders, "grids",
-                     request->p.count, "tests", (json_int_t)sweep_length(request));
+                     sweep->count[AXIS_GRID], "tests", (json_int_t)sweep_length(sweep));
 }
 
-uint32_t sweep_hash(const Request *request) {
-    const uint64_t orders = XXH3_64bits(request->n.values, request->n.count * sizeof(int64_t));
-    return (uint32_t)XXH3_64bits_withSeed(request->precision.values,
-                                          request->precision.count * sizeof(int64_t), orders);
+uint32_t sweep_hash(const Sweep *sweep) {
+    int64_t orders[MAX_LIST], precisions[MAX_LIST];
+    for (int i = 0; i < MAX_LIST; i++) {
+        orders[i] = sweep->values[i].n;
+        precisions[i] = sweep->values[i].precision;
+    }
+    const uint64_t seed = XXH3_64bits(orders, sweep->count[AXIS_N] * sizeof *orders);
+    return (uint32_t)XXH3_64bits_withSeed(precisions,
+                                          sweep->count[AXIS_PRECISION] * sizeof *precisions, seed);
 }
 
 // An N that was found may be asked for again in the same way, or by its number.
@@ -66,18 +71,18 @@ static bool fail_other(const Folder *folder, const json_t *sweep, Error *why) {
         saved_number(sweep, "tests"));
 }
 
-bool adopt_sweep(const Folder *folder, const Manifest *manifest, Request *request, Error *why) {
-    json_t *asked = sweep_json(request);
+bool adopt_sweep(const Folder *folder, const Manifest *manifest, Sweep *sweep, Error *why) {
+    json_t *asked = sweep_json(sweep);
     const bool same = same_sweep(manifest->sweep, asked);
     json_decref(asked);
     if (!same)
         return fail_other(folder, manifest->sweep, why);
     const json_t *orders = json_object_get(manifest->sweep, "orders");
-    for (int i = 0; i < request->n.count; i++)
-        request->n.values[i] = (int64_t)saved_number(json_array_get(orders, i), "n");
+    for (int i = 0; i < sweep->count[AXIS_N]; i++)
+        sweep->values[i].n = (int64_t)saved_number(json_array_get(orders, i), "n");
 
     const TestCase next =
-        sweep_test(request, manifest->bookmark.finished_tests % sweep_length(request));
+        sweep_test(sweep, manifest->bookmark.finished_tests % sweep_length(sweep));
     const json_t *test = manifest->unfinished;
     return !test ||
            (saved_number(test, "n") == (double)next.n &&

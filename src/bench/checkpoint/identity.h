@@ -4,8 +4,8 @@
 
 #include "manifest.h"
 
-json_t *sweep_json(const Request *request);
+json_t *sweep_json(const Sweep *sweep);
 // The same for every job on the problem. The Ns must be known.
-uint32_t sweep_hash(const Request *request);
-// Fills in each N that the request left to be found. False, with the reason, for another problem.
-bool adopt_sweep(const Folder *folder, const Manifest *manifest, Request *request, Error *why);
+uint32_t sweep_hash(const Sweep *sweep);
+// Fills in each N that the sweep left to be found. False, with the reason, for another problem.
+bool adopt_sweep(const Folder *folder, const Manifest *manifest, Sweep *sweep, Error *why);

@@ -116,12 +116,11 @@ static bool share_index(Reading *self, Error *why) {
 
 bool checkpoint_load(Checkpoint *self, Error *why) {
     const Group all = self->job->all;
-    const Request *request = self->request;
     int64_t count = self->manifest.file_count;
     group_broadcast(all, &count, sizeof count, 0);
     Reading *readings = new_array(count, sizeof *readings);
     const TestCase test =
-        sweep_test(request, self->bookmark.finished_tests % sweep_length(request));
+        sweep_test(self->sweep, self->bookmark.finished_tests % sweep_length(self->sweep));
     bool sound = true;
     for (int64_t i = 0; sound && i < count; i++) {
         readings[i] = (Reading){.checkpoint = self, .test = &test};

@@ -6,7 +6,7 @@
 
 struct Checkpoint {
     Job *job;
-    const Request *request;
+    const Sweep *sweep;
     Folder folder;
     Bookmark bookmark; // the same on every rank
     double began;      // when the sweep would have, if it had never stopped

@@ -51,7 +51,7 @@ double host_need(const Storage *storage, int threads) {
 static double node_need(const RankContext *ctx, const Storage *storage) {
     enum { SMALLEST_RING = 16 << 20 }; // through which a checkpoint is written
     const int64_t all = storage->bytes[HOST] + storage->bytes[GPU];
-    const int64_t ring = *ctx->request->checkpoint_path ? smaller(2 * all, SMALLEST_RING) : 0;
+    const int64_t ring = ctx->has_checkpoint ? smaller(2 * all, SMALLEST_RING) : 0;
     return host_need(storage, ctx->cpu->threads) +
            (double)(ring + (rank_gpu_is_integrated(ctx) ? storage->bytes[GPU] : 0));
 }
@@ -102,7 +102,7 @@ static bool fits_as_mapped(const RankContext *ctx, TestRun *run, Room room, Erro
 // test does not fit, ranks count on a little less, until the roomier ones have taken the excess.
 static bool fits(const RankContext *ctx, bool choose_grid, TestRun *run, Room room, Error *why) {
     enum { ATTEMPTS = 16 };
-    const bool heeds_memory = ctx->request->balance == BALANCE_AUTO && ctx->job->all.size > 1;
+    const bool heeds_memory = ctx->options->balance.kind == BALANCE_AUTO && ctx->job->all.size > 1;
     double thrift = 1;
     for (int attempt = 0; attempt < (heeds_memory ? ATTEMPTS : 1); attempt++) {
         placement_destroy(&run->rank_map.placement);

@@ -16,7 +16,7 @@ RankResult describe_share(const TestCase *test, GridPosition position, const Sto
 }
 
 static void describe_part(const RankContext *ctx, bool chose_grid, TestRun *run) {
-    const Request *request = ctx->request;
+    const Balance *balance = &ctx->options->balance;
     const RankMap *rank_map = &run->rank_map;
     const Group all = ctx->job->all;
     RankResult *mine = &run->mine;
@@ -28,10 +28,10 @@ static void describe_part(const RankContext *ctx, bool chose_grid, TestRun *run)
     mine->split_is_fixed = ctx->gpu && run->local.split != AUTOMATIC;
 
     const bool eligible = rank_map->takes_part || chose_grid;
-    const double claim = !eligible                           ? 0
-                         : request->balance == BALANCE_OFF   ? 1
-                         : request->balance == BALANCE_GIVEN ? request->weights.values[all.rank]
-                                                             : rate;
+    const double claim = !eligible                        ? 0
+                         : balance->kind == BALANCE_OFF   ? 1
+                         : balance->kind == BALANCE_GIVEN ? balance->weights[all.rank]
+                                                          : rate;
     mine->share_wanted = claim / group_reduce_one(all, REDUCE_SUM, claim);
     // In a grid that is kept, a rank too slow to be dealt a block only passes messages on.
     const bool slow = mine->share_wanted * all.size < 0.5;

@@ -25,14 +25,14 @@ static double room_for(const RankContext *ctx, const TestCase *test, double rate
 
 static RankCapacity capacity_of(const RankContext *ctx, const TestCase *test, bool eligible,
                                 double node_bytes, double thrift) {
-    const Request *request = ctx->request;
+    const Balance *balance = &ctx->options->balance;
     RankCapacity capacity = {.room = INFINITY, .host = ctx->node_index};
-    if (request->balance == BALANCE_GIVEN) {
+    if (balance->kind == BALANCE_GIVEN) {
         // Scaled, because a grid is chosen by weighing rates against the time of messages.
         double sum = 0;
-        for (int rank = 0; rank < request->weights.count; rank++)
-            sum += request->weights.values[rank];
-        capacity.rate = request->weights.values[ctx->job->all.rank] / sum *
+        for (int rank = 0; rank < balance->count; rank++)
+            sum += balance->weights[rank];
+        capacity.rate = balance->weights[ctx->job->all.rank] / sum *
                         (ctx->known->capacity.cpu_rate + ctx->known->capacity.gpu_rate);
     } else {
         capacity.rate = rank_rate_at_split(ctx, test->split);
@@ -59,14 +59,14 @@ RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid
     const Group all = ctx->job->all;
     RankMap rank_map = {0};
     const bool too_fine = test->n / test->nb > MAX_WEIGHTED_BLOCKS;
-    if (ctx->request->balance == BALANCE_OFF || all.size == 1 || too_fine) {
+    if (ctx->options->balance.kind == BALANCE_OFF || all.size == 1 || too_fine) {
         rank_map.placement = placement_plain(test->p, test->q, test->column_major);
     } else {
         const bool eligible = choose_grid || all.rank < test->p * test->q;
         const RankCapacity mine = capacity_of(ctx, test, eligible, node_bytes, thrift);
         RankCapacity *capacities = new_array(all.rank == 0 ? all.size : 0, sizeof *capacities);
         group_gather(all, &mine, capacities, sizeof mine);
-        const bool given = ctx->request->balance == BALANCE_GIVEN;
+        const bool given = ctx->options->balance.kind == BALANCE_GIVEN;
         const PlacementTask task = {.capacities = capacities,
                                     .ranks = all.size,
                                     .n = test->n,

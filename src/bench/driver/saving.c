@@ -7,7 +7,7 @@
 static const double SHARE_FOR_SAVES = 0.01, SHORTEST_INTERVAL = 60;
 
 static double interval_for(const RunControl *self, double cost) {
-    const double given = self->ctx->request->checkpoint_seconds;
+    const double given = self->run->save_interval;
     return given != AUTOMATIC ? given : fmax(cost / SHARE_FOR_SAVES, SHORTEST_INTERVAL);
 }
 
@@ -50,9 +50,8 @@ static json_t *test_so_far(const RunControl *self, const SaveHistory *saves, dou
     so_far.seconds = self->saving.test_seconds + lost_seconds;
     so_far.end = time(NULL);
     so_far.rank_count = 0;
-    return ctx->job->all.rank == 0
-               ? record_test_json(run_settings(ctx->request), &ctx->job_profile, &so_far)
-               : NULL;
+    return ctx->job->all.rank == 0 ? record_test_json(ctx->run_settings, &ctx->job_profile, &so_far)
+                                   : NULL;
 }
 
 void amend_save(RunControl *self) {

@@ -43,7 +43,7 @@ static Strategy strategy_for(const RankContext *ctx, const TestRun *run) {
                           ctx->known->capacity.gpu_rate > 0 ? run->result.test.panel : PANEL_ON_CPU,
                       .rates = rank_rates(ctx),
                       .reserved = rank_reserve(ctx),
-                      .keeps_rates = ctx->request->reproducible};
+                      .keeps_rates = ctx->options->reproducible};
 }
 
 static void rehearse(RankContext *ctx, const TestRun *run, Problem problem) {
@@ -69,7 +69,7 @@ static void time_solve(RunControl *control) {
     watch_factored(&control->watch, ctx);
     if (is_mixed(ctx->precision) && control->state == RUN_GOING)
         result->refinement = refine_solution(
-            problem, &ctx->grid, threshold_for(ctx->request->threshold, ctx->precision));
+            problem, &ctx->grid, threshold_for(ctx->options->threshold, ctx->precision));
     watch_end(&control->watch, ctx);
     if (control->state != RUN_GOING) {
         result->gflops = 0;
@@ -90,7 +90,7 @@ static void judge(const RankContext *ctx, const Problem *problem, TestResult *re
     for (int64_t j = 0;
          answer && problem->layout->rows.me == 0 && j < axis_local(columns, result->test.n); j++)
         answer[axis_global(columns, j)] = storage_solution(problem->storage)[j];
-    const double threshold = threshold_for(ctx->request->threshold, ctx->precision);
+    const double threshold = threshold_for(ctx->options->threshold, ctx->precision);
     result->fingerprint = fingerprint_solution(problem, &ctx->grid);
     result->status = TEST_UNCHECKED;
     if (threshold > 0) {
@@ -177,7 +177,7 @@ static void explain(RankContext *ctx, TestRun *run) {
         memcpy(run->mine.deep_rates, rank_deep_rates(ctx).multiply, sizeof run->mine.deep_rates);
     group_gather(ctx->job->all, &run->mine, result->ranks, sizeof run->mine);
     if (ctx->job->all.rank == 0)
-        result->losses = explain_losses(run_settings(ctx->request), &ctx->job_profile, result);
+        result->losses = explain_losses(ctx->run_settings, &ctx->job_profile, result);
 }
 
 void test_run_execute(RankContext *ctx, TestRun *run) {

@@ -1,5 +1,5 @@
-// One test on a rig, from request to result. All calls are collective over the job, unless they say
-// otherwise.
+// One test on a rig, from its settings to its result. All calls are collective over the job, unless
+// they say otherwise.
 #pragma once
 
 #include "bench/checkpoint/checkpoint.h"
@@ -39,7 +39,8 @@ typedef struct {
     bool is_warm_up;                    // so it shows no progress, and profilers are not told of it
     // These may be set between planning and running.
     Checkpoint *checkpoint;
-    double deadline; // on the clock, or 0
+    double save_interval; // in seconds, or AUTOMATIC
+    double deadline;      // on the clock, or 0
     FaultInjector injector;
     bool only_detects; // after a fault the solve goes on unguarded, and nothing is printed
     double *answer;    // if set, N zeros, in which the first process row puts its parts of x

@@ -53,16 +53,16 @@ static void count_trial(const TestRun *run, const TestResult *clean, int faulty_
 
 // Sites take turns. Half of the bits are the mantissa's, a third the exponent's, and the rest the
 // sign.
-bool campaign_try(RankContext *ctx, const TestResult *clean, int64_t number, Campaign *campaign,
-                  Error *why) {
+bool campaign_try(RankContext *ctx, const TestResult *clean, int64_t seed, int64_t number,
+                  Campaign *campaign, Error *why) {
     static const Bits turns[] = {BITS_MANTISSA, BITS_EXPONENT, BITS_MANTISSA,
                                  BITS_SIGN,     BITS_MANTISSA, BITS_EXPONENT};
     const TestCase *test = &clean->test;
     const Site site = (Site)(number % SITE_COUNT);
     const Bits bits = turns[number / SITE_COUNT % COUNT_OF(turns)];
     const Range choices = bits_in(site_format(site, test->precision), bits);
-    uint64_t state = XXH3_64bits_withSeed(&number, sizeof number,
-                                          ctx->request->seed * PRECISION_COUNT + test->precision);
+    uint64_t state =
+        XXH3_64bits_withSeed(&number, sizeof number, seed * PRECISION_COUNT + test->precision);
     Injection injection = {.site = site};
     TestRun run;
     test_run_plan(ctx, *test, &run);

@@ -6,8 +6,8 @@
 
 // Collective. Plants the fault that the seed and `number` choose, in a test that has run clean as
 // `clean`, and on rank 0 counts the outcome. False, with the reason, if it cannot.
-bool campaign_try(RankContext *ctx, const TestResult *clean, int64_t number, Campaign *campaign,
-                  Error *why);
+bool campaign_try(RankContext *ctx, const TestResult *clean, int64_t seed, int64_t number,
+                  Campaign *campaign, Error *why);
 
 // HPL's scaled residual of x, by plain serial loops that share nothing with the solver or its
 // check.

@@ -120,24 +120,24 @@ static bool read_figures(const char *path, Assumptions *measured, Error *why) {
     return ok;
 }
 
-bool assumptions_read(const Request *request, Assumptions *assumptions, Assumptions *measured,
-                      Error *why) {
+bool assumptions_read(const char *machine_path, const GivenAssumptions *given,
+                      Assumptions *assumptions, Assumptions *measured, Error *why) {
     *measured = assumptions_unknown();
-    if (*request->machine_path && !read_figures(request->machine_path, measured, why))
+    if (*machine_path && !read_figures(machine_path, measured, why))
         return false;
     for (int i = 0; i < COUNT_OF(table); i++)
         *value_in(assumptions, i) =
             isnan(*value_in(measured, i)) ? table[i].value : *value_in(measured, i);
-    for (int k = 0; k < request->assumption_count; k++) {
-        const Assumption *given = &request->assumptions[k];
-        const int i = index_of(given->name);
+    for (int k = 0; k < given->count; k++) {
+        const Assumption *one = &given->of[k];
+        const int i = index_of(one->name);
         if (i < 0)
             return fail(why, "--assume %s: the model has no such figure; its report lists them all",
-                        given->name);
-        const char *flaw = objection(i, given->value);
+                        one->name);
+        const char *flaw = objection(i, one->value);
         if (flaw)
-            return fail(why, "--assume %s: %g %s", given->name, given->value, flaw);
-        *value_in(assumptions, i) = given->value;
+            return fail(why, "--assume %s: %g %s", one->name, one->value, flaw);
+        *value_in(assumptions, i) = one->value;
         *value_in(measured, i) = NAN;
     }
     return true;

@@ -2,7 +2,7 @@
 // allocates no matrix and computes nothing, so its figures are predictions and never measurements.
 #pragma once
 
-#include "bench/options/input.h"
+#include "bench/options/options.h"
 #include "bench/rank/trace.h"
 #include "record/results.h"
 #include "runtime/mpi/job.h"
@@ -31,8 +31,8 @@ typedef struct {
 Assumptions assumptions_unknown(void);
 // The defaults, overridden by the figures of --machine's record and then by --assume. `measured`
 // gets the record's that still stand.
-bool assumptions_read(const Request *request, Assumptions *assumptions, Assumptions *measured,
-                      Error *why);
+bool assumptions_read(const char *machine_path, const GivenAssumptions *given,
+                      Assumptions *assumptions, Assumptions *measured, Error *why);
 // In GF/s.
 double assumed_multiply_rate(const Assumptions *assumptions, Place place, Format precision);
 // False past the last.
@@ -91,4 +91,5 @@ typedef struct {
 bool model_run(const ModelSetup *setup, TestResult *result, ModelFindings *findings, Error *why);
 
 // For rank 0. False, after a message, if some test could not be modelled or recorded.
-bool model_sweep(const Job *job, const Request *request);
+bool model_sweep(const Job *job, CommonOptions options, const char *machine_path,
+                 const GivenAssumptions *given);

@@ -5,7 +5,8 @@
 #include <string.h>
 
 typedef struct {
-    const Request *request;
+    CommonOptions options;
+    const char *machine_path;
     ModelSetup setup;
     Assumptions measured;
     JobProfile job;
@@ -13,15 +14,8 @@ typedef struct {
     FILE *stream; // NULL where the record takes its place
 } Modelling;
 
-static int most_ranks(const Request *request) {
-    int64_t most = 1;
-    for (int i = 0; i < request->p.count; i++)
-        most = larger(most, request->p.values[i] * request->q.values[i]);
-    return (int)most;
-}
-
 static void invent_job(Modelling *self) {
-    self->job = (JobProfile){.ranks = most_ranks(self->request)};
+    self->job = (JobProfile){.ranks = sweep_most_ranks(self->options.sweep, 1)};
     self->job.profiles = new_array(self->job.ranks, sizeof *self->job.profiles);
     for (int rank = 0; rank < self->job.ranks; rank++)
         self->job.profiles[rank] = (RankProfile){.host = "modelled",
@@ -33,28 +27,28 @@ static void invent_job(Modelling *self) {
                                                  .gpu_budget = self->setup.gpu_budget};
 }
 
-static bool prepare(Modelling *self, Error *why) {
-    const Request *request = self->request;
-    if (most_ranks(request) > MAX_MODELLED_RANKS)
+static bool prepare(Modelling *self, const GivenAssumptions *given, Error *why) {
+    const int64_t gpu_memory = self->options.job->rank.gpu_memory;
+    const char *trace_path = self->options.outputs->trace_path;
+    if (sweep_most_ranks(self->options.sweep, 1) > MAX_MODELLED_RANKS)
         return fail(why, "the model takes grids of up to %d ranks", MAX_MODELLED_RANKS);
-    if (*request->trace_path && sweep_length(request) > 1)
+    if (*trace_path && sweep_length(self->options.sweep) > 1)
         return fail(why, "the model traces one test, and the sweep has more");
-    if (!assumptions_read(request, &self->setup.assumed, &self->measured, why) ||
+    if (!assumptions_read(self->machine_path, given, &self->setup.assumed, &self->measured, why) ||
         !read_forced_reserve((int)self->setup.assumed.gpu_multiprocessors,
                              &self->setup.forced_reserve, why))
         return false;
-    self->setup.gpu_budget = request->gpu_memory != AUTOMATIC
-                                 ? request->gpu_memory
-                                 : (int64_t)(self->setup.assumed.gpu_gib * (1 << 30));
+    self->setup.gpu_budget =
+        gpu_memory != AUTOMATIC ? gpu_memory : (int64_t)(self->setup.assumed.gpu_gib * (1 << 30));
     invent_job(self);
-    self->record = record_open(run_settings(request), &self->job, why);
-    if (self->record && *request->trace_path)
-        self->setup.trace = trace_file_open(request->trace_path, why);
-    return self->record && (self->setup.trace || !*request->trace_path);
+    self->record = record_open(run_settings(self->options.request), &self->job, why);
+    if (self->record && *trace_path)
+        self->setup.trace = trace_file_open(trace_path, why);
+    return self->record && (self->setup.trace || !*trace_path);
 }
 
 static void state_assumptions(const Modelling *self) {
-    const char *path = self->request->machine_path;
+    const char *path = self->machine_path;
     json_t *measured_names = json_array();
     if (self->stream)
         say(self->stream, "Every figure below is modelled, not measured. --assume changes these:");
@@ -156,15 +150,16 @@ static bool model_test(Modelling *self, TestCase test) {
     return ran;
 }
 
-bool model_sweep(const Job *job, const Request *request) {
-    Modelling self = {.request = request, .setup.overlap = true};
-    self.stream = strcmp(request->json_path, "-") == 0 ? NULL : stdout;
+bool model_sweep(const Job *job, CommonOptions options, const char *machine_path,
+                 const GivenAssumptions *given) {
+    Modelling self = {.options = options, .machine_path = machine_path, .setup.overlap = true};
+    self.stream = record_replaces_report(options.outputs) ? NULL : stdout;
     Error why = {0};
-    bool ok = prepare(&self, &why);
+    bool ok = prepare(&self, given, &why);
     if (ok) {
         state_assumptions(&self);
-        for (int64_t index = 0; index < sweep_length(request); index++)
-            ok &= model_test(&self, sweep_test(request, index));
+        for (int64_t index = 0; index < sweep_length(options.sweep); index++)
+            ok &= model_test(&self, sweep_test(options.sweep, index));
         ok &= record_close(self.record);
         ok &= !self.setup.trace || trace_file_close(self.setup.trace, &why);
     }

@@ -1,10 +1,6 @@
-#include "foreign.h"
-
-#include "base/text.h"
-#include "quantity.h"
-#include "text.h"
-
-#include <string.h>
+// The options of NVIDIA's and Intel's HPL, and of rocHPL. Each is taken as one of hetlin's, or is
+// refused with what to do instead.
+#include "parser.h"
 
 static const char NVIDIA[] = "NVIDIA's HPL", NVIDIA_MXP[] = "NVIDIA's HPL-MxP",
                   INTEL[] = "Intel's HPL", ROCHPL[] = "rocHPL";
@@ -72,27 +68,22 @@ const ForeignOption *foreign_find(const char *word, const char **value) {
     return NULL;
 }
 
-bool foreign_check(const ForeignOption *option, Error *why) {
-    return option->meaning != MEANS_OTHER ||
-           fail(why, "%s is an option of %s; %s", option->name, option->program, option->ours);
-}
-
 // The last one, or NULL. A `program` of NULL stands for any.
-static Setting *find_setting(const Arguments *arguments, const char *program, Meaning meaning) {
-    for (int i = arguments->setting_count - 1; i >= 0; i--) {
-        const ForeignOption *option = arguments->settings[i].foreign;
+static Given *find_given(const Arguments *arguments, const char *program, Meaning meaning) {
+    for (int i = arguments->count - 1; i >= 0; i--) {
+        const ForeignOption *option = arguments->options[i].foreign;
         if (option && option->meaning == meaning && (!program || option->program == program))
-            return &arguments->settings[i];
+            return &arguments->options[i];
     }
     return NULL;
 }
 
 // -p and -q are the whole grid to Intel, but one node's part of it to rocHPL.
 static bool check_small_letters(const Arguments *arguments, Error *why) {
-    const Setting *rows = find_setting(arguments, INTEL, MEANS_ROWS),
-                  *small = rows ? rows : find_setting(arguments, INTEL, MEANS_COLUMNS);
-    for (int i = 0; small && i < arguments->setting_count; i++) {
-        const ForeignOption *option = arguments->settings[i].foreign;
+    const Given *rows = find_given(arguments, INTEL, MEANS_ROWS),
+                *small = rows ? rows : find_given(arguments, INTEL, MEANS_COLUMNS);
+    for (int i = 0; small && i < arguments->count; i++) {
+        const ForeignOption *option = arguments->options[i].foreign;
         if (option && option->program == ROCHPL && !same_text(option->ours, "--help"))
             return fail(why,
                         "beside %s, %s is rocHPL's grid within a node, which hetlin does not "
@@ -102,16 +93,16 @@ static bool check_small_letters(const Arguments *arguments, Error *why) {
     return true;
 }
 
-static bool read_side(const Setting *side, int64_t *ranks, Error *why) {
+static bool read_side(const Given *side, int64_t *ranks, Error *why) {
     Error cause;
-    return quantity_integer(side->value, (Bounds){1, MAX_RANKS}, ranks, &cause) ||
+    return scan_integer(side->value, (Bounds){1, MAX_RANKS}, ranks, &cause) ||
            fail(why, "%s: %s %s", side->foreign->name, excerpt(side->value).text, cause.text);
 }
 
-// The later of the two settings becomes --grid.
+// The later of the two becomes --grid.
 static bool join_grid(Arguments *arguments, Error *why) {
-    Setting *rows = find_setting(arguments, NULL, MEANS_ROWS),
-            *columns = find_setting(arguments, NULL, MEANS_COLUMNS);
+    Given *rows = find_given(arguments, NULL, MEANS_ROWS),
+          *columns = find_given(arguments, NULL, MEANS_COLUMNS);
     if (!rows && !columns)
         return true;
     if (!rows || !columns)
@@ -121,36 +112,37 @@ static bool join_grid(Arguments *arguments, Error *why) {
     if (!read_side(rows, &p, why) || !read_side(columns, &q, why))
         return false;
     snprintf(arguments->grid, sizeof arguments->grid, "%dx%d", (int)p, (int)q);
-    Setting *later = rows > columns ? rows : columns;
-    *later = (Setting){option_named("--grid"), arguments->grid, later->foreign};
+    Given *later = rows > columns ? rows : columns;
+    *later = (Given){option_named("--grid"), arguments->grid, later->foreign};
     return true;
 }
 
 // Given a file, rocHPL takes N, NB and the grid from it alone.
 static void yield_to_file(Arguments *arguments) {
-    for (int i = 0; i < arguments->setting_count; i++) {
-        Setting *setting = &arguments->settings[i];
-        const ForeignOption *option = setting->foreign;
-        if (!option || option->program != ROCHPL || !is_among(option->ours, "-n --nb --grid"))
+    static const char *const problem[] = {"-n", "--nb", "--grid", NULL};
+    for (int i = 0; i < arguments->count; i++) {
+        Given *given = &arguments->options[i];
+        const ForeignOption *option = given->foreign;
+        if (!option || option->program != ROCHPL || prefix_length(option->ours, problem) == 0)
             continue;
         string_append(&arguments->overruled, " ", "%s", option->name);
-        *setting = (Setting){0};
+        *given = (Given){0};
     }
 }
 
 bool foreign_translate(Arguments *arguments, Error *why) {
     if (!check_small_letters(arguments, why))
         return false;
-    if (find_setting(arguments, ROCHPL, MEANS_FILE))
+    if (find_given(arguments, ROCHPL, MEANS_FILE))
         yield_to_file(arguments);
     if (!join_grid(arguments, why))
         return false;
-    const Setting *file = find_setting(arguments, NULL, MEANS_FILE);
+    const Given *file = find_given(arguments, NULL, MEANS_FILE);
     arguments->named_file = file ? file->value : NULL;
     int kept = 0;
-    for (int i = 0; i < arguments->setting_count; i++)
-        if (arguments->settings[i].option)
-            arguments->settings[kept++] = arguments->settings[i];
-    arguments->setting_count = kept;
+    for (int i = 0; i < arguments->count; i++)
+        if (arguments->options[i].option)
+            arguments->options[kept++] = arguments->options[i];
+    arguments->count = kept;
     return true;
 }

@@ -1,54 +1,221 @@
-// Options, from the command line or a `hetlin:` line. They are split first and applied later,
-// because the command line names the file, and yet overrides it.
+// What the user asked for, in parts by concern. A command or a module is given the parts that it
+// uses. Only the parser and main see the whole, in request.h.
 #pragma once
 
-#include "catalogue.h"
+#include "base/text.h"
+#include "record/settings.h"
+#include "report/text/parameters.h"
+#include "solver/abft/abft.h"
 
-typedef enum { MEANS_SAME, MEANS_FILE, MEANS_ROWS, MEANS_COLUMNS, MEANS_OTHER } Meaning;
+enum {
+    MAX_LIST = 256,      // values in one list
+    MAX_TESTS = 1000000, // tests in one sweep, repeats apart
+    MAX_NB = 1000000,
+    MAX_RANKS = 1 << 22, // in one grid
+    MAX_NOTES = 32,
+    MAX_PATH = 4096,
+    MAX_ASSUMPTIONS = 32,
+    MAX_RULES = 32,
+};
 
-// An option of another HPL.
+// A bit for each option, by its row in the table.
+typedef uint64_t OptionSet;
+
 typedef struct {
-    const char *name, *program;
-    Meaning meaning;
-    const char *ours; // hetlin's spelling; or for MEANS_OTHER, what to do instead
-} ForeignOption;
+    int count;
+    int64_t values[MAX_LIST];
+} IntegerList;
 
+// Lines 14 to 31 of an HPL.dat. They tune netlib's algorithm, and here only name the tests. Each
+// choice of one value from every list is a variant.
 typedef struct {
-    const Option *option;
-    const char *value;
-    const ForeignOption *foreign; // as it was typed, or NULL
-} Setting;
+    IntegerList depth, bcast, rfact, pfact, nbmin, ndiv; // FACTs are 0 to 2, and BCASTs 0 to 5
+    bool first_variant_only;
+    long last_fields[LAST_FIELDS];
+} NetlibTuning;
 
-// Points into the words that it was split from.
+// The tests: every combination of one value from each axis's list, in each of netlib's variants.
+// Item i of a list is in values[i], so the NBs are values[i].nb for i below count[AXIS_NB].
+// No list is empty, except that of N for the commands that have no sweep, and that of precisions
+// where selftest or faults is to try them all.
 typedef struct {
-    int setting_count, operand_count;
-    Setting *settings;
-    const char **operands;
-    // From the options of other HPLs:
-    const char *named_file; // or NULL
-    char grid[24];
-    String overruled; // the names of those that rocHPL's -i leaves without effect
-} Arguments;
+    int count[AXIS_END];
+    TestCase values[MAX_LIST];  // an N that is left to hetlin is 0 until it has been found
+    bool from_fields[AXIS_END]; // of an HPL.dat, and not from an option
+    TestCase common;            // the members that are not swept
+    NetlibTuning netlib;
+} Sweep;
 
-// Skips words[0]. The caller frees `arguments`, whether or not this succeeds.
-bool arguments_split(int count, char **words, Arguments *arguments, Error *why);
-void arguments_free(Arguments *arguments);
-bool arguments_have(const Arguments *arguments, const char *option_name);
+int64_t sweep_length(const Sweep *sweep);
+TestCase sweep_test(const Sweep *sweep, int64_t index);
+// How many tests in a row differ only in netlib's variant.
+int64_t sweep_variants(const Sweep *sweep);
+// Of its largest grid. A free grid takes all that are `available`.
+int sweep_most_ranks(const Sweep *sweep, int available);
+// False if some grid needs more ranks.
+bool sweep_fits_job(const Sweep *sweep, const char *input_path, int ranks, Error *why);
 
-// Refuses an option that request->command does not take.
-bool arguments_apply(const Arguments *arguments, Request *request, Error *why);
-// Checks such an option and passes over it, since one file serves every command.
-bool arguments_apply_from_file(const Arguments *arguments, Request *request, Error *why);
-// Takes only the options that can differ by rank, with one value each.
-bool arguments_apply_per_rank(const Arguments *arguments, Request *request, Error *why);
+typedef enum { GPU_AUTO, GPU_OFF, GPU_REQUIRE } GpuPolicy;
 
-// On the heap, since a stack may have no room for a Request. The caller frees it.
-static inline Request *request_copy(const Request *request) {
-    Request *copy = new_array(1, sizeof *copy);
-    *copy = *request;
-    return copy;
+// --rates, in flop/s and bytes/s. 0 where none was given.
+typedef struct {
+    double thread, gpu, link;
+} GivenRates;
+
+// The options that may differ by rank.
+typedef struct {
+    int threads;
+    char blas[MAX_PATH]; // "" for OpenBLAS
+    GpuPolicy gpu;
+    int64_t gpu_memory;
+    GivenRates rates;
+
+    uint32_t rules_matched; // a bit for each
+    OptionSet from_rules;   // the options that those gave
+    TestCase swept;         // their values, for the options that are otherwise swept
+} RankSettings;
+
+typedef enum { BY_HOST, BY_CPU, BY_GPU, RULE_KEY_COUNT } RuleKey;
+
+static inline const char *rule_key_name(RuleKey key) {
+    return (const char *[]){"host", "cpu", "gpu"}[key];
 }
 
-typedef bool Applier(const Arguments *arguments, Request *request, Error *why);
-// Splits the text into words as a shell would, with no expansion, and applies them.
-bool options_apply_text(const char *text, Applier *apply, Request *request, Error *why);
+// --on 'KEY=PATTERN OPTIONS'. The options have been checked.
+typedef struct {
+    RuleKey key;
+    char pattern[128], options[1024];
+    OptionSet given; // those options
+} Rule;
+
+typedef struct {
+    int count;
+    Rule of[MAX_RULES]; // later ones override earlier ones
+} Rules;
+
+typedef struct {
+    enum { BALANCE_AUTO, BALANCE_OFF, BALANCE_GIVEN } kind;
+    int count;
+    double weights[MAX_LIST]; // by rank, if they are given
+} Balance;
+
+// How the job's ranks solve, whatever the test.
+typedef struct {
+    RankSettings rank; // before any rule
+    Rules rules;
+    Balance balance;
+    int expected_gpus; // or AUTOMATIC for any number
+    bool reproducible;
+    double rpeak;     // in flop/s, or 0
+    double threshold; // for the scaled residual
+} JobOptions;
+
+// A rank's settings, after the rules that match it. `names` has its host, CPU model and GPU model,
+// which is NULL for a rank with none, or none yet.
+RankSettings rank_settings(const JobOptions *job, const char *const names[RULE_KEY_COUNT]);
+// With the values that the rank's rules put in place of the sweep's.
+TestCase test_on_rank(TestCase test, const RankSettings *settings);
+
+typedef struct {
+    int64_t count;  // passes over the sweep, unless
+    double seconds; // this is positive
+} Repeat;
+
+typedef struct {
+    int count;
+    Injection of[MAX_INJECTIONS];
+} Injections;
+
+// For hetlin run.
+typedef struct {
+    Repeat repeat;
+    char checkpoint_path[MAX_PATH]; // a folder, or ""
+    double checkpoint_seconds;      // between saves, or AUTOMATIC
+    double time_limit;              // in seconds, or 0
+    Injections injections;
+} RunOptions;
+
+static inline bool is_burn_in(const Sweep *sweep, const RunOptions *run) {
+    return sweep->common.guard != 0 && (run->repeat.count > 1 || run->repeat.seconds > 0);
+}
+
+// For hetlin tune.
+typedef struct {
+    double budget_seconds;
+} TuneOptions;
+
+// For hetlin faults.
+typedef struct {
+    int64_t trials, seed;
+} FaultOptions;
+
+// --assume NAME=VALUE. The value is finite and not negative; the model judges the name.
+typedef struct {
+    char name[32];
+    double value;
+} Assumption;
+
+// For hetlin model. Each name appears once, with the last value given.
+typedef struct {
+    int count;
+    Assumption of[MAX_ASSUMPTIONS];
+} GivenAssumptions;
+
+// A path is "" where there is no such file.
+typedef struct {
+    enum { OUTPUT_STDOUT, OUTPUT_STDERR, OUTPUT_FILE } report;
+    char report_path[MAX_PATH], json_path[MAX_PATH], trace_path[MAX_PATH];
+    char product_path[MAX_PATH]; // -o
+    bool quiet, progress;
+} OutputOptions;
+
+static inline bool record_replaces_report(const OutputOptions *outputs) {
+    return strcmp(outputs->json_path, "-") == 0;
+}
+
+// The HPL.dat.
+typedef struct {
+    char path[MAX_PATH]; // "" when there is none
+    int note_count;      // things that were read leniently, for the report
+    String notes[MAX_NOTES];
+} InputFile;
+
+typedef struct Request Request;
+
+// The parts that run, plan, tune, faults, selftest and model all have. They lie in the request, so
+// a change to one, such as an N that is found, reaches the record.
+typedef struct {
+    Sweep *sweep;
+    JobOptions *job;
+    OutputOptions *outputs;
+    const InputFile *input;
+    const Request *request; // only to hand to the functions below, which go through every option
+} CommonOptions;
+
+// What the record and the reports take from a request, which must outlive them.
+RunSettings run_settings(const Request *request);
+// False if an output would take the place of an input or of another output.
+bool check_overwrites(const Request *request, Error *why);
+// An HPL.dat, which xhpl reads too, for the sweep's first test and the request's other settings.
+void hpl_dat_write(FILE *stream, const Request *request, const char *title);
+
+// What it takes to tell whether an option has an effect on a job.
+typedef struct {
+    int ranks;
+    bool has_gpu;
+    uint32_t rules_matched, rules_on_gpus; // by any rank, and by one that has a GPU
+    OptionSet heeded, heeded_on_gpus;      // likewise the options that no rule overrides
+} JobOutline;
+
+void outline_add_rank(JobOutline *job, const Rules *rules, bool has_gpu, uint32_t rules_matched);
+// Warns on standard error of each option and rule that only the job shows to have no effect.
+void warn_of_no_effect(const Request *request, JobOutline job);
+
+// What a rank needs in order to open its devices.
+typedef struct {
+    const JobOptions *job;
+    const Sweep *sweep;
+    RunSettings run_settings;
+    bool plans_other_nodes; // the options that describe a rank are then for the ranks of --machine
+    bool has_checkpoint;
+} RankSetup;

@@ -1,54 +1,37 @@
-// Builds the request in rising order of precedence: defaults, the file, the command line.
-#include "input.h"
+// Builds the request in rising order of precedence: defaults, the file's fields, its `hetlin:`
+// lines, and the command line. Then checks it as a whole.
+#include "parser.h"
 
-#include "foreign.h"
-#include "hpl_dat.h"
-#include "ignored.h"
-#include "options.h"
-#include "text.h"
+#include "base/output_file.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
-static const char default_input[] = "./HPL.dat";
+static const char DEFAULT_INPUT[] = "./HPL.dat";
 
-static IntegerList only(int64_t value) {
-    return (IntegerList){1, {value}};
-}
+// The fields' defaults give the variant that most published runs have: WR11C2R4.
+static const double DEFAULT_THRESHOLD = 16;
+static const NetlibTuning DEFAULT_TUNING = {
+    .depth = {1, {1}},
+    .bcast = {1, {1}},
+    .rfact = {1, {1}},
+    .ndiv = {1, {2}},
+    .pfact = {1, {2}},
+    .nbmin = {1, {4}},
+    .last_fields = {
+        [FIELD_SWAP] = 2, [FIELD_SWAP_THRESHOLD] = 64, [FIELD_EQUIL] = 1, [FIELD_ALIGN] = 8}};
 
 static void set_defaults(Request *request) {
-    memset(request, 0, sizeof *request);
-    request->nb = request->p = request->q = only(AUTOMATIC);
-    request->threshold = 16;
-    request->precision = only(FP64);
-    // The token that most published runs have: WR11C2R4.
-    request->depth = request->bcast = request->rfact = only(1);
-    request->ndiv = request->pfact = only(2);
-    request->nbmin = only(4);
-    static const long usual[LAST_FIELDS] = {
-        [FIELD_SWAP] = 2, [FIELD_SWAP_THRESHOLD] = 64, [FIELD_EQUIL] = 1, [FIELD_ALIGN] = 8};
-    memcpy(request->last_fields, usual, sizeof usual);
-    request->split = (RealList){1, {AUTOMATIC}};
-    request->panel = request->host_cores = only(AUTOMATIC);
-    request->threads = AUTOMATIC;
-    request->gpu_memory = AUTOMATIC;
-    request->expected_gpus = AUTOMATIC;
-    request->repeat_count = 1;
-    request->budget_seconds = 300;
-    request->trials = 2000;
-    request->seed = 1;
-    request->checkpoint_seconds = AUTOMATIC;
-    request->market = (Market){AUTOMATIC, AUTOMATIC, AUTOMATIC, AUTOMATIC, AUTOMATIC,
-                               AUTOMATIC, AUTOMATIC, AUTOMATIC, ""};
+    request->job.threshold = DEFAULT_THRESHOLD;
+    request->sweep.netlib = DEFAULT_TUNING;
+    for (const Option *option = option_table; option->name; option++)
+        value_reset(option, request);
+    if (request->command == COMMAND_SELFTEST || request->command == COMMAND_FAULTS)
+        request->sweep.count[AXIS_PRECISION] = 0; // they try all that the devices have
 }
 
 static bool is_missing(const char *path) {
     return access(path, F_OK) != 0 && errno == ENOENT;
-}
-
-static bool reads_records(Command command) {
-    return command == COMMAND_REPORT || command == COMMAND_COMPARE || command == COMMAND_COST;
 }
 
 static bool read_record_paths(const char *const *paths, int count, Request *request, Error *why) {
@@ -59,18 +42,18 @@ static bool read_record_paths(const char *const *paths, int count, Request *requ
                     count);
     if (count < 1 || count > MAX_LIST)
         return fail(why, "report needs 1 to %d records, which run --json FILE writes", MAX_LIST);
-    request->record_count = count;
-    memcpy(request->record_paths, paths, count * sizeof *paths);
+    request->records.count = count;
+    memcpy(request->records.paths, paths, count * sizeof *paths);
     return true;
 }
 
 static bool set_input_path(const char *path, Request *request, Error *why) {
-    if (request->command == COMMAND_SELFTEST || request->command == COMMAND_FAULTS)
-        return fail(why, "%s reads no file, but was given %s", command_name(request->command),
-                    excerpt(path).text);
+    const CommandRow *command = &command_table[request->command];
+    if (command->operands == READS_NOTHING)
+        return fail(why, "%s reads no file, but was given %s", command->name, excerpt(path).text);
     if (*path == '\0')
         return fail(why, "the input file's name is empty");
-    return snprintf(request->input_path, MAX_PATH, "%s", path) < MAX_PATH ||
+    return snprintf(request->input.path, MAX_PATH, "%s", path) < MAX_PATH ||
            fail(why, "%s is longer than a path can be", excerpt(path).text);
 }
 
@@ -78,11 +61,11 @@ static bool read_operands(const Arguments *arguments, Request *request, Error *w
     const char *const *operands = arguments->operands;
     const char *named = arguments->named_file;
     bool has_command = arguments->operand_count > 0 && command_find(operands[0], &request->command);
+    const CommandRow *command = &command_table[request->command];
     int files = arguments->operand_count - has_command;
-    if (named && reads_records(request->command))
-        return fail(why, "%s reads records, and takes neither --dat nor -i",
-                    command_name(request->command));
-    if (reads_records(request->command))
+    if (named && command->operands == READS_RECORDS)
+        return fail(why, "%s reads records, and takes neither --dat nor -i", command->name);
+    if (command->operands == READS_RECORDS)
         return read_record_paths(operands + 1, files, request, why);
     if (files == 0)
         return !named || set_input_path(named, request, why);
@@ -103,40 +86,114 @@ static bool read_operands(const Arguments *arguments, Request *request, Error *w
     return true;
 }
 
-static bool use_default_problem(Request *request, Error *why) {
-    if (request->command == COMMAND_TUNE)
-        return set_order((Item){"best", 0}, request, why);
-    if (request->command == COMMAND_FAULTS)
-        return set_order((Item){"1000", 0}, request, why);
+static bool use_default_input(Request *request, Error *why) {
     if (request->command == COMMAND_MODEL)
         return fail(why, "model needs an input file or an order, as in: hetlin model -n 100000");
-    if (is_missing(default_input)) {
-        char folder[MAX_PATH];
+    char folder[MAX_PATH];
+    if (is_missing(DEFAULT_INPUT))
         return fail(why,
                     "cannot find %s in %s; name an input file, or run without one, as in: "
                     "hetlin -n 10000",
-                    default_input,
+                    DEFAULT_INPUT,
                     path_excerpt(getcwd(folder, sizeof folder) ? folder : "this folder").text);
-    }
-    snprintf(request->input_path, MAX_PATH, "%s", default_input);
+    return set_input_path(DEFAULT_INPUT, request, why);
+}
+
+// A file that is read or written, and what names it in a message.
+typedef struct {
+    const char *source;
+    const char *path; // "" for none
+} NamedFile;
+
+static NamedFile file_of(const Option *option, const Request *request) {
+    const char *path = value_for_test(option, request, NULL);
+    return (NamedFile){option->name, option->takes_dash && same_text(path, "-") ? "" : path};
+}
+
+static bool spares(NamedFile output, const char *input, Error *why) {
+    return !is_same_file(output.path, input) || fail(why, "%s would overwrite the input file, %s",
+                                                     output.source, path_excerpt(input).text);
+}
+
+static bool spares_inputs(NamedFile output, const Request *request, Error *why) {
+    bool good = spares(output, request->input.path, why);
+    for (const Option *option = option_table; good && option->name; option++)
+        good = option->file != INPUT || spares(output, file_of(option, request).path, why);
+    for (int i = 0; good && i < request->records.count; i++)
+        good = spares(output, request->records.paths[i], why);
+    return good;
+}
+
+static bool spares_printed_text(NamedFile output, Error *why) {
+    return !takes_printed_text(output.path) ||
+           fail(why, "%s would overwrite %s, to which the standard output or error goes",
+                output.source, path_excerpt(output.path).text);
+}
+
+// Whether `first` differs from each output that the rows from `option` on name. A device or a pipe
+// can take both.
+static bool is_apart(NamedFile first, const Option *option, const Request *request, Error *why) {
+    for (; option->name; option++)
+        if (option->file >= RUN_OUTPUT && is_same_file(first.path, file_of(option, request).path))
+            return fail(why, "%s and %s name the same file, %s", first.source, option->name,
+                        path_excerpt(first.path).text);
     return true;
 }
 
-static bool check_checkpoint(const Request *request, Error *why) {
-    return request->checkpoint_seconds == AUTOMATIC || *request->checkpoint_path ||
+bool check_overwrites(const Request *request, Error *why) {
+    for (const Option *option = option_table; option->name; option++)
+        if (option->file >= RUN_OUTPUT && same_text(file_of(option, request).path, "-"))
+            return fail(why, "%s needs a file's name, such as ./- or /dev/stdout", option->name);
+    for (FileUse use = RUN_OUTPUT; use <= OUTPUT; use++)
+        for (const Option *option = option_table; option->name; option++)
+            if (option->file == use && !(spares_inputs(file_of(option, request), request, why) &&
+                                         spares_printed_text(file_of(option, request), why)))
+                return false;
+    const NamedFile report = {"the output name on line 3", request->outputs.report_path};
+    if (!spares_inputs(report, request, why))
+        return false;
+    for (const Option *option = option_table; option->name; option++)
+        if (option->file >= RUN_OUTPUT &&
+            !is_apart(file_of(option, request), option + 1, request, why))
+            return false;
+    return request->command != COMMAND_RUN || is_apart(report, option_table, request, why);
+}
+
+static bool check_whole(const Request *request, Error *why) {
+    const RunOptions *run = &request->run;
+    if (!check_overwrites(request, why))
+        return false;
+    if (sweep_length(&request->sweep) > MAX_TESTS)
+        return fail(why,
+                    "the sweep has more than %d tests; list fewer values, or try --variants first",
+                    MAX_TESTS);
+    return run->checkpoint_seconds == AUTOMATIC || *run->checkpoint_path ||
            request->command == COMMAND_COST ||
            fail(why, "--checkpoint-every needs --checkpoint DIR");
 }
 
-static bool check_sweep_length(const Request *request, Error *why) {
-    return sweep_length(request) <= MAX_TESTS ||
-           fail(why, "the sweep has more than %d tests; list fewer values, or try --variants first",
-                MAX_TESTS);
+static bool read_input_file(bool has_order, Request *request, Error *why) {
+    if (command_table[request->command].operands != READS_HPL_DAT ||
+        (has_order && !*request->input.path))
+        return true;
+    if ((!*request->input.path && !use_default_input(request, why)) || !hpl_dat_read(request, why))
+        return false;
+    for (const Option *option = option_table; option->name; option++)
+        if (option->file == RUN_OUTPUT && request->command != COMMAND_RUN)
+            value_reset(option, request);
+    return true;
+}
+
+static bool has_option(const Arguments *arguments, const char *name) {
+    for (int i = 0; i < arguments->count; i++)
+        if (same_text(arguments->options[i].option->name, name))
+            return true;
+    return false;
 }
 
 static bool read_arguments(const Arguments *arguments, Request *request, Error *why) {
-    if (arguments_have(arguments, "--help") || arguments_have(arguments, "--version")) {
-        request->command = arguments_have(arguments, "--help") ? COMMAND_HELP : COMMAND_VERSION;
+    if (has_option(arguments, "--help") || has_option(arguments, "--version")) {
+        request->command = has_option(arguments, "--help") ? COMMAND_HELP : COMMAND_VERSION;
         if (arguments->operand_count == 0 ||
             !command_find(arguments->operands[0], &request->help_topic))
             request->help_topic = COMMAND_HELP;
@@ -144,37 +201,26 @@ static bool read_arguments(const Arguments *arguments, Request *request, Error *
     }
     if (!read_operands(arguments, request, why))
         return false;
-    if (request->command == COMMAND_SELFTEST || request->command == COMMAND_FAULTS)
-        request->precision.count = 0;
+    set_defaults(request);
     // A mistake in the options is reported before any in the file, or the lack of one.
-    Request *trial = request_copy(request);
-    const bool valid = arguments_apply(arguments, trial, why), has_order = trial->n.count > 0;
-    free(trial);
-    if (!valid)
-        return false;
-    const bool needs_problem =
-        request->command != COMMAND_SELFTEST && !reads_records(request->command);
-    const bool lacks_problem = needs_problem && !*request->input_path && !has_order;
-    if (lacks_problem && !use_default_problem(request, why))
-        return false;
-    if (*request->input_path && !hpl_dat_read(request, why))
-        return false;
-    // Where a file's `hetlin:` line names a record or a trace, it means a run's.
-    if (request->command != COMMAND_RUN)
-        *request->json_path = *request->trace_path = '\0';
-    return arguments_apply(arguments, request, why) && check_overwrites(request, why) &&
-           check_sweep_length(request, why) && check_checkpoint(request, why);
+    Request *scratch = request_copy(request);
+    const bool valid = apply_command_line(arguments, scratch, why);
+    const bool has_order = scratch->sweep.count[AXIS_N] > 0;
+    free(scratch);
+    return valid && read_input_file(has_order, request, why) &&
+           apply_command_line(arguments, request, why) && check_whole(request, why);
 }
 
 bool request_read(int argc, char **argv, Request *request, Error *why) {
-    set_defaults(request);
+    memset(request, 0, sizeof *request);
     Arguments arguments;
-    bool read = arguments_split(argc, argv, &arguments, why) &&
-                foreign_translate(&arguments, why) && read_arguments(&arguments, request, why);
+    const bool read = arguments_split(argc, argv, &arguments, why) &&
+                      foreign_translate(&arguments, why) &&
+                      read_arguments(&arguments, request, why);
     if (read)
-        find_ignored(request);
+        note_options_without_effect(request);
     if (read && *arguments.overruled.text)
-        *next_ignored(request) = string_printf(
+        *next_warning(request) = string_printf(
             "with -i, as in rocHPL, the file decides and these have no effect: %s; hetlin's -n, "
             "--nb and --grid override it",
             arguments.overruled.text);

@@ -1,13 +1,9 @@
-// --on: options for the ranks on some hosts, or with some CPUs or GPUs.
-#include "options.h"
-#include "text.h"
+// --on: rules that give options to the ranks on some hosts, or with some CPUs or GPUs.
+#include "parser.h"
+
+#include "record/record_json.h"
 
 #include <fnmatch.h>
-#include <string.h>
-
-static bool apply_rule(const Rule *rule, Request *request, Error *why) {
-    return options_apply_text(rule->options, arguments_apply_per_rank, request, why);
-}
 
 static RuleKey key_of(const char *text) {
     RuleKey key = 0;
@@ -17,9 +13,9 @@ static RuleKey key_of(const char *text) {
     return key;
 }
 
-bool set_rule(Item item, Request *request, Error *why) {
-    const char *text = skip_blanks(item.text);
-    Rule rule = {.key = key_of(text)};
+static bool parse_rule(const char *text, void *value, Error *why) {
+    Rules *rules = value;
+    Rule rule = {.key = key_of(skip_blanks(text))};
     if (rule.key == RULE_KEY_COUNT)
         return fail(why, "starts with none of host=, cpu= and gpu=");
     // A GPU's name has spaces, so the pattern runs up to the first option.
@@ -33,55 +29,75 @@ bool set_rule(Item item, Request *request, Error *why) {
     if (length >= (int)sizeof rule.pattern || strlen(options) >= sizeof rule.options)
         return fail(why, "is longer than %zu characters of pattern or %zu of options",
                     sizeof rule.pattern - 1, sizeof rule.options - 1);
-    if (request->rule_count == MAX_RULES)
+    if (rules->count == MAX_RULES)
         return fail(why, "is past the limit of %d", MAX_RULES);
     snprintf(rule.pattern, sizeof rule.pattern, "%.*s", length, pattern);
     snprintf(rule.options, sizeof rule.options, "%s", options);
 
-    Request *trial = new_array(1, sizeof *trial);
+    Request *scratch = new_array(1, sizeof *scratch);
     Error cause;
-    const bool valid = apply_rule(&rule, trial, &cause) || fail(why, "is wrong: %s", cause.text);
-    rule.given = trial->given;
-    free(trial);
+    const bool valid = apply_rule(&rule, scratch, &cause) || fail(why, "is wrong: %s", cause.text);
+    rule.given = scratch->given;
+    free(scratch);
     if (valid)
-        request->rules[request->rule_count++] = rule;
+        rules->of[rules->count++] = rule;
     return valid;
 }
 
-static bool matches(const Rule *rule, const char *name) {
-    char short_name[256];
-    snprintf(short_name, sizeof short_name, "%.*s", (int)strcspn(name, "."), name);
-    return fnmatch(rule->pattern, name, FNM_CASEFOLD) == 0 ||
-           (rule->key == BY_HOST && fnmatch(rule->pattern, short_name, FNM_CASEFOLD) == 0);
+typedef struct {
+    char text[sizeof(Rule) + sizeof "host= "];
+} RuleText;
+
+static RuleText format_rule(const Rule *rule) {
+    RuleText whole;
+    snprintf(whole.text, sizeof whole.text, "%s=%s %s", rule_key_name(rule->key), rule->pattern,
+             rule->options);
+    return whole;
 }
 
-void request_localise(const Request *request, const char *const names[RULE_KEY_COUNT],
-                      RankSettings *settings) {
-    Request *local = request_copy(request);
-    local->split.count = local->host_cores.count = 0;
-    *settings = (RankSettings){0};
-    for (int i = 0; i < request->rule_count; i++) {
-        const Rule *rule = &request->rules[i];
+static json_t *rules_json(const void *value) {
+    const Rules *rules = value;
+    json_t *texts = json_array();
+    for (int i = 0; i < rules->count; i++)
+        json_array_append_new(texts, text_json(format_rule(&rules->of[i]).text));
+    return texts;
+}
+
+static void write_rules(FILE *stream, const char *name, const void *value) {
+    const Rules *rules = value;
+    for (int i = 0; i < rules->count; i++)
+        write_quoted_line(stream, name, format_rule(&rules->of[i]).text);
+}
+
+const Syntax RULE_SYNTAX = {parse_rule, rules_json, write_rules};
+
+// A host matches by its name without the domain, too.
+static bool matches(const Rule *rule, const char *name) {
+    const String short_name = string_printf("%.*s", (int)strcspn(name, "."), name);
+    return fnmatch(rule->pattern, name, FNM_CASEFOLD) == 0 ||
+           (rule->key == BY_HOST && fnmatch(rule->pattern, short_name.text, FNM_CASEFOLD) == 0);
+}
+
+RankSettings rank_settings(const JobOptions *job, const char *const names[RULE_KEY_COUNT]) {
+    Request *scratch = new_array(1, sizeof *scratch);
+    RankSettings *own = &scratch->job.rank;
+    *own = job->rank;
+    for (int i = 0; i < job->rules.count; i++) {
+        const Rule *rule = &job->rules.of[i];
         const char *name = names[rule->key];
-        if (name && matches(rule, name) && apply_rule(rule, local, &(Error){0}))
-            settings->rules_matched |= 1U << i;
+        if (name && matches(rule, name) && apply_rule(rule, scratch, &(Error){0}))
+            own->rules_matched |= 1U << i;
     }
-    settings->threads = local->threads;
-    snprintf(settings->blas, sizeof settings->blas, "%s", local->blas);
-    settings->gpu = local->gpu;
-    settings->gpu_memory = local->gpu_memory;
-    settings->rates = local->rates;
-    settings->fixes_split = local->split.count > 0;
-    settings->split = local->split.values[0];
-    settings->fixes_host_cores = local->host_cores.count > 0;
-    settings->host_cores = (int)local->host_cores.values[0];
-    free(local);
+    own->from_rules = scratch->given;
+    own->swept = scratch->sweep.values[0];
+    const RankSettings settings = *own;
+    free(scratch);
+    return settings;
 }
 
 TestCase test_on_rank(TestCase test, const RankSettings *settings) {
-    if (settings->fixes_split)
-        test.split = settings->split;
-    if (settings->fixes_host_cores)
-        test.host_cores = settings->host_cores;
+    for (const Option *option = option_table; option->name; option++)
+        if (option->axis != NOT_SWEPT && settings->from_rules & option_bit(option))
+            value_copy(option, &settings->swept, &test);
     return test;
 }

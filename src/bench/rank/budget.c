@@ -8,7 +8,7 @@
 // Free memory drifts, and a reproducible layout must not drift with it: keep the first 6 bits.
 static double steadied(const RankContext *ctx, double bytes) {
     const double unit = exp2(floor(log2(fmax(bytes, 1))) - 5);
-    return ctx->request->reproducible ? floor(bytes / unit) * unit : bytes;
+    return ctx->options->reproducible ? floor(bytes / unit) * unit : bytes;
 }
 
 bool rank_gpu_is_integrated(const RankContext *ctx) {

@@ -11,8 +11,8 @@ enum { NOMINAL_FLOPS_PER_CYCLE = 16 };
 
 void rank_localise(RankContext *ctx, const char *gpu_model) {
     const char *const names[] = {ctx->job->host, machine_cpu_model(ctx->machine), gpu_model};
-    request_localise(ctx->request, names, &ctx->settings);
-    if (plans_other_nodes(ctx->request))
+    ctx->settings = rank_settings(ctx->options, names);
+    if (ctx->plans_other_nodes)
         ctx->settings = (RankSettings){.threads = 1, .gpu = GPU_OFF, .gpu_memory = AUTOMATIC};
 }
 
@@ -79,10 +79,9 @@ static KnownRates rates_before_measuring(const RankContext *ctx, Format precisio
                         .rates = rates};
 }
 
-static bool has_precisions(const RankContext *ctx, Error *why) {
-    const IntegerList *asked = &ctx->request->precision;
-    for (int i = 0; i < asked->count; i++)
-        if (!rank_has_precision(ctx, asked->values[i], why))
+static bool has_precisions(const RankContext *ctx, const Sweep *sweep, Error *why) {
+    for (int i = 0; i < sweep->count[AXIS_PRECISION]; i++)
+        if (!rank_has_precision(ctx, sweep->values[i].precision, why))
             return false;
     return true;
 }
@@ -135,14 +134,13 @@ static bool read_reserve(RankContext *ctx, Error *why) {
 // One process that plans a whole job cannot hold the job to its promises. Nor are they about
 // this job, where --machine describes another.
 static bool stands_for_a_larger_job(const RankContext *ctx) {
-    return plans_other_nodes(ctx->request) ||
-           (ctx->request->command == COMMAND_PLAN && ctx->job->all.size == 1);
+    return ctx->plans_other_nodes || (ctx->only_plans && ctx->job->all.size == 1);
 }
 
 // Names the node with the fewest, where a card is most likely to be missing.
 static bool has_expected_gpus(const RankContext *ctx, Error *why) {
     const Job *job = ctx->job;
-    const int expected = ctx->request->expected_gpus;
+    const int expected = ctx->options->expected_gpus;
     if (expected == AUTOMATIC || stands_for_a_larger_job(ctx))
         return true;
     const double mine = ctx->gpu ? 1.0 / ctx->allotment.gpu_sharers : 0;
@@ -157,19 +155,25 @@ static bool has_expected_gpus(const RankContext *ctx, Error *why) {
         why);
 }
 
-bool rank_open(RankContext *ctx, Job *job, Machine *machine, const Request *request, Error *why) {
-    *ctx = (RankContext){.job = job, .request = request, .machine = machine};
-    ctx->only_plans = request->command == COMMAND_PLAN;
-    if (request->balance == BALANCE_GIVEN && request->weights.count != job->all.size &&
+bool rank_open(RankContext *ctx, Job *job, Machine *machine, RankSetup setup, Error *why) {
+    const Balance *balance = &setup.job->balance;
+    *ctx = (RankContext){.job = job,
+                         .options = setup.job,
+                         .run_settings = setup.run_settings,
+                         .machine = machine,
+                         .only_plans = setup.run_settings.is_plan,
+                         .plans_other_nodes = setup.plans_other_nodes,
+                         .has_checkpoint = setup.has_checkpoint};
+    if (balance->kind == BALANCE_GIVEN && balance->count != job->all.size &&
         !stands_for_a_larger_job(ctx))
-        return fail(why, "--balance gives %d weights, and the job has %d ranks",
-                    request->weights.count, job->all.size);
+        return fail(why, "--balance gives %d weights, and the job has %d ranks", balance->count,
+                    job->all.size);
     const GpuPlugin *plugin = NULL;
     machine_copy_mask(machine, &ctx->resources);
     rank_localise(ctx, NULL);
     if (!group_agree_signed(job->all, find_gpus(ctx, &plugin, why), why))
         return false;
-    divide_node(ctx);
+    divide_node(ctx, setup.sweep);
     if (!group_agree_signed(job->all,
                             open_gpu(ctx, plugin, why) && read_reserve(ctx, why) &&
                                 load_cpu_libraries(ctx, why),
@@ -180,9 +184,9 @@ bool rank_open(RankContext *ctx, Job *job, Machine *machine, const Request *requ
     describe_job(ctx);
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         ctx->known_by_precision[precision] = rates_before_measuring(ctx, precision);
-    rank_use_precision(ctx, request->precision.values[0]);
+    rank_use_precision(ctx, setup.sweep->values[0].precision);
     return has_expected_gpus(ctx, why) &&
-           group_agree_signed(job->all, has_precisions(ctx, why), why);
+           group_agree_signed(job->all, has_precisions(ctx, setup.sweep, why), why);
 }
 
 void rank_close(RankContext *ctx) {

@@ -2,7 +2,7 @@
 // otherwise.
 #pragma once
 
-#include "bench/options/input.h"
+#include "bench/options/options.h"
 #include "record/results.h"
 #include "solver/calibrate.h"
 #include "solver/rehearse.h"
@@ -28,13 +28,14 @@ typedef struct {
 
 typedef struct {
     Job *job;
-    const Request *request;
-    RankSettings settings;
-    int node_index; // its node's first rank
-    Trace *trace;   // or NULL
+    const JobOptions *options;
+    RankSettings settings;    // this rank's, after the --on rules
+    RunSettings run_settings; // for explaining and recording a test
+    int node_index;           // its node's first rank
+    Trace *trace;             // or NULL
     Machine *machine;
     RankResources resources;
-    int most_ranks; // that any of the request's grids uses
+    int most_ranks; // that any of the sweep's grids uses
     Blas *blas;
     GpuDevice *gpu;        // or NULL
     KernelFamilies loaded; // on that GPU, so far
@@ -59,7 +60,9 @@ typedef struct {
     Grid grid;
     Meter *meter;
 
-    bool only_plans; // so nothing is measured
+    bool only_plans;        // so nothing is measured
+    bool plans_other_nodes; // those of --machine
+    bool has_checkpoint;
     bool shows_progress;
 } RankContext;
 
@@ -70,9 +73,9 @@ enum { SMALLEST_ORDER_TO_PREPARE_FOR = 1000 };
 static const double CALIBRATION_NOISE = 0.15;
 
 // Close the rig even if this fails.
-bool rank_open(RankContext *ctx, Job *job, Machine *machine, const Request *request, Error *why);
+bool rank_open(RankContext *ctx, Job *job, Machine *machine, RankSetup setup, Error *why);
 void rank_close(RankContext *ctx);
-// Not collective. Applies the request's --on rules, to a rank with this GPU or with NULL.
+// Not collective. Applies the --on rules, to a rank with this GPU or with NULL.
 void rank_localise(RankContext *ctx, const char *gpu_model);
 // Not collective. False, with the reason, if this rank's BLAS or GPU lacks it.
 bool rank_has_precision(const RankContext *ctx, Format precision, Error *why);

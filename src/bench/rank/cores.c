@@ -24,19 +24,11 @@ static void move_to_allotment(const RankContext *ctx) {
     pin_to(ctx, (CoreSpan){0, (int16_t)ctx->allotment.cores.count});
 }
 
-static int most_ranks_used(const Request *request, int ranks) {
-    int64_t most = 0;
-    for (int i = 0; i < request->p.count; i++)
-        most = larger(most, request->p.values[i] == AUTOMATIC
-                                ? ranks
-                                : request->p.values[i] * request->q.values[i]);
-    return most > 0 ? (int)smaller(most, ranks) : ranks;
-}
-
-void divide_node(RankContext *ctx) {
+void divide_node(RankContext *ctx, const Sweep *sweep) {
     const Group all = ctx->job->all, node = ctx->job->node;
     RankProfile *mine = &ctx->profile;
-    ctx->working_ranks = ctx->most_ranks = most_ranks_used(ctx->request, all.size);
+    ctx->working_ranks = ctx->most_ranks =
+        (int)smaller(sweep_most_ranks(sweep, all.size), all.size);
     ctx->resources.is_spare = ctx->resources.sits_out = all.rank >= ctx->working_ranks;
     find_cpu_quotas("", &ctx->resources);
     RankResources *resources = gather_resources(ctx);

@@ -57,8 +57,8 @@ static void measure_dropped_ranks(RankContext *ctx) {
 }
 
 void rank_calibrate(RankContext *ctx, int64_t n) {
-    const bool balances = ctx->request->balance == BALANCE_AUTO && ctx->job->all.size > 1;
-    if (ctx->request->reproducible || !(balances || ctx->known->capacity.gpu_rate > 0) ||
+    const bool balances = ctx->options->balance.kind == BALANCE_AUTO && ctx->job->all.size > 1;
+    if (ctx->options->reproducible || !(balances || ctx->known->capacity.gpu_rate > 0) ||
         !rank_is_long(ctx, n))
         return;
     if (ctx->known->calibrated) {
@@ -121,7 +121,7 @@ Effort steady_effort(const RateHistory *history) {
 
 // A mean over time, in which each earlier test counts half as much as it did before.
 void rank_learn(RankContext *ctx, const RateHistory *histories, double seconds) {
-    if (seconds < SHORTEST_LESSON || ctx->request->reproducible)
+    if (seconds < SHORTEST_LESSON || ctx->options->reproducible)
         return;
     const double before =
         (ctx->known->learned_seconds + (ctx->known->calibrated ? CALIBRATION_SECONDS : 0)) / 2;

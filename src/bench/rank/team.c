@@ -39,7 +39,7 @@ static bool start_team(RankContext *ctx, const CoreRoles *roles, Error *why) {
     else
         pin_thread(ctx, 0);
     const CpuSetup setup = {.threads = roles->compute.count,
-                            .tiles = !ctx->request->reproducible ? TILES_AS_NEEDED
+                            .tiles = !ctx->options->reproducible ? TILES_AS_NEEDED
                                      : needs_brief_tiles(ctx)    ? TILES_ALL_BRIEF
                                                                  : TILES_ALL_LARGE,
                             .main_computes = roles->host.count == 0,
@@ -70,7 +70,7 @@ void rank_choose_kernel(RankContext *ctx, const TestCase *test) {
     if (ctx->kernel_settled || ctx->allotment.is_coreless ||
         test->n < SMALLEST_ORDER_TO_PREPARE_FOR)
         return;
-    ctx->kernel = ctx->request->reproducible
+    ctx->kernel = ctx->options->reproducible
                       ? cpu_usual_kernel()
                       : cpu_fastest_kernel(ctx->blas, test->n, test->nb, needs_brief_tiles(ctx));
     ctx->kernel_settled = true;

@@ -82,10 +82,10 @@ static void warn_of_cores(const JobProfile *job) {
             told.name, told.first->thread_variable, told.first->cores, plural(told.first->cores));
 }
 
-static void warn_of_host_cores(const Request *request, const JobProfile *job) {
+static void warn_of_host_cores(const Sweep *sweep, const JobProfile *job) {
     int64_t most = 0;
-    for (int i = 0; i < request->host_cores.count; i++)
-        most = larger(most, request->host_cores.values[i]);
+    for (int i = 0; i < sweep->count[AXIS_HOST_CORES]; i++)
+        most = larger(most, sweep->values[i].host_cores);
     for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
          profile++)
         if (profile->has_gpu && !profile->is_spare && most >= profile->cores) {
@@ -97,11 +97,10 @@ static void warn_of_host_cores(const Request *request, const JobProfile *job) {
         }
 }
 
-static void warn_of_crowded_blas(const Request *request, const JobProfile *job) {
+static void warn_of_crowded_blas(int threads, const JobProfile *job) {
     for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
          profile++)
-        if ((request->threads == AUTOMATIC ? profile->cores : request->threads) >
-            profile->blas.most_callers) {
+        if ((threads == AUTOMATIC ? profile->cores : threads) > profile->blas.most_callers) {
             say(stderr,
                 "hetlin: warning: %d copies of %s serve only %d threads at once, so those on %s "
                 "take turns, which lowers the score; install a threaded build of OpenBLAS",
@@ -111,24 +110,16 @@ static void warn_of_crowded_blas(const Request *request, const JobProfile *job) 
         }
 }
 
-static void print_warning(const char *text) {
-    say(stderr, "hetlin: warning: %s", text);
-}
-
-void print_ignored(const Request *request, JobOutline job) {
-    request_warn_of_ignored(request, job, print_warning);
-}
-
-void print_warnings(const Request *request, const JobProfile *job) {
+void print_warnings(CommonOptions options, const JobProfile *job) {
     JobOutline outline = {0};
     for (int rank = 0; rank < job->ranks; rank++)
-        outline_add_rank(&outline, request, job->profiles[rank].has_gpu,
+        outline_add_rank(&outline, &options.job->rules, job->profiles[rank].has_gpu,
                          job->profiles[rank].rules_matched);
-    print_ignored(request, outline);
+    warn_of_no_effect(options.request, outline);
     warn_of_idle_gpus(job);
     warn_of_cores(job);
-    warn_of_host_cores(request, job);
-    warn_of_crowded_blas(request, job);
+    warn_of_host_cores(options.sweep, job);
+    warn_of_crowded_blas(options.job->rank.threads, job);
     const RankProfile *dated = find_affected(job, has_dated_kernel).first;
     if (dated)
         say(stderr,
@@ -136,18 +127,19 @@ void print_warnings(const Request *request, const JobProfile *job) {
             "set OPENBLAS_CORETYPE to Haswell or SkylakeX, or use a newer OpenBLAS",
             dated->blas.kernel, dated->host);
     const RankProfile *sharing = find_affected(job, shares_cores).first;
-    if (sharing && !request->quiet)
+    if (sharing && !options.outputs->quiet)
         say(stderr, "hetlin: warning: ranks share cores on %s, which lowers the score",
             sharing->host);
 }
 
-void print_notes(FILE *stream, const Request *request) {
-    for (int i = 0; i < request->note_count; i++)
-        say(stream, "Note: %s", request->notes[i].text);
-    for (int i = 0; i < request->n.count; i++)
-        if (request->sizings[i].kind != SIZE_GIVEN)
-            say(stream, "Note: -n %s is N = %lld.", format_sizing(request->sizings[i]).text,
-                (long long)request->n.values[i]);
-    if (*request->input_path)
+void print_notes(FILE *stream, CommonOptions options) {
+    const Sweep *sweep = options.sweep;
+    for (int i = 0; i < options.input->note_count; i++)
+        say(stream, "Note: %s", options.input->notes[i].text);
+    for (int i = 0; i < sweep->count[AXIS_N]; i++)
+        if (sweep->values[i].sizing.kind != SIZE_GIVEN)
+            say(stream, "Note: -n %s is N = %lld.", format_sizing(sweep->values[i].sizing).text,
+                (long long)sweep->values[i].n);
+    if (*options.input->path)
         say(stream, "Note: lines 14 to 31 tune netlib's algorithm. Here they only name the tests.");
 }

@@ -16,14 +16,7 @@ static inline ExitStatus reject_with(ExitStatus status, const Job *job, const Er
     return status;
 }
 
-static inline bool is_burn_in(const Request *request) {
-    return request->guard != 0 && (request->repeat_count > 1 || request->repeat_seconds > 0);
-}
-
-bool has_enough_ranks(const Request *request, int ranks, Error *why);
-
 // On standard error: what is amiss with the way that the job was started.
-void print_warnings(const Request *request, const JobProfile *job);
-// Of those, the ones about options and rules that have no effect on the job.
-void print_ignored(const Request *request, JobOutline job);
-void print_notes(FILE *stream, const Request *request);
+void print_warnings(CommonOptions options, const JobProfile *job);
+// How the HPL.dat was read, and the Ns that were found.
+void print_notes(FILE *stream, CommonOptions options);

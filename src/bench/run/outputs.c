@@ -7,36 +7,40 @@
 #include <unistd.h>
 
 static bool open_report(Outputs *self, Error *why) {
-    const Request *request = self->ctx->request;
+    const OutputOptions *outputs = self->options.outputs;
     FILE *stream = NULL;
-    if (request->output == OUTPUT_FILE) {
-        stream = log_file_open(request->output_path);
+    if (outputs->report == OUTPUT_FILE) {
+        stream = log_file_open(outputs->report_path);
         if (!stream)
-            return fail_at_line(why, request->input_path, 3, "cannot write the report to %s: %s",
-                                request->output_path, strerror(errno));
-    } else if (request->output == OUTPUT_STDERR) {
+            return fail_at_line(why, self->options.input->path, 3,
+                                "cannot write the report to %s: %s", outputs->report_path,
+                                strerror(errno));
+    } else if (outputs->report == OUTPUT_STDERR) {
         stream = stderr;
-    } else if (strcmp(request->json_path, "-") != 0) {
+    } else if (!record_replaces_report(outputs)) {
         stream = stdout;
     }
-    self->report = report_open(run_settings(request), &self->ctx->job_profile, stream);
+    self->report =
+        report_open(run_settings(self->options.request), &self->ctx->job_profile, stream);
     return true;
 }
 
-static void describe_job(FILE *stream, const Request *request, const JobProfile *job) {
-    print_notes(stream, request);
+static void describe_job(const Outputs *self, FILE *stream) {
+    const Sweep *sweep = self->options.sweep;
+    const JobProfile *job = &self->ctx->job_profile;
+    print_notes(stream, self->options);
     print_machine(stream, job);
-    if (request->precision.count > 1 || !is_mixed(request->precision.values[0]))
-        print_rpeak(stream, request->rpeak, job);
+    if (sweep->count[AXIS_PRECISION] > 1 || !is_mixed(sweep->values[0].precision))
+        print_rpeak(stream, self->options.job->rpeak, job);
     fflush(stream);
 }
 
 static bool open_files(Outputs *self, Error *why) {
-    const Request *request = self->ctx->request;
-    self->record = record_open(run_settings(request), &self->ctx->job_profile, why);
-    if (self->record && *request->trace_path)
-        self->trace_file = trace_file_open(request->trace_path, why);
-    return self->record && (self->trace_file || !*request->trace_path) && open_report(self, why);
+    const char *trace_path = self->options.outputs->trace_path;
+    self->record = record_open(run_settings(self->options.request), &self->ctx->job_profile, why);
+    if (self->record && *trace_path)
+        self->trace_file = trace_file_open(trace_path, why);
+    return self->record && (self->trace_file || !*trace_path) && open_report(self, why);
 }
 
 // The finished tests and the one that broke reach the record before the job ends.
@@ -52,37 +56,71 @@ static void record_failure(void *context, const Error *why) {
     record_close(self->record);
 }
 
-static void begin(Outputs *self) {
-    RankContext *ctx = self->ctx;
-    const Request *request = ctx->request;
-    TestCase first = sweep_test(request, 0);
-    choose_defaults(&ctx->known_by_precision[first.precision].capacity, &first);
-    const HplParameters parameters = hpl_parameters(request);
+static HplValues values_of(const IntegerList *list) {
+    return (HplValues){list->count, list->values};
+}
+
+static void begin_report(Outputs *self) {
+    const Sweep *sweep = self->options.sweep;
+    const NetlibTuning *netlib = &sweep->netlib;
+    int64_t n[MAX_LIST], nb[MAX_LIST], p[MAX_LIST], q[MAX_LIST];
+    for (int i = 0; i < MAX_LIST; i++) {
+        n[i] = sweep->values[i].n;
+        nb[i] = sweep->values[i].nb;
+        p[i] = sweep->values[i].p;
+        q[i] = sweep->values[i].q;
+    }
+    const HplParameters parameters = {
+        .n = {sweep->count[AXIS_N], n},
+        .nb = {sweep->count[AXIS_NB], nb},
+        .p = {sweep->count[AXIS_GRID], p},
+        .q = {sweep->count[AXIS_GRID], q},
+        .pfact = values_of(&netlib->pfact),
+        .nbmin = values_of(&netlib->nbmin),
+        .ndiv = values_of(&netlib->ndiv),
+        .rfact = values_of(&netlib->rfact),
+        .bcast = values_of(&netlib->bcast),
+        .depth = values_of(&netlib->depth),
+        .column_major = sweep->common.column_major,
+        .first_variant_only = netlib->first_variant_only,
+        .last_fields = netlib->last_fields,
+    };
+    TestCase first = sweep_test(sweep, 0);
+    choose_defaults(&self->ctx->known_by_precision[first.precision].capacity, &first);
     report_begin(&self->report, &parameters, &first);
-    if (self->report.stream && !request->quiet)
-        describe_job(self->report.stream, request, &ctx->job_profile);
-    print_warnings(request, &ctx->job_profile);
-    if (is_burn_in(request))
-        self->burn_in = burn_in_open(run_settings(request), &ctx->job_profile);
+}
+
+static void begin(Outputs *self, bool burns_in) {
+    RankContext *ctx = self->ctx;
+    begin_report(self);
+    if (self->report.stream && !self->options.outputs->quiet)
+        describe_job(self, self->report.stream);
+    print_warnings(self->options, &ctx->job_profile);
+    if (burns_in)
+        self->burn_in = burn_in_open(run_settings(self->options.request), &ctx->job_profile);
     record_follow(self->record, self->burn_in);
     ctx->job->on_failure = (FailureHandler){.context = self, .fail = record_failure};
 }
 
-bool outputs_open(Outputs *self, RankContext *ctx, Error *why) {
-    const Request *request = ctx->request;
+bool outputs_open(Outputs *self, RankContext *ctx, CommonOptions options, bool burns_in,
+                  Error *why) {
     const Job *job = ctx->job;
-    *self = (Outputs){.ctx = ctx, .writes = job->all.rank == 0, .print_failure = job->on_failure};
+    *self = (Outputs){.ctx = ctx,
+                      .options = options,
+                      .writes = job->all.rank == 0,
+                      .print_failure = job->on_failure};
     if (!group_agree(job->all, !self->writes || open_files(self, why), why)) {
         record_discard(self->record);
         if (self->trace_file)
             trace_file_close(self->trace_file, why);
         return false;
     }
-    ctx->shows_progress = request->progress || (!request->quiet && isatty(STDERR_FILENO));
-    if (*request->trace_path)
+    ctx->shows_progress =
+        options.outputs->progress || (!options.outputs->quiet && isatty(STDERR_FILENO));
+    if (*options.outputs->trace_path)
         ctx->trace = trace_create(clock_seconds());
     if (self->writes)
-        begin(self);
+        begin(self, burns_in);
     return true;
 }
 
@@ -90,7 +128,7 @@ void outputs_announce(Outputs *self, const TestResult *result) {
     uint64_t map = 1;
     for (const RankResult *part = result->ranks; part < result->ranks + result->rank_count; part++)
         map = (map * 31 + (uint64_t)part->host_cores) * 31 + (uint64_t)part->cores;
-    if (map == self->printed_map || !self->report.stream || self->ctx->request->quiet)
+    if (map == self->printed_map || !self->report.stream || self->options.outputs->quiet)
         return;
     self->printed_map = map;
     print_core_map(self->report.stream, &self->ctx->job_profile, result);

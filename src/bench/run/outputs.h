@@ -7,6 +7,7 @@
 
 typedef struct {
     RankContext *ctx;
+    CommonOptions options;
     bool writes;
     Report report;
     Record *record;
@@ -18,7 +19,8 @@ typedef struct {
 } Outputs;
 
 // Collective. Prints the report's head.
-bool outputs_open(Outputs *self, RankContext *ctx, Error *why);
+bool outputs_open(Outputs *self, RankContext *ctx, CommonOptions options, bool burns_in,
+                  Error *why);
 // Before a planned test runs.
 void outputs_announce(Outputs *self, const TestResult *result);
 // `index` counts from the sweep's first pass. `saved` is NULL, or an earlier job's record of it.

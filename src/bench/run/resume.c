@@ -3,20 +3,24 @@
 
 #include "runtime/machine/signals.h"
 
-ExitStatus settle_problem(SweepRun *sweep, Request *request, Error *why) {
-    RankContext *ctx = sweep->ctx;
-    if (*request->checkpoint_path && !(sweep->checkpoint = checkpoint_open(ctx->job, request, why)))
+ExitStatus settle_problem(SweepRun *self, Error *why) {
+    Sweep *sweep = self->options.sweep;
+    RankContext *ctx = self->ctx;
+    const char *path = self->run_options->checkpoint_path;
+    if (*path &&
+        !(self->checkpoint = checkpoint_open(ctx->job, path, self->options.outputs, sweep, why)))
         return EXIT_BAD_INPUT;
     const Bookmark bookmark =
-        sweep->checkpoint ? checkpoint_bookmark(sweep->checkpoint) : (Bookmark){0};
-    const ExitStatus sized = bookmark.exists ? EXIT_PASSED : find_orders(ctx, NULL, request, why);
-    sweep->finished_tests = bookmark.finished_tests;
-    sweep->began = clock_seconds() - bookmark.seconds;
+        self->checkpoint ? checkpoint_bookmark(self->checkpoint) : (Bookmark){0};
+    const ExitStatus sized =
+        bookmark.exists ? EXIT_PASSED : find_orders(ctx, NULL, sweep, SIZING_BUDGET_SECONDS, why);
+    self->finished_tests = bookmark.finished_tests;
+    self->began = clock_seconds() - bookmark.seconds;
     ctx->job_profile.was_simulated = bookmark.simulated;
-    if (sized != EXIT_PASSED || !sweep->checkpoint)
+    if (sized != EXIT_PASSED || !self->checkpoint)
         return sized;
     const bool simulated = group_reduce_one(ctx->job->all, REDUCE_MAX, ctx->profile.simulated) > 0;
-    return checkpoint_claim(sweep->checkpoint, simulated, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
+    return checkpoint_claim(self->checkpoint, simulated, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 
 // The earlier job's threshold may not be this one's. A failure that has another reason stands.
@@ -31,66 +35,67 @@ static TestStatus judge_again(const TestResult *result, double threshold) {
 }
 
 static bool recall_result(void *context, int64_t index, json_t *test) {
-    SweepRun *sweep = context;
-    const Request *request = sweep->ctx->request;
-    TestResult result = {.test = sweep_test(request, index % sweep_length(request)),
+    SweepRun *self = context;
+    const Sweep *sweep = self->options.sweep;
+    TestResult result = {.test = sweep_test(sweep, index % sweep_length(sweep)),
                          .is_recalled = true};
     record_read_test(test, &result);
-    result.status = judge_again(&result, threshold_for(request->threshold, result.test.precision));
+    result.status =
+        judge_again(&result, threshold_for(self->options.job->threshold, result.test.precision));
     json_object_set_new(test, "status", json_string(status_name(result.status)));
-    outputs_add(&sweep->outputs, index, &result, test);
+    outputs_add(&self->outputs, index, &result, test);
     json_decref(result.lists.faults);
     json_decref(result.lists.injected);
     return true;
 }
 
-void recall_results(SweepRun *sweep) {
-    Job *job = sweep->ctx->job;
-    if (!sweep->checkpoint)
+void recall_results(SweepRun *self) {
+    Job *job = self->ctx->job;
+    if (!self->checkpoint)
         return;
-    if (sweep->ctx->job->all.rank == 0 &&
-        !journal_visit(checkpoint_finished_tests(sweep->checkpoint), recall_result, sweep))
+    if (self->ctx->job->all.rank == 0 &&
+        !journal_visit(checkpoint_finished_tests(self->checkpoint), recall_result, self))
         job_fail(job, &(Error){"cannot read the earlier results back from a temporary file"});
     group_broadcast(job->all, &job->status, sizeof job->status, 0);
 }
 
-static void warn_unless(const SweepRun *sweep, bool saved, const Error *why) {
-    if (!saved && sweep->ctx->job->all.rank == 0)
+static void warn_unless(const SweepRun *self, bool saved, const Error *why) {
+    if (!saved && self->ctx->job->all.rank == 0)
         say(stderr, "hetlin: warning: the results so far were not saved: %s", why->text);
 }
 
-void save_result(SweepRun *sweep, const TestResult *result) {
-    if (!sweep->checkpoint)
+void save_result(SweepRun *self, const TestResult *result) {
+    if (!self->checkpoint)
         return;
     Error why;
     json_t *test =
-        sweep->ctx->job->all.rank == 0
-            ? record_test_json(run_settings(sweep->ctx->request), &sweep->ctx->job_profile, result)
+        self->ctx->job->all.rank == 0
+            ? record_test_json(run_settings(self->options.request), &self->ctx->job_profile, result)
             : NULL;
-    warn_unless(sweep, checkpoint_add_result(sweep->checkpoint, test, &why), &why);
+    warn_unless(self, checkpoint_add_result(self->checkpoint, test, &why), &why);
     json_decref(test);
 }
 
-void flush_results(SweepRun *sweep) {
+void flush_results(SweepRun *self) {
     Error why;
-    if (sweep->checkpoint)
-        warn_unless(sweep, checkpoint_flush(sweep->checkpoint, &why), &why);
+    if (self->checkpoint)
+        warn_unless(self, checkpoint_flush(self->checkpoint, &why), &why);
 }
 
-void stop_sweep(SweepRun *sweep) {
-    Job *job = sweep->ctx->job;
-    const char *folder = sweep->ctx->request->checkpoint_path;
+void stop_sweep(SweepRun *self) {
+    Job *job = self->ctx->job;
+    const char *folder = self->run_options->checkpoint_path;
     String advice = {"with --checkpoint DIR, it could be resumed"};
-    flush_results(sweep);
-    if (sweep->checkpoint) {
-        const SaveOutcome outcome = checkpoint_outcome(sweep->checkpoint);
+    flush_results(self);
+    if (self->checkpoint) {
+        const SaveOutcome outcome = checkpoint_outcome(self->checkpoint);
         advice = string_printf(
             outcome == SAVED_PROGRESS ? "the same command goes on from %s"
             : outcome == NOTHING_TO_SAVE
                 ? "this job had no progress to save, and the same command goes on from %s"
                 : "nothing was saved to %s by this job, whose work is lost",
             folder);
-        if (outcome == NOTHING_TO_SAVE && sweep->ctx->request->time_limit > 0 && !signals_heard())
+        if (outcome == NOTHING_TO_SAVE && self->run_options->time_limit > 0 && !signals_heard())
             advice = string_printf(
                 "this job had no progress to save, and nor will the next unless it has a longer "
                 "--time-limit to go on from %s",
@@ -103,7 +108,7 @@ void stop_sweep(SweepRun *sweep) {
         say(stderr, "hetlin: the run is not finished; %s", advice.text);
 }
 
-void leave_checkpoint(SweepRun *sweep, bool finished) {
-    if (sweep->checkpoint)
-        checkpoint_close(sweep->checkpoint, finished);
+void leave_checkpoint(SweepRun *self, bool finished) {
+    if (self->checkpoint)
+        checkpoint_close(self->checkpoint, finished);
 }

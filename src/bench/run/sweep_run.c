@@ -3,112 +3,99 @@
 
 #include "runtime/machine/signals.h"
 
-bool has_enough_ranks(const Request *request, int ranks, Error *why) {
-    for (int i = 0; i < request->p.count; i++) {
-        const long long p = request->p.values[i], q = request->q.values[i];
-        if (p != AUTOMATIC && p * q > ranks)
-            return fail(why,
-                        "%s%s: the grid %lldx%lld needs %lld ranks and the job has %d; start it "
-                        "with mpiexec -n %lld, or give another --grid",
-                        request->grids_from_file ? request->input_path : "--grid",
-                        request->grids_from_file ? ": lines 11 and 12" : "", p, q, p * q, ranks,
-                        p * q);
-    }
-    return true;
-}
-
 // Some of the time limit is kept for closing the outputs, and for the launcher.
-static double deadline_of(const SweepRun *sweep) {
-    const double limit = sweep->ctx->request->time_limit;
-    return limit > 0 ? sweep->ctx->job->began + limit - fmin(0.5 + 0.01 * limit, 30) : 0;
+static double deadline_of(const SweepRun *self) {
+    const double limit = self->run_options->time_limit;
+    return limit > 0 ? self->ctx->job->began + limit - fmin(0.5 + 0.01 * limit, 30) : 0;
 }
 
 // A test cannot stop before its first step, so there must be time to get there.
-static bool must_stop_before(const SweepRun *sweep, const TestRun *run) {
+static bool must_stop_before(const SweepRun *self, const TestRun *run) {
     const double setup_rate = 5e8; // bytes a second, allocated and generated
-    const double setup =
-        (double)run->storage.bytes[HOST] / setup_rate * (sweep->checkpoint ? 2 : 1);
-    if (!sweep->checkpoint && run->deadline == 0 && !is_burn_in(sweep->ctx->request))
+    const double setup = (double)run->storage.bytes[HOST] / setup_rate * (self->checkpoint ? 2 : 1);
+    if (!self->checkpoint && run->deadline == 0 &&
+        !is_burn_in(self->options.sweep, self->run_options))
         return false;
     const bool stops =
         signals_heard() || (run->deadline != 0 && clock_seconds() + setup > run->deadline);
-    return group_reduce_one(sweep->ctx->job->all, REDUCE_MAX, stops) > 0;
+    return group_reduce_one(self->ctx->job->all, REDUCE_MAX, stops) > 0;
 }
 
-static bool has_begun_test(const SweepRun *sweep) {
-    return sweep->checkpoint && checkpoint_bookmark(sweep->checkpoint).test_is_begun;
+static bool has_begun_test(const SweepRun *self) {
+    return self->checkpoint && checkpoint_bookmark(self->checkpoint).test_is_begun;
 }
 
-static void conclude_test(SweepRun *sweep, const TestResult *result) {
-    outputs_add(&sweep->outputs, sweep->finished_tests, result, NULL);
-    sweep->skipped_in_a_row = result->status == TEST_SKIPPED ? sweep->skipped_in_a_row + 1 : 0;
+static void conclude_test(SweepRun *self, const TestResult *result) {
+    outputs_add(&self->outputs, self->finished_tests, result, NULL);
+    self->skipped_in_a_row = result->status == TEST_SKIPPED ? self->skipped_in_a_row + 1 : 0;
 }
 
 // False if the sweep cannot go on from it.
-static bool run_test(SweepRun *sweep, TestCase test) {
+static bool run_test(SweepRun *self, TestCase test) {
+    const Injections *injections = &self->run_options->injections;
     TestRun run;
     const TestResult *result = &run.result;
-    sweep->outputs.under_way = result;
-    test_run_plan(sweep->ctx, test, &run);
-    run.checkpoint = sweep->checkpoint;
-    run.deadline = deadline_of(sweep);
-    const Request *request = sweep->ctx->request;
+    self->outputs.under_way = result;
+    test_run_plan(self->ctx, test, &run);
+    run.checkpoint = self->checkpoint;
+    run.save_interval = self->run_options->checkpoint_seconds;
+    run.deadline = deadline_of(self);
     if (result->status == TEST_PLANNED &&
-        !test_run_inject(sweep->ctx, &run, request->injections, request->injection_count,
-                         &run.result.reason))
+        !test_run_inject(self->ctx, &run, injections->of, injections->count, &run.result.reason))
         run.result.status = TEST_SKIPPED;
-    const bool stops = must_stop_before(sweep, &run);
+    const bool stops = must_stop_before(self, &run);
     if (!stops && result->status == TEST_PLANNED) {
-        outputs_announce(&sweep->outputs, result);
-        test_run_execute(sweep->ctx, &run);
+        outputs_announce(&self->outputs, result);
+        test_run_execute(self->ctx, &run);
     }
-    sweep->outputs.under_way = NULL;
+    self->outputs.under_way = NULL;
     if (stops)
-        job_worsen(sweep->ctx->job, EXIT_STOPPED);
+        job_worsen(self->ctx->job, EXIT_STOPPED);
     else
-        conclude_test(sweep, result);
+        conclude_test(self, result);
     // A saved matrix that this job cannot take up stays for one that can.
     const bool finished = !stops && result->status != TEST_STOPPED &&
-                          !(has_begun_test(sweep) && result->status == TEST_SKIPPED);
+                          !(has_begun_test(self) && result->status == TEST_SKIPPED);
     if (finished)
-        save_result(sweep, result);
+        save_result(self, result);
     test_run_discard(&run);
     return finished;
 }
 
 // A sweep in which every test is skipped is not repeated.
-static bool wants_another_pass(const SweepRun *sweep) {
-    const Request *request = sweep->ctx->request;
-    const int64_t passes = sweep->finished_tests / sweep_length(request);
-    bool again =
-        sweep->skipped_in_a_row < sweep_length(request) &&
-        (request->repeat_seconds > 0 ? clock_seconds() < sweep->began + request->repeat_seconds
-                                     : passes < request->repeat_count);
-    group_broadcast(sweep->ctx->job->all, &again, sizeof again, 0);
+static bool wants_another_pass(const SweepRun *self) {
+    const int64_t length = sweep_length(self->options.sweep);
+    const Repeat *repeat = &self->run_options->repeat;
+    const int64_t passes = self->finished_tests / length;
+    bool again = self->skipped_in_a_row < length &&
+                 (repeat->seconds > 0 ? clock_seconds() < self->began + repeat->seconds
+                                      : passes < repeat->count);
+    group_broadcast(self->ctx->job->all, &again, sizeof again, 0);
     return passes == 0 || again;
 }
 
-bool run_sweeps(SweepRun *sweep) {
-    const Request *request = sweep->ctx->request;
-    const int64_t length = sweep_length(request);
-    for (;; sweep->finished_tests++) {
-        const int64_t index = sweep->finished_tests % length;
-        if (index == 0 && !has_begun_test(sweep) && !wants_another_pass(sweep))
+bool run_sweeps(SweepRun *self) {
+    const int64_t length = sweep_length(self->options.sweep);
+    for (;; self->finished_tests++) {
+        const int64_t index = self->finished_tests % length;
+        if (index == 0 && !has_begun_test(self) && !wants_another_pass(self))
             return true;
-        if (!run_test(sweep, sweep_test(request, index)))
+        if (!run_test(self, sweep_test(self->options.sweep, index)))
             return false;
     }
 }
 
-bool can_inject(RankContext *ctx, Error *why) {
-    const Request *request = ctx->request;
-    bool possible = request->injection_count == 0;
-    for (int64_t index = 0; !possible && index < sweep_length(request);
-         index += sweep_variants(request)) {
+bool can_inject(const SweepRun *self, Error *why) {
+    const Sweep *sweep = self->options.sweep;
+    const Injections *injections = &self->run_options->injections;
+    RankContext *ctx = self->ctx;
+    bool possible = injections->count == 0;
+    for (int64_t index = 0; !possible && index < sweep_length(sweep);
+         index += sweep_variants(sweep)) {
         TestRun run;
-        test_run_plan(ctx, sweep_test(request, index), &run);
+        test_run_plan(ctx, sweep_test(sweep, index), &run);
         possible = run.result.status != TEST_PLANNED ||
-                   test_run_inject(ctx, &run, request->injections, request->injection_count, why);
+                   test_run_inject(ctx, &run, injections->of, injections->count, why);
         test_run_discard(&run);
     }
     return possible;

@@ -132,9 +132,9 @@ static ExitStatus check_solve(RankContext *ctx, const Findings *findings, const 
     return status == TEST_SKIPPED ? reject(ctx->job, &why) : wrong_answer(ctx, &why);
 }
 
-static ExitStatus check_solves(RankContext *ctx, const Findings *findings) {
+static ExitStatus check_solves(RankContext *ctx, const Findings *findings, int host_cores) {
     SolveMode modes[MAX_SOLVE_MODES];
-    const int count = selftest_solve_modes(ctx, modes);
+    const int count = selftest_solve_modes(ctx, host_cores, modes);
     if (reports(ctx))
         say(stdout, "Solves%s:", in_precision(ctx).text);
     ExitStatus status = EXIT_PASSED;
@@ -143,7 +143,8 @@ static ExitStatus check_solves(RankContext *ctx, const Findings *findings) {
     return status;
 }
 
-ExitStatus check_precision(RankContext *ctx, const Findings *findings, Format precision) {
+ExitStatus check_precision(RankContext *ctx, const Findings *findings, Format precision,
+                           int host_cores) {
     Error why;
     if (!group_agree_signed(ctx->job->all, rank_has_precision(ctx, precision, &why), &why)) {
         if (reports(ctx))
@@ -151,11 +152,11 @@ ExitStatus check_precision(RankContext *ctx, const Findings *findings, Format pr
         return EXIT_PASSED;
     }
     rank_use_precision(ctx, precision);
-    if (!rank_assign_cores(ctx, (int)ctx->request->host_cores.values[0], &why))
+    if (!rank_assign_cores(ctx, host_cores, &why))
         return reject(ctx->job, &why);
     measure_rates(ctx);
     if ((ctx->known->capacity.gpu_rate > 0 && !check_device(ctx, findings, GPU, &why)) ||
         !check_device(ctx, findings, HOST, &why))
         return wrong_answer(ctx, &why);
-    return check_solves(ctx, findings);
+    return check_solves(ctx, findings, host_cores);
 }

@@ -13,10 +13,11 @@ typedef struct {
 
 // Not where the record takes the report's place.
 static inline bool reports(const RankContext *ctx) {
-    return ctx->job->all.rank == 0 && strcmp(ctx->request->json_path, "-") != 0;
+    return ctx->job->all.rank == 0 && strcmp(ctx->run_settings.record_path, "-") != 0;
 }
 
 // Collective. The rates, each operation and the solves, in one precision.
-ExitStatus check_precision(RankContext *ctx, const Findings *findings, Format precision);
+ExitStatus check_precision(RankContext *ctx, const Findings *findings, Format precision,
+                           int host_cores);
 // Collective. The record, and any stream, are on rank 0 alone.
 void measure_figures(const RankContext *ctx, FILE *stream, Record *record);

@@ -43,6 +43,6 @@ enum { MAX_SOLVE_MODES = 48 };
 
 // Collective. Lists the modes that suit the job's ranks, devices and precision, and returns how
 // many.
-int selftest_solve_modes(const RankContext *ctx, SolveMode *modes);
+int selftest_solve_modes(const RankContext *ctx, int host_cores, SolveMode *modes);
 // Collective. The caller discards the trial.
 void selftest_solve(RankContext *ctx, const SolveMode *mode, TestRun *run);

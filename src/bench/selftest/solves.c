@@ -36,8 +36,7 @@ static SolveMode automatic_mode(const RankContext *ctx, Size size, int p) {
                                .p = p,
                                .q = ctx->job->all.size / p,
                                .split = AUTOMATIC,
-                               .panel = AUTOMATIC,
-                               .host_cores = (int)ctx->request->host_cores.values[0]}};
+                               .panel = AUTOMATIC}};
     return mode;
 }
 
@@ -67,7 +66,7 @@ static int tall_grid_rows(int ranks) {
     return p;
 }
 
-int selftest_solve_modes(const RankContext *ctx, SolveMode *modes) {
+int selftest_solve_modes(const RankContext *ctx, int host_cores, SolveMode *modes) {
     const Group all = ctx->job->all;
     const bool simulated = group_reduce_one(all, REDUCE_MAX, ctx->profile.simulated) > 0;
     const bool on_gpus = ctx->known->capacity.gpu_rate > 0 && !simulated;
@@ -77,6 +76,8 @@ int selftest_solve_modes(const RankContext *ctx, SolveMode *modes) {
         count += list_modes_on_grid(ctx, size, tall_grid_rows(all.size), modes + count);
     if (on_gpus)
         modes[count++] = automatic_mode(ctx, WIDE_ON_GPUS, 1);
+    for (int i = 0; i < count; i++)
+        modes[i].test.host_cores = host_cores;
     return count;
 }
 

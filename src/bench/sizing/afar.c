@@ -47,10 +47,10 @@ double sketch_gpu_buffers(const Sketch *sketch, const TestCase *test) {
     return (double)(storage.bytes[GPU] - view_room(storage.matrix.at[GPU]));
 }
 
-TestResult sketch_plan(const Sketch *sketch, const Request *request, TestCase test) {
+TestResult sketch_plan(const Sketch *sketch, const JobOptions *job, TestCase test) {
     const int ranks = test_ranks(&test, sketch->count);
     const Capacity capacity = sketch_capacity(sketch, ranks);
-    const Means rank = typical_rank(sketch, ranks, request->balance == BALANCE_AUTO);
+    const Means rank = typical_rank(sketch, ranks, job->balance.kind == BALANCE_AUTO);
     choose_defaults(&capacity, &test);
     Storage storage;
     const StorageShape shape = plan_first_rank(&rank, &test, &storage);

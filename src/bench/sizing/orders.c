@@ -6,21 +6,22 @@
 
 // What the kernel and MPI may still want, once the matrix has taken the rest.
 static const double USABLE_SHARE = 0.97;
-// Of the time asked for, or of --budget, whose default thereby limits every pilot.
+// Of the time asked for, or of the budget if that is less.
 static const double PILOT_SHARE = 0.05;
 
 typedef struct {
     RankContext *ctx;
     const Sketch *machine;
-    const Request *request;
+    const Sweep *sweep;
+    double budget_seconds;
     Error *why;
 } Sizer;
 
-static int64_t largest_from_afar(const Sketch *sketch, const Request *request, TestCase test) {
+static int64_t largest_from_afar(const Sketch *sketch, const JobOptions *job, TestCase test) {
     int64_t low = 0, high = MAX_ORDER;
     while (low < high) {
         test.n = (low + high + 1) / 2;
-        if (sketch_plan(sketch, request, test).fit == FIT_YES)
+        if (sketch_plan(sketch, job, test).fit == FIT_YES)
             low = test.n;
         else
             high = test.n - 1;
@@ -68,7 +69,7 @@ static ExitStatus size_here(const Sizer *self, TestCase *test) {
         return EXIT_BAD_INPUT;
     test->n = largest_order(ctx, test_on_rank(*test, &ctx->settings), USABLE_SHARE);
     if (test->sizing.kind == SIZE_SECONDS) {
-        const double time = fmin(test->sizing.amount, self->request->budget_seconds);
+        const double time = fmin(test->sizing.amount, self->budget_seconds);
         const ExitStatus status = run_pilot(ctx, *test, PILOT_SHARE * time, &basis, self->why);
         if (status != EXIT_PASSED)
             return status;
@@ -94,7 +95,7 @@ static ExitStatus size_from_afar(const Sizer *self, TestCase *test) {
         fail(self->why, "-n %s needs the job's speed; give --machine a record of a real run there",
              format_sizing(test->sizing).text);
     if (can && ctx->job->all.rank == 0) {
-        test->n = largest_from_afar(sketch, self->request, *test);
+        test->n = largest_from_afar(sketch, ctx->options, *test);
         test->n = order_on(sketch, *test);
     }
     sketch_destroy(&local);
@@ -102,30 +103,30 @@ static ExitStatus size_from_afar(const Sizer *self, TestCase *test) {
 }
 
 // The largest NB needs the most memory, and so does leaving the panel to hetlin.
-static TestCase most_demanding(const Request *request, Format precision, int grid, Sizing sizing) {
-    TestCase test = sweep_test(request, 0);
+static TestCase most_demanding(const Sweep *sweep, Format precision, int grid, Sizing sizing) {
+    TestCase test = sweep_test(sweep, 0);
     test.precision = precision;
-    for (int i = 0; i < request->nb.count; i++)
-        test.nb = larger(test.nb, request->nb.values[i]);
-    test.panel = request->panel.count > 1 ? AUTOMATIC : test.panel;
-    test.p = (int)request->p.values[grid];
-    test.q = (int)request->q.values[grid];
+    for (int i = 0; i < sweep->count[AXIS_NB]; i++)
+        test.nb = larger(test.nb, sweep->values[i].nb);
+    test.panel = sweep->count[AXIS_PANEL] > 1 ? AUTOMATIC : test.panel;
+    test.p = sweep->values[grid].p;
+    test.q = sweep->values[grid].q;
     test.sizing = sizing;
     return test;
 }
 
 static ExitStatus find_order(const Sizer *self, Sizing sizing, int64_t *order) {
     const Group all = self->ctx->job->all;
-    if (sizing.kind == SIZE_SECONDS && self->request->reproducible) {
+    if (sizing.kind == SIZE_SECONDS && self->ctx->options->reproducible) {
         fail(self->why,
              "--reproducible cannot take N from a time; give the N that -n %s finds without it",
              format_sizing(sizing).text);
         return EXIT_BAD_INPUT;
     }
     *order = MAX_ORDER;
-    const int grids = self->request->p.count;
-    for (int i = 0; i < self->request->precision.count * grids; i++) {
-        TestCase test = most_demanding(self->request, self->request->precision.values[i / grids],
+    const int grids = self->sweep->count[AXIS_GRID];
+    for (int i = 0; i < self->sweep->count[AXIS_PRECISION] * grids; i++) {
+        TestCase test = most_demanding(self->sweep, self->sweep->values[i / grids].precision,
                                        i % grids, sizing);
         rank_use_precision(self->ctx, test.precision);
         const bool here = !self->machine && test.p * test.q <= all.size;
@@ -143,11 +144,12 @@ static ExitStatus find_order(const Sizer *self, Sizing sizing, int64_t *order) {
                : EXIT_BAD_INPUT;
 }
 
-ExitStatus find_orders(RankContext *ctx, const Sketch *machine, Request *request, Error *why) {
-    const Sizer sizer = {ctx, machine, request, why};
+ExitStatus find_orders(RankContext *ctx, const Sketch *machine, Sweep *sweep, double budget_seconds,
+                       Error *why) {
+    const Sizer sizer = {ctx, machine, sweep, budget_seconds, why};
     ExitStatus status = EXIT_PASSED;
-    for (int i = 0; i < request->n.count && status == EXIT_PASSED; i++)
-        if (request->sizings[i].kind != SIZE_GIVEN)
-            status = find_order(&sizer, request->sizings[i], &request->n.values[i]);
+    for (int i = 0; i < sweep->count[AXIS_N] && status == EXIT_PASSED; i++)
+        if (sweep->values[i].sizing.kind != SIZE_GIVEN)
+            status = find_order(&sizer, sweep->values[i].sizing, &sweep->values[i].n);
     return status;
 }

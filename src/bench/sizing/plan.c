@@ -29,25 +29,24 @@ static void print_test(const Plan *plan, const TestResult *result) {
 
 static void print_this_job(const RankContext *ctx, const TestResult *empty) {
     print_machine(stdout, &ctx->job_profile);
-    print_rpeak(stdout, ctx->request->rpeak, &ctx->job_profile);
+    print_rpeak(stdout, ctx->options->rpeak, &ctx->job_profile);
     if (empty->rank_count > 0)
         print_core_map(stdout, &ctx->job_profile, empty);
     if (ctx->job->all.size == 1)
         say(stdout, "As one process, plan sees only this node: the fit on a job's nodes is not "
                     "checked. Start it as you would start run, or give --machine a record.");
-    else if (ctx->request->balance == BALANCE_AUTO && !ctx->request->reproducible)
+    else if (ctx->options->balance.kind == BALANCE_AUTO && !ctx->options->reproducible)
         say(stdout, "run measures the ranks afresh, so its grids and weights may differ.");
 }
 
 static void print_heading(const Plan *plan, const TestResult *empty) {
-    const Request *request = plan->ctx->request;
-    const int64_t tests = sweep_length(request);
+    const int64_t tests = sweep_length(plan->options.sweep);
     say(stdout, "hetlin " HETLIN_VERSION " would run %lld test%s%s%s.", (long long)tests,
-        plural(tests), *request->input_path ? " from " : "", request->input_path);
-    print_notes(stdout, request);
+        plural(tests), *plan->options.input->path ? " from " : "", plan->options.input->path);
+    print_notes(stdout, plan->options);
     if (plan->described)
         say(stdout, "The nodes are those of %s; a grid of more than its %d rank%s repeats them.",
-            request->machine_path, plan->sketch.count, plural(plan->sketch.count));
+            plan->machine_path, plan->sketch.count, plural(plan->sketch.count));
     else
         print_this_job(plan->ctx, empty);
     say(stdout, "Tests:");
@@ -57,9 +56,9 @@ static void warn(const Plan *plan) {
     const RankContext *ctx = plan->ctx;
     const int cores = plan->sketch.crowded_cores;
     if (plan->described)
-        print_ignored(ctx->request, plan->sketch.outline);
+        warn_of_no_effect(plan->options.request, plan->sketch.outline);
     else
-        print_warnings(ctx->request, &ctx->job_profile);
+        print_warnings(plan->options, &ctx->job_profile);
     if (cores > 0)
         say(stderr,
             "hetlin: warning: --threads has no effect on the speed past %d, the cores that a rank "
@@ -92,8 +91,8 @@ static void pilot_once(Plan *plan, TestCase test) {
     plan->piloted = true;
     if (group_reduce_one(ctx->job->all, REDUCE_MAX, ctx->profile.simulated) > 0)
         return;
-    for (int i = 0; i < ctx->request->n.count; i++)
-        test.n = larger(test.n, ctx->request->n.values[i]);
+    for (int i = 0; i < plan->options.sweep->count[AXIS_N]; i++)
+        test.n = larger(test.n, plan->options.sweep->values[i].n);
     Error why;
     const ExitStatus status = run_pilot(ctx, test, PILOT_SECONDS, &plan->pilot, &why);
     if (status != EXIT_PASSED)
@@ -116,7 +115,7 @@ static void plan_test(Plan *plan, TestCase test) {
     if (!plan->described && test.p * test.q <= all.size) {
         plan_here(plan, test, &run);
     } else if (all.rank == 0) {
-        *result = sketch_plan(&plan->sketch, plan->ctx->request, test);
+        *result = sketch_plan(&plan->sketch, plan->ctx->options, test);
         result->fit = plan->described ? result->fit : FIT_NOT_CHECKED;
         result->status = result->fit == FIT_NO ? TEST_SKIPPED : TEST_PLANNED;
     }
@@ -142,7 +141,7 @@ void plan_sweep(Plan *plan) {
     RankContext *ctx = plan->ctx;
     // An empty test that any job can hold gives the core map.
     TestRun run;
-    TestCase empty = sweep_test(ctx->request, 0);
+    TestCase empty = sweep_test(plan->options.sweep, 0);
     empty.n = 0;
     empty.p = 1;
     empty.q = ctx->most_ranks;
@@ -152,8 +151,8 @@ void plan_sweep(Plan *plan) {
     test_run_discard(&run);
     if (ctx->job->all.rank == 0)
         warn(plan);
-    for (int64_t index = 0; index < sweep_length(ctx->request); index++) {
-        const TestCase test = sweep_test(ctx->request, index);
+    for (int64_t index = 0; index < sweep_length(plan->options.sweep); index++) {
+        const TestCase test = sweep_test(plan->options.sweep, index);
         if (!plan->described && (index == 0 || test.precision != ctx->precision))
             turn_to_precision(plan, test.precision);
         plan_test(plan, test);

@@ -4,9 +4,11 @@
 #include "bench/rank/warnings.h"
 #include "sizing.h"
 
-// All but the rig, the status and the pilot are rank 0's alone.
+// All but the context, the options, the status and the pilot are rank 0's alone.
 typedef struct {
     RankContext *ctx;
+    CommonOptions options;
+    const char *machine_path;
     bool prints, described; // by --machine
     Sketch sketch;          // of those nodes, or else of these
     Forecast pilot;

@@ -1,4 +1,4 @@
-// plan --machine: the ranks of a record, under the request's options.
+// plan --machine: the ranks of a record, under this command's options.
 #include "record/saved.h"
 #include "sizing.h"
 
@@ -78,14 +78,14 @@ static double rate_in_test(const RecordedRank *rank) {
 }
 
 // As in a run, a rule for a GPU model counts only once the rank has that GPU.
-static void localise(const Request *request, const RecordedRank *rank, RankSettings *settings) {
+static RankSettings settings_of(const JobOptions *job, const RecordedRank *rank) {
     const char *names[RULE_KEY_COUNT] = {
         [BY_HOST] = saved_text(rank->profile, "host"), [BY_CPU] = saved_text(rank->profile, "cpu")};
-    request_localise(request, names, settings);
-    if (rank->means.gpus == 0 || settings->gpu == GPU_OFF)
-        return;
+    const RankSettings without_gpu = rank_settings(job, names);
+    if (rank->means.gpus == 0 || without_gpu.gpu == GPU_OFF)
+        return without_gpu;
     names[BY_GPU] = saved_text(json_object_get(rank->profile, "gpu"), "model");
-    request_localise(request, names, settings);
+    return rank_settings(job, names);
 }
 
 // The record has what the rank was allowed, which under its own --gpu-memory is not all.
@@ -148,7 +148,7 @@ static void speed_up(Forecast *basis, double speedup) {
     }
 }
 
-static bool add_ranks(const SavedRecord *record, const json_t *test, const Request *request,
+static bool add_ranks(const SavedRecord *record, const json_t *test, const JobOptions *job,
                       Sketch *sketch, Error *why) {
     double recorded_rate = 0, planned_rate = 0;
     for (int index = 0; index < sketch->count; index++) {
@@ -157,8 +157,7 @@ static bool add_ranks(const SavedRecord *record, const json_t *test, const Reque
         if (!(means->threads > 0 && means->rates.multiply[HOST] > 0 && means->rates.link > 0 &&
               means->host_bytes > 0))
             return fail(why, "%s lacks the memory or the rates of some rank", record->path);
-        RankSettings settings;
-        localise(request, &rank, &settings);
+        const RankSettings settings = settings_of(job, &rank);
         if (settings.gpu == GPU_REQUIRE && means->gpus == 0)
             return fail(why, "--gpu require, but rank %d of %.300s, on %.64s, has no GPU", index,
                         record->path, saved_text(rank.profile, "host"));
@@ -168,7 +167,7 @@ static bool add_ranks(const SavedRecord *record, const json_t *test, const Reque
         planned_rate += rate_in_test(&rank);
         if (settings.threads > compute_cores(&rank))
             sketch->crowded_cores = (int)compute_cores(&rank);
-        outline_add_rank(&sketch->outline, request, means->gpus > 0, settings.rules_matched);
+        outline_add_rank(&sketch->outline, &job->rules, means->gpus > 0, settings.rules_matched);
         sketch->ranks[index] = *means;
     }
     sketch->speedup = recorded_rate > 0 ? planned_rate / recorded_rate : 1;
@@ -178,23 +177,21 @@ static bool add_ranks(const SavedRecord *record, const json_t *test, const Reque
 }
 
 // The job is the record's, repeated as far as the largest grid needs.
-static bool has_expected_gpus(const Sketch *sketch, const Request *request, Error *why) {
-    int64_t ranks = sketch->count;
-    for (int i = 0; i < request->p.count; i++)
-        ranks = larger(ranks, request->p.values[i] * request->q.values[i]);
+static bool has_expected_gpus(const Sketch *sketch, const char *path, int expected,
+                              const Sweep *sweep, Error *why) {
+    const int64_t ranks = larger(sketch->count, sweep_most_ranks(sweep, sketch->count));
     double gpus = 0;
     for (int64_t rank = 0; rank < ranks; rank++)
         gpus += sketch->ranks[rank % sketch->count].gpus;
     const double driven = ceil(gpus - 1e-3); // a part of a GPU needs a whole one
-    return request->expected_gpus == AUTOMATIC || driven == request->expected_gpus ||
+    return expected == AUTOMATIC || driven == expected ||
            fail(why, "--expect-gpus %d, but a job of %lld rank%s like those of %.300s drives %.0f",
-                request->expected_gpus, (long long)ranks, plural(ranks), request->machine_path,
-                fabs(driven));
+                expected, (long long)ranks, plural(ranks), path, fabs(driven));
 }
 
-static bool sketch_of_record(const SavedRecord *record, const Request *request, Sketch *sketch,
-                             Error *why) {
-    const Format precision = (Format)request->precision.values[0];
+static bool sketch_of_record(const SavedRecord *record, const JobOptions *job, const Sweep *sweep,
+                             Sketch *sketch, Error *why) {
+    const Format precision = sweep->values[0].precision;
     const json_t *test = longest_test(record, precision);
     if (!test)
         return fail(why,
@@ -208,13 +205,15 @@ static bool sketch_of_record(const SavedRecord *record, const Request *request, 
     sketch->ranks = new_array(sketch->count, sizeof *sketch->ranks);
     if (json_is_true(json_object_get(record->root, "simulated")))
         sketch->basis.n = 0;
-    return add_ranks(record, test, request, sketch, why) && has_expected_gpus(sketch, request, why);
+    return add_ranks(record, test, job, sketch, why) &&
+           has_expected_gpus(sketch, record->path, job->expected_gpus, sweep, why);
 }
 
-bool sketch_read(const Request *request, Sketch *sketch, Error *why) {
+bool sketch_read(const char *path, const JobOptions *job, const Sweep *sweep, Sketch *sketch,
+                 Error *why) {
     SavedRecord record;
-    const bool read = saved_open(request->machine_path, &record, why) &&
-                      sketch_of_record(&record, request, sketch, why);
+    const bool read =
+        saved_open(path, &record, why) && sketch_of_record(&record, job, sweep, sketch, why);
     saved_close(&record);
     return read;
 }

@@ -21,7 +21,7 @@ static const char *class_of(const RankProfile *profile, RuleKey key) {
 }
 
 static void add_class(const JobProfile *job, const TestResult *result, RuleKey key,
-                      const char *name, bool *counted, Request *request) {
+                      const char *name, bool *counted, Rules *rules) {
     double thread = 0, gpu = 0, link = 0, count = 0;
     for (int rank = 0; rank < result->rank_count; rank++) {
         const char *own = class_of(&job->profiles[rank], key);
@@ -40,15 +40,15 @@ static void add_class(const JobProfile *job, const TestResult *result, RuleKey k
                  link / count);
     else
         snprintf(option, sizeof option, "--rates %.3g", thread / count);
-    prepend_rule(request, key, name, option);
+    prepend_rule(rules, key, name, option);
 }
 
 // Rules for CPUs end up first, since they match the ranks with GPUs too.
-void add_rate_rules(const JobProfile *job, const TestResult *result, Request *request) {
+void add_rate_rules(const JobProfile *job, const TestResult *result, Rules *rules) {
     bool *counted = new_array(result->rank_count, sizeof *counted);
     for (RuleKey key = BY_GPU; key >= BY_CPU; key--)
-        for (int rank = 0; rank < result->rank_count && request->rule_count < MAX_RULES; rank++)
+        for (int rank = 0; rank < result->rank_count && rules->count < MAX_RULES; rank++)
             if (!counted[rank] && class_of(&job->profiles[rank], key))
-                add_class(job, result, key, class_of(&job->profiles[rank], key), counted, request);
+                add_class(job, result, key, class_of(&job->profiles[rank], key), counted, rules);
     free(counted);
 }

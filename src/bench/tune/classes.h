@@ -6,4 +6,4 @@
 // The GPUs' share of the update on the ranks with this model, or with any for "".
 double class_gpu_share(const JobProfile *job, const TestResult *result, const char *gpu_model);
 // Adds a --rates rule for each class, for --reproducible to plan with.
-void add_rate_rules(const JobProfile *job, const TestResult *result, Request *request);
+void add_rate_rules(const JobProfile *job, const TestResult *result, Rules *rules);

@@ -27,11 +27,6 @@ static void offer(Knob *knob, double value) {
     knob->chosen = list->values[0];
 }
 
-static void offer_all(Knob *knob, const IntegerList *list) {
-    for (int i = 0; i < list->count; i++)
-        offer(knob, (double)list->values[i]);
-}
-
 // One value in a file is where the search starts. Any other value or list is all that is tried.
 static bool is_open(const Knob *knob, bool from_file) {
     return knob->values.count == 1 && (from_file || knob->chosen == AUTOMATIC);
@@ -44,15 +39,17 @@ static Knob *add_knob(Knobs *knobs, KnobKind kind, const char *gpu_model) {
     return knob;
 }
 
-static void add_block_sizes(Knobs *knobs, const RankContext *ctx, TestCase target) {
+static void add_block_sizes(Knobs *knobs, const RankContext *ctx, const Sweep *sweep) {
     static const double factors[] = {1, 0.75, 1.25, 1.5, 0.5};
     Knob *knob = add_knob(knobs, KNOB_NB, "");
-    const IntegerList *given = &ctx->request->nb;
+    const int count = sweep->count[AXIS_NB];
+    TestCase target = sweep_test(sweep, 0);
+    const bool is_free = sweep->from_fields[AXIS_NB] || target.nb == AUTOMATIC;
     target.nb = AUTOMATIC;
     choose_defaults(&ctx->known->capacity, &target);
-    for (int i = 0; i < given->count; i++)
-        offer(knob, (double)(given->values[i] == AUTOMATIC ? target.nb : given->values[i]));
-    if (given->count > 1 || !(ctx->request->block_sizes_from_file || given->values[0] == AUTOMATIC))
+    for (int i = 0; i < count; i++)
+        offer(knob, (double)(sweep->values[i].nb == AUTOMATIC ? target.nb : sweep->values[i].nb));
+    if (count > 1 || !is_free)
         return;
     // Whole tiles of cuBLAS, or whole strips of the CPU's kernels.
     const double unit = target.nb >= 512 ? 128 : target.nb % 48 == 0 ? 48 : 16;
@@ -62,31 +59,35 @@ static void add_block_sizes(Knobs *knobs, const RankContext *ctx, TestCase targe
         offer(knob, 2 * (double)target.nb);
 }
 
-static void add_grids(Knobs *knobs, const Request *request, int ranks) {
+static void add_grids(Knobs *knobs, const Sweep *sweep, int ranks) {
     Knob *knob = add_knob(knobs, KNOB_GRID, "");
-    for (int i = 0; i < request->p.count; i++)
-        offer(knob, grid_value(request->p.values[i], request->q.values[i]));
-    if (ranks == 1 || !is_open(knob, request->grids_from_file))
+    for (int i = 0; i < sweep->count[AXIS_GRID]; i++)
+        offer(knob, grid_value(sweep->values[i].p, sweep->values[i].q));
+    if (ranks == 1 || !is_open(knob, sweep->from_fields[AXIS_GRID]))
         return;
     for (int p = (int)sqrt(2.0 * ranks); p > 0 && knob->values.count < MOST_GRIDS; p--)
         if (ranks % p == 0)
             offer(knob, grid_value(p, ranks / p));
 }
 
-static void add_panels(Knobs *knobs, const Request *request, bool any_gpu) {
+static void add_panels(Knobs *knobs, const Sweep *sweep, bool any_gpu) {
+    static const double usual[] = {PANEL_ON_GPU, 64, PANEL_ON_CPU};
     Knob *knob = add_knob(knobs, KNOB_PANEL, "");
-    offer_all(knob, &request->panel);
+    for (int i = 0; i < sweep->count[AXIS_PANEL]; i++)
+        offer(knob, (double)sweep->values[i].panel);
     if (any_gpu && is_open(knob, false))
-        offer_all(knob, &(IntegerList){3, {PANEL_ON_GPU, 64, PANEL_ON_CPU}});
+        for (int i = 0; i < COUNT_OF(usual); i++)
+            offer(knob, usual[i]);
 }
 
-static void add_gpu_class(Knobs *knobs, const Request *request, const char *model, int cores) {
+static void add_gpu_class(Knobs *knobs, const Sweep *sweep, const char *model, int cores) {
     Knob *split = add_knob(knobs, KNOB_SPLIT, model);
-    for (int i = 0; i < request->split.count; i++)
-        offer(split, request->split.values[i]);
+    for (int i = 0; i < sweep->count[AXIS_SPLIT]; i++)
+        offer(split, sweep->values[i].split);
     split->listed = !is_open(split, false);
     Knob *feeding = add_knob(knobs, KNOB_HOST_CORES, model);
-    offer_all(feeding, &request->host_cores);
+    for (int i = 0; i < sweep->count[AXIS_HOST_CORES]; i++)
+        offer(feeding, sweep->values[i].host_cores);
     for (int count = is_open(feeding, false) && cores > 1 ? 0 : cores; count < smaller(cores, 3);
          count++)
         offer(feeding, count);
@@ -104,19 +105,16 @@ static int find_gpu_classes(const JobProfile *job, const RankProfile **classes) 
     return count;
 }
 
-void knobs_find(Knobs *knobs, const RankContext *ctx, TestCase target) {
-    const Request *request = ctx->request;
-    *knobs = (Knobs){.rule_count = request->rule_count};
-    memcpy(knobs->rules, request->rules, sizeof knobs->rules);
+void knobs_find(Knobs *knobs, const RankContext *ctx, const Sweep *sweep) {
+    *knobs = (Knobs){.rules = ctx->options->rules};
     if (ctx->job->all.rank == 0) {
         const RankProfile *classes[MAX_GPU_CLASSES];
         const int count = find_gpu_classes(&ctx->job_profile, classes);
-        add_block_sizes(knobs, ctx, target);
+        add_block_sizes(knobs, ctx, sweep);
         for (int i = 0; i < count; i++)
-            add_gpu_class(knobs, request, count > 1 ? classes[i]->gpu.model : "",
-                          classes[i]->cores);
-        add_panels(knobs, request, count > 0);
-        add_grids(knobs, request, ctx->job->all.size);
+            add_gpu_class(knobs, sweep, count > 1 ? classes[i]->gpu.model : "", classes[i]->cores);
+        add_panels(knobs, sweep, count > 0);
+        add_grids(knobs, sweep, ctx->job->all.size);
     }
     group_broadcast(ctx->job->all, knobs, sizeof *knobs, 0);
 }
@@ -139,11 +137,11 @@ Amount knob_format(const Knob *knob, double value) {
     return amount;
 }
 
-void prepend_rule(Request *request, RuleKey key, const char *model, const char *options) {
-    if (request->rule_count == MAX_RULES)
+void prepend_rule(Rules *rules, RuleKey key, const char *model, const char *options) {
+    if (rules->count == MAX_RULES)
         return;
-    Rule *rule = request->rules;
-    memmove(rule + 1, rule, request->rule_count++ * sizeof *rule);
+    Rule *rule = rules->of;
+    memmove(rule + 1, rule, rules->count++ * sizeof *rule);
     *rule = (Rule){.key = key};
     snprintf(rule->pattern, sizeof rule->pattern, "%s", model);
     snprintf(rule->options, sizeof rule->options, "%s", options);
@@ -153,35 +151,37 @@ void prepend_rule(Request *request, RuleKey key, const char *model, const char *
             *letter = '?';
 }
 
-static void apply_to_all(const Knob *knob, Request *request) {
-    const IntegerList only = {1, {(int64_t)knob->chosen}};
+static void apply_to_all(const Knob *knob, Sweep *sweep) {
+    static const SweepAxis axes[] = {AXIS_NB, AXIS_GRID, AXIS_PANEL, AXIS_SPLIT, AXIS_HOST_CORES};
+    TestCase *only = &sweep->values[0];
+    sweep->count[axes[knob->kind]] = 1;
     if (knob->kind == KNOB_NB)
-        request->nb = only;
+        only->nb = (int64_t)knob->chosen;
     else if (knob->kind == KNOB_PANEL)
-        request->panel = only;
+        only->panel = (int64_t)knob->chosen;
     else if (knob->kind == KNOB_HOST_CORES)
-        request->host_cores = only;
+        only->host_cores = (int)knob->chosen;
     else if (knob->kind == KNOB_SPLIT)
-        request->split = (RealList){1, {knob->chosen}};
+        only->split = knob->chosen;
     else {
-        request->p = (IntegerList){1, {grid_rows(knob->chosen)}};
-        request->q = (IntegerList){1, {grid_columns(knob->chosen)}};
+        only->p = (int)grid_rows(knob->chosen);
+        only->q = (int)grid_columns(knob->chosen);
     }
 }
 
-void knobs_apply(const Knobs *knobs, RankContext *ctx, Request *request) {
-    request->rule_count = knobs->rule_count;
-    memcpy(request->rules, knobs->rules, sizeof knobs->rules);
-    request->split = (RealList){1, {AUTOMATIC}};
-    request->host_cores = (IntegerList){1, {AUTOMATIC}};
+void knobs_apply(const Knobs *knobs, RankContext *ctx, Sweep *sweep, Rules *rules) {
+    *rules = knobs->rules;
+    apply_to_all(&(Knob){.kind = KNOB_SPLIT, .chosen = AUTOMATIC}, sweep);
+    apply_to_all(&(Knob){.kind = KNOB_HOST_CORES, .chosen = AUTOMATIC}, sweep);
     for (const Knob *knob = knobs->of; knob < knobs->of + knobs->count; knob++) {
         char option[64];
         snprintf(option, sizeof option, "%s %s", knob_option(knob),
                  knob_format(knob, knob->chosen).text);
         if (!*knob->gpu_model)
-            apply_to_all(knob, request);
+            apply_to_all(knob, sweep);
         else if (knob->chosen != AUTOMATIC)
-            prepend_rule(request, BY_GPU, knob->gpu_model, option);
+            prepend_rule(rules, BY_GPU, knob->gpu_model, option);
     }
+    ctx->run_settings.fixes_grid = sweep->values[0].p != AUTOMATIC;
     rank_localise(ctx, ctx->gpu ? ctx->profile.gpu.model : NULL);
 }

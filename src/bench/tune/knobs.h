@@ -5,6 +5,11 @@
 
 enum { MAX_GPU_CLASSES = 4, MAX_KNOBS = 3 + 2 * MAX_GPU_CLASSES };
 
+typedef struct {
+    int count;
+    double values[MAX_LIST];
+} RealList;
+
 typedef enum { KNOB_NB, KNOB_GRID, KNOB_PANEL, KNOB_SPLIT, KNOB_HOST_CORES } KnobKind;
 
 typedef struct {
@@ -18,19 +23,19 @@ typedef struct {
 typedef struct {
     int count;
     Knob of[MAX_KNOBS];
-    int rule_count; // the user's own
-    Rule rules[MAX_RULES];
+    Rules rules; // the user's own
 } Knobs;
 
-// Collective. `target` has its N.
-void knobs_find(Knobs *knobs, const RankContext *ctx, TestCase target);
+// Collective. The sweep has its one N.
+void knobs_find(Knobs *knobs, const RankContext *ctx, const Sweep *sweep);
 // Not collective. Offers splits around the share that the balancer has settled on.
 void knob_surround(Knob *split, double share);
-// Not collective. Writes the chosen values into the request, and applies them to this rank.
-void knobs_apply(const Knobs *knobs, RankContext *ctx, Request *request);
+// Not collective. Writes the chosen values into the sweep and the rules, and applies them to this
+// rank.
+void knobs_apply(const Knobs *knobs, RankContext *ctx, Sweep *sweep, Rules *rules);
 
 const char *knob_option(const Knob *knob);
 Amount knob_format(const Knob *knob, double value);
 
 // Puts a rule for this model's ranks before the others, which thereby override it.
-void prepend_rule(Request *request, RuleKey key, const char *model, const char *options);
+void prepend_rule(Rules *rules, RuleKey key, const char *model, const char *options);

@@ -2,7 +2,7 @@
 // within each. Pure functions.
 #pragma once
 
-#include "bench/options/input.h"
+#include "bench/options/options.h"
 
 enum { MAX_ROUNDS = 12 };
 

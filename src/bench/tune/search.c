@@ -19,7 +19,6 @@ typedef struct {
 
 typedef struct {
     RankContext *ctx;
-    Request *request;
     const TuningSetup *setup;
     Knobs knobs;
     int64_t target, probe;        // orders
@@ -45,8 +44,8 @@ static bool has_time(const Search *self, double seconds, double deadline) {
 }
 
 static TestCase test_at(const Search *self, int64_t n) {
-    knobs_apply(&self->knobs, self->ctx, self->request);
-    TestCase test = sweep_test(self->request, 0);
+    knobs_apply(&self->knobs, self->ctx, self->setup->sweep, &self->setup->job->rules);
+    TestCase test = sweep_test(self->setup->sweep, 0);
     test.n = n;
     test.sizing.kind = SIZE_GIVEN;
     return test;
@@ -54,7 +53,7 @@ static TestCase test_at(const Search *self, int64_t n) {
 
 // An N that follows from the memory is found again for the winner.
 static bool fits_at_target(const Search *self, Error *why) {
-    const int kind = self->request->sizings[0].kind;
+    const int kind = self->setup->sweep->values[0].sizing.kind;
     if (kind != SIZE_GIVEN && kind != SIZE_SECONDS)
         return true;
     TestRun run;
@@ -187,7 +186,7 @@ static int values_from(const Search *self, const Knob *first) {
 // The short runs' order, and the first of them.
 static bool begin(Search *self) {
     const double runs = fmax(FEWEST_RUNS, RUNS_PER_VALUE * values_from(self, self->knobs.of));
-    const double seconds = self->request->budget_seconds / runs;
+    const double seconds = self->setup->budget_seconds / runs;
     Forecast pilot;
     self->status =
         fits_at_target(self, self->why)
@@ -222,13 +221,13 @@ static void turn_all_knobs(Search *self) {
 }
 
 static void conclude(Search *self, TestCase *chosen) {
-    Request *request = self->request;
-    knobs_apply(&self->knobs, self->ctx, request);
-    if (request->sizings[0].kind != SIZE_SECONDS)
-        self->status = find_orders(self->ctx, NULL, request, self->why);
+    const TuningSetup *setup = self->setup;
+    knobs_apply(&self->knobs, self->ctx, setup->sweep, &setup->job->rules);
+    if (setup->sweep->values[0].sizing.kind != SIZE_SECONDS)
+        self->status = find_orders(self->ctx, NULL, setup->sweep, setup->budget_seconds, self->why);
     *chosen = self->champion.run.result.test;
-    chosen->n = request->n.values[0];
-    add_rate_rules(&self->ctx->job_profile, &self->champion.run.result, request);
+    chosen->n = setup->sweep->values[0].n;
+    add_rate_rules(&self->ctx->job_profile, &self->champion.run.result, &setup->job->rules);
     if (self->untried > 0 && self->ctx->job->all.rank == 0)
         say(stderr,
             "hetlin: warning: the budget is too short: %d of the values to try did not run; raise "
@@ -238,28 +237,28 @@ static void conclude(Search *self, TestCase *chosen) {
         record_tuning(self->setup->record, chosen->n, self->champion.index);
 }
 
-static void keep_largest_order(Request *request) {
-    for (int i = 1; i < request->n.count; i++)
-        if (request->n.values[i] > request->n.values[0]) {
-            request->n.values[0] = request->n.values[i];
-            request->sizings[0] = request->sizings[i];
+static void keep_largest_order(Sweep *sweep) {
+    TestCase *values = sweep->values;
+    for (int i = 1; i < sweep->count[AXIS_N]; i++)
+        if (values[i].n > values[0].n) {
+            values[0].n = values[i].n;
+            values[0].sizing = values[i].sizing;
         }
-    request->n.count = 1;
+    sweep->count[AXIS_N] = 1;
 }
 
-ExitStatus tune(RankContext *ctx, Request *request, const TuningSetup *setup, TestCase *chosen,
-                Error *why) {
+ExitStatus tune(RankContext *ctx, const TuningSetup *setup, TestCase *chosen, Error *why) {
     Search *self = new_array(1, sizeof *self);
-    *self = (Search){.ctx = ctx, .request = request, .setup = setup, .why = why};
-    self->status = find_orders(ctx, NULL, request, why);
-    keep_largest_order(request);
-    self->target = request->n.values[0];
+    *self = (Search){.ctx = ctx, .setup = setup, .why = why};
+    self->status = find_orders(ctx, NULL, setup->sweep, setup->budget_seconds, why);
+    keep_largest_order(setup->sweep);
+    self->target = setup->sweep->values[0].n;
     if (self->status == EXIT_PASSED && self->target == 0) {
         fail(why, "there is nothing to tune at N = 0");
         self->status = EXIT_BAD_INPUT;
     }
     if (self->status == EXIT_PASSED)
-        knobs_find(&self->knobs, ctx, sweep_test(request, 0));
+        knobs_find(&self->knobs, ctx, setup->sweep);
     if (self->status == EXIT_PASSED && begin(self))
         turn_all_knobs(self);
     if (self->status == EXIT_PASSED)

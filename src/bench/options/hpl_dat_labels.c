@@ -1,13 +1,11 @@
-#include "labels.h"
-
-#include "base/text.h"
-#include "field_values.h"
-#include "text.h"
+// The fields of an HPL.dat are read by position. But most files keep netlib's comments, which label
+// the fields, and so show where a line is missing or has been added.
+#include "hpl_dat.h"
 
 #include <ctype.h>
 #include <strings.h>
 
-enum { NO_LABEL = 0 };
+enum { NO_LABEL = 0, LAST_FIELD = 31 };
 
 // By position. A label is how a comment starts, after any "#" and "number".
 static const struct {
@@ -85,7 +83,7 @@ bool label_confirms(const Lines *file, int position) {
     return labelled_position(file, position) == position;
 }
 
-// One odd comment is no slip: the next label, if there is one, must be off in the same direction.
+// One odd comment is no shift: the next label, if there is one, must be off in the same direction.
 static bool goes_on(const Lines *file, int position, int missing) {
     for (int next = position + 1; next <= file->count; next++) {
         const int label = labelled_position(file, next);
@@ -95,31 +93,31 @@ static bool goes_on(const Lines *file, int position, int missing) {
     return true;
 }
 
-// `sound` is the last position whose label is right, or 0.
-static Slip describe(const Lines *file, int sound, int position, int label) {
-    const int first = file->lines[sound].number, line = file->lines[position - 1].number;
+// `last_right` is the last position whose label is right, or 0.
+static Shift describe(const Lines *file, int last_right, int position, int label) {
+    const int first = file->lines[last_right].number, line = file->lines[position - 1].number;
     const int count = abs(label - position);
-    Slip slip = {.line = first};
-    string_append(&slip.note, "",
+    Shift shift = {.line = first};
+    string_append(&shift.note, "",
                   "line %d of the input is labelled as %s, but stands where %s belongs:", line,
                   field_name(label), field_name(position));
-    string_append(&slip.note, " ", "%d line%s seem%s to %s", count, plural(count),
+    string_append(&shift.note, " ", "%d line%s seem%s to %s", count, plural(count),
                   count == 1 ? "s" : "", label > position ? "be missing" : "have been added");
     if (first < line)
-        string_append(&slip.note, " ", "between lines %d and %d", first - (sound > 0), line);
+        string_append(&shift.note, " ", "between lines %d and %d", first - (last_right > 0), line);
     else
-        string_append(&slip.note, " ", label > position ? "before it" : "there");
-    return slip;
+        string_append(&shift.note, " ", label > position ? "before it" : "there");
+    return shift;
 }
 
-bool labels_find_slip(const Lines *file, Slip *slip) {
-    int sound = 0;
+bool labels_find_shift(const Lines *file, Shift *shift) {
+    int last_right = 0;
     for (int position = 1; position <= smaller(file->count, LAST_FIELD); position++) {
         const int label = labelled_position(file, position);
         if (label == position)
-            sound = position;
+            last_right = position;
         else if (label != NO_LABEL && goes_on(file, position, label - position)) {
-            *slip = describe(file, sound, position, label);
+            *shift = describe(file, last_right, position, label);
             return true;
         }
     }

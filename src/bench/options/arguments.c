@@ -1,0 +1,291 @@
+// Splits the command line, a `hetlin:` line or the tail of an --on into options, and applies them.
+#include "parser.h"
+
+#include <getopt.h>
+
+// What getopt_long returns, given a string of short options that starts with "-:". The - keeps the
+// words in their order, and the : leaves the messages to us.
+enum { OPERAND = 1, MISSING_VALUE = ':', UNWANTED_VALUE = '?' };
+
+typedef struct {
+    String shorts;
+    struct option longs[MAX_OPTIONS];
+} GetoptTables;
+
+static GetoptTables getopt_tables(void) {
+    GetoptTables tables = {.shorts = {"-:"}};
+    struct option *next = tables.longs;
+    for (const Option *option = option_table; option->name; option++)
+        if (starts_with(option->name, "--"))
+            *next++ = (struct option){.name = option->name + 2,
+                                      .has_arg = value_is_optional(option) ? optional_argument
+                                                 : option->argument        ? required_argument
+                                                                           : no_argument};
+        else
+            string_append(&tables.shorts, "", "%s%s", option->name + 1,
+                          option->argument ? ":" : "");
+    return tables;
+}
+
+// getopt_long also takes abbreviations, which a new option could make ambiguous in a user's
+// script. So the word must spell out the name.
+static const Option *option_spelled(const char *word) {
+    const size_t length = starts_with(word, "--") ? strcspn(word, "=") : strlen("-n");
+    return option_named(string_printf("%.*s", (int)length, word).text);
+}
+
+static bool add_option(const char *word, int outcome, Arguments *arguments, Error *why) {
+    if (starts_with(word, "-nb")) // not -n with the value b
+        return fail(why, "unknown option %s; --nb has two dashes", excerpt(word).text);
+    const Option *option = option_spelled(word);
+    if (!option)
+        return fail(why, "unknown option %s; see hetlin --help", excerpt(word).text);
+    if (outcome == UNWANTED_VALUE)
+        return fail(why, "%s takes no value", option->name);
+    const char *value = option->argument && optarg ? optarg : "";
+    if (outcome == MISSING_VALUE || starts_with(value, "--"))
+        return fail(why, "%s needs a value: %s", option->name, option->argument);
+    arguments->options[arguments->count++] = (Given){option, value, NULL};
+    return true;
+}
+
+// Moves `*place` past the option and its value, which is the next word unless it is `attached`.
+static bool add_foreign(const ForeignOption *foreign, const char *attached, int count, char **words,
+                        int *place, Arguments *arguments, Error *why) {
+    if (foreign->meaning == MEANS_OTHER)
+        return fail(why, "%s is an option of %s; %s", foreign->name, foreign->program,
+                    foreign->ours);
+    const Option *option = foreign->meaning == MEANS_SAME ? option_named(foreign->ours) : NULL;
+    const char *value = option && !option->argument ? "" : attached;
+    if (!value && *place + 1 < count)
+        value = words[++*place];
+    if (!value || starts_with(value, "--"))
+        return fail(why, "%s needs a value", foreign->name);
+    ++*place;
+    arguments->options[arguments->count++] = (Given){option, value, foreign};
+    return true;
+}
+
+bool arguments_split(int count, char **words, Arguments *arguments, Error *why) {
+    *arguments = (Arguments){.options = new_array(count, sizeof(Given)),
+                             .operands = new_array(count, sizeof(char *))};
+    const GetoptTables tables = getopt_tables();
+    bool good = true;
+    int place = 1;
+    while (good && place < count && !same_text(words[place], "--")) {
+        const char *attached;
+        const ForeignOption *foreign = foreign_find(words[place], &attached);
+        if (foreign) {
+            good = add_foreign(foreign, attached, count, words, &place, arguments, why);
+            continue;
+        }
+        optind = 0; // starts getopt afresh, at words[place]
+        const int outcome = getopt_long(count - place + 1, words + place - 1, tables.shorts.text,
+                                        tables.longs, NULL);
+        if (outcome == OPERAND)
+            arguments->operands[arguments->operand_count++] = words[place];
+        else
+            good = add_option(words[place], outcome, arguments, why);
+        place += optind - 1;
+    }
+    while (good && ++place < count) // those after --
+        arguments->operands[arguments->operand_count++] = words[place];
+    return good;
+}
+
+void arguments_free(Arguments *arguments) {
+    free(arguments->options);
+    free(arguments->operands);
+}
+
+static const char *name_as_typed(Given given) {
+    return given.foreign ? given.foreign->name : given.option->name;
+}
+
+static bool apply_item(Given given, const char *text, int item, Request *request, Error *why) {
+    const char *name = name_as_typed(given);
+    const char *one_value_because = given.option->except[request->command].one_value_because;
+    Error cause;
+    if (item == MAX_LIST)
+        return fail(why, "%s takes at most %d values", name, MAX_LIST);
+    if (item > 0 && *text == '0' && is_digit_group(text))
+        return fail(why, "%s: %s looks like part of a number, but commas separate values", name,
+                    excerpt(text).text);
+    if (item > 0 && one_value_because)
+        return fail(why, "%s: %s is one too many; %s", name, excerpt(text).text, one_value_because);
+    return value_parse(given.option, text, request, item, &cause) ||
+           fail(why, "%s: %s %s", name, excerpt(text).text, cause.text);
+}
+
+static bool apply_items(Given given, Request *request, Error *why) {
+    char *items = or_exit(strdup(given.value)), *rest = items;
+    const char *separators = given.option->axis == NOT_SWEPT ? "" : ",";
+    bool good = true;
+    for (int item = 0; good && rest; item++)
+        good = apply_item(given, strsep(&rest, separators), item, request, why);
+    free(items);
+    return good;
+}
+
+// Whether the value would do with a point in place of its first comma.
+static bool may_have_decimal_comma(Given given, const Request *request) {
+    char *value = or_exit(strdup(given.value)), *comma = strchr(value, ',');
+    bool would_do = comma && count_digits(comma + 1) > 0;
+    if (would_do) {
+        Request *scratch = request_copy(request);
+        *comma = '.';
+        would_do = apply_items((Given){given.option, value, NULL}, scratch, &(Error){0});
+        free(scratch);
+    }
+    free(value);
+    return would_do;
+}
+
+static bool apply(Given given, Request *request, Error *why) {
+    if (apply_items(given, request, why))
+        return true;
+    if (may_have_decimal_comma(given, request))
+        error_add_hint(why, "decimals take a point, not a comma");
+    return false;
+}
+
+static bool is_valid(Given given, Error *why) {
+    Request *scratch = new_array(1, sizeof *scratch);
+    const bool valid = apply(given, scratch, why);
+    free(scratch);
+    return valid;
+}
+
+static void mark_given(const Option *option, int line, Request *request) {
+    request->given |= option_bit(option);
+    request->given_on_line[option_row(option)] = line;
+}
+
+bool apply_command_line(const Arguments *arguments, Request *request, Error *why) {
+    const char *command = command_table[request->command].name;
+    for (int i = 0; i < arguments->count; i++) {
+        const Given given = arguments->options[i];
+        if (!option_applies(given.option, request->command))
+            return fail(why, "%s does not take %s; see hetlin %s --help", command,
+                        name_as_typed(given), command);
+        if (!apply(given, request, why))
+            return false;
+        mark_given(given.option, NO_LINE, request);
+    }
+    return true;
+}
+
+static bool apply_from_file(const Arguments *arguments, int line, Request *request, Error *why) {
+    if (arguments->operand_count > 0)
+        return fail(why,
+                    "%s is not an option; a list has commas without spaces, and a comment "
+                    "starts with #",
+                    excerpt(arguments->operands[0]).text);
+    for (int i = 0; i < arguments->count; i++) {
+        const Given given = arguments->options[i];
+        if (given.option->type == ACTION)
+            return fail(why, "%s is for the command line only", given.option->name);
+        if (!(option_applies(given.option, request->command) ? apply(given, request, why)
+                                                             : is_valid(given, why)))
+            return false;
+        mark_given(given.option, line, request);
+    }
+    return true;
+}
+
+static bool apply_per_rank(const Arguments *arguments, Request *request, Error *why) {
+    if (arguments->operand_count > 0)
+        return fail(why, "%s is not an option", excerpt(arguments->operands[0]).text);
+    for (int i = 0; i < arguments->count; i++) {
+        const Given given = arguments->options[i];
+        if (!given.option->per_rank)
+            return fail(why, "%s must be the same on every rank", given.option->name);
+        if (given.option->axis != NOT_SWEPT && strchr(given.value, ','))
+            return fail(why, "%s takes one value here", given.option->name);
+        if (!apply(given, request, why))
+            return false;
+        mark_given(given.option, NO_LINE, request);
+    }
+    return true;
+}
+
+// Copies one word to *out with a shell's quoting, but none of its expansions. Returns where the
+// word ends, or NULL if a quote stays open.
+static const char *copy_word(const char *text, char **out) {
+    char quote = '\0';
+    const char *blank = skip_word(text);
+    for (; quote ? *text != '\0' : text != blank; text++) {
+        bool escapes = *text == '\\' && text[1] != '\0' &&
+                       (!quote || (quote == '"' && starts_with_one_of(text + 1, "\"\\")));
+        if (escapes)
+            *(*out)++ = *++text;
+        else if (*text == quote)
+            quote = '\0';
+        else if (!quote && starts_with_one_of(text, "'\""))
+            quote = *text;
+        else
+            *(*out)++ = *text;
+        if (text >= blank) // that blank was quoted
+            blank = skip_word(text + 1);
+    }
+    *(*out)++ = '\0';
+    return quote ? NULL : text;
+}
+
+static bool check_spelling(const Arguments *arguments, Error *why) {
+    for (int i = 0; i < arguments->count; i++) {
+        const ForeignOption *foreign = arguments->options[i].foreign;
+        if (foreign && foreign->meaning == MEANS_FILE)
+            return fail(why, "%s is for the command line only", foreign->name);
+        if (foreign)
+            return fail(why, "%s is for the command line only; hetlin's spelling is %s",
+                        foreign->name, foreign->ours);
+    }
+    return true;
+}
+
+// The arguments of one text, with the words that they point into.
+typedef struct {
+    char *letters, **words;
+    Arguments arguments;
+} SplitText;
+
+// The caller frees `split`, whether or not this succeeds.
+static bool split_text(const char *text, SplitText *split, Error *why) {
+    const int64_t room = (int64_t)strlen(text) + 2;
+    *split = (SplitText){.letters = new_array(room, 1), .words = new_array(room, sizeof(char *))};
+    char *next = split->letters;
+    int count = 0;
+    split->words[count++] = "hetlin:"; // where getopt expects the program's name
+    while (*text != '\0' && *text != '#') {
+        split->words[count++] = next;
+        const char *end = copy_word(text, &next);
+        if (!end)
+            return fail(why, "the quote in %s is not closed", excerpt(text).text);
+        text = skip_blanks(end);
+    }
+    return arguments_split(count, split->words, &split->arguments, why) &&
+           check_spelling(&split->arguments, why);
+}
+
+static void split_text_free(SplitText *split) {
+    arguments_free(&split->arguments);
+    free(split->words);
+    free(split->letters);
+}
+
+bool apply_file_line(const char *options, int line, Request *request, Error *why) {
+    SplitText split;
+    const bool applied =
+        split_text(options, &split, why) && apply_from_file(&split.arguments, line, request, why);
+    split_text_free(&split);
+    return applied;
+}
+
+bool apply_rule(const Rule *rule, Request *request, Error *why) {
+    SplitText split;
+    const bool applied =
+        split_text(rule->options, &split, why) && apply_per_rank(&split.arguments, request, why);
+    split_text_free(&split);
+    return applied;
+}

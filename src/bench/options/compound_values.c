@@ -1,0 +1,214 @@
+// The values that have a syntax of their own. That of --on is in rules.c.
+#include "table.h"
+
+#include <math.h>
+
+enum { MOST_REPEATS = 1000000000, LAST_BIT = 63 };
+
+// -n and --grid each set two members of a test, and are given the address of the first.
+#define TEST_AROUND(value, member) ((TestCase *)((char *)(value)-offsetof(TestCase, member)))
+
+static bool parse_plain_order(const char *text, void *value, Error *why) {
+    TestCase *test = TEST_AROUND(value, n);
+    test->sizing = (Sizing){SIZE_GIVEN, 0};
+    return is_number(text)
+               ? scan_integer(text, (Bounds){0, MAX_ORDER}, &test->n, why)
+               : fail(why, "is not a plain number; give the order itself, such as 20000");
+}
+
+static bool parse_sizing(const char *text, Sizing *sizing, Error *why) {
+    Number number;
+    if (same_text(text, "max") || same_text(text, "best")) {
+        *sizing = (Sizing){same_text(text, "max") ? SIZE_LARGEST : SIZE_BEST, 0};
+        return true;
+    }
+    if (number_read(text, ".", &number, why) && same_text(number.end, "%")) {
+        *sizing = (Sizing){SIZE_MEMORY_SHARE, number.value / 100};
+        return (number.value > 0 && number.value <= 100) ||
+               fail(why, "is not a share of memory above 0%% and up to 100%%");
+    }
+    sizing->kind = SIZE_SECONDS;
+    return scan_seconds(text, &sizing->amount, why) ||
+           fail(why, "is not an order such as 20000, a share of memory such as 80%%, a time "
+                     "such as 30s, max or best");
+}
+
+static bool parse_order(const char *text, void *value, Error *why) {
+    TestCase *test = TEST_AROUND(value, n);
+    test->n = 0;
+    return is_number(text) ? parse_plain_order(text, value, why)
+                           : parse_sizing(text, &test->sizing, why);
+}
+
+static json_t *order_json(const void *value) {
+    return json_integer(TEST_AROUND(value, n)->n);
+}
+
+const Syntax ORDER_SYNTAX = {.parse = parse_order, .to_json = order_json};
+const Syntax PLAIN_ORDER_SYNTAX = {.parse = parse_plain_order};
+
+static bool parse_grid(const char *text, void *value, Error *why) {
+    const Bounds side = {1, MAX_RANKS};
+    int64_t p = AUTOMATIC, q = AUTOMATIC;
+    Number rows;
+    if (!same_text(text, "auto") &&
+        !(number_read(text, "", &rows, why) && starts_with_one_of(rows.end, "xX") &&
+          number_to_integer(rows, side, &p, why) && scan_integer(rows.end + 1, side, &q, why) &&
+          p * q <= MAX_RANKS))
+        return fail(why, "is not a grid PxQ of 1 to %d ranks, such as 2x4", MAX_RANKS);
+    TestCase *test = TEST_AROUND(value, p);
+    test->p = (int)p;
+    test->q = (int)q;
+    return true;
+}
+
+static json_t *grid_json(const void *value) {
+    const TestCase *test = TEST_AROUND(value, p);
+    return json_sprintf("%dx%d", test->p, test->q);
+}
+
+const Syntax GRID_SYNTAX = {.parse = parse_grid, .to_json = grid_json};
+
+// Positive numbers with colons between them. Returns how many: 0 if one is bad, and more than
+// `room` if there are too many.
+static int scan_colon_list(const char *text, double *values, int room) {
+    for (int count = 0; count < room; text++) {
+        const int length = (int)strcspn(text, ":");
+        if (!scan_real(string_printf("%.*s", length, text).text, (Bounds){1e-6, 1e15},
+                       &values[count++]))
+            return 0;
+        text += length;
+        if (*text == '\0')
+            return count;
+    }
+    return room + 1;
+}
+
+static bool parse_balance(const char *text, void *value, Error *why) {
+    Balance *balance = value;
+    *balance = (Balance){.kind = same_text(text, "auto")  ? BALANCE_AUTO
+                                 : same_text(text, "off") ? BALANCE_OFF
+                                                          : BALANCE_GIVEN};
+    if (balance->kind != BALANCE_GIVEN)
+        return true;
+    balance->count = scan_colon_list(text, balance->weights, MAX_LIST);
+    if (balance->count > MAX_LIST)
+        return fail(why, "has more than %d weights; auto has no limit", MAX_LIST);
+    return balance->count > 0 ||
+           fail(why, "is not auto, off or one positive weight for each rank, such as 2:1");
+}
+
+static json_t *balance_json(const void *value) {
+    const Balance *balance = value;
+    if (balance->kind != BALANCE_GIVEN)
+        return json_string(balance->kind == BALANCE_AUTO ? "auto" : "off");
+    json_t *weights = json_array();
+    for (int rank = 0; rank < balance->count; rank++)
+        json_array_append_new(weights, json_real(balance->weights[rank]));
+    return weights;
+}
+
+static void write_balance(FILE *stream, const char *name, const void *value) {
+    const Balance *balance = value;
+    if (balance->kind == BALANCE_AUTO)
+        return;
+    fprintf(stream, "hetlin: %s %s", name, balance->kind == BALANCE_OFF ? "off" : "");
+    for (int rank = 0; rank < balance->count; rank++)
+        fprintf(stream, "%s%.15g", rank > 0 ? ":" : "", balance->weights[rank]);
+    fputc('\n', stream);
+}
+
+const Syntax BALANCE_SYNTAX = {parse_balance, balance_json, write_balance};
+
+static bool parse_rates(const char *text, void *value, Error *why) {
+    double rates[3] = {0};
+    const int count = scan_colon_list(text, rates, COUNT_OF(rates));
+    *(GivenRates *)value = (GivenRates){1e9 * rates[0], 1e9 * rates[1], 1e9 * rates[2]};
+    return (count > 0 && count <= COUNT_OF(rates)) ||
+           fail(why, "is not a thread's GF/s, a GPU's and its link's GB/s, such as 60:48000:50");
+}
+
+static json_t *rates_json(const void *value) {
+    const GivenRates *rates = value;
+    return rates->thread > 0
+               ? json_pack("[fff]", rates->thread / 1e9, rates->gpu / 1e9, rates->link / 1e9)
+               : json_null();
+}
+
+const Syntax RATES_SYNTAX = {.parse = parse_rates, .to_json = rates_json};
+
+static bool parse_repeat(const char *text, void *value, Error *why) {
+    Repeat *repeat = value;
+    *repeat = (Repeat){.count = 1};
+    return is_number(text) ? scan_integer(text, (Bounds){1, MOST_REPEATS}, &repeat->count, why)
+                           : scan_seconds(text, &repeat->seconds, why);
+}
+
+static json_t *repeat_json(const void *value) {
+    const Repeat *repeat = value;
+    return repeat->seconds > 0 ? json_sprintf("%gs", repeat->seconds) : json_integer(repeat->count);
+}
+
+const Syntax REPEAT_SYNTAX = {.parse = parse_repeat, .to_json = repeat_json};
+
+enum { STEP, RANK, SITE, BIT, ENTRY, PART_COUNT };
+
+// False too for a part that is given twice.
+static bool scan_injection_part(int part, const char *text, int64_t *value) {
+    const double most[PART_COUNT] = {MAX_ORDER, MAX_RANKS, 0, LAST_BIT, INT32_MAX};
+    if (!text || *value != AUTOMATIC)
+        return false;
+    if (part != SITE)
+        return scan_integer(text, (Bounds){0, most[part]}, value, &(Error){0});
+    for (Site site = 0; site < SITE_COUNT; site++)
+        if (same_text(text, site_name(site)))
+            *value = site;
+    return *value != AUTOMATIC;
+}
+
+static bool parse_injection(const char *text, void *value, Error *why) {
+    static char *const names[] = {"step", "rank", "site", "bit", "entry", NULL};
+    Injections *injections = value;
+    if (injections->count == MAX_INJECTIONS)
+        return fail(why, "is past the limit of %d faults", MAX_INJECTIONS);
+    int64_t parts[PART_COUNT] = {AUTOMATIC, AUTOMATIC, AUTOMATIC, AUTOMATIC, AUTOMATIC};
+    char *copy = or_exit(strdup(text)), *part_text = NULL;
+    bool valid = true;
+    for (char *rest = copy; valid && *rest;) {
+        const int part = getsubopt(&rest, names, &part_text);
+        valid = part >= 0 && scan_injection_part(part, part_text, &parts[part]);
+    }
+    free(copy);
+    for (int part = STEP; part <= BIT; part++)
+        valid &= parts[part] != AUTOMATIC;
+    injections->of[injections->count++] = (Injection){
+        parts[STEP], (int)parts[RANK], (Site)parts[SITE], (int)parts[BIT], larger(parts[ENTRY], 0)};
+    return valid || fail(why, "is not step=K,rank=R,site=S,bit=B, with a site of trailing, "
+                              "panel, u or swap and a bit from 0 to 63");
+}
+
+const Syntax INJECTION_SYNTAX = {.parse = parse_injection};
+
+static bool parse_assumption(const char *text, void *value, Error *why) {
+    GivenAssumptions *all = value;
+    Assumption given = {0};
+    const size_t name_length = strcspn(text, "=");
+    if (name_length == 0 || text[name_length] != '=')
+        return fail(why, "is not NAME=VALUE");
+    if (name_length >= sizeof given.name)
+        return fail(why, "has a name of more than %zu characters", sizeof given.name - 1);
+    if (!scan_real(text + name_length + 1, (Bounds){0, INFINITY}, &given.value))
+        return fail(why, "needs a finite number, 0 or more, as its value");
+    memcpy(given.name, text, name_length);
+
+    int place = 0;
+    while (place < all->count && !same_text(all->of[place].name, given.name))
+        place++;
+    if (place == MAX_ASSUMPTIONS)
+        return fail(why, "is past the limit of %d names", MAX_ASSUMPTIONS);
+    all->of[place] = given;
+    all->count = (int)larger(all->count, place + 1);
+    return true;
+}
+
+const Syntax ASSUMPTION_SYNTAX = {.parse = parse_assumption};
