@@ -127,7 +127,7 @@ static void add_piece(Solver *solver, Panel *panel, Sequence solved, Place home,
     const View a22 = storage_block(solver->storage, home, panel->step.below, columns);
     // Checksums are updated with unrounded operands, and stay out of the balancer's measurements.
     if (columns.first >= solver->storage->abft.columns.first)
-        enqueue(&solved, op_gemm(a22, l21(panel, home), u12(solver, panel, columns).at[home]));
+        enqueue_gemm(&solved, op_gemm(a22, l21(panel, home), u12(solver, panel, columns).at[home]));
     else if (!view_is_empty(a22))
         gemm_a22(solver, panel, &solved, a22, worker, columns);
     panel->update.pieces[panel->update.piece_count++] = (Piece){columns, solved.done};
