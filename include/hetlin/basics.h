@@ -47,7 +47,7 @@ static inline void error_add_hint(Error *why, const char *hint) {
     snprintf(why->text + length, sizeof why->text - length, "; %s", hint);
 }
 
-// For small allocations, which nothing can go on without.
+// Ends the process if an allocation has failed. It is for small ones, which have no way out.
 static inline void *or_exit(void *memory) {
     if (!memory) {
         perror("hetlin");
@@ -110,7 +110,7 @@ static inline double seconds_since(double began) {
     return now - began;
 }
 
-// For which the calling thread has run.
+// The CPU time of the calling thread.
 static inline double seconds_on_core(void) {
     struct timespec used;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);

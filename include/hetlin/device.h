@@ -9,10 +9,10 @@ typedef enum {
     QUEUE_PANEL,      // the next panel's update and its factorization
     QUEUE_PANEL_COPY, // finished panels, between host and GPU
     QUEUE_SWAP,       // row swaps and triangular solves
-    QUEUE_FETCH,      // borrowed tiles, on their way to the borrower
-    QUEUE_RETURN,     // and on their way home
-    QUEUE_BORROWED,   // their multiplies
-    QUEUE_MULTIPLY,   // two queues take turns, so that one multiply fills the other's tail
+    QUEUE_FETCH,      // tiles on their way to the device that multiplies but does not store them
+    QUEUE_RETURN,     // and on their way back
+    QUEUE_BORROWED,   // their gemms
+    QUEUE_MULTIPLY,   // two queues take turns, so that a gemm starts while the last one ends
     QUEUE_MULTIPLY_TOO,
     QUEUE_COUNT
 } Queue;
@@ -36,9 +36,9 @@ enum { QUEUE_DEPTH = 64 };
 // When an operation ran, on clock_seconds()'s scale.
 typedef struct {
     double begin, end;
-    // Its claim on the whole device, in seconds. Over the update's multiplies, flops / busy is the
-    // device's rate even where they overlap: the CPU divides thread time by its threads, and the
-    // GPU counts only time that none of them collected earlier has covered.
+    // Its time, weighted by the share of the device that it used. Over the update's gemms, flops /
+    // busy is the device's rate even where they overlap: the CPU divides thread time by its
+    // threads, and the GPU counts only time that none of them collected earlier has covered.
     double busy;
 } Timing;
 
@@ -60,8 +60,8 @@ struct Device {
     // It does not wait, and is not called on an empty queue.
     bool (*collect)(Device *device, Queue queue, Timing *timing);
 
-    // Uninitialised memory in the device's place, or NULL with the reason. Never while operations
-    // are in flight, like the rest of this struct.
+    // Uninitialised memory in the device's place, or NULL with the reason. These three are
+    // not called while operations are in flight.
     void *(*allocate)(Device *device, int64_t bytes, Error *why);
     void (*release)(Device *device, void *memory, int64_t bytes);
     void (*close)(Device *device);

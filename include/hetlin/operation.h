@@ -1,13 +1,13 @@
-// What a device can be asked to do. An operation is a value, so that one place can hold it back,
-// time it, trace it or model it. Devices never see an operation with nothing to do. Its matrices
+// What a device can be asked to do. An operation is a value, so that the scheduler can delay,
+// time and trace it. Devices never see an operation with nothing to do. Its matrices
 // are all FP64 or all FP32, unless its kind says otherwise.
 #pragma once
 
 #include "hetlin/view.h"
 
 typedef enum {
-    // target = source, which may be integers. Within one place numbers may change orientation.
-    // Between places they may not, the host side is pinned and the GPU does the work.
+    // target = source, which may be integers. Within one place, the copy may transpose the storage.
+    // Between host and GPU it may not; there the host's memory is pinned, and the GPU copies.
     OP_COPY,
     // target = source, from FP32 to a narrow format, in one orientation.
     OP_ROUND,
@@ -60,7 +60,7 @@ typedef struct {
     int *counts, *firsts;
 } RowGroups;
 
-// How a factorization on the CPU meets the other ranks that hold rows of the same panel.
+// How a getrf on the CPU finds each pivot together with the other ranks that hold the panel's rows.
 typedef struct {
     void *context;
     // Collective. Takes this rank's best row for the column, with its entries in `values`, and
@@ -72,12 +72,12 @@ typedef struct {
     OperationKind kind;
     View target, source, left, right;
     View target_rows, source_rows;
-    // OP_GEMM: if not 0, all with this label have the same `left`, with the same contents.
+    // OP_GEMM: gemms with one label, unless it is 0, have the same `left`, which is packed once.
     uint64_t left_label;
     bool in_update; // OP_GEMM: it is part of the trailing update, and not of a panel or a solve
     int reserved;   // OP_GEMM on the GPU: the multiprocessors that it leaves to other kernels
     bool divides;   // OP_TRSM
-    const PivotSearch *pivot_search; // OP_GETRF on the CPU; if set, it keeps the pivots itself
+    const PivotSearch *pivot_search; // OP_GETRF on the CPU; if set, it records the pivots
     int64_t offset;                  // OP_WEIGH
     int peer;
     RowGroups groups;
@@ -121,7 +121,7 @@ static inline int64_t operation_bytes(const Operation *operation) {
     return view_bytes(operation->target);
 }
 
-// cuBLAS has faster multiplies for sizes, strides and offsets that are multiples of this many
+// cuBLAS has faster gemms for sizes, strides and offsets that are multiples of this many
 // bytes.
 enum { GEMM_ALIGNMENT = 16 };
 
@@ -129,8 +129,8 @@ static inline int64_t size_unit(const Operation *multiply) {
     return GEMM_ALIGNMENT / view_element_bytes(multiply->left);
 }
 
-// Whether it has such sizes, and every line of every operand starts at a multiple of `bytes`. At
-// best that is a cache line.
+// Whether its sizes are such multiples, and every line of every operand starts at a multiple of
+// `bytes`. At best that is a cache line.
 static inline bool gemm_is_aligned(const Operation *multiply, int64_t bytes) {
     const int64_t sizes = multiply->target.rows | multiply->target.columns | multiply->left.columns;
     return sizes % size_unit(multiply) == 0 && view_is_aligned(multiply->target, bytes) &&
@@ -206,7 +206,7 @@ static inline Operation op_gemm(View target, View left, View right) {
     return (Operation){.kind = OP_GEMM, .target = target, .left = left, .right = right};
 }
 
-// The part of a multiply that makes this block of its target.
+// The part of a gemm that makes this block of its target.
 static inline Operation gemm_block(Operation multiply, Range rows, Range columns) {
     multiply.target = view_block(multiply.target, rows, columns);
     multiply.left = view_rows(multiply.left, rows);

@@ -47,7 +47,7 @@ static inline int64_t gpu_line_elements(Format format) {
     return cache_line(GPU) / element_bytes(format, GPU);
 }
 
-// Of the stored matrix, at this precision.
+// The bytes of an entry of the stored matrix, at this precision.
 static inline int64_t matrix_element_bytes(Format precision) {
     return element_bytes(matrix_format(precision), HOST);
 }
@@ -188,7 +188,7 @@ static inline View view_padded(View buffer, int64_t rows, int64_t columns) {
     return padded;
 }
 
-// What to allocate for it.
+// The bytes to allocate for it, with the gaps between lines.
 static inline int64_t view_room(View view) {
     return view_lines(view) * view.stride * view_element_bytes(view);
 }
