@@ -157,7 +157,7 @@ void blas_prepare_environment(void) {
 
 // LLVM's and Intel's OpenMP runtimes reset a thread's mask at its first call.
 void blas_enter_thread(const Blas *blas) {
-    enum { SIDE = 128 }; // smaller multiplies take a short cut, past OpenMP and the buffers
+    enum { SIDE = 128 }; // smaller gemms take a short cut, past OpenMP and the buffers
     Mask mask;
     save_mask(&mask);
     // A runtime that was loaded with the program never saw OMP_NUM_THREADS. The call is per thread.
@@ -352,8 +352,7 @@ static Blas *open_copy(const Blas *blas, Error *why) {
     return open_instance(path, why);
 }
 
-// The OpenBLAS that does this library's work, or NULL. FlexiBLAS loads its own, out of dlsym's
-// sight.
+// The OpenBLAS that does this library's work, or NULL. FlexiBLAS hides its own from dlsym.
 static void *openblas_behind(const Blas *blas) {
     struct link_map *loaded = NULL;
     dlinfo(blas->handle, RTLD_DI_LINKMAP, &loaded);

@@ -72,8 +72,7 @@ static bool work_on_a_tile(Worker *worker, int priority, bool brief) {
     return true;
 }
 
-// Between passes a panel thread still does row swaps and trsms, since the GPU and other ranks wait
-// for them.
+// Between passes a panel thread still swaps rows and runs trsms, which the GPU or a peer needs.
 static void work_as_panel_thread(Worker *worker) {
     Team *team = worker->team;
     const double begin = clock_seconds();

@@ -7,8 +7,7 @@
 // The alignment of cudaMalloc, which cuSOLVER may take for granted in a workspace.
 enum { WORKSPACE_ALIGNMENT = 256 };
 
-// A workspace that is outgrown stays until the GPU is closed, since a getrf in flight may be using
-// it.
+// An outgrown workspace stays until the GPU is closed, since a getrf in flight may be using it.
 struct HostWorkspace {
     HostWorkspace *outgrown;
     size_t bytes;

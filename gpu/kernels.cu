@@ -119,7 +119,7 @@ KERNEL void strict_lower_kernel(Elementwise job) {
             store(job.target, i, j, j < i ? load(job.source, i, j) : 0);
 }
 
-// In FP32.
+// OP_DIVIDE, which is in FP32.
 KERNEL void divide_kernel(Elementwise job) {
     const int64_t i = own_row();
     if (i >= job.rows)

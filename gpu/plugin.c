@@ -1,5 +1,4 @@
-// The plug-in's table of functions: opening and closing a GPU, and which library does each
-// operation.
+// The plug-in's table of functions: opening and closing a GPU, and which library runs what.
 #include "plugin.h"
 
 #include <inttypes.h>

@@ -52,8 +52,7 @@ typedef struct MicroKernel {
     const char *name;
     int rows, columns, element_bytes;
     const struct MicroKernel *in_fp32; // the FP32 version of an FP64 kernel
-    // c -= left × right. It also prefetches `depth` elements from `upcoming` into the level-2
-    // cache.
+    // c -= left × right. It also prefetches `depth` elements at `upcoming` to the level-2 cache.
     void (*gemm)(int64_t depth, const void *left, const void *right, Block c, const void *upcoming);
     // x = L^-1 x as in OP_TRSM, for a packed block x and a packed square
     void (*trsm)(const void *triangle, void *x, bool divides);

@@ -9,7 +9,7 @@
 // The call log counts operands whose offsets do not fit 32 bits. CUDASIM_INT32 and CUDASIM_UINT32
 // imitate a routine that gets such offsets wrong.
 
-// In elements.
+// The offset of a line from the operand's origin, in elements.
 static int64_t offset_of_line(const Access *access, int64_t line) {
     return (patch_line(access->patch, line) - access->origin) / access->element_bytes;
 }

@@ -43,8 +43,8 @@ typedef void TaskStep(GpuTask *task);
 struct GpuTask {
     const char *name;
     void *arguments;
-    TaskStep *add_late_accesses; // if set, adds the accesses that depend on device memory, just
-                                 // before `run`
+    // If set, it adds the accesses that depend on device memory, just before `run`.
+    TaskStep *add_late_accesses;
     TaskStep *run;
     TaskStep *on_seen; // if set, called when the host learns that the task has run
     View result;       // `run` points this at an element that CUDASIM_CORRUPT may disturb

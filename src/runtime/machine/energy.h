@@ -5,8 +5,7 @@
 
 typedef enum { ENERGY_CPU_PACKAGES, ENERGY_MEMORY, ENERGY_GPU, ENERGY_SOURCE_COUNT } EnergySource;
 
-// It holds no pointers, so it can be sent as bytes. All zeros means that this rank had nothing to
-// read.
+// It holds no pointers, so it can be sent as bytes. It is all zeros if there was nothing to read.
 typedef struct {
     struct {
         enum { METER_NOT_MINE, METER_READ, METER_UNREADABLE } state;
