@@ -1,6 +1,8 @@
 // The command line, and the sweep that it describes.
 #include "test_input.h"
 
+#include "bench/options/parser.h"
+
 static void an_order_alone_reads_no_file(void **state) {
     (void)state;
     write_bytes("not an input", 12);
@@ -176,12 +178,77 @@ static void help_lists_commands_and_options(void **state) {
     free(help);
 }
 
+static void check_row(const Option *option) {
+    static Request request;
+    assert_int_equal(option->type == COMPOUND, option->syntax != NULL);
+    if (option->type > ACTION && option->type < PATH)
+        assert_int_not_equal(option->field.c_type, C_OTHER);
+    if (option->type == PATH)
+        assert_int_equal(option->field.bytes, MAX_PATH);
+    if (option->preset)
+        assert_true(value_parse(option, option->preset, &request, 0, &(Error){0}));
+    if (option->axis != NOT_SWEPT)
+        assert_int_equal(option->field.owner, OF_TEST);
+    // Only these reach a rank's settings.
+    if (option->per_rank && option->axis == NOT_SWEPT)
+        assert_in_range(option->field.offset, offsetof(Request, job.rank),
+                        offsetof(Request, job.rank) + sizeof(RankSettings) - 1);
+}
+
+static void the_table_is_consistent(void **state) {
+    (void)state;
+    int rows_on_axis[AXIS_END] = {0};
+    for (const Option *option = option_table; option->name; option++) {
+        assert_ptr_equal(option_named(option->name), option);
+        check_row(option);
+        rows_on_axis[option->axis]++;
+    }
+    for (SweepAxis axis = FIRST_AXIS; axis < AXIS_END; axis++)
+        assert_int_equal(rows_on_axis[axis], 1);
+}
+
+static char *first_settings(const Request *request) {
+    const TestCase test = sweep_test(&request->sweep, 0);
+    json_t *settings = json_object();
+    for (const Option *option = option_table; option->name; option++)
+        if (option->key)
+            json_object_set_new(settings, option->key,
+                                value_json(option, value_for_test(option, request, &test)));
+    char *text = json_dumps(settings, 0);
+    json_decref(settings);
+    return text;
+}
+
+static void every_setting_of_tune_is_written_and_read_back(void **state) {
+    (void)state;
+    const Request given = accepted(
+        WORDS("tune", "-n9", "--nb=4", "--grid=2x3", "--precision=BF16", "--threads=3",
+              "--blas=it's.so", "--gpu=require", "--gpu-memory=2G", "--split=0.125", "--panel=cpu",
+              "--host-cores=0", "--on=gpu=A 1* --split 1", "--expect-gpus=0", "--balance=2:0.5",
+              "--reproducible", "--guard=7", "--rpeak=12.5"));
+    FILE *stream = fopen("HPL.dat", "w");
+    hpl_dat_write(stream, &given, "title");
+    fclose(stream);
+    const Request again = accepted(NO_WORDS);
+    char *wanted = first_settings(&given), *found = first_settings(&again);
+    assert_contains(wanted, "\"split\": 0.125, \"panel\": \"cpu\", \"host_cores\": 0,");
+    assert_string_equal(found, wanted);
+    free(wanted);
+    free(found);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        INPUT_TEST(an_order_alone_reads_no_file),      INPUT_TEST(commands_choose_their_file),
-        INPUT_TEST(options_reach_the_request),         INPUT_TEST(sizes_and_times_have_units),
-        INPUT_TEST(assumptions_are_collected_by_name), INPUT_TEST(mistakes_are_named),
-        INPUT_TEST(the_sweep_nests_in_netlibs_order),  INPUT_TEST(help_lists_commands_and_options),
+        INPUT_TEST(an_order_alone_reads_no_file),
+        INPUT_TEST(commands_choose_their_file),
+        INPUT_TEST(options_reach_the_request),
+        INPUT_TEST(sizes_and_times_have_units),
+        INPUT_TEST(assumptions_are_collected_by_name),
+        INPUT_TEST(mistakes_are_named),
+        INPUT_TEST(the_sweep_nests_in_netlibs_order),
+        INPUT_TEST(help_lists_commands_and_options),
+        INPUT_TEST(the_table_is_consistent),
+        INPUT_TEST(every_setting_of_tune_is_written_and_read_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -235,11 +235,12 @@ static const char *copy_word(const char *text, char **out) {
 static bool check_spelling(const Arguments *arguments, Error *why) {
     for (int i = 0; i < arguments->count; i++) {
         const ForeignOption *foreign = arguments->options[i].foreign;
-        if (foreign && foreign->meaning == MEANS_FILE)
-            return fail(why, "%s is for the command line only", foreign->name);
-        if (foreign)
-            return fail(why, "%s is for the command line only; hetlin's spelling is %s",
-                        foreign->name, foreign->ours);
+        if (!foreign)
+            continue;
+        fail(why, "%s is for the command line only", foreign->name);
+        if (foreign->meaning != MEANS_FILE)
+            error_add_hint(why, string_printf("hetlin's spelling is %s", foreign->ours).text);
+        return false;
     }
     return true;
 }

@@ -23,7 +23,7 @@ typedef struct {
 // Fields past the file's end keep the values that `request` has.
 bool fields_read(const Lines *file, Request *request, Error *why);
 
-// A place from which the fields seem to be on the wrong lines.
+// A line seems to be missing or added, which shifts the fields after it.
 typedef struct {
     int line; // the first that may be out of place
     String note;

@@ -1,7 +1,7 @@
 // Every option, in the order of --help. Parsing, help, defaults, sweeps, --on, the `hetlin:` lines
 // of an HPL.dat and the record's settings all come from these rows, whose terms table.h explains.
-// To add an option, add a field for its value, and a row. A swept one has its field and its
-// SweepAxis in record/test_case.h.
+// To add an option, add a row, and a field for its value in options.h. A swept one has its field
+// and its SweepAxis in record/test_case.h instead.
 #include "table.h"
 
 enum { MOST_CORES = 4096, MOST_TRIALS = 10000000 };

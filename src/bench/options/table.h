@@ -100,7 +100,7 @@ typedef struct {
     Bounds bounds;
     const Word *words;
     bool ignores_case;    // of those words
-    double unit;          // of a REAL, where the field holds it in a smaller one
+    double unit;          // if not 0, the field holds a REAL times this
     const char *expected; // one message for every bad value, or NULL
     const Syntax *syntax; // of a COMPOUND
     FileUse file;         // of a PATH
