@@ -1,4 +1,4 @@
-#include "output_file.h"
+#include "files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,7 +83,7 @@ static int descriptor_to(const char *path, long process) {
     return -1;
 }
 
-// Or 0. The line reads PID (NAME) STATE PARENT, and NAME may hold anything.
+// 0 if unknown. The line reads PID (NAME) STATE PARENT, and NAME may hold anything.
 static long parent_of(long process) {
     char text[128];
     snprintf(text, sizeof text, "/proc/%ld/stat", process);
@@ -199,10 +199,11 @@ bool output_file_prepare(OutputFile *file, const char *path) {
     file->replaceable = !exists || can_be_renamed_over(file->path);
     if (!file->replaceable)
         return true;
-    FILE *trial = output_file_begin(file);
-    if (trial)
-        fputs("a trial\n", trial);
-    return trial && close_stream(file, trial, false);
+    // Only writing a draft shows that the folder takes one.
+    FILE *probe = output_file_begin(file);
+    if (probe)
+        fputs("a probe\n", probe);
+    return probe && close_stream(file, probe, false);
 }
 
 FILE *log_file_open(const char *path) {

@@ -1,6 +1,4 @@
-#include "text_file.h"
-
-#include "text.h"
+#include "files.h"
 
 #include <errno.h>
 #include <sys/stat.h>

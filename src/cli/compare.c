@@ -3,14 +3,14 @@
 #include "report/compare/compare.h"
 
 static ExitStatus compare_files(const Job *job, const char *const record_paths[2]) {
-    SavedRecord records[2] = {0};
+    Record records[2] = {0};
     Error why = {0};
-    ExitStatus status = saved_open(record_paths[0], &records[0], &why) &&
-                                saved_open(record_paths[1], &records[1], &why)
+    ExitStatus status = record_read(record_paths[0], &records[0], &why) &&
+                                record_read(record_paths[1], &records[1], &why)
                             ? compare_records(stdout, records, &why)
                             : EXIT_BAD_INPUT;
-    saved_close(&records[0]);
-    saved_close(&records[1]);
+    record_free(&records[0]);
+    record_free(&records[1]);
     return status == EXIT_BAD_INPUT ? reject(job, &why) : status;
 }
 

@@ -1,6 +1,6 @@
 // hetlin cost: what a recorded run would cost on demand and on spot.
 #include "report/cost/cost.h"
-#include "base/output_file.h"
+#include "base/files.h"
 #include "commands.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@ static bool write_json(const Estimate *estimate, const char *path, Error *why) {
            fail(why, "cannot write %.400s: %s", path, strerror(errno));
 }
 
-static bool price_record(const SavedRecord *record, CostOptions options, Error *why) {
+static bool price_record(const Record *record, CostOptions options, Error *why) {
     Estimate *estimate = estimate_open(record, options.market, options.save_interval, why);
     if (!estimate)
         return false;
@@ -26,10 +26,10 @@ static bool price_record(const SavedRecord *record, CostOptions options, Error *
 }
 
 static bool price_file(CostOptions options, Error *why) {
-    SavedRecord record;
+    Record record;
     const bool ok =
-        saved_open(options.record_path, &record, why) && price_record(&record, options, why);
-    saved_close(&record);
+        record_read(options.record_path, &record, why) && price_record(&record, options, why);
+    record_free(&record);
     return ok;
 }
 

@@ -1,6 +1,7 @@
 // hetlin faults: for each test of the sweep a clean run, and then its part of the trials.
 #include "bench/faults/faults.h"
 #include "commands.h"
+#include "record/recorder.h"
 
 // Enough steps for a fault to have a history.
 enum { USUAL_STEPS = 64 };
@@ -13,7 +14,7 @@ static void list_precisions_of_job(const RankContext *ctx, Sweep *sweep) {
 }
 
 static ExitStatus try_test(RankContext *ctx, CommonOptions options, const FaultOptions *faults,
-                           int64_t index, Record *record, Campaign *campaign, Error *why) {
+                           int64_t index, Recorder *recorder, Campaign *campaign, Error *why) {
     const int64_t tests = sweep_length(options.sweep);
     TestCase test = sweep_test(options.sweep, index);
     test.nb = test.nb == AUTOMATIC ? round_up(larger(test.n / USUAL_STEPS, 1), 8) : test.nb;
@@ -21,8 +22,8 @@ static ExitStatus try_test(RankContext *ctx, CommonOptions options, const FaultO
     test_run_plan(ctx, test, &clean);
     if (clean.result.status == TEST_PLANNED)
         test_run_execute(ctx, &clean);
-    if (record && clean.result.status != TEST_SKIPPED)
-        record_add(record, &clean.result);
+    if (recorder && clean.result.status != TEST_SKIPPED)
+        recorder_add_result(recorder, &clean.result);
     ExitStatus status = status_after(&clean.result);
     fail(why, "the run without a fault, in %s, %s%s", format_name(test.precision),
          status == EXIT_BAD_INPUT ? "could not start: " : "went wrong; try hetlin selftest",
@@ -32,7 +33,7 @@ static ExitStatus try_test(RankContext *ctx, CommonOptions options, const FaultO
         status = campaign_try(ctx, &clean.result, faults->seed, number, campaign, why)
                      ? EXIT_PASSED
                      : EXIT_BAD_INPUT;
-    if (status == EXIT_PASSED && record && !record_replaces_report(options.outputs))
+    if (status == EXIT_PASSED && recorder && !record_replaces_report(options.outputs))
         say(stdout, "%lld faults in %s, at N = %lld, NB = %lld, grid %dx%d",
             (long long)range_size(numbers), format_name(test.precision), (long long)test.n,
             (long long)test.nb, clean.result.test.p, clean.result.test.q);
@@ -52,24 +53,24 @@ ExitStatus command_faults(RankContext *ctx, CommonOptions options, const FaultOp
     ExitStatus status = find_orders(ctx, NULL, options.sweep, SIZING_BUDGET_SECONDS, &why);
     if (status != EXIT_PASSED)
         return reject_with(status, job, &why);
-    Record *record =
-        reports ? record_open(run_settings(options.request), &ctx->job_profile, &why) : NULL;
-    if (!group_agree(job->all, !reports || record, &why))
+    Recorder *recorder =
+        reports ? recorder_open(run_settings(options.request), &ctx->job_profile, &why) : NULL;
+    if (!group_agree(job->all, !reports || recorder, &why))
         return reject(job, &why);
     if (reports)
         print_warnings(options, &ctx->job_profile);
 
     Campaign campaign = {0};
     for (int64_t index = 0; status == EXIT_PASSED && index < sweep_length(options.sweep); index++)
-        status = try_test(ctx, options, faults, index, record, &campaign, &why);
+        status = try_test(ctx, options, faults, index, recorder, &campaign, &why);
     if (status != EXIT_PASSED)
         reject(job, &why);
     else if (reports && !record_replaces_report(options.outputs))
         print_campaign(stdout, &campaign);
     if (reports) {
-        record_set(record, "campaign", campaign_json(&campaign, faults->seed));
-        status =
-            record_close_after(record, status) || status != EXIT_PASSED ? status : EXIT_BAD_INPUT;
+        record_campaign(recorder_head(recorder), &campaign, faults->seed);
+        status = recorder_close_after(recorder, status) || status != EXIT_PASSED ? status
+                                                                                 : EXIT_BAD_INPUT;
         status = campaign_total(&campaign, FATE_SILENT) > 0 ? EXIT_WRONG_ANSWER : status;
     }
     group_broadcast(job->all, &status, sizeof status, 0);

@@ -20,9 +20,9 @@ static ExitStatus prepare(Plan *plan, Error *why) {
                                          SIZING_BUDGET_SECONDS, why);
     if (sized != EXIT_PASSED)
         return sized;
-    plan->record =
-        all.rank == 0 ? record_open(run_settings(options.request), &ctx->job_profile, why) : NULL;
-    return group_agree(all, all.rank > 0 || plan->record, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
+    plan->recorder =
+        all.rank == 0 ? recorder_open(run_settings(options.request), &ctx->job_profile, why) : NULL;
+    return group_agree(all, all.rank > 0 || plan->recorder, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 
 ExitStatus command_plan(RankContext *ctx, CommonOptions options, const char *machine_path) {
@@ -39,6 +39,6 @@ ExitStatus command_plan(RankContext *ctx, CommonOptions options, const char *mac
     else
         reject(job, &why);
     sketch_destroy(&plan.sketch);
-    const bool saved = group_agree(job->all, !plan.record || record_close(plan.record), &why);
+    const bool saved = group_agree(job->all, !plan.recorder || recorder_close(plan.recorder), &why);
     return saved || plan.status != EXIT_PASSED ? plan.status : EXIT_BAD_INPUT;
 }

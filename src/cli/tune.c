@@ -1,6 +1,6 @@
 // hetlin tune: the search, and its two files.
 #include "bench/tune/tune.h"
-#include "base/output_file.h"
+#include "base/files.h"
 #include "commands.h"
 
 #include <errno.h>
@@ -29,8 +29,8 @@ static bool open_outputs(Product *product, TuningSetup *setup, Error *why) {
     if (!output_file_prepare(&product->file, outputs->product_path))
         return cannot_write(outputs->product_path, why);
     setup->stream = outputs->quiet || record_replaces_report(outputs) ? NULL : stdout;
-    setup->record = record_open(run_settings(request), product->job, why);
-    return setup->record != NULL;
+    setup->recorder = recorder_open(run_settings(request), product->job, why);
+    return setup->recorder != NULL;
 }
 
 static bool write_input(FILE *stream, const void *contents) {
@@ -85,6 +85,6 @@ ExitStatus command_tune(RankContext *ctx, CommonOptions options, const TuneOptio
     if (status != EXIT_PASSED)
         reject(job, &why);
     const bool saved =
-        group_agree(job->all, !writes || record_close_after(setup.record, status), &why);
+        group_agree(job->all, !writes || recorder_close_after(setup.recorder, status), &why);
     return saved || status != EXIT_PASSED ? status : EXIT_BAD_INPUT;
 }

@@ -1,4 +1,5 @@
-#include "advice.h"
+// What the user could change about each loss.
+#include "results.h"
 
 // As a share of the score.
 static const double SMALLEST_WORTH_NAMING = 0.01;
@@ -7,15 +8,15 @@ typedef struct {
     const RunSettings *settings;
     const JobProfile *job;
     const TestResult *result;
-} Case;
+} AdvisedRun;
 
-static void try_usual_nb(const Case *self, String *how) {
+static void try_usual_nb(const AdvisedRun *self, String *how) {
     *how = string_printf("NB = %lld is too %s; try --nb %lld", (long long)self->result->test.nb,
                          self->result->test.nb < self->result->usual_nb ? "small" : "large",
                          (long long)self->result->usual_nb);
 }
 
-static void shrink_overhead(const Case *self, String *how) {
+static void shrink_overhead(const AdvisedRun *self, String *how) {
     const int64_t nb = self->result->test.nb, usual = self->result->usual_nb;
     if (nb > 2 * usual || 2 * nb < usual)
         try_usual_nb(self, how);
@@ -23,7 +24,7 @@ static void shrink_overhead(const Case *self, String *how) {
         *how = string_printf("it shrinks as N grows; try -n best");
 }
 
-static void free_the_cores(const Case *self, String *how) {
+static void free_the_cores(const AdvisedRun *self, String *how) {
     const RankResult *parts = self->result->ranks;
     int worst = 0;
     for (int rank = 1; rank < self->result->rank_count; rank++)
@@ -42,14 +43,14 @@ static void free_the_cores(const Case *self, String *how) {
                          cure.text);
 }
 
-static bool spills_from_gpu(const Case *self) {
+static bool spills_from_gpu(const AdvisedRun *self) {
     for (int rank = 0; rank < self->result->rank_count; rank++)
         if (self->job->profiles[rank].has_gpu && self->result->ranks[rank].stored_on_gpu < 0.8)
             return gpu_share(self->result) > 0.5;
     return false;
 }
 
-static bool has_unfed_gpu(const Case *self) {
+static bool has_unfed_gpu(const AdvisedRun *self) {
     for (int rank = 0; rank < self->result->rank_count; rank++)
         if (self->job->profiles[rank].has_gpu && self->result->ranks[rank].takes_part &&
             self->result->ranks[rank].host_cores == 0)
@@ -57,15 +58,15 @@ static bool has_unfed_gpu(const Case *self) {
     return false;
 }
 
-static bool fixes_split(const Case *self) {
+static bool fixes_split(const AdvisedRun *self) {
     bool fixed = false;
     for (int rank = 0; rank < self->result->rank_count; rank++)
         fixed |= self->result->ranks[rank].split_is_fixed;
     return fixed;
 }
 
-// `how` stays empty if there is none.
-static void find_remedy(const Case *self, Loss loss, String *how) {
+// `how` stays empty if the user can do nothing about this loss.
+static void find_remedy(const AdvisedRun *self, Loss loss, String *how) {
     const RunSettings *settings = self->settings;
     const TestCase *test = &self->result->test;
     const bool imbalance = loss == LOSS_DEVICE_IMBALANCE || loss == LOSS_RANK_IMBALANCE;
@@ -76,7 +77,7 @@ static void find_remedy(const Case *self, Loss loss, String *how) {
     else if (loss == LOSS_FEEDING_CORES && test->host_cores != AUTOMATIC)
         *how = string_printf("try fewer --host-cores");
     else if (loss == LOSS_UNUSED_CORES && settings->fixes_threads)
-        *how = string_printf("leave out --threads");
+        *how = string_printf("--threads leaves cores idle; run without it to use them");
     else if (loss == LOSS_UNUSED_CORES && settings->fixes_grid)
         *how = string_printf("give a grid of all the ranks, or --grid auto");
     else if (loss == LOSS_DEVICE_IMBALANCE && fixes_split(self))
@@ -108,7 +109,7 @@ void advise(const RunSettings *settings, const JobProfile *job, const TestResult
     for (Loss loss = 0; loss < LOSS_COUNT; loss++) {
         String how = {0};
         if (chain->shares[loss] > largest)
-            find_remedy(&(Case){settings, job, result}, loss, &how);
+            find_remedy(&(AdvisedRun){settings, job, result}, loss, &how);
         if (*how.text) {
             largest = chain->shares[loss];
             chain->advised = loss;

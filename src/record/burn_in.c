@@ -1,28 +1,24 @@
-// The verdict on each node of a burn-in. Only running figures are kept, however long it lasts.
-#include "odd_nodes.h"
-#include "peers.h"
-#include "record_json.h"
-#include "report/text/report.h"
-#include "saved.h"
+#include "burn_in.h"
 
 // Rates are taken over periods: whole passes, which last at least this long together.
 static const double SHORTEST_PERIOD = 0.25;
 enum { PERIODS_COMPARED = 3 };
 
+// One rank's rates, period by period.
 typedef struct {
     Effort effort[PLACE_COUNT]; // of this period
     int threads;
     bool worked; // in some test of this job that ran to the end and did not fail
     int64_t periods, whole_periods;
     double sum, first[PERIODS_COMPARED], last[PERIODS_COMPARED];
-} Trend;
+} RateHistory;
 
 struct BurnIn {
     RunSettings settings;
     const JobProfile *job;
-    Trend *ranks;
+    RateHistory *ranks;
     int node_count, *node_of; // for each rank
-    Node *nodes;
+    NodeHardware *nodes;
     double seconds, period_seconds;
     bool period_is_partial; // some of its passes' work was done in another job, or not at all
     json_t *faults;         // a count for each suspect's host
@@ -37,7 +33,7 @@ static void group_by_host(BurnIn *self) {
         const RankProfile *profile = &self->job->profiles[rank];
         if (!json_object_get(numbers, profile->host))
             json_object_set_new_nocheck(numbers, profile->host, json_integer(self->node_count++));
-        self->node_of[rank] = (int)saved_number(numbers, profile->host);
+        self->node_of[rank] = (int)number_at(numbers, profile->host);
         node_add_rank(&self->nodes[self->node_of[rank]], profile);
     }
     json_decref(numbers);
@@ -47,9 +43,9 @@ BurnIn *burn_in_open(RunSettings settings, const JobProfile *job) {
     BurnIn *self = new_array(1, sizeof *self);
     *self = (BurnIn){settings,
                      job,
-                     new_array(job->ranks, sizeof(Trend)),
+                     new_array(job->ranks, sizeof(RateHistory)),
                      .node_of = new_array(job->ranks, sizeof(int)),
-                     .nodes = new_array(job->ranks, sizeof(Node)),
+                     .nodes = new_array(job->ranks, sizeof(NodeHardware)),
                      .faults = json_object(),
                      .fingerprints = new_array(settings.sweep_length, sizeof(uint64_t))};
     group_by_host(self);
@@ -57,39 +53,35 @@ BurnIn *burn_in_open(RunSettings settings, const JobProfile *job) {
 }
 
 // A fault counts once against a node, however many of its ranks are suspects.
-static void count_faults(BurnIn *self, const json_t *faults) {
-    size_t index, other;
-    const json_t *fault, *suspect;
-    json_array_foreach(faults, index, fault) {
+static void count_faults(BurnIn *self, RecordedFaults faults) {
+    FOR_EACH(fault, faults) {
         json_t *counts = json_object();
-        json_array_foreach(json_object_get(fault, "suspects"), other, suspect) {
-            const char *host = saved_text(suspect, "host");
+        FOR_EACH(suspect, fault->suspects)
             json_object_set_new(
-                counts, host,
-                json_integer(json_integer_value(json_object_get(self->faults, host)) + 1));
-        }
+                counts, suspect->host,
+                json_integer((json_int_t)number_at(self->faults, suspect->host) + 1));
         json_object_update_new(self->faults, counts);
     }
 }
 
-static double period_rate(const Trend *trend) {
-    return effort_gflops(trend->effort[HOST]) + effort_gflops(trend->effort[GPU]);
+static double period_rate(const RateHistory *history) {
+    return effort_gflops(history->effort[HOST]) + effort_gflops(history->effort[GPU]);
 }
 
-// A partial period has another mix of tests than the rest, so only its peers can be held against
-// it.
-static void end_period(Trend *trend, bool is_partial) {
-    const double rate = period_rate(trend);
-    memset(trend->effort, 0, sizeof trend->effort);
+// A partial period has another mix of tests than the rest. Its rate can be compared with other
+// ranks', but not with this rank's other periods.
+static void end_period(RateHistory *history, bool is_partial) {
+    const double rate = period_rate(history);
+    memset(history->effort, 0, sizeof history->effort);
     if (rate == 0)
         return;
-    trend->periods++;
-    trend->sum += rate;
+    history->periods++;
+    history->sum += rate;
     if (is_partial)
         return;
-    if (trend->whole_periods < PERIODS_COMPARED)
-        trend->first[trend->whole_periods] = rate;
-    trend->last[trend->whole_periods++ % PERIODS_COMPARED] = rate;
+    if (history->whole_periods < PERIODS_COMPARED)
+        history->first[history->whole_periods] = rate;
+    history->last[history->whole_periods++ % PERIODS_COMPARED] = rate;
 }
 
 static void end_pass(BurnIn *self) {
@@ -107,10 +99,10 @@ static void note_answer(BurnIn *self, int64_t index, const TestResult *result) {
     self->changed_answers += result->fingerprint != *first;
 }
 
-static void add_effort(Trend *trend, const RankResult *part, double scale) {
+static void add_effort(RateHistory *history, const RankResult *part, double scale) {
     for (Place place = 0; place < PLACE_COUNT; place++) {
-        trend->effort[place].flops += scale * part->tally.of[place][PHASE_MULTIPLY].flops;
-        trend->effort[place].seconds += part->tally.of[place][PHASE_MULTIPLY].seconds;
+        history->effort[place].flops += scale * part->tally.of[place][PHASE_MULTIPLY].flops;
+        history->effort[place].seconds += part->tally.of[place][PHASE_MULTIPLY].seconds;
     }
 }
 
@@ -125,30 +117,41 @@ static bool was_dropped_for_its_rate(const BurnIn *self, const RankResult *part)
            (part->sits_out == SITS_TOO_SLOW || part->planned_rate > 0);
 }
 
-// Such a rank counts as its median working peer did, scaled by the ratio of their wanted shares.
-static void note_dropped_ranks(BurnIn *self, const TestResult *result) {
-    const int count = result->rank_count;
-    Peer *peers = new_array(count, sizeof *peers);
-    for (int rank = 0; rank < count; rank++) {
-        const RankResult *part = &result->ranks[rank];
-        peers[rank] =
-            peer_of(self->job, rank, part->threads, multiplied(part) ? part->share_wanted : 0);
+// Every rank of the job, with no rate yet. The caller frees the items.
+static Peers list_peers(const BurnIn *self) {
+    const Peers peers = {.count = self->job->ranks,
+                         .items = new_array(self->job->ranks, sizeof(Peer))};
+    for (int rank = 0; rank < peers.count; rank++) {
+        const RankProfile *profile = &self->job->profiles[rank];
+        peers.items[rank] = (Peer){rank, profile->gpu.model, profile->cpu_model,
+                                   profile->gpu_sharers, .threads = self->ranks[rank].threads};
     }
-    compare_with_peers(peers, count);
-    for (int first = 0, alike; first < count; first += alike) {
-        alike = count_alike(peers + first, count - first);
-        const Peer *median = median_peer(peers + first, alike);
-        for (const Peer *peer = peers + first; median && peer < peers + first + alike; peer++)
-            if (was_dropped_for_its_rate(self, &result->ranks[peer->rank]))
+    return peers;
+}
+
+// Such a rank is credited with the work of its median working peer, scaled by the ratio of their
+// wanted shares.
+static void note_dropped_ranks(BurnIn *self, const TestResult *result) {
+    const Peers peers = list_peers(self);
+    for (int rank = 0; rank < result->rank_count; rank++)
+        if (multiplied(&result->ranks[rank]))
+            peers.items[rank].rate = result->ranks[rank].share_wanted;
+    compare_with_peers(peers);
+    for (int first = 0; first < peers.count;) {
+        const Peers alike = alike_from(peers, first);
+        const Peer *median = median_peer(alike);
+        FOR_EACH(peer, alike)
+            if (median && was_dropped_for_its_rate(self, &result->ranks[peer->rank]))
                 add_effort(&self->ranks[peer->rank], &result->ranks[median->rank],
                            result->ranks[peer->rank].share_wanted / median->rate);
+        first += alike.count;
     }
-    free(peers);
+    free(peers.items);
 }
 
 static void note_efforts(BurnIn *self, const TestResult *result) {
-    self->seconds += seconds_here(result);
-    self->period_seconds += seconds_here(result);
+    self->seconds += seconds_in_this_job(result);
+    self->period_seconds += seconds_in_this_job(result);
     for (int node = 0; node < self->node_count; node++)
         self->nodes[node].threads = 0;
     // A matrix of one block has no update.
@@ -166,40 +169,46 @@ static void note_efforts(BurnIn *self, const TestResult *result) {
         note_dropped_ranks(self, result);
 }
 
-void burn_in_add(BurnIn *self, int64_t index, const TestResult *result) {
-    count_faults(self, result->lists.faults);
+static void count_test(BurnIn *self, int64_t index, TestStatus status, RecordedFaults faults) {
+    count_faults(self, faults);
     self->tests++;
-    self->passed_tests += result->status == TEST_PASSED;
-    self->wrong_answers += result->status == TEST_FAILED;
-    self->unexplained_answers +=
-        result->status == TEST_FAILED && json_array_size(result->lists.faults) == 0;
-    self->period_is_partial |=
-        result->is_recalled || was_resumed(result) || result->status == TEST_STOPPED;
-    if (!result->is_recalled &&
-        (result->status == TEST_PASSED || result->status == TEST_UNCHECKED)) {
+    self->passed_tests += status == TEST_PASSED;
+    self->wrong_answers += status == TEST_FAILED;
+    self->unexplained_answers += status == TEST_FAILED && faults.count == 0;
+    if ((index + 1) % self->settings.sweep_length == 0)
+        end_pass(self);
+}
+
+void burn_in_add(BurnIn *self, int64_t index, const TestResult *result) {
+    self->period_is_partial |= was_resumed(result) || result->status == TEST_STOPPED;
+    if (result->status == TEST_PASSED || result->status == TEST_UNCHECKED) {
         note_efforts(self, result);
         if (self->settings.reproducible && !was_resumed(result))
             note_answer(self, index, result);
     }
-    if ((index + 1) % self->settings.sweep_length == 0)
-        end_pass(self);
+    count_test(self, index, result->status, result->lists.faults);
+}
+
+void burn_in_add_earlier(BurnIn *self, int64_t index, const RecordedTest *test) {
+    self->period_is_partial = true;
+    count_test(self, index, status_of(test), test->faults);
 }
 
 static double median_of_three(const double values[PERIODS_COMPARED]) {
     return fmax(fmin(values[0], values[1]), fmin(fmax(values[0], values[1]), values[2]));
 }
 
-// NaN where there is too little to compare.
-static double against_start(Trend trend) {
-    if (trend.whole_periods < 2 || !trend.worked)
+// Its latest rate over its first. NaN where there is too little to compare.
+static double against_start(RateHistory history) {
+    if (history.whole_periods < 2 || !history.worked)
         return NAN;
-    if (trend.whole_periods < 2L * PERIODS_COMPARED)
-        return trend.last[(trend.whole_periods - 1) % PERIODS_COMPARED] / trend.first[0];
-    return median_of_three(trend.last) / median_of_three(trend.first);
+    if (history.whole_periods < 2L * PERIODS_COMPARED)
+        return history.last[(history.whole_periods - 1) % PERIODS_COMPARED] / history.first[0];
+    return median_of_three(history.last) / median_of_three(history.first);
 }
 
-static double mean_rate(const Trend *trend) {
-    return trend->periods > 0 ? trend->sum / (double)trend->periods : period_rate(trend);
+static double mean_rate(const RateHistory *history) {
+    return history->periods > 0 ? history->sum / (double)history->periods : period_rate(history);
 }
 
 // What a node's ranks show. A node is as slow as its slowest rank; a share is NaN if unknown.
@@ -208,29 +217,26 @@ typedef struct {
     int idle_ranks;
 } Findings;
 
-// Each rank's mean rate over the median of those of its kind that worked.
-static void hold_against_peers(const BurnIn *self, Findings *findings) {
-    const int count = self->job->ranks;
-    Peer *peers = new_array(count, sizeof *peers);
-    for (int rank = 0; rank < count; rank++) {
-        const Trend *trend = &self->ranks[rank];
-        peers[rank] =
-            peer_of(self->job, rank, trend->threads, trend->worked ? mean_rate(trend) : 0);
-    }
-    compare_with_peers(peers, count);
-    for (int first = 0, alike; first < count; first += alike) {
-        alike = count_alike(peers + first, count - first);
-        const double median = median_rate(peers + first, alike);
-        for (const Peer *peer = peers + first; alike > 1 && peer < peers + first + alike; peer++) {
-            const Trend *trend = &self->ranks[peer->rank];
+// Each rank's mean rate over the median of its peers that worked.
+static void compare_nodes(const BurnIn *self, Findings *findings) {
+    const Peers peers = list_peers(self);
+    for (int rank = 0; rank < peers.count; rank++)
+        peers.items[rank].rate = self->ranks[rank].worked ? mean_rate(&self->ranks[rank]) : 0;
+    compare_with_peers(peers);
+    for (int first = 0; first < peers.count;) {
+        const Peers alike = alike_from(peers, first);
+        const double median = alike.count > 1 ? median_rate(alike) : 0;
+        FOR_EACH(peer, alike) {
+            const RateHistory *history = &self->ranks[peer->rank];
             double *least = &findings[self->node_of[peer->rank]].against_peers;
             // The rate of one that never worked does not depend on the tests' length.
-            if (median > 0 && mean_rate(trend) > 0 &&
-                (self->seconds >= SHORTEST_PERIOD || !trend->worked))
-                *least = fmin(*least, mean_rate(trend) / median);
+            if (median > 0 && mean_rate(history) > 0 &&
+                (self->seconds >= SHORTEST_PERIOD || !history->worked))
+                *least = fmin(*least, mean_rate(history) / median);
         }
+        first += alike.count;
     }
-    free(peers);
+    free(peers.items);
 }
 
 // For each node. The caller frees them.
@@ -243,71 +249,64 @@ static Findings *examine_nodes(const BurnIn *self) {
         found->against_start = fmin(found->against_start, against_start(self->ranks[rank]));
         found->idle_ranks += !self->ranks[rank].worked;
     }
-    hold_against_peers(self, findings);
+    compare_nodes(self, findings);
     return findings;
 }
 
 // Why the node cannot be called sound, whatever its figures.
-static json_t *reasons_json(const BurnIn *self, const Node *node, int idle_ranks,
-                            const String *difference) {
-    json_t *reasons = json_array();
+static Texts list_reasons(const BurnIn *self, const NodeHardware *node, int idle_ranks,
+                          const char *difference, Arena *arena) {
+    Texts reasons = {.exists = true};
     if (idle_ranks == node->ranks)
-        json_array_append_new(reasons, json_string("it did no work in a test that passed"));
+        APPEND(arena, reasons, "it did no work in a test that passed");
     else if (idle_ranks > 0)
-        json_array_append_new(
-            reasons, json_sprintf("%d of its %d ranks did no work", idle_ranks, node->ranks));
-    if (*difference->text)
-        json_array_append_new(reasons, text_json(difference->text));
+        APPEND(arena, reasons,
+               arena_text(
+                   arena,
+                   string_printf("%d of its %d ranks did no work", idle_ranks, node->ranks).text));
+    if (*difference)
+        APPEND(arena, reasons, arena_text(arena, difference));
     if (idle_ranks < node->ranks && self->unexplained_answers + self->changed_answers > 0)
-        json_array_append_new(reasons, json_string("a wrong or changed answer names no node"));
+        APPEND(arena, reasons, "a wrong or changed answer names no node");
     if (idle_ranks < node->ranks && self->passed_tests + self->wrong_answers == 0)
-        json_array_append_new(reasons, json_string("no residual was checked"));
+        APPEND(arena, reasons, "no residual was checked");
     return reasons;
 }
 
-// It takes the references of `host` and `reasons`.
-static json_t *node_json(json_t *host, json_int_t faults, Findings found, json_t *reasons) {
+static NodeVerdict judge_node(const BurnIn *self, const char *host, Findings found, Texts reasons) {
+    const int64_t faults = (int64_t)number_at(self->faults, host);
     const char *verdict = faults > 0                                                    ? "suspect"
-                          : fmin(found.against_peers, found.against_start) < WELL_UNDER ? "slow"
-                          : json_array_size(reasons) > 0 ? "not judged"
-                                                         : "sound";
-    return json_pack("{so sI so so ss so}", "host", host, "faults", faults, "against_peers",
-                     number_json(found.against_peers), "against_start",
-                     number_json(found.against_start), "verdict", verdict, "reasons", reasons);
+                          : fmin(found.against_peers, found.against_start) < SLOW_SHARE ? "slow"
+                          : reasons.count > 0 ? "not judged"
+                                              : "sound";
+    return (NodeVerdict){host, verdict, faults, found.against_peers, found.against_start, reasons};
 }
 
-static json_t *nodes_json(const BurnIn *self) {
-    json_t *list = json_array(), *unlisted = json_copy(self->faults), *count;
+RecordedBurnIn burn_in_verdict(const BurnIn *self, Arena *arena) {
+    RecordedBurnIn verdict = {.exists = true,
+                              .tests = self->tests,
+                              .wrong_answers = self->wrong_answers,
+                              .changed_answers =
+                                  self->settings.reproducible ? self->changed_answers : NO_INTEGER};
+    json_t *other_hosts = arena_hold(arena, json_copy(self->faults)), *count;
     Findings *findings = examine_nodes(self);
     String *differences = find_odd_nodes(self->nodes, self->node_count);
     for (int i = 0; i < self->node_count; i++) {
-        json_t *host = text_json(self->nodes[i].first->host);
-        const json_int_t faults =
-            json_integer_value(json_object_get(self->faults, json_string_value(host)));
-        json_object_del(unlisted, json_string_value(host));
-        json_array_append_new(list,
-                              node_json(host, faults, findings[i],
-                                        reasons_json(self, &self->nodes[i], findings[i].idle_ranks,
-                                                     &differences[i])));
+        const char *host = recorded_text(arena, self->nodes[i].first->host);
+        const Texts reasons =
+            list_reasons(self, &self->nodes[i], findings[i].idle_ranks, differences[i].text, arena);
+        APPEND(arena, verdict.nodes, judge_node(self, host, findings[i], reasons));
+        json_object_del(other_hosts, host);
     }
     const char *host;
-    json_object_foreach(unlisted, host, count) {
-        json_array_append_new(list, node_json(json_string(host), json_integer_value(count),
-                                              (Findings){NAN, NAN, 0},
-                                              json_pack("[s]", "only an earlier job had it")));
+    json_object_foreach(other_hosts, host, count) {
+        Texts reasons = {0};
+        APPEND(arena, reasons, "only an earlier job had it");
+        APPEND(arena, verdict.nodes, judge_node(self, host, (Findings){NAN, NAN, 0}, reasons));
     }
-    json_decref(unlisted);
     free(differences);
     free(findings);
-    return list;
-}
-
-json_t *burn_in_verdict(const BurnIn *self) {
-    return json_pack("{sI sI so so}", "tests", (json_int_t)self->tests, "wrong_answers",
-                     (json_int_t)self->wrong_answers, "changed_answers",
-                     self->settings.reproducible ? json_integer(self->changed_answers)
-                                                 : json_null(),
-                     "nodes", nodes_json(self));
+    return verdict;
 }
 
 void burn_in_close(BurnIn *self) {

@@ -4,6 +4,9 @@
 #include "hetlin/formats.h"
 #include "solver/abft/abft.h"
 
+#include <math.h>
+
+// The part of a number in which a bit is flipped.
 typedef enum { BITS_SIGN, BITS_EXPONENT, BITS_MANTISSA, BITS_COUNT } Bits;
 
 static inline const char *bits_name(Bits bits) {
@@ -11,7 +14,7 @@ static inline const char *bits_name(Bits bits) {
 }
 
 typedef enum {
-    // Each trial has one of these fates.
+    // Each fault has one of these fates.
     FATE_HARMLESS,
     FATE_ABSORBED,
     FATE_GUARD,
@@ -20,7 +23,7 @@ typedef enum {
     FATE_COUNT,
     // And may count among these.
     COUNT_WRONG = FATE_COUNT, // left alone, it gave a wrong answer
-    COUNT_WRONG_CAUGHT,       // and the guard saw it
+    COUNT_WRONG_CAUGHT,       // and ABFT saw it
     COUNT_NAMED,              // the faulty rank was among the suspects
     COUNT_NAMED_ALONE,
     COUNT_KINDS

@@ -1,344 +1,294 @@
-// The keys of format 1, as docs/record.md describes them.
 #include "keys.h"
 
-#define KEY(key, key_types)                                                                        \
-    { .name = (key), .types = (key_types) }
-#define OBJECT_OF(key, table, flags)                                                               \
-    { .name = (key), .types = OBJECT | (flags), .keys = (table) }
-#define LIST_OF(key, types_within, flags)                                                          \
-    { .name = (key), .types = LIST | (flags), .element_types = (types_within) }
-#define OBJECTS_OF(key, table, flags)                                                              \
-    { .name = (key), .types = LIST | (flags), .keys = (table), .element_types = OBJECT }
-// Readers multiply these, and turn them from doubles back into integers.
-#define COUNT(key, flags)                                                                          \
-    { .name = (key), .types = INTEGER | (flags), .most = INT32_MAX }
-#define BYTES(key)                                                                                 \
-    { .name = (key), .types = INTEGER, .most = INT64_C(1) << 60 }
+#include <math.h>
 
-static const Key numbers[] = {KEY(EVERY_KEY, NUMBER), {0}};
-
-static const Key blas[] = {
-    KEY("library", TEXT), KEY("configuration", TEXT), KEY("kernel", TEXT), {0}};
-
-static const Key cuda[] = {
-    KEY("driver", TEXT),   KEY("runtime", TEXT),   KEY("cublas", TEXT),
-    KEY("cusolver", TEXT), KEY("math_mode", TEXT), {0},
+struct ArenaBlock {
+    struct ArenaBlock *next;
+    max_align_t contents[];
 };
 
-static const Key software[] = {
-    KEY("hetlin", TEXT | REQUIRED),
-    KEY("compiler", TEXT),
-    KEY("mpi", TEXT),
-    KEY("hwloc", TEXT),
-    KEY("libc", TEXT),
-    OBJECT_OF("blas", blas, 0),
-    OBJECT_OF("cuda", cuda, OR_NULL),
-    {0},
-};
+void *arena_array(Arena *arena, int64_t count, size_t item_bytes) {
+    struct ArenaBlock *block = new_array(1, sizeof *block + (size_t)count * item_bytes);
+    block->next = arena->blocks;
+    arena->blocks = block;
+    return block->contents;
+}
 
-static const Key gpu[] = {
-    KEY("model", TEXT | REQUIRED),
-    KEY("uuid", TEXT),
-    KEY("pci_address", TEXT),
-    BYTES("memory_bytes"),
-    KEY("memory_kind", TEXT),
-    BYTES("usable_bytes"),
-    KEY("ranks_sharing", INTEGER),
-    OBJECT_OF("cuda", cuda, OR_NULL),
-    {0},
-};
+const char *arena_text(Arena *arena, const char *text) {
+    const size_t bytes = strlen(text) + 1;
+    return memcpy(arena_array(arena, 1, bytes), text, bytes);
+}
 
-static const Key machine_rank[] = {
-    KEY("host", TEXT | REQUIRED),   KEY("cpu", TEXT),           COUNT("cores", 0),
-    KEY("cpu_quota", NUMBER),       OBJECT_OF("blas", blas, 0), BYTES("host_bytes"),
-    OBJECT_OF("gpu", gpu, OR_NULL), KEY("why_no_gpu", TEXT),    {0},
-};
+json_t *arena_hold(Arena *arena, json_t *value) {
+    if (!arena->held)
+        arena->held = or_exit(json_array());
+    json_array_append_new(arena->held, value);
+    return value;
+}
 
-static const Key machine[] = {OBJECTS_OF("ranks", machine_rank, REQUIRED), {0}};
+const char *recorded_text(Arena *arena, const char *text) {
+    return json_string_value(arena_hold(arena, text_json(text)));
+}
 
-static const Key settings[] = {
-    KEY("n", INTEGER),
-    KEY("nb", INTEGER),
-    KEY("grid", TEXT),
-    KEY("precision", TEXT),
-    KEY("mapping", TEXT),
-    KEY("variants", TEXT),
-    KEY("threads", INTEGER | TEXT),
-    KEY("blas", TEXT | OR_NULL),
-    KEY("gpu", TEXT),
-    KEY("gpu_memory", INTEGER | TEXT),
-    KEY("split", NUMBER | TEXT),
-    KEY("panel", INTEGER | TEXT),
-    KEY("host_cores", INTEGER | TEXT),
-    LIST_OF("balance", NUMBER, TEXT),
-    LIST_OF("on", TEXT, 0),
-    KEY("expect_gpus", INTEGER | OR_NULL),
-    KEY("repeat", INTEGER | TEXT),
-    KEY("reproducible", BOOLEAN),
-    KEY("rpeak", NUMBER | OR_NULL),
-    KEY("checkpoint", TEXT | OR_NULL),
-    KEY("checkpoint_every", NUMBER | TEXT),
-    KEY("time_limit", NUMBER | OR_NULL),
-    KEY("guard", INTEGER | TEXT | OR_NULL),
-    KEY("sizing", TEXT | OR_NULL),
-    {0},
-};
+void arena_free(Arena *arena) {
+    while (arena->blocks) {
+        struct ArenaBlock *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block);
+    }
+    json_decref(arena->held);
+    arena->held = NULL;
+}
 
-static const Key rpeak[] = {
-    KEY("gflops", NUMBER | REQUIRED),
-    KEY("source", TEXT),
-    LIST_OF("derivation", TEXT, 0),
-    {0},
-};
+// Every list has this layout. It is copied out and back, since its own type is another.
+typedef LIST_OF(char) AnyList;
 
-static const Key advice[] = {KEY("loss", TEXT), KEY("text", TEXT), {0}};
+static AnyList list_at(const void *field) {
+    AnyList list;
+    memcpy(&list, field, sizeof list);
+    return list;
+}
 
-static const Key loss[] = {
-    KEY("name", TEXT | REQUIRED),
-    KEY("label", TEXT | REQUIRED),
-    KEY("share", NUMBER | REQUIRED),
-    {0},
-};
+void list_grow(Arena *arena, void *list, size_t item_bytes) {
+    AnyList grown = list_at(list);
+    if (grown.count >= grown.room) {
+        grown.room = 2 * grown.count + 1;
+        char *items = arena_array(arena, grown.room, item_bytes);
+        if (grown.count > 0)
+            memcpy(items, grown.items, grown.count * item_bytes);
+        grown.items = items;
+    }
+    grown.exists = true;
+    grown.count++;
+    memcpy(list, &grown, sizeof grown);
+}
 
-static const Key losses[] = {
-    KEY("from", TEXT),
-    KEY("from_gflops", NUMBER | OR_NULL),
-    KEY("score_share", NUMBER | REQUIRED),
-    KEY("unaccounted_share", NUMBER),
-    OBJECT_OF("advice", advice, OR_NULL),
-    OBJECTS_OF("parts", loss, REQUIRED),
-    {0},
-};
+double number_named(NamedNumbers numbers, const char *name) {
+    FOR_EACH(number, numbers)
+        if (same_string(number->name, name))
+            return number->value;
+    return 0;
+}
 
-static const Key step[] = {
-    KEY("step", INTEGER | REQUIRED),
-    KEY("seconds", NUMBER),
-    KEY("gflops", NUMBER | OR_NULL),
-    KEY("gpu_share", NUMBER),
-    {0},
-};
+// The row for each item of a list.
+static RecordKey item_key(const RecordKey *list) {
+    return (RecordKey){
+        .kind = list->item_kind, .keys = list->keys, .types = list->item_types, .keeps_none = true};
+}
 
-static const Key gpu_health[] = {
-    KEY("mean_mhz", NUMBER | OR_NULL),
-    KEY("least_mhz", NUMBER | OR_NULL),
-    KEY("most_celsius", NUMBER | OR_NULL),
-    LIST_OF("throttle_reasons", TEXT, 0),
-    {0},
-};
+static bool allows_null(const RecordKey *key) {
+    return key->or_null || key->zero_is_null;
+}
 
-static const Key energy[] = {
-    KEY("joules", NUMBER | OR_NULL),
-    KEY("watts", NUMBER | OR_NULL),
-    KEY("gflops_per_watt", NUMBER | OR_NULL),
-    KEY("covers", TEXT),
-    KEY("unreadable", TEXT | OR_NULL),
-    OBJECT_OF("gpus", gpu_health, OR_NULL),
-    {0},
-};
+static json_t *write_value(const RecordKey *key, const void *field);
 
-static const Key factor_check[] = {
-    KEY("of", TEXT), KEY("left", NUMBER | OR_NULL), KEY("limit", NUMBER), {0}};
+static json_t *write_list(const RecordKey *key, AnyList list) {
+    const RecordKey item = item_key(key);
+    json_t *json = json_array();
+    for (int i = 0; i < list.count; i++)
+        json_array_append_new(json, write_value(&item, list.items + i * key->item_bytes));
+    return json;
+}
 
-static const Key refinement[] = {
-    KEY("threshold", NUMBER),
-    KEY("lu_seconds", NUMBER),
-    KEY("lu_gflops", NUMBER | OR_NULL),
-    LIST_OF("residuals", NUMBER | OR_NULL, 0),
-    OBJECTS_OF("factor_checks", factor_check, 0),
-    {0},
-};
+static json_t *write_named_numbers(const RecordKey *key, const NamedNumbers *numbers) {
+    json_t *json = json_object();
+    FOR_EACH(number, *numbers)
+        json_object_set_new(json, number->name,
+                            key->whole_numbers ? json_integer((json_int_t)number->value)
+                                               : json_real(number->value));
+    return json;
+}
 
-static const Key checkpoint[] = {
-    KEY("saves", INTEGER),
-    KEY("failed_saves", INTEGER),
-    KEY("bytes", INTEGER),
-    KEY("lost_seconds", NUMBER),
-    KEY("save_seconds", NUMBER | OR_NULL),
-    KEY("write_seconds", NUMBER | OR_NULL),
-    KEY("interval_seconds", NUMBER | OR_NULL),
-    KEY("resume_seconds", NUMBER | OR_NULL),
-    KEY("parts", INTEGER),
-    KEY("earlier_seconds", NUMBER),
-    KEY("resumed_from_column", INTEGER | OR_NULL),
-    {0},
-};
+static json_t *write_value(const RecordKey *key, const void *field) {
+    switch (key->kind) {
+    case HOLDS_FLAG:
+        return json_boolean(*(const bool *)field);
+    case HOLDS_INTEGER:
+        return json_integer(*(const int64_t *)field);
+    case HOLDS_NUMBER:
+        return number_json(*(const double *)field);
+    case HOLDS_TEXT:
+        return text_json(*(const char *const *)field);
+    case HOLDS_JSON:
+        return json_incref(*(json_t *const *)field);
+    case HOLDS_NAMED_NUMBERS:
+        return write_named_numbers(key, field);
+    case HOLDS_OBJECT:
+        return keys_write(key->keys, field);
+    default:
+        return write_list(key, list_at(field));
+    }
+}
 
-static const Key guard[] = {
-    KEY("checks", INTEGER), KEY("seconds", NUMBER), KEY("closest", NUMBER), {0}};
+// False where the key is to be null or absent.
+static bool has_value(const RecordKey *key, const void *field) {
+    const bool zero_is_a_value = !key->optional && !key->zero_is_null;
+    switch (key->kind) {
+    case HOLDS_INTEGER:
+        return *(const int64_t *)field != (zero_is_a_value ? NO_INTEGER : 0);
+    case HOLDS_NUMBER:
+        return zero_is_a_value || *(const double *)field != 0;
+    case HOLDS_TEXT: {
+        const char *text = *(const char *const *)field;
+        return text && (*text || (zero_is_a_value && !key->or_null));
+    }
+    case HOLDS_JSON:
+        return *(json_t *const *)field != NULL;
+    case HOLDS_FLAG:
+        return zero_is_a_value || *(const bool *)field;
+    default: // it starts with `exists`
+        return *(const bool *)field;
+    }
+}
 
-static const Key suspect[] = {KEY("rank", INTEGER),
-                              KEY("host", TEXT),
-                              KEY("device", TEXT),
-                              OBJECT_OF("gpu", gpu, OR_NULL),
-                              {0}};
+json_t *keys_write(const RecordKey *keys, const void *object) {
+    json_t *json = json_object();
+    for (const RecordKey *key = keys; key->name; key++) {
+        const void *field = (const char *)object + key->offset;
+        if (key->when && !key->when(object))
+            continue;
+        if (has_value(key, field))
+            json_object_set_new(json, key->name, write_value(key, field));
+        else if (allows_null(key) && !key->optional)
+            json_object_set_new(json, key->name, json_null());
+    }
+    return json;
+}
 
-static const Key fault[] = {KEY("step", INTEGER),
-                            LIST_OF("ranks", INTEGER, 0),
-                            KEY("repaired", BOOLEAN),
-                            OBJECTS_OF("suspects", suspect, 0),
-                            {0}};
+// The way to a value, kept on the stack and spelled out only for a message.
+typedef struct KeyPath {
+    const struct KeyPath *outer;
+    const char *name; // NULL for a list's element
+    size_t index;
+} KeyPath;
 
-static const Key injection[] = {
-    KEY("step", INTEGER), KEY("rank", INTEGER), KEY("site", TEXT), KEY("bit", INTEGER), {0}};
+static void print_key_path(FILE *stream, const KeyPath *key_path) {
+    if (key_path->outer)
+        print_key_path(stream, key_path->outer);
+    if (key_path->name)
+        fprintf(stream, "%s%.60s", key_path->outer ? "." : "", key_path->name);
+    else
+        fprintf(stream, "[%zu]", key_path->index);
+}
 
-static const Key prediction[] = {KEY("seconds", NUMBER), KEY("gflops", NUMBER | OR_NULL), {0}};
+static bool fail_at(const KeyPath *key_path, const char *complaint, const char *detail,
+                    Error *why) {
+    FILE *stream = or_exit(fmemopen(why->text, sizeof why->text, "w"));
+    print_key_path(stream, key_path);
+    fprintf(stream, " %s%s", complaint, detail);
+    fclose(stream);
+    return false;
+}
 
-static const Key rank_seconds[] = {
-    KEY("waiting", NUMBER),
-    OBJECT_OF("cpu", numbers, 0),
-    OBJECT_OF("gpu", numbers, 0),
-    OBJECT_OF("network", numbers, 0),
-    {0},
-};
+static const char *type_name(unsigned types) {
+    static const struct {
+        const char *name;
+        unsigned types;
+    } names[] = {{"an object", AN_OBJECT},
+                 {"a list", A_LIST},
+                 {"a number", A_NUMBER},
+                 {"a whole number", AN_INTEGER},
+                 {"text", A_TEXT}};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if ((types & names[i].types) == names[i].types)
+            return names[i].name;
+    return "true or false";
+}
 
-static const Key planned_rates[] = {
-    KEY("thread_gflops", NUMBER | OR_NULL),
-    KEY("gpu_gflops", NUMBER | OR_NULL),
-    KEY("link_gbs", NUMBER | OR_NULL),
-    {0},
-};
+static unsigned allowed_types(const RecordKey *key) {
+    static const unsigned of_kind[] = {
+        [HOLDS_FLAG] = A_FLAG, [HOLDS_INTEGER] = AN_INTEGER,      [HOLDS_NUMBER] = A_NUMBER,
+        [HOLDS_TEXT] = A_TEXT, [HOLDS_NAMED_NUMBERS] = AN_OBJECT, [HOLDS_OBJECT] = AN_OBJECT,
+        [HOLDS_LIST] = A_LIST};
+    return of_kind[key->kind] | key->types | (allows_null(key) ? A_NULL : 0);
+}
 
-static const Key panels[] = {
-    KEY("cpu", INTEGER), KEY("handed_over", INTEGER), KEY("gpu", INTEGER), {0}};
+static bool check_value(const RecordKey *key, const json_t *value, const KeyPath *path,
+                        Error *why) {
+    if (!value)
+        return !key->required || fail_at(path, "is missing", "", why);
+    if (!(allowed_types(key) >> json_typeof(value) & 1))
+        return fail_at(path, "is not ", type_name(allowed_types(key)), why);
+    if (key->most > 0 && (json_integer_value(value) < 0 || json_integer_value(value) > key->most))
+        return fail_at(path, "is negative or too large", "", why);
+    const RecordKey item = item_key(key), number = {.kind = HOLDS_NUMBER};
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!check_value(&item, json_array_get(value, i), &(KeyPath){path, NULL, i}, why))
+            return false;
+    const char *name;
+    const json_t *member;
+    if (key->kind == HOLDS_NAMED_NUMBERS)
+        json_object_foreach((json_t *)value, name, member)
+            if (!check_value(&number, member, &(KeyPath){path, name, 0}, why))
+                return false;
+    for (const RecordKey *inner = key->keys; json_is_object(value) && inner && inner->name; inner++)
+        if (!check_value(inner, json_object_get(value, inner->name),
+                         &(KeyPath){path, inner->name, 0}, why))
+            return false;
+    return true;
+}
 
-static const Key test_rank[] = {
-    KEY("host", TEXT | REQUIRED),
-    KEY("device", TEXT),
-    LIST_OF("position", INTEGER, OR_NULL),
-    KEY("sits_out", TEXT | OR_NULL),
-    KEY("share_wanted", NUMBER),
-    KEY("cpu_kernel", TEXT),
-    COUNT("cores", 0),
-    COUNT("threads", 0),
-    LIST_OF("compute_cpus", INTEGER, 0),
-    LIST_OF("host_cpus", INTEGER, 0),
-    KEY("matrix_share", NUMBER),
-    KEY("stored_on_gpu", NUMBER),
-    KEY("host_bytes", INTEGER),
-    KEY("gpu_bytes", INTEGER),
-    KEY("cpu_gflops", NUMBER | OR_NULL),
-    KEY("gpu_gflops", NUMBER | OR_NULL),
-    OBJECT_OF("seconds", rank_seconds, 0),
-    OBJECT_OF("planned_rates", planned_rates, OR_NULL),
-    OBJECT_OF("panels", panels, 0),
-    COUNT("reserved_multiprocessors", 0),
-    {0},
-};
+bool keys_check(const RecordKey *keys, const json_t *json, Error *why) {
+    if (!json_is_object(json))
+        return fail(why, "it is not an object");
+    return check_value(&(RecordKey){.kind = HOLDS_OBJECT, .keys = keys}, json, NULL, why);
+}
 
-const Key test_keys[] = {
-    COUNT("n", REQUIRED),
-    COUNT("nb", REQUIRED),
-    COUNT("p", REQUIRED),
-    COUNT("q", REQUIRED),
-    KEY("variant", TEXT | REQUIRED),
-    KEY("precision", TEXT | REQUIRED),
-    OBJECT_OF("settings", settings, REQUIRED),
-    KEY("layout", TEXT),
-    KEY("memory_bytes", INTEGER),
-    KEY("status", TEXT),
-    KEY("fits", BOOLEAN | OR_NULL),
-    KEY("reason", TEXT),
-    KEY("start", TEXT),
-    KEY("end", TEXT),
-    KEY("seconds", NUMBER),
-    KEY("gflops", NUMBER | OR_NULL),
-    KEY("residual", NUMBER | OR_NULL),
-    KEY("norm_a", NUMBER | OR_NULL),
-    KEY("norm_x", NUMBER | OR_NULL),
-    KEY("norm_b", NUMBER | OR_NULL),
-    KEY("fingerprint", TEXT),
-    LIST_OF("projections", NUMBER | OR_NULL, OR_NULL),
-    KEY("norm2_x", NUMBER | OR_NULL),
-    KEY("norm2_b", NUMBER | OR_NULL),
-    KEY("norm2_r", NUMBER | OR_NULL),
-    COUNT("iterations", 0),
-    KEY("resumed_from_step", INTEGER),
-    OBJECT_OF("guard", guard, 0),
-    OBJECTS_OF("faults", fault, 0),
-    OBJECTS_OF("injected", injection, 0),
-    KEY("from_earlier_job", BOOLEAN),
-    OBJECTS_OF("earlier_ranks", test_rank, 0),
-    OBJECT_OF("checkpoint", checkpoint, 0),
-    OBJECT_OF("refinement", refinement, 0),
-    OBJECT_OF("rpeak", rpeak, OR_NULL),
-    OBJECT_OF("losses", losses, OR_NULL),
-    OBJECTS_OF("steps", step, OR_NULL),
-    OBJECT_OF("energy", energy, OR_NULL),
-    OBJECT_OF("prediction", prediction, OR_NULL),
-    KEY("gpu_share", NUMBER),
-    OBJECTS_OF("ranks", test_rank, 0),
-    {0},
-};
+static void read_value(const RecordKey *key, json_t *value, void *field, Arena *arena);
 
-static const Key tuning[] = {KEY("n", INTEGER), KEY("best", INTEGER | OR_NULL), {0}};
+static void read_list(const RecordKey *key, const json_t *value, void *field, Arena *arena) {
+    const RecordKey item = item_key(key);
+    AnyList list = {.exists = json_is_array(value), .count = (int)json_array_size(value)};
+    if (list.count > 0)
+        list.items = arena_array(arena, list.count, key->item_bytes);
+    for (int i = 0; i < list.count; i++)
+        read_value(&item, json_array_get(value, i), list.items + i * key->item_bytes, arena);
+    memcpy(field, &list, sizeof list);
+}
 
-static const Key cell[] = {KEY("precision", TEXT | REQUIRED),
-                           KEY("site", TEXT),
-                           KEY("bits", TEXT),
-                           OBJECT_OF("counts", numbers, REQUIRED),
-                           {0}};
+static void read_named_numbers(json_t *value, NamedNumbers *numbers, Arena *arena) {
+    const char *name;
+    const json_t *member;
+    *numbers = (NamedNumbers){.exists = json_is_object(value)};
+    json_object_foreach(value, name, member)
+        APPEND(arena, *numbers, (NamedNumber){name, json_number_value(member)});
+}
 
-static const Key campaign[] = {KEY("seed", INTEGER), OBJECTS_OF("cells", cell, REQUIRED), {0}};
+static void read_value(const RecordKey *key, json_t *value, void *field, Arena *arena) {
+    const bool is_none = key->keeps_none && !json_is_number(value);
+    switch (key->kind) {
+    case HOLDS_FLAG:
+        *(bool *)field = json_is_true(value);
+        return;
+    case HOLDS_INTEGER:
+        *(int64_t *)field = is_none ? NO_INTEGER : json_integer_value(value);
+        return;
+    case HOLDS_NUMBER:
+        *(double *)field = is_none ? NAN : json_number_value(value);
+        return;
+    case HOLDS_TEXT:
+        *(const char **)field = json_is_string(value) ? json_string_value(value) : "";
+        return;
+    case HOLDS_JSON:
+        *(json_t **)field = value;
+        return;
+    case HOLDS_NAMED_NUMBERS:
+        read_named_numbers(value, field, arena);
+        return;
+    case HOLDS_OBJECT:
+        keys_read(key->keys, value, field, arena);
+        return;
+    default:
+        read_list(key, value, field, arena);
+    }
+}
 
-static const Key check[] = {
-    KEY("device", TEXT),
-    KEY("precision", TEXT),
-    KEY("operation", TEXT),
-    KEY("passed", BOOLEAN),
-    KEY("far_operands", BOOLEAN),
-    KEY("solve", TEXT),
-    COUNT("p", 0),
-    COUNT("q", 0),
-    {0},
-};
-
-static const Key timing[] = {
-    KEY("operation", TEXT),
-    KEY("rows", INTEGER),
-    KEY("columns", INTEGER),
-    KEY("depth", INTEGER),
-    KEY("aligned", BOOLEAN),
-    KEY("under", TEXT | OR_NULL),
-    KEY("reserved_multiprocessors", INTEGER),
-    KEY("seconds", NUMBER | OR_NULL),
-    KEY("host_seconds", NUMBER | OR_NULL),
-    KEY("load_seconds", NUMBER | OR_NULL),
-    KEY("load_lost_seconds", NUMBER | OR_NULL),
-    {0},
-};
-
-static const Key node[] = {
-    KEY("host", TEXT | REQUIRED),
-    KEY("verdict", TEXT | REQUIRED),
-    KEY("faults", INTEGER),
-    KEY("against_peers", NUMBER | OR_NULL),
-    KEY("against_start", NUMBER | OR_NULL),
-    LIST_OF("reasons", TEXT, 0),
-    {0},
-};
-
-static const Key burn_in[] = {
-    KEY("tests", INTEGER),
-    KEY("wrong_answers", INTEGER),
-    KEY("changed_answers", INTEGER | OR_NULL),
-    OBJECTS_OF("nodes", node, REQUIRED),
-    {0},
-};
-
-const Key record_keys[] = {
-    OBJECT_OF("software", software, REQUIRED),
-    OBJECT_OF("machine", machine, REQUIRED),
-    KEY("threshold", NUMBER | REQUIRED),
-    KEY("output", TEXT),
-    KEY("simulated", BOOLEAN | REQUIRED),
-    OBJECT_OF("assumptions", numbers, 0),
-    OBJECT_OF("campaign", campaign, 0),
-    OBJECT_OF("tuning", tuning, 0),
-    LIST_OF("measured_assumptions", TEXT, 0),
-    OBJECTS_OF("checks", check, 0),
-    OBJECT_OF("figures", numbers, 0),
-    OBJECTS_OF("timings", timing, 0),
-    OBJECT_OF("burn_in", burn_in, 0),
-    OBJECTS_OF("tests", test_keys, REQUIRED),
-    {0},
-};
+void keys_read(const RecordKey *keys, const json_t *json, void *object, Arena *arena) {
+    for (const RecordKey *key = keys; key->name; key++) {
+        json_t *value = json_object_get(json, key->name);
+        void *field = (char *)object + key->offset;
+        if (key->kind == HOLDS_OBJECT)
+            *(bool *)field = json_is_object(value);
+        read_value(key, value, field, arena);
+    }
+}

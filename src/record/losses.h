@@ -1,8 +1,24 @@
-// Where the peak went, and what that says of a run of another size.
+// The loss chain: the losses that lie between Rpeak and a test's score. It also predicts runs of
+// other sizes. docs/reference/losses.md has the formulas.
 #pragma once
 
-#include "base/text.h"
-#include "hetlin/basics.h"
+#include "settings.h"
+
+struct JobProfile;
+struct TestResult;
+
+enum { MAX_DERIVATION_LINES = 8 };
+
+typedef struct {
+    double rate; // flop/s; 0 if unknown
+    bool given;
+    int line_count;
+    String lines[MAX_DERIVATION_LINES]; // how it was derived, or why it could not be
+} Rpeak;
+
+// `given` is --rpeak in flop/s, or 0.
+Rpeak find_rpeak(double given, const struct JobProfile *job);
+// For a test that has run.
 
 typedef enum {
     // These lower the rate of the multiplies.
@@ -40,6 +56,13 @@ typedef struct {
     String advice; // "" if no loss worth naming can be changed
 } LossChain;
 
+// On rank 0, for a test that has run.
+LossChain explain_losses(RunSettings settings, const struct JobProfile *job,
+                         const struct TestResult *result);
+// Names the chain's largest loss that the user can change, and how.
+void advise(const RunSettings *settings, const struct JobProfile *job,
+            const struct TestResult *result, LossChain *chain);
+
 // A run, as the basis for predicting others.
 typedef struct {
     int64_t n; // 0 if there is none
@@ -49,6 +72,7 @@ typedef struct {
     LossChain chain;
 } Forecast;
 
+Forecast forecast_from(const struct TestResult *result);
 // The time at another order, on this many such ranks.
 double forecast_seconds(const Forecast *basis, int64_t n, int ranks);
 // The largest order that would take no longer.

@@ -1,59 +1,55 @@
 // Rpeak: cores × clock × flops per cycle, and each GPU's own such product.
-#include "explain.h"
+#include "results.h"
 
-#include <math.h>
-#include <string.h>
-
+// One line of the derivation: the cores or GPUs that are alike.
 typedef struct {
     String each; // what one core or GPU is, and does
     double count, rate;
-} Kind;
+} Term;
 
 typedef struct {
     int count;
-    Kind kinds[MAX_DERIVATION_LINES];
-} Kinds;
+    Term terms[MAX_DERIVATION_LINES];
+} Terms;
 
-// The last kind stands for all that the others leave over.
-static void count_in(Kinds *all, Kind added) {
-    Kind *kind = all->kinds;
-    while (kind < all->kinds + all->count && strcmp(kind->each.text, added.each.text) != 0)
-        kind++;
-    if (kind == all->kinds + MAX_DERIVATION_LINES) {
-        kind--;
-        kind->each = string_printf("cores and GPUs of other kinds");
-    } else if (kind == all->kinds + all->count) {
-        *kind = (Kind){.each = added.each};
+// When the lines run out, the last one takes all further terms.
+static void add_term(Terms *all, Term added) {
+    Term *term = all->terms;
+    while (term < all->terms + all->count && strcmp(term->each.text, added.each.text) != 0)
+        term++;
+    if (term == all->terms + MAX_DERIVATION_LINES) {
+        term--;
+        term->each = string_printf("cores and GPUs of other kinds");
+    } else if (term == all->terms + all->count) {
+        *term = (Term){.each = added.each};
         all->count++;
     }
-    kind->count += added.count;
-    kind->rate += added.rate;
+    term->count += added.count;
+    term->rate += added.rate;
 }
 
-static Kind cores_of(const RankProfile *profile) {
+static Term cores_of(const RankProfile *profile) {
     const CorePeak *core = &profile->core_peak;
     const double uniform = profile->core_time * core->hertz * core->flops_per_cycle;
-    Kind kind = {.count = profile->core_time, .rate = profile->cpu_peak};
+    Term term = {.count = profile->core_time, .rate = profile->cpu_peak};
     if (profile->cpu_peak > 1.01 * uniform || profile->cpu_peak < 0.99 * uniform)
-        kind.each =
+        term.each =
             string_printf("cores of %s, each at its own clock and width", profile->cpu_model);
     else
-        kind.each = string_printf("cores x %.2f GHz x %d flops a cycle (%s)", core->hertz / 1e9,
+        term.each = string_printf("cores x %.2f GHz x %d flops a cycle (%s)", core->hertz / 1e9,
                                   core->flops_per_cycle, core->basis);
-    const String unlimited = kind.each;
     if (profile->cpu_quota > 0)
-        kind.each =
-            string_printf("%s, under a CPU quota of %g", unlimited.text, profile->cpu_quota);
-    return kind;
+        string_append(&term.each, ", ", "under a CPU quota of %g", profile->cpu_quota);
+    return term;
 }
 
-static Kind gpu_of(const RankProfile *profile) {
+static Term gpu_of(const RankProfile *profile) {
     const double part = 1.0 / profile->gpu_sharers;
-    Kind kind = {.count = part, .rate = part * profile->gpu.nominal_rates[FP64]};
-    kind.each =
+    Term term = {.count = part, .rate = part * profile->gpu.nominal_rates[FP64]};
+    term.each =
         string_printf("x %s at %.0f GF/s (multiprocessors x top clock x FP64 flops a cycle)",
                       profile->gpu.model, profile->gpu.nominal_rates[FP64] / 1e9);
-    return kind;
+    return term;
 }
 
 static bool can_derive(const RankProfile *profile, Error *why) {
@@ -69,7 +65,7 @@ Rpeak find_rpeak(double given, const JobProfile *job) {
     Rpeak rpeak = {.rate = given, .given = given > 0};
     if (rpeak.given)
         return rpeak;
-    Kinds kinds = {0};
+    Terms terms = {0};
     for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
          profile++) {
         Error why;
@@ -79,15 +75,15 @@ Rpeak find_rpeak(double given, const JobProfile *job) {
             return rpeak;
         }
         if (profile->cores > 0)
-            count_in(&kinds, cores_of(profile));
+            add_term(&terms, cores_of(profile));
         if (profile->has_gpu)
-            count_in(&kinds, gpu_of(profile));
+            add_term(&terms, gpu_of(profile));
     }
-    for (const Kind *kind = kinds.kinds; kind < kinds.kinds + kinds.count; kind++) {
-        rpeak.rate += kind->rate;
+    for (const Term *term = terms.terms; term < terms.terms + terms.count; term++) {
+        rpeak.rate += term->rate;
         rpeak.lines[rpeak.line_count++] =
-            string_printf("%.1f GF/s: %.10g %s", kind->rate / 1e9, round(100 * kind->count) / 100,
-                          kind->each.text);
+            string_printf("%.1f GF/s: %.10g %s", term->rate / 1e9, round(100 * term->count) / 100,
+                          term->each.text);
     }
     return rpeak;
 }

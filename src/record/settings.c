@@ -1,5 +1,6 @@
 #include "settings.h"
 
+#include "json.h"
 #include "solver/refine/refine.h"
 
 double threshold_for(double given, Format precision) {
@@ -7,23 +8,43 @@ double threshold_for(double given, Format precision) {
     return is_mixed(precision) && !within_rules ? MIXED_THRESHOLD : given;
 }
 
-Amount format_sizing(Sizing sizing) {
-    Amount amount;
+String format_sizing(Sizing sizing) {
     if (sizing.kind == SIZE_MEMORY_SHARE)
-        snprintf(amount.text, sizeof amount.text, "%g%%", 100 * sizing.amount);
-    else if (sizing.kind == SIZE_SECONDS)
-        snprintf(amount.text, sizeof amount.text, "%gs", sizing.amount);
-    else
-        snprintf(amount.text, sizeof amount.text, sizing.kind == SIZE_BEST ? "best" : "max");
-    return amount;
+        return string_printf("%g%%", 100 * sizing.amount);
+    if (sizing.kind == SIZE_SECONDS)
+        return string_printf("%gs", sizing.amount);
+    return string_printf(sizing.kind == SIZE_BEST ? "best" : "max");
 }
 
-Amount format_setting(double value) {
-    Amount amount;
+String format_setting(double value) {
     const char *word = value == AUTOMATIC ? "auto" : value == PANEL_ON_CPU ? "cpu" : "gpu";
-    if (value < 0)
-        snprintf(amount.text, sizeof amount.text, "%s", word);
-    else
-        snprintf(amount.text, sizeof amount.text, "%.7g", value);
-    return amount;
+    return value < 0 ? string_printf("%s", word) : string_printf("%.7g", value);
+}
+
+String setting_text(const json_t *value, int digits) {
+    if (json_is_number(value))
+        return string_printf("%.*g", digits, json_number_value(value));
+    if (!value || json_is_string(value))
+        return string_printf("%s", value ? json_string_value(value) : "auto");
+    char *dump = or_exit(json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT));
+    const String text = string_printf("%s", dump);
+    free(dump);
+    return text;
+}
+
+static bool repeats_the_problem(const char *key) {
+    static const char *const keys[] = {"n", "sizing", "nb", "grid", "precision"};
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        if (same_string(key, keys[i]))
+            return true;
+    return false;
+}
+
+json_t *differing_settings(json_t *settings, const json_t *other) {
+    json_t *differing = json_object(), *value;
+    const char *key;
+    json_object_foreach(settings, key, value)
+        if (!repeats_the_problem(key) && !json_equal(value, json_object_get(other, key)))
+            json_object_set(differing, key, value);
+    return differing;
 }

@@ -1,7 +1,7 @@
 // What the user asked of a whole run, as far as the record and the reports need to know it.
 #pragma once
 
-#include "base/say.h"
+#include "base/units.h"
 #include "test_case.h"
 
 #include <jansson.h>
@@ -30,6 +30,12 @@ typedef struct {
 double threshold_for(double given, Format precision);
 
 // As -n takes it, for an N that was not given.
-Amount format_sizing(Sizing sizing);
+String format_sizing(Sizing sizing);
 // As --nb, --split, --panel and --host-cores take it.
-Amount format_setting(double value);
+String format_setting(double value);
+
+// A value of a test's `settings` as text, with so many digits of a number. NULL is "auto".
+String setting_text(const json_t *value, int digits);
+// A new object with the keys of `settings` that have another value in `other`. It leaves out those
+// that only repeat the test's N, NB, grid and precision.
+json_t *differing_settings(json_t *settings, const json_t *other);

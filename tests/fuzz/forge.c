@@ -1,7 +1,7 @@
 #include "forge.h"
 
 #include "bench/checkpoint/tiles.h"
-#include "record/saved.h"
+#include "record/json.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -30,7 +30,7 @@ static void write_tiles(FILE *stream, json_t *entry, const char *index_bytes, in
         write_tile(stream, &index[i], precision);
     fwrite(index, sizeof *index, count, stream);
     json_object_set_new(entry, "bytes", json_integer(ftell(stream)));
-    if (*saved_text(entry, "index_hash"))
+    if (*text_at(entry, "index_hash"))
         json_object_set_new(entry, "index_hash",
                             json_sprintf("%016" PRIx64, XXH3_64bits(index, count * sizeof *index)));
     free(index);
@@ -38,7 +38,7 @@ static void write_tiles(FILE *stream, json_t *entry, const char *index_bytes, in
 
 // Returns the bytes that it took. Where the entry's sizes cannot be, they are written as they are.
 static int64_t forge_file(json_t *entry, const char *data, int64_t size, Format precision) {
-    const char *name = saved_text(entry, "name");
+    const char *name = text_at(entry, "name");
     const int64_t wanted = json_integer_value(json_object_get(entry, "bytes"));
     const int64_t count = json_integer_value(json_object_get(entry, "tiles"));
     const int64_t bytes = smaller(larger(wanted, 0), size);

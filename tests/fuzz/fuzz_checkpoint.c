@@ -2,6 +2,7 @@
 // is loaded at a place in a grid that the input's length picks.
 #include "bench/driver/test_run.h"
 #include "forge.h"
+#include "record/burn_in.h"
 #include "report/text/report.h"
 
 #include <sanitizer/lsan_interface.h>
@@ -26,45 +27,47 @@ static void release(Device *device, void *memory, int64_t bytes) {
 
 typedef struct {
     Report report;
-    const Request *request;
+    const Sweep *sweep;
+    const JobProfile *job;
     BurnIn *burn_in;
 } Recall;
 
-static bool recall_test(void *context, int64_t index, json_t *test) {
+static bool recall_test(void *context, int64_t index, json_t *saved) {
     Recall *recall = context;
-    const Request *request = recall->request;
-    TestResult result = {.test = sweep_test(&request->sweep, index % sweep_length(&request->sweep)),
-                         .is_recalled = true};
-    record_read_test(test, &result);
-    report_test(&recall->report, &result);
-    burn_in_add(recall->burn_in, index, &result);
-    json_decref(result.lists.faults);
-    json_decref(result.lists.injected);
+    const TestCase asked = sweep_test(recall->sweep, index % sweep_length(recall->sweep));
+    Arena arena = {0};
+    const RecordedTest test =
+        describe_earlier_test(recall->report.settings, recall->job, saved, asked, &arena);
+    report_test(&recall->report, &test, NULL, NULL);
+    burn_in_add_earlier(recall->burn_in, index, &test);
+    arena_free(&arena);
     return true;
 }
 
 static void recall_tests(const Checkpoint *checkpoint, const Request *request) {
     static RankProfile rank;
     const JobProfile profile = {.ranks = 1, .profiles = &rank};
-    Recall recall = {{run_settings(request), &profile, stdout,
-                      .table = sweep_table_create(run_settings(request))},
-                     request,
-                     burn_in_open(run_settings(request), &profile)};
+    const RunSettings settings = run_settings(request);
+    Recall recall = {report_open(settings, stdout), &request->sweep, &profile,
+                     burn_in_open(settings, &profile)};
     const bool visited = journal_visit(checkpoint_finished_tests(checkpoint), recall_test, &recall);
     assert(visited);
-    json_t *verdict = burn_in_verdict(recall.burn_in);
+    Arena arena = {0};
+    const RecordedBurnIn verdict = burn_in_verdict(recall.burn_in, &arena);
+    report_end(&recall.report, &verdict, false);
     burn_in_close(recall.burn_in);
-    recall.report.burn_in = verdict;
-    report_end(&recall.report);
-    json_decref(verdict);
+    arena_free(&arena);
 
     // The next save writes the unfinished test again.
-    TestResult so_far = {.test = sweep_test(&request->sweep, 0)};
-    record_read_test(checkpoint_unfinished_test(checkpoint), &so_far);
-    so_far.status = TEST_STOPPED;
-    json_decref(record_test_json(run_settings(request), &profile, &so_far));
-    json_decref(so_far.lists.faults);
-    json_decref(so_far.lists.injected);
+    TestResult so_far = {.test = sweep_test(&request->sweep, 0), .status = TEST_STOPPED};
+    const EarlierParts earlier =
+        read_earlier_parts(checkpoint_unfinished_test(checkpoint), &so_far.lists);
+    so_far.start = earlier.start;
+    so_far.seconds = earlier.seconds;
+    so_far.saves = earlier.saves;
+    so_far.guard = earlier.guard;
+    json_decref(result_json(settings, &profile, &so_far));
+    arena_free(&so_far.lists.memory);
 }
 
 static void check_entries(const Problem *problem) {

@@ -16,7 +16,7 @@ static const char *const OPTIONS[] = {
     "--deadline 1h",
 };
 
-static SavedRecord record;
+static Record record;
 static Request *requests[COUNT_OF(OPTIONS)];
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
@@ -25,7 +25,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     for (int i = 0; i < COUNT_OF(OPTIONS); i++)
         requests[i] = request_of("cost %s --price-history %s %s", path.text,
                                  scratch_path("prices").text, OPTIONS[i]);
-    const bool opened = saved_open(requests[0]->records.paths[0], &record, &(Error){0});
+    const bool opened = record_read(requests[0]->records.paths[0], &record, &(Error){0});
     assert(opened);
     return 0;
 }
@@ -47,8 +47,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     estimate_print(stdout, estimate);
     estimate_write_json(stdout, estimate);
     // The highest bid is never interrupted, whatever the prices.
-    const bool has_time = request->market.deadline_seconds >=
-                          saved_number(json_array_get(record.tests, 0), "seconds");
+    const bool has_time = request->market.deadline_seconds >= record.tests.items[0].seconds;
     const bool in_time = estimate_check_deadline(estimate, &why);
     assert(in_time == has_time);
     estimate_close(estimate);

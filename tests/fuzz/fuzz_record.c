@@ -4,8 +4,8 @@
 #include "harness.h"
 #include "report/compare/compare.h"
 #include "report/cost/cost.h"
-#include "report/page/gnuplot.h"
 #include "report/page/page.h"
+#include "report/page/sections.h"
 
 static Request *report_one, *report_two, *cost, *plan;
 
@@ -28,7 +28,7 @@ static void try_report(const Request *request) {
     collection_close(collection);
 }
 
-static void try_cost(const SavedRecord *record) {
+static void try_cost(const Record *record) {
     Estimate *estimate =
         estimate_open(record, &cost->market, cost->run.checkpoint_seconds, &(Error){0});
     if (!estimate)
@@ -71,9 +71,9 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     const Path second =
         has_two ? write_scratch("second.json", data + first_size + 1, size - first_size - 1)
                 : first;
-    SavedRecord records[2] = {0};
+    Record records[2] = {0};
     Error why = {0};
-    if (saved_open(first.text, &records[0], &why) && saved_open(second.text, &records[1], &why)) {
+    if (record_read(first.text, &records[0], &why) && record_read(second.text, &records[1], &why)) {
         try_report(has_two ? report_two : report_one);
         compare_records(stdout, records, &why);
         try_cost(&records[0]);
@@ -81,7 +81,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     } else {
         assert(*why.text);
     }
-    saved_close(&records[0]);
-    saved_close(&records[1]);
+    record_free(&records[0]);
+    record_free(&records[1]);
     return 0;
 }

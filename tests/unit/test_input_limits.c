@@ -2,7 +2,8 @@
 #include "test_input.h"
 
 #include "bench/checkpoint/manifest.h"
-#include "report/cost/cost.h"
+#include "record/record.h"
+#include "report/cost/history.h"
 
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -15,9 +16,9 @@ static bool read_input(char *path, Error *why) {
 }
 
 static bool read_record(char *path, Error *why) {
-    SavedRecord record;
-    const bool read = saved_open(path, &record, why);
-    saved_close(&record);
+    Record record;
+    const bool read = record_read(path, &record, why);
+    record_free(&record);
     return read;
 }
 
@@ -144,10 +145,10 @@ static void a_record_s_lists_have_any_length(void **state) {
     "\"settings\": {}}"
     write_repeated(head, TEST ",", MANY, TEST "]}");
     free(head);
-    SavedRecord record;
-    assert_true(saved_open("HPL.dat", &record, &(Error){0}));
-    assert_int_equal(json_array_size(record.tests), MANY + 1);
-    saved_close(&record);
+    Record record;
+    assert_true(record_read("HPL.dat", &record, &(Error){0}));
+    assert_int_equal(record.tests.count, MANY + 1);
+    record_free(&record);
 }
 
 static void a_manifest_is_a_regular_file_of_64_gib(void **state) {

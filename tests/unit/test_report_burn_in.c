@@ -1,6 +1,5 @@
 // A burn-in's verdicts on invented nodes, of two ranks each.
-#include "record/saved.h"
-#include "report/text/report.h"
+#include "record/burn_in.h"
 
 #include <setjmp.h>
 #include <stddef.h>
@@ -18,7 +17,8 @@ typedef struct {
     TestResult result;
     BurnIn *burn_in;
     int64_t tests;
-    json_t *verdict;
+    RecordedBurnIn verdict;
+    Arena arena;
 } Invention;
 
 static void set_rate(Invention *self, int rank, double share) {
@@ -56,7 +56,7 @@ static int invent(void **state) {
 static int forget(void **state) {
     Invention *self = *state;
     burn_in_close(self->burn_in);
-    json_decref(self->verdict);
+    arena_free(&self->arena);
     free(self);
     return 0;
 }
@@ -67,28 +67,27 @@ static void run(Invention *self, int tests) {
         self->burn_in = burn_in_open(self->settings, &self->job);
     for (int i = 0; i < tests; i++)
         burn_in_add(self->burn_in, self->tests++, &self->result);
-    json_decref(self->verdict);
-    self->verdict = burn_in_verdict(self->burn_in);
+    self->verdict = burn_in_verdict(self->burn_in, &self->arena);
 }
 
-static const json_t *node(const Invention *self, int index) {
-    return json_array_get(json_object_get(self->verdict, "nodes"), index);
+static const NodeVerdict *node(const Invention *self, int index) {
+    return &self->verdict.nodes.items[index];
 }
 
 // A letter for each node: '.' sound, 's' slow, '?' not judged.
 static void assert_verdicts(const Invention *self, const char *expected) {
     char found[NODES + 1] = "";
     for (int i = 0; i < NODES; i++)
-        found[i] = saved_text_is(node(self, i), "verdict", "sound")        ? '.'
-                   : saved_text_is(node(self, i), "verdict", "slow")       ? 's'
-                   : saved_text_is(node(self, i), "verdict", "not judged") ? '?'
-                                                                           : '!';
+        found[i] = same_string(node(self, i)->verdict, "sound")        ? '.'
+                   : same_string(node(self, i)->verdict, "slow")       ? 's'
+                   : same_string(node(self, i)->verdict, "not judged") ? '?'
+                                                                       : '!';
     assert_string_equal(found, expected);
 }
 
 static void assert_reason(const Invention *self, int index, const char *part) {
-    const char *reason =
-        json_string_value(json_array_get(json_object_get(node(self, index), "reasons"), 0));
+    const Texts reasons = node(self, index)->reasons;
+    const char *reason = reasons.count > 0 ? reasons.items[0] : NULL;
     if (!reason || !strstr(reason, part))
         fail_msg("\"%s\" is not in: %s", part, reason ? reason : "");
 }
@@ -117,7 +116,7 @@ static void nodes_that_sit_out_as_too_slow_are_slow_even_if_most_do(void **state
     self->result.seconds = 0.1;
     run(self, 2);
     assert_verdicts(self, "...sssss");
-    assert_float_equal(saved_number(node(self, 7), "against_peers"), 0.02, 1e-6);
+    assert_float_equal(node(self, 7)->against_peers, 0.02, 1e-6);
 }
 
 static void a_slow_node_that_holds_a_block_but_never_multiplies_is_slow(void **state) {
@@ -196,8 +195,11 @@ static void a_wrong_answer_without_a_suspect_clears_no_node(void **state) {
 
 static void an_earlier_job_s_tests_clear_no_node_of_this_one(void **state) {
     Invention *self = *state;
-    self->result.is_recalled = true;
-    run(self, 2);
+    run(self, 0);
+    for (int i = 0; i < 2; i++)
+        burn_in_add_earlier(self->burn_in, self->tests++, &(RecordedTest){.status = "passed"});
+    run(self, 0);
+    assert_int_equal(self->verdict.tests, 2);
     assert_verdicts(self, "????????");
 }
 

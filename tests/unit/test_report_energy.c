@@ -1,5 +1,5 @@
 // The energy lines of an invented job: two nodes, each with two ranks and two GPUs.
-#include "report/text/energy.h"
+#include "report/text/report.h"
 
 #include <setjmp.h>
 #include <stddef.h>
@@ -17,6 +17,7 @@ typedef struct {
     TestResult result;
     char *text;
     json_t *json;
+    Arena arena;
 } Invention;
 
 static void set_joules(Invention *self, int rank, EnergySource source, double joules) {
@@ -39,8 +40,11 @@ static void set_gpu_share(Invention *self, double share) {
 static int invent(void **state) {
     Invention *self = *state = new_array(1, sizeof *self);
     self->job = (JobProfile){.ranks = RANKS, .profiles = self->profiles};
-    self->result =
-        (TestResult){.seconds = 10, .gflops = 1e5, .rank_count = RANKS, .ranks = self->ranks};
+    self->result = (TestResult){.status = TEST_PASSED,
+                                .seconds = 10,
+                                .gflops = 1e5,
+                                .rank_count = RANKS,
+                                .ranks = self->ranks};
     for (int rank = 0; rank < RANKS; rank++) {
         RankProfile *profile = &self->profiles[rank];
         snprintf(profile->host, sizeof profile->host, "node%d", rank / 2);
@@ -56,8 +60,19 @@ static int invent(void **state) {
     return 0;
 }
 
+static json_t *no_settings(const void *options, const TestCase *test) {
+    (void)options, (void)test;
+    return json_object();
+}
+
+static RecordedTest describe(Invention *self) {
+    return describe_test((RunSettings){.options_json = no_settings}, &self->job, &self->result,
+                         &self->arena);
+}
+
 static int forget(void **state) {
     Invention *self = *state;
+    arena_free(&self->arena);
     free(self->text);
     json_decref(self->json);
     free(self);
@@ -69,9 +84,10 @@ static void assert_prints(Invention *self, const char *expected) {
     json_decref(self->json);
     size_t size;
     FILE *stream = open_memstream(&self->text, &size);
-    print_energy(stream, &self->job, &self->result);
+    const RecordedTest test = describe(self);
+    print_energy(stream, &test);
     fclose(stream);
-    self->json = energy_json(&self->job, &self->result);
+    self->json = keys_write(ENERGY_KEYS, &test.energy);
     assert_string_equal(self->text, expected);
 }
 
@@ -136,10 +152,17 @@ static void a_simulated_run_has_no_efficiency(void **state) {
     assert_json(json_object_get(self->json, "gflops_per_watt"), "null");
 }
 
+static void nor_has_a_run_that_an_earlier_job_simulated(void **state) {
+    Invention *self = *state;
+    self->job.was_simulated = true;
+    assert_prints(self, EVERYTHING "; no GF/s per watt, as a GPU is simulated.\n");
+}
+
 static void a_resumed_test_has_no_efficiency(void **state) {
     Invention *self = *state;
     self->result.saves.parts = 2;
-    json_t *energy = energy_json(&self->job, &self->result);
+    const RecordedTest test = describe(self);
+    json_t *energy = keys_write(ENERGY_KEYS, &test.energy);
     assert_true(json_is_number(json_object_get(energy, "watts")));
     assert_json(json_object_get(energy, "gflops_per_watt"), "null");
     json_decref(energy);
@@ -185,6 +208,7 @@ int main(void) {
         invented_test(a_source_with_a_gap_is_left_out_whole),
         invented_test(a_device_counts_once_and_only_if_it_takes_part),
         invented_test(a_simulated_run_has_no_efficiency),
+        invented_test(nor_has_a_run_that_an_earlier_job_simulated),
         invented_test(a_resumed_test_has_no_efficiency),
         invented_test(the_slowest_and_hottest_gpus_are_named),
         invented_test(without_meters_nothing_is_printed),

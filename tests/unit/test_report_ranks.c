@@ -14,6 +14,7 @@ typedef struct {
     JobProfile job;
     TestResult result;
     char *text;
+    Arena arena;
 } Invention;
 
 static void set_rate(Invention *self, int rank, double rate) {
@@ -44,7 +45,8 @@ static void invent_rank(Invention *self, int rank, unsigned *seed) {
 static int invent(void **state) {
     Invention *self = *state = new_array(1, sizeof *self);
     self->job = (JobProfile){.ranks = RANKS, .profiles = new_array(RANKS, sizeof(RankProfile))};
-    self->result = (TestResult){.seconds = SECONDS,
+    self->result = (TestResult){.status = TEST_PASSED,
+                                .seconds = SECONDS,
                                 .gflops = 141e6,
                                 .weighted = true,
                                 .rank_count = RANKS,
@@ -55,8 +57,19 @@ static int invent(void **state) {
     return 0;
 }
 
+static json_t *no_settings(const void *options, const TestCase *test) {
+    (void)options, (void)test;
+    return json_object();
+}
+
+static RecordedTest describe(Invention *self) {
+    return describe_test((RunSettings){.options_json = no_settings}, &self->job, &self->result,
+                         &self->arena);
+}
+
 static int forget(void **state) {
     Invention *self = *state;
+    arena_free(&self->arena);
     free(self->job.profiles);
     free(self->result.ranks);
     free(self->text);
@@ -71,7 +84,8 @@ static int print_account(Invention *self) {
     print_machine(stream, &self->job);
     print_core_map(stream, &self->job, &self->result);
     print_devices(stream, &self->job, &self->result);
-    print_ranks(stream, &self->job, &self->result);
+    const RecordedTest test = describe(self);
+    print_ranks(stream, &test);
     fclose(stream);
     int lines = 0;
     for (const char *letter = self->text; *letter; letter++)

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "bench/options/options.h"
-#include "record/journal.h"
+#include "record/json.h"
 #include "runtime/mpi/job.h"
 #include "solver/lu/lu.h"
 

@@ -1,6 +1,6 @@
 #include "folder.h"
 
-#include "base/output_file.h"
+#include "base/files.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "identity.h"
 
 #include "base/text.h"
-#include "record/saved.h"
+#include "record/json.h"
 
 #include <xxhash.h>
 
@@ -33,12 +33,12 @@ uint32_t sweep_hash(const Sweep *sweep) {
 
 // An N that was found may be asked for again in the same way, or by its number.
 static bool same_order(const json_t *saved, const json_t *asked) {
-    const double n = saved_number(saved, "n");
-    if (saved_text_is(asked, "sizing", SIZINGS[SIZE_GIVEN]))
-        return n == saved_number(asked, "n");
+    const double n = number_at(saved, "n");
+    if (same_string(text_at(asked, "sizing"), SIZINGS[SIZE_GIVEN]))
+        return n == number_at(asked, "n");
     return n >= 0 && n <= MAX_ORDER &&
-           saved_text_is(saved, "sizing", saved_text(asked, "sizing")) &&
-           saved_number(saved, "amount") == saved_number(asked, "amount");
+           same_string(text_at(saved, "sizing"), text_at(asked, "sizing")) &&
+           number_at(saved, "amount") == number_at(asked, "amount");
 }
 
 static bool same_sweep(const json_t *saved, const json_t *asked) {
@@ -58,7 +58,7 @@ static bool fail_other(const Folder *folder, const json_t *sweep, Error *why) {
     size_t index;
     const json_t *item;
     json_array_foreach(json_object_get(sweep, "orders"), index, item) {
-        string_append(&orders, ",", "%.0f", saved_number(item, "n"));
+        string_append(&orders, ",", "%.0f", number_at(item, "n"));
     }
     json_array_foreach(json_object_get(sweep, "precisions"), index, item) {
         string_append(&precisions, ",", "%s", json_is_string(item) ? json_string_value(item) : "?");
@@ -67,8 +67,8 @@ static bool fail_other(const Folder *folder, const json_t *sweep, Error *why) {
         why,
         "%.300s holds the checkpoint of another problem: N = %.100s in %.40s, on %.0f grid(s), in "
         "%.0f test(s); finish that one, or use another folder",
-        folder->path, orders.text, precisions.text, saved_number(sweep, "grids"),
-        saved_number(sweep, "tests"));
+        folder->path, orders.text, precisions.text, number_at(sweep, "grids"),
+        number_at(sweep, "tests"));
 }
 
 bool adopt_sweep(const Folder *folder, const Manifest *manifest, Sweep *sweep, Error *why) {
@@ -79,13 +79,13 @@ bool adopt_sweep(const Folder *folder, const Manifest *manifest, Sweep *sweep, E
         return fail_other(folder, manifest->sweep, why);
     const json_t *orders = json_object_get(manifest->sweep, "orders");
     for (int i = 0; i < sweep->count[AXIS_N]; i++)
-        sweep->values[i].n = (int64_t)saved_number(json_array_get(orders, i), "n");
+        sweep->values[i].n = (int64_t)number_at(json_array_get(orders, i), "n");
 
     const TestCase next =
         sweep_test(sweep, manifest->bookmark.finished_tests % sweep_length(sweep));
     const json_t *test = manifest->unfinished;
     return !test ||
-           (saved_number(test, "n") == (double)next.n &&
-            saved_text_is(test, "precision", format_name(next.precision))) ||
+           (number_at(test, "n") == (double)next.n &&
+            same_string(text_at(test, "precision"), format_name(next.precision))) ||
            folder_damaged(folder, MANIFEST_NAME, "its matrix is not the next test's", why);
 }

@@ -1,7 +1,7 @@
 // Lines of JSON: a head, then each finished test. A last line holds the hash of all before it.
 #include "manifest.h"
 
-#include "record/saved.h"
+#include "record/figures.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -122,8 +122,7 @@ static bool read_state(json_t *state, Manifest *manifest) {
     json_t *files, *test;
     if (json_unpack(state, "{sI sI so so}", "step", &step, "column", &column, "files", &files,
                     "test", &test) != 0 ||
-        !saved_test_is_sound(test) || step < 0 || step > column ||
-        (double)column >= saved_number(test, "n"))
+        !test_is_sound(test) || step < 0 || step > column || (double)column >= number_at(test, "n"))
         return false;
     manifest->bookmark.test_is_begun = true;
     manifest->bookmark.step = step;
@@ -151,7 +150,7 @@ static bool read_contents(json_t *head, FILE *stream, Manifest *manifest) {
     bool sound = finished >= 0 && manifest->bookmark.seconds >= 0;
     while (sound && manifest->finished.count < finished) {
         json_t *test = json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL);
-        sound = test && saved_test_is_sound(test);
+        sound = test && test_is_sound(test);
         if (sound)
             journal_add(&manifest->finished, test);
         json_decref(test);

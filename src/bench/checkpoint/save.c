@@ -1,7 +1,7 @@
 // A save of the matrix: every rank's files, and then the manifest that names them.
 #include "state.h"
 
-#include "base/say.h"
+#include "base/text.h"
 
 #include <unistd.h>
 

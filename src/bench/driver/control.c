@@ -1,7 +1,5 @@
 #include "control.h"
 
-#include "report/text/report.h"
-
 // What each rank brings to a safe point. All get the largest of each.
 enum { STEP, COLUMN, STOP, SAVE_IS_DUE, CHECK_IS_DUE, IS_WRITING, VOTE_COUNT };
 
@@ -155,15 +153,12 @@ bool control_open(RunControl *self, const RankContext *ctx, TestRun *run, Proble
 }
 
 static void recall_earlier_parts(RunControl *self, Bookmark bookmark) {
-    TestResult *result = &self->run->result, earlier = {0};
+    TestResult *result = &self->run->result;
+    EarlierParts earlier = {0};
     const Group all = self->ctx->job->all;
     if (all.rank == 0)
-        record_read_test(checkpoint_unfinished_test(self->run->checkpoint), &earlier);
-    result->lists.faults = earlier.lists.faults;
-    if (earlier.lists.injected) {
-        json_decref(result->lists.injected);
-        result->lists.injected = earlier.lists.injected;
-    }
+        earlier =
+            read_earlier_parts(checkpoint_unfinished_test(self->run->checkpoint), &result->lists);
     group_broadcast(all, &earlier, sizeof earlier, 0);
     result->guard = earlier.guard;
     result->start = earlier.start;

@@ -1,5 +1,5 @@
 // Whether a test fits in memory, found before anything is allocated.
-#include "base/say.h"
+#include "base/units.h"
 #include "test_run.h"
 
 // cuSOLVER's need may not grow with the panel, so take the most over the sizes that it passes.

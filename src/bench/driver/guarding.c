@@ -36,7 +36,7 @@ static void report_fault(const RunControl *self, int64_t step, Inspection check)
             self->guarding.checked_column / effective_nb(result->test.n, result->test.nb), step};
         add_fault(result, &ctx->job_profile, steps, check.excess, devices);
         if (!self->run->only_detects)
-            print_last_fault(stderr, result);
+            print_last_fault(stderr, result->lists.faults);
     }
     result->guard.faults++;
     free(devices);

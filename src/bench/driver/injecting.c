@@ -1,6 +1,5 @@
 // Faults that the user asks for: whether they can be planted, and what became of them.
 #include "control.h"
-#include "report/text/report.h"
 
 static bool is_possible_here(const RankContext *ctx, const TestRun *run, const Injection *injection,
                              Error *why) {

@@ -111,6 +111,5 @@ void test_run_plan(RankContext *ctx, TestCase test, TestRun *run) {
 void test_run_discard(TestRun *run) {
     placement_destroy(&run->rank_map.placement);
     free(run->result.ranks);
-    json_decref(run->result.lists.faults);
-    json_decref(run->result.lists.injected);
+    arena_free(&run->result.lists.memory);
 }

@@ -1,8 +1,6 @@
 // When a test is saved, and what that costs it.
 #include "control.h"
 
-#include "report/text/report.h"
-
 // Saves take this share of the time, unless the user gives their interval.
 static const double SHARE_FOR_SAVES = 0.01, SHORTEST_INTERVAL = 60;
 
@@ -50,7 +48,7 @@ static json_t *test_so_far(const RunControl *self, const SaveHistory *saves, dou
     so_far.seconds = self->saving.test_seconds + lost_seconds;
     so_far.end = time(NULL);
     so_far.rank_count = 0;
-    return ctx->job->all.rank == 0 ? record_test_json(ctx->run_settings, &ctx->job_profile, &so_far)
+    return ctx->job->all.rank == 0 ? result_json(ctx->run_settings, &ctx->job_profile, &so_far)
                                    : NULL;
 }
 

@@ -1,6 +1,6 @@
 // A planned test: allocated, timed and checked.
 #include "control.h"
-#include "record/explain.h"
+#include "record/results.h"
 
 #include <string.h>
 
@@ -173,7 +173,8 @@ static void share_outcome(const RankContext *ctx, TestRun *run) {
 // Only a comparison with deeper multiplies can tell what a small NB costs.
 static void explain(RankContext *ctx, TestRun *run) {
     TestResult *result = &run->result;
-    if (is_telling(result) && ran_in_one_go(result) && 2 * result->test.nb < result->usual_nb)
+    if (is_long_enough_to_judge(result) && ran_in_one_go(result) &&
+        2 * result->test.nb < result->usual_nb)
         memcpy(run->mine.deep_rates, rank_deep_rates(ctx).multiply, sizeof run->mine.deep_rates);
     group_gather(ctx->job->all, &run->mine, result->ranks, sizeof run->mine);
     if (ctx->job->all.rank == 0)
@@ -188,6 +189,6 @@ void test_run_execute(RankContext *ctx, TestRun *run) {
     share_outcome(ctx, run);
     report_flips(ctx, run);
     explain(ctx, run);
-    rank_learn(ctx, run->histories, seconds_here(&run->result));
+    rank_learn(ctx, run->histories, seconds_in_this_job(&run->result));
     ctx->known->was_dropped = run->mine.sits_out == SITS_TOO_SLOW;
 }

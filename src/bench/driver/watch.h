@@ -2,7 +2,7 @@
 // begin.
 #pragma once
 
-#include "report/text/progress.h"
+#include "report/text/report.h"
 #include "test_run.h"
 
 typedef struct {

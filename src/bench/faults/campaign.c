@@ -40,14 +40,15 @@ static void count_trial(const TestRun *run, const TestResult *clean, int faulty_
     const TestResult *result = &run->result;
     const bool is_wrong = !(referee_residual(run->answer, result->test.n,
                                              is_mixed(result->test.precision)) < MIXED_THRESHOLD);
-    const json_t *suspects = json_object_get(json_array_get(result->lists.faults, 0), "ranks");
+    const RecordedFaults faults = result->lists.faults;
+    const Integers suspects = faults.count > 0 ? faults.items[0].ranks : (Integers){0};
     counts[fate_of(result, clean, is_wrong)]++;
     counts[COUNT_WRONG] += is_wrong;
     counts[COUNT_WRONG_CAUGHT] += is_wrong && result->guard.faults > 0;
-    for (size_t i = 0; i < json_array_size(suspects); i++)
-        if (json_integer_value(json_array_get(suspects, i)) == faulty_rank) {
+    FOR_EACH(suspect, suspects)
+        if (*suspect == faulty_rank) {
             counts[COUNT_NAMED]++;
-            counts[COUNT_NAMED_ALONE] += json_array_size(suspects) == 1;
+            counts[COUNT_NAMED_ALONE] += suspects.count == 1;
         }
 }
 

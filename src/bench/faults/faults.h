@@ -14,6 +14,6 @@ bool campaign_try(RankContext *ctx, const TestResult *clean, int64_t seed, int64
 double referee_residual(const double *x, int64_t n, bool dominant);
 
 void print_campaign(FILE *stream, const Campaign *campaign);
-json_t *campaign_json(const Campaign *campaign, int64_t seed);
+void record_campaign(Record *record, const Campaign *campaign, int64_t seed);
 // Over all precisions, sites and bits.
 int64_t campaign_total(const Campaign *campaign, Count count);

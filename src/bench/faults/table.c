@@ -28,13 +28,12 @@ int64_t campaign_total(const Campaign *campaign, Count count) {
     return sum_cells(campaign, ANY, ANY, ANY).of[count];
 }
 
-static Amount share_of(int64_t hits, int64_t trials) {
+static String share_of(int64_t hits, int64_t trials) {
     const Confidence interval = confidence_of((double)hits, (double)trials);
-    Amount text = {"-"};
-    if (trials > 0)
-        snprintf(text.text, sizeof text.text, "%.1f%% (%.1f-%.1f)",
-                 100.0 * (double)hits / (double)trials, 100 * interval.least, 100 * interval.most);
-    return text;
+    if (trials == 0)
+        return (String){"-"};
+    return string_printf("%.1f%% (%.1f-%.1f)", 100.0 * (double)hits / (double)trials,
+                         100 * interval.least, 100 * interval.most);
 }
 
 static void print_row(FILE *stream, const char *format, const char *part, Sums sums) {
@@ -72,20 +71,18 @@ void print_campaign(FILE *stream, const Campaign *campaign) {
     print_suspects(stream, "trailing faults", sum_cells(campaign, ANY, SITE_TRAILING, ANY));
 }
 
-json_t *campaign_json(const Campaign *campaign, int64_t seed) {
-    json_t *cells = json_array();
+void record_campaign(Record *record, const Campaign *campaign, int64_t seed) {
+    record->campaign = (RecordedCampaign){.exists = true, .seed = seed, .cells.exists = true};
     for (int index = 0; index < PRECISION_COUNT * SITE_COUNT * BITS_COUNT; index++) {
         const int precision = index / (SITE_COUNT * BITS_COUNT),
                   site = index / BITS_COUNT % SITE_COUNT, bits = index % BITS_COUNT;
         const Sums sums = sum_cells(campaign, precision, site, bits);
         if (sums.trials == 0)
             continue;
-        json_t *counts = json_object();
+        CampaignCell cell = {format_name(precision), site_name(site), bits_name(bits), {0}};
         for (Count count = 0; count < COUNT_KINDS; count++)
-            json_object_set_new(counts, count_name(count), json_integer(sums.of[count]));
-        json_array_append_new(cells, json_pack("{ss ss ss so}", "precision", format_name(precision),
-                                               "site", site_name(site), "bits", bits_name(bits),
-                                               "counts", counts));
+            APPEND(&record->memory, cell.counts,
+                   (NamedNumber){count_name(count), (double)sums.of[count]});
+        APPEND(&record->memory, record->campaign.cells, cell);
     }
-    return json_pack("{sI so}", "seed", (json_int_t)seed, "cells", cells);
 }

@@ -1,7 +1,7 @@
 #include "model.h"
 
-#include "base/say.h"
-#include "record/saved.h"
+#include "base/text.h"
+#include "record/figures.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -104,19 +104,16 @@ static bool read_figure(const char *path, const char *name, double value, Assump
 }
 
 static bool read_figures(const char *path, Assumptions *measured, Error *why) {
-    SavedRecord record;
-    bool ok = saved_open(path, &record, why);
-    json_t *figures = ok ? json_object_get(record.root, "figures") : NULL, *value;
-    const char *name;
-    json_object_foreach(figures, name, value) {
-        ok = ok && read_figure(path, name, json_number_value(value), measured, why);
-    }
+    Record record;
+    bool ok = record_read(path, &record, why);
+    FOR_EACH(figure, record.figures)
+        ok = ok && read_figure(path, figure->name, figure->value, measured, why);
     if (ok && isnan(measured->gpu_gflops))
         say(stderr,
             "hetlin: warning: %s has no figure%s, so the defaults stand; hetlin selftest --json "
             "measures them, on a real GPU",
-            path, figures ? " of a GPU" : "s");
-    saved_close(&record);
+            path, record.figures.exists ? " of a GPU" : "s");
+    record_free(&record);
     return ok;
 }
 

@@ -1,6 +1,7 @@
 // Models each test of a sweep, and prints and records the predictions.
 #include "bench/rank/warnings.h"
 #include "model.h"
+#include "record/recorder.h"
 
 #include <string.h>
 
@@ -10,7 +11,7 @@ typedef struct {
     ModelSetup setup;
     Assumptions measured;
     JobProfile job;
-    Record *record;
+    Recorder *recorder;
     FILE *stream; // NULL where the record takes its place
 } Modelling;
 
@@ -41,31 +42,31 @@ static bool prepare(Modelling *self, const GivenAssumptions *given, Error *why) 
     self->setup.gpu_budget =
         gpu_memory != AUTOMATIC ? gpu_memory : (int64_t)(self->setup.assumed.gpu_gib * (1 << 30));
     invent_job(self);
-    self->record = record_open(run_settings(self->options.request), &self->job, why);
-    if (self->record && *trace_path)
+    self->recorder = recorder_open(run_settings(self->options.request), &self->job, why);
+    if (self->recorder && *trace_path)
         self->setup.trace = trace_file_open(trace_path, why);
-    return self->record && (self->setup.trace || !*trace_path);
+    return self->recorder && (self->setup.trace || !*trace_path);
 }
 
 static void state_assumptions(const Modelling *self) {
     const char *path = self->machine_path;
-    json_t *measured_names = json_array();
+    Record *record = recorder_head(self->recorder);
+    record->measured_assumptions.exists = true;
     if (self->stream)
         say(self->stream, "Every figure below is modelled, not measured. --assume changes these:");
     NamedAssumption named, measured;
     for (int i = 0; assumption_at(&self->setup.assumed, i, &named); i++) {
         const bool was_measured =
             assumption_at(&self->measured, i, &measured) && !isnan(measured.value);
-        record_assume(self->record, named.name, named.value);
+        APPEND(&record->memory, record->assumptions, (NamedNumber){named.name, named.value});
         if (was_measured)
-            json_array_append_new(measured_names, json_string(named.name));
+            APPEND(&record->memory, record->measured_assumptions, named.name);
         if (self->stream)
             say(self->stream, "%s %-20s %7.6g  %s", was_measured ? "*" : " ", named.name,
                 named.value, named.meaning);
     }
-    if (self->stream && json_array_size(measured_names) > 0)
+    if (self->stream && record->measured_assumptions.count > 0)
         say(self->stream, "Those marked * were measured, and come from %s.", path);
-    record_set(self->record, "measured_assumptions", measured_names);
 }
 
 // Each step solves for U and multiplies, under the trailing columns and any b.
@@ -145,7 +146,7 @@ static bool model_test(Modelling *self, TestCase test) {
             result.reason.text);
     else if (self->stream)
         print_result(self, &result, &found);
-    record_add(self->record, &result);
+    recorder_add_result(self->recorder, &result);
     free(result.ranks);
     return ran;
 }
@@ -160,7 +161,7 @@ bool model_sweep(const Job *job, CommonOptions options, const char *machine_path
         state_assumptions(&self);
         for (int64_t index = 0; index < sweep_length(options.sweep); index++)
             ok &= model_test(&self, sweep_test(options.sweep, index));
-        ok &= record_close(self.record);
+        ok &= recorder_close(self.recorder);
         ok &= !self.setup.trace || trace_file_close(self.setup.trace, &why);
     }
     if (*why.text)

@@ -1,7 +1,7 @@
 // What the files that read an HPL.dat share.
 #pragma once
 
-#include "base/text_file.h"
+#include "base/files.h"
 #include "parser.h"
 
 enum { TITLE_LINES = 2, REQUIRED_LINES = 13 };

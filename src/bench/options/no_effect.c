@@ -2,7 +2,7 @@
 // The rest wait until the job's ranks and GPUs are known.
 #include "parser.h"
 
-#include "base/say.h"
+#include "base/text.h"
 
 typedef struct {
     const Request *request;

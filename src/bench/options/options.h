@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "record/settings.h"
-#include "report/text/parameters.h"
+#include "report/text/report.h"
 #include "solver/abft/abft.h"
 
 enum {

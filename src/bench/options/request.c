@@ -2,7 +2,7 @@
 // lines, and the command line. Then checks it as a whole.
 #include "parser.h"
 
-#include "base/output_file.h"
+#include "base/files.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // --on: rules that give options to the ranks on some hosts, or with some CPUs or GPUs.
 #include "parser.h"
 
-#include "record/record_json.h"
+#include "record/json.h"
 
 #include <fnmatch.h>
 

@@ -1,7 +1,7 @@
 // An option's value, by the type in its row: from text, to a `hetlin:` line, and to the record.
 #include "parser.h"
 
-#include "record/record_json.h"
+#include "record/json.h"
 
 #include <math.h>
 #include <strings.h>

@@ -1,6 +1,7 @@
 #include "trace.h"
-#include "base/output_file.h"
-#include "record/record_json.h"
+#include "base/files.h"
+#include "record/json.h"
+#include "runtime/machine/machine.h"
 
 #include <errno.h>
 #include <pthread.h>

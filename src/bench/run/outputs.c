@@ -1,7 +1,6 @@
 #include "outputs.h"
 
-#include "base/output_file.h"
-#include "base/text_file.h"
+#include "base/files.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -20,12 +19,11 @@ static bool open_report(Outputs *self, Error *why) {
     } else if (!record_replaces_report(outputs)) {
         stream = stdout;
     }
-    self->report =
-        report_open(run_settings(self->options.request), &self->ctx->job_profile, stream);
+    self->report = report_open(run_settings(self->options.request), stream);
     return true;
 }
 
-static void describe_job(const Outputs *self, FILE *stream) {
+static void print_job(const Outputs *self, FILE *stream) {
     const Sweep *sweep = self->options.sweep;
     const JobProfile *job = &self->ctx->job_profile;
     print_notes(stream, self->options);
@@ -37,10 +35,11 @@ static void describe_job(const Outputs *self, FILE *stream) {
 
 static bool open_files(Outputs *self, Error *why) {
     const char *trace_path = self->options.outputs->trace_path;
-    self->record = record_open(run_settings(self->options.request), &self->ctx->job_profile, why);
-    if (self->record && *trace_path)
+    self->recorder =
+        recorder_open(run_settings(self->options.request), &self->ctx->job_profile, why);
+    if (self->recorder && *trace_path)
         self->trace_file = trace_file_open(trace_path, why);
-    return self->record && (self->trace_file || !*trace_path) && open_report(self, why);
+    return self->recorder && (self->trace_file || !*trace_path) && open_report(self, why);
 }
 
 // The finished tests and the one that broke reach the record before the job ends.
@@ -51,9 +50,9 @@ static void record_failure(void *context, const Error *why) {
         TestResult broken = *self->under_way;
         broken.status = TEST_ERROR;
         broken.reason = *why;
-        record_add(self->record, &broken);
+        recorder_add_result(self->recorder, &broken);
     }
-    record_close(self->record);
+    recorder_close(self->recorder);
 }
 
 static HplValues values_of(const IntegerList *list) {
@@ -94,11 +93,11 @@ static void begin(Outputs *self, bool burns_in) {
     RankContext *ctx = self->ctx;
     begin_report(self);
     if (self->report.stream && !self->options.outputs->quiet)
-        describe_job(self, self->report.stream);
+        print_job(self, self->report.stream);
     print_warnings(self->options, &ctx->job_profile);
     if (burns_in)
         self->burn_in = burn_in_open(run_settings(self->options.request), &ctx->job_profile);
-    record_follow(self->record, self->burn_in);
+    recorder_follow(self->recorder, self->burn_in);
     ctx->job->on_failure = (FailureHandler){.context = self, .fail = record_failure};
 }
 
@@ -110,7 +109,7 @@ bool outputs_open(Outputs *self, RankContext *ctx, CommonOptions options, bool b
                       .writes = job->all.rank == 0,
                       .print_failure = job->on_failure};
     if (!group_agree(job->all, !self->writes || open_files(self, why), why)) {
-        record_discard(self->record);
+        recorder_discard(self->recorder);
         if (self->trace_file)
             trace_file_close(self->trace_file, why);
         return false;
@@ -136,28 +135,38 @@ void outputs_announce(Outputs *self, const TestResult *result) {
     fflush(self->report.stream);
 }
 
-void outputs_add(Outputs *self, int64_t index, const TestResult *result, json_t *saved) {
+void outputs_add(Outputs *self, int64_t index, const TestResult *result) {
     job_worsen(self->ctx->job, status_after(result));
     if (!self->writes)
         return;
-    report_test(&self->report, result);
+    const JobProfile *job = &self->ctx->job_profile;
+    Arena arena = {0};
+    const RecordedTest test = describe_test(self->report.settings, job, result, &arena);
+    report_test(&self->report, &test, job, result);
     if (self->burn_in)
         burn_in_add(self->burn_in, index, result);
-    if (saved)
-        record_add_earlier(self->record, saved);
-    else
-        record_add(self->record, result);
+    recorder_add(self->recorder, &test);
+    arena_free(&arena);
 }
 
-static bool close_files(Outputs *self) {
-    json_t *verdict = self->burn_in ? burn_in_verdict(self->burn_in) : NULL;
+void outputs_add_earlier(Outputs *self, int64_t index, const RecordedTest *test) {
+    job_worsen(self->ctx->job, exit_status_for(status_of(test), test->faults.count));
+    report_test(&self->report, test, NULL, NULL);
+    if (self->burn_in)
+        burn_in_add_earlier(self->burn_in, index, test);
+    recorder_add_earlier(self->recorder, test);
+}
+
+static bool close_files(Outputs *self, bool finished) {
+    Arena arena = {0};
+    const RecordedBurnIn verdict =
+        self->burn_in ? burn_in_verdict(self->burn_in, &arena) : (RecordedBurnIn){0};
     // Under --reproducible, an answer that changes is a fault too.
-    if (json_integer_value(json_object_get(verdict, "changed_answers")) > 0)
+    if (verdict.changed_answers > 0)
         job_worsen(self->ctx->job, EXIT_WRONG_ANSWER);
-    self->report.burn_in = verdict;
-    bool written = report_end(&self->report);
-    written &= record_close(self->record);
-    json_decref(verdict);
+    bool written = report_end(&self->report, &verdict, !finished);
+    written &= recorder_close(self->recorder);
+    arena_free(&arena);
     burn_in_close(self->burn_in);
     Error why;
     if (self->trace_file && !trace_file_close(self->trace_file, &why)) {
@@ -174,8 +183,8 @@ bool outputs_close(Outputs *self, bool finished) {
     rank_stop_team(ctx); // its threads write to the trace
     if (ctx->trace)
         trace_file_gather(self->trace_file, job->all, job->host, ctx->trace);
-    self->report.is_cut_short = !finished;
-    const bool written = group_agree(job->all, !self->writes || close_files(self), &(Error){0});
+    const bool written =
+        group_agree(job->all, !self->writes || close_files(self, finished), &(Error){0});
     if (!written)
         job_worsen(job, EXIT_BAD_INPUT);
     group_broadcast(job->all, &job->status, sizeof job->status, 0);

@@ -4,13 +4,14 @@
 
 #include "bench/rank/warnings.h"
 #include "bench/sizing/sizing.h"
+#include "record/recorder.h"
 
 typedef struct {
     RankContext *ctx;
     CommonOptions options;
     bool writes;
     Report report;
-    Record *record;
+    Recorder *recorder;
     BurnIn *burn_in; // or NULL
     TraceFile *trace_file;
     uint64_t printed_map;        // a hash of the core map that was printed last
@@ -23,7 +24,9 @@ bool outputs_open(Outputs *self, RankContext *ctx, CommonOptions options, bool b
                   Error *why);
 // Before a planned test runs.
 void outputs_announce(Outputs *self, const TestResult *result);
-// `index` counts from the sweep's first pass. `saved` is NULL, or an earlier job's record of it.
-void outputs_add(Outputs *self, int64_t index, const TestResult *result, json_t *saved);
+// `index` counts from the sweep's first pass.
+void outputs_add(Outputs *self, int64_t index, const TestResult *result);
+// On rank 0 alone, for a test that an earlier job finished.
+void outputs_add_earlier(Outputs *self, int64_t index, const RecordedTest *test);
 // Collective. False if something could not be written. It may worsen the job's status.
 bool outputs_close(Outputs *self, bool finished);

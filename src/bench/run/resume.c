@@ -24,28 +24,27 @@ ExitStatus settle_problem(SweepRun *self, Error *why) {
 }
 
 // The earlier job's threshold may not be this one's. A failure that has another reason stands.
-static TestStatus judge_again(const TestResult *result, double threshold) {
-    const bool by_residual =
-        result->status == TEST_PASSED || (result->status == TEST_FAILED && !*result->reason.text);
+static TestStatus judge_again(const RecordedTest *test, double threshold) {
+    const TestStatus status = status_of(test);
+    const bool by_residual = status == TEST_PASSED || (status == TEST_FAILED && !*test->reason);
     if (!by_residual)
-        return result->status;
+        return status;
     if (threshold <= 0)
-        return result->status == TEST_PASSED ? TEST_UNCHECKED : TEST_FAILED;
-    return result->verdict.residual < threshold ? TEST_PASSED : TEST_FAILED;
+        return status == TEST_PASSED ? TEST_UNCHECKED : TEST_FAILED;
+    return test->residual < threshold ? TEST_PASSED : TEST_FAILED;
 }
 
-static bool recall_result(void *context, int64_t index, json_t *test) {
+static bool recall_result(void *context, int64_t index, json_t *saved) {
     SweepRun *self = context;
-    const Sweep *sweep = self->options.sweep;
-    TestResult result = {.test = sweep_test(sweep, index % sweep_length(sweep)),
-                         .is_recalled = true};
-    record_read_test(test, &result);
-    result.status =
-        judge_again(&result, threshold_for(self->options.job->threshold, result.test.precision));
-    json_object_set_new(test, "status", json_string(status_name(result.status)));
-    outputs_add(&self->outputs, index, &result, test);
-    json_decref(result.lists.faults);
-    json_decref(result.lists.injected);
+    const RunSettings settings = run_settings(self->options.request);
+    const TestCase asked = sweep_test(self->options.sweep, index % settings.sweep_length);
+    Arena arena = {0};
+    RecordedTest test =
+        describe_earlier_test(settings, &self->ctx->job_profile, saved, asked, &arena);
+    test.status =
+        status_name(judge_again(&test, threshold_for(settings.threshold, asked.precision)));
+    outputs_add_earlier(&self->outputs, index, &test);
+    arena_free(&arena);
     return true;
 }
 
@@ -68,10 +67,9 @@ void save_result(SweepRun *self, const TestResult *result) {
     if (!self->checkpoint)
         return;
     Error why;
-    json_t *test =
-        self->ctx->job->all.rank == 0
-            ? record_test_json(run_settings(self->options.request), &self->ctx->job_profile, result)
-            : NULL;
+    json_t *test = self->ctx->job->all.rank == 0 ? result_json(run_settings(self->options.request),
+                                                               &self->ctx->job_profile, result)
+                                                 : NULL;
     warn_unless(self, checkpoint_add_result(self->checkpoint, test, &why), &why);
     json_decref(test);
 }

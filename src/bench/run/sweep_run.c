@@ -26,7 +26,7 @@ static bool has_begun_test(const SweepRun *self) {
 }
 
 static void conclude_test(SweepRun *self, const TestResult *result) {
-    outputs_add(&self->outputs, self->finished_tests, result, NULL);
+    outputs_add(&self->outputs, self->finished_tests, result);
     self->skipped_in_a_row = result->status == TEST_SKIPPED ? self->skipped_in_a_row + 1 : 0;
 }
 

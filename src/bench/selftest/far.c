@@ -1,6 +1,6 @@
 #include "far.h"
 
-#include "base/say.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <sys/mman.h>

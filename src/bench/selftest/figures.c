@@ -3,37 +3,37 @@
 
 #include "bench/model/model.h"
 
-static json_t *figures_json(const Assumptions *figures, FILE *stream) {
-    json_t *measured = json_object();
+static void record_figures(Record *record, const Assumptions *figures, FILE *stream) {
     NamedAssumption named;
+    record->figures.exists = true;
     for (int i = 0; assumption_at(figures, i, &named); i++) {
         if (!isfinite(named.value))
             continue;
-        json_object_set_new(measured, named.name, json_real(named.value));
+        APPEND(&record->memory, record->figures, (NamedNumber){named.name, named.value});
         if (stream)
             say(stream, "  %-20s %7.6g", named.name, named.value);
     }
-    return measured;
 }
 
-static json_t *timing_json(const OperationTiming *timing, bool simulated) {
+static RecordedTiming describe_timing(const OperationTiming *timing, bool simulated) {
     static const char *const loads[LOAD_COUNT] = {NULL, "fp64", "fp16", "fp16"};
     const Operation *operation = &timing->operation;
-    json_t *json = json_pack("{ss sI sI sI sb ss? si}", "operation", timing->name, "rows",
-                             (json_int_t)operation->target.rows, "columns",
-                             (json_int_t)operation->target.columns, "depth",
-                             (json_int_t)operation->left.columns, "aligned", timing->aligned,
-                             "under", loads[timing->load], "reserved_multiprocessors",
-                             timing->load == UNDER_FP16_WITH_RESERVE ? USUAL_RESERVE : 0);
-    const char *const keys[] = {"seconds", "host_seconds", "load_seconds", "load_lost_seconds"};
-    const double values[] = {timing->seconds, timing->host_seconds, timing->load_seconds,
-                             timing->load_lost_seconds};
-    for (int i = 0; i < COUNT_OF(keys); i++)
-        json_object_set_new(json, keys[i], simulated ? json_null() : json_real(values[i]));
-    return json;
+    return (RecordedTiming){
+        .operation = timing->name,
+        .under = loads[timing->load],
+        .rows = operation->target.rows,
+        .columns = operation->target.columns,
+        .depth = operation->left.columns,
+        .reserved_multiprocessors = timing->load == UNDER_FP16_WITH_RESERVE ? USUAL_RESERVE : 0,
+        .aligned = timing->aligned,
+        .seconds = simulated ? NAN : timing->seconds,
+        .host_seconds = simulated ? NAN : timing->host_seconds,
+        .load_seconds = simulated ? NAN : timing->load_seconds,
+        .load_lost_seconds = simulated ? NAN : timing->load_lost_seconds,
+    };
 }
 
-void measure_figures(const RankContext *ctx, FILE *stream, Record *record) {
+void measure_figures(const RankContext *ctx, FILE *stream, Recorder *recorder) {
     const Group all = ctx->job->all;
     Measurements *found = new_array(1, sizeof *found);
     if (stream) {
@@ -44,11 +44,12 @@ void measure_figures(const RankContext *ctx, FILE *stream, Record *record) {
         measure_devices((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu}, &ctx->profile, found);
     measure_network(all, ctx->node_index, &found->figures);
     if (all.rank == 0) {
-        json_t *timings = json_array();
+        Record *record = recorder_head(recorder);
+        record->timings.exists = true;
         for (int i = 0; i < found->timing_count; i++)
-            json_array_append_new(timings, timing_json(&found->timings[i], ctx->profile.simulated));
-        record_set(record, "figures", figures_json(&found->figures, stream));
-        record_set(record, "timings", timings);
+            APPEND(&record->memory, record->timings,
+                   describe_timing(&found->timings[i], ctx->profile.simulated));
+        record_figures(record, &found->figures, stream);
         if (stream && ctx->gpu && found->timing_count == 0)
             say(stream, "  The GPU's operations were not timed, for want of memory.");
     }

@@ -3,11 +3,9 @@
 static const char *const PLACE_NAMES[PLACE_COUNT] = {[HOST] = "CPU", [GPU] = "GPU"};
 
 // What tells a heading or a message from FP64's.
-static Amount in_precision(const RankContext *ctx) {
-    Amount words = {""};
-    if (is_mixed(ctx->precision))
-        snprintf(words.text, sizeof words.text, " in %s", format_name(ctx->precision));
-    return words;
+static String in_precision(const RankContext *ctx) {
+    return is_mixed(ctx->precision) ? string_printf(" in %s", format_name(ctx->precision))
+                                    : (String){""};
 }
 
 static void print_rates(int rank, const RankProfile *profile, const char *routine, Rates rates,
@@ -52,17 +50,15 @@ static ExitStatus wrong_answer(RankContext *ctx, const Error *why) {
     return ctx->job->status = EXIT_WRONG_ANSWER;
 }
 
-static void record_check(const RankContext *ctx, const Findings *findings, Place place,
-                         const char *name, bool passed, int far_bits) {
-    if (findings->checks)
-        json_array_append_new(findings->checks,
-                              json_pack("{ss ss ss sb sb}", "device", place == GPU ? "gpu" : "cpu",
-                                        "precision", format_name(ctx->precision), "operation", name,
-                                        "passed", passed, "far_operands", passed && far_bits > 0));
+static void record_check(const RankContext *ctx, Recorder *recorder, RecordedCheck check) {
+    if (!recorder)
+        return;
+    Record *record = recorder_head(recorder);
+    check.precision = format_name(ctx->precision);
+    APPEND(&record->memory, record->checks, check);
 }
 
-static bool check_device(const RankContext *ctx, const Findings *findings, Place place,
-                         Error *why) {
+static bool check_device(const RankContext *ctx, Recorder *recorder, Place place, Error *why) {
     const Group all = ctx->job->all;
     const bool absent = place == GPU && !ctx->gpu;
     if (reports(ctx))
@@ -84,7 +80,11 @@ static bool check_device(const RankContext *ctx, const Findings *findings, Place
         const int mine = absent ? INT32_MAX : selftest_far_bits(ctx, check, &far, &left_out);
         const int bits = (int)group_reduce_one(all, REDUCE_MIN, mine);
         all_far &= mine > 0;
-        record_check(ctx, findings, place, name, all_right, bits);
+        record_check(ctx, recorder,
+                     (RecordedCheck){.device = place == GPU ? "gpu" : "cpu",
+                                     .operation = name,
+                                     .passed = all_right,
+                                     .far_operands = all_right && bits > 0});
         if (reports(ctx) && all_right && bits > 0)
             say(stdout, "  ok    %s, also with offsets past 2^%d", name, bits);
         else if (reports(ctx))
@@ -109,7 +109,7 @@ static void print_solve(const RankContext *ctx, const SolveMode *mode, const Tes
     fflush(stdout);
 }
 
-static ExitStatus check_solve(RankContext *ctx, const Findings *findings, const SolveMode *mode) {
+static ExitStatus check_solve(RankContext *ctx, Recorder *recorder, const SolveMode *mode) {
     TestRun run;
     Error why;
     selftest_solve(ctx, mode, &run);
@@ -117,11 +117,12 @@ static ExitStatus check_solve(RankContext *ctx, const Findings *findings, const 
     if (reports(ctx) && status != TEST_SKIPPED)
         print_solve(ctx, mode, &run.result);
     // Among the record's tests, other commands would take it for a benchmark.
-    if (findings->checks && status != TEST_SKIPPED)
-        json_array_append_new(findings->checks,
-                              json_pack("{ss ss si si sb}", "solve", mode->name, "precision",
-                                        format_name(ctx->precision), "p", mode->test.p, "q",
-                                        mode->test.q, "passed", status == TEST_PASSED));
+    if (status != TEST_SKIPPED)
+        record_check(ctx, recorder,
+                     (RecordedCheck){.solve = mode->name,
+                                     .p = mode->test.p,
+                                     .q = mode->test.q,
+                                     .passed = status == TEST_PASSED});
     fail(&why, "the solve \"%s\"%s on the %dx%d grid %s%s", mode->name, in_precision(ctx).text,
          mode->test.p, mode->test.q,
          status == TEST_SKIPPED ? "could not start: " : "gave a wrong answer",
@@ -132,19 +133,18 @@ static ExitStatus check_solve(RankContext *ctx, const Findings *findings, const 
     return status == TEST_SKIPPED ? reject(ctx->job, &why) : wrong_answer(ctx, &why);
 }
 
-static ExitStatus check_solves(RankContext *ctx, const Findings *findings, int host_cores) {
+static ExitStatus check_solves(RankContext *ctx, Recorder *recorder, int host_cores) {
     SolveMode modes[MAX_SOLVE_MODES];
     const int count = selftest_solve_modes(ctx, host_cores, modes);
     if (reports(ctx))
         say(stdout, "Solves%s:", in_precision(ctx).text);
     ExitStatus status = EXIT_PASSED;
     for (int i = 0; i < count && status == EXIT_PASSED; i++)
-        status = check_solve(ctx, findings, &modes[i]);
+        status = check_solve(ctx, recorder, &modes[i]);
     return status;
 }
 
-ExitStatus check_precision(RankContext *ctx, const Findings *findings, Format precision,
-                           int host_cores) {
+ExitStatus check_precision(RankContext *ctx, Recorder *recorder, Format precision, int host_cores) {
     Error why;
     if (!group_agree_signed(ctx->job->all, rank_has_precision(ctx, precision, &why), &why)) {
         if (reports(ctx))
@@ -155,8 +155,8 @@ ExitStatus check_precision(RankContext *ctx, const Findings *findings, Format pr
     if (!rank_assign_cores(ctx, host_cores, &why))
         return reject(ctx->job, &why);
     measure_rates(ctx);
-    if ((ctx->known->capacity.gpu_rate > 0 && !check_device(ctx, findings, GPU, &why)) ||
-        !check_device(ctx, findings, HOST, &why))
+    if ((ctx->known->capacity.gpu_rate > 0 && !check_device(ctx, recorder, GPU, &why)) ||
+        !check_device(ctx, recorder, HOST, &why))
         return wrong_answer(ctx, &why);
-    return check_solves(ctx, findings, host_cores);
+    return check_solves(ctx, recorder, host_cores);
 }

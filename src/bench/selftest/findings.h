@@ -3,21 +3,16 @@
 #pragma once
 
 #include "bench/rank/warnings.h"
+#include "record/recorder.h"
 #include "selftest.h"
-
-// Rank 0 alone has these.
-typedef struct {
-    Record *record;
-    json_t *checks;
-} Findings;
 
 // Not where the record takes the report's place.
 static inline bool reports(const RankContext *ctx) {
     return ctx->job->all.rank == 0 && strcmp(ctx->run_settings.record_path, "-") != 0;
 }
 
-// Collective. The rates, each operation and the solves, in one precision.
-ExitStatus check_precision(RankContext *ctx, const Findings *findings, Format precision,
-                           int host_cores);
-// Collective. The record, and any stream, are on rank 0 alone.
-void measure_figures(const RankContext *ctx, FILE *stream, Record *record);
+// Collective. The rates, each operation and the solves, in one precision. Only rank 0 has a
+// recorder.
+ExitStatus check_precision(RankContext *ctx, Recorder *recorder, Format precision, int host_cores);
+// Collective. The recorder, and any stream, are on rank 0 alone.
+void measure_figures(const RankContext *ctx, FILE *stream, Recorder *recorder);

@@ -1,4 +1,4 @@
-#include "record/explain.h"
+#include "record/results.h"
 #include "sizing.h"
 
 #include <math.h>

@@ -24,7 +24,10 @@ static void print_test(const Plan *plan, const TestResult *result) {
     say(stdout, "N = %lld, NB = %lld, grid %dx%d%s: %s%s%s%s", (long long)test->n,
         (long long)test->nb, test->p, test->q, result->weighted ? ", weighted" : "", size,
         alone ? "on this node alone: " : "", fit, prediction);
-    print_idle_ranks(stdout, job, result);
+    Arena arena = {0};
+    const RecordedTest described = describe_test(plan->ctx->run_settings, job, result, &arena);
+    print_idle_ranks(stdout, &described);
+    arena_free(&arena);
 }
 
 static void print_this_job(const RankContext *ctx, const TestResult *empty) {
@@ -124,8 +127,8 @@ static void plan_test(Plan *plan, TestCase test) {
             forecast_seconds(basis_of(plan), test.n, result->test.p * result->test.q);
     if (plan->prints)
         print_test(plan, result);
-    if (plan->record)
-        record_add(plan->record, result);
+    if (plan->recorder)
+        recorder_add_result(plan->recorder, result);
     test_run_discard(&run);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/rank/warnings.h"
+#include "record/recorder.h"
 #include "sizing.h"
 
 // All but the context, the options, the status and the pilot are rank 0's alone.
@@ -14,7 +15,7 @@ typedef struct {
     Forecast pilot;
     bool piloted;
     ExitStatus status;
-    Record *record;
+    Recorder *recorder;
 } Plan;
 
 // Collective.

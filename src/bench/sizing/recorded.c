@@ -1,103 +1,93 @@
 // plan --machine: the ranks of a record, under this command's options.
-#include "record/saved.h"
 #include "sizing.h"
 
 #include <math.h>
 #include <string.h>
 
+// One of the record's ranks, as the plan's options change it.
 typedef struct {
-    const json_t *test, *profile, *part; // the rank's, in the machine and in the test
+    const RecordedTest *test;
+    const RecordedRank *recorded;
     Means means;
     double multiply[PLACE_COUNT]; // flop/s that its devices reach
-} RecordedRank;
+} PlannedRank;
 
-static const json_t *longest_test(const SavedRecord *record, Format precision) {
-    const json_t *longest = NULL;
-    for (size_t i = 0; i < json_array_size(record->tests); i++) {
-        const json_t *test = json_array_get(record->tests, i);
-        if (strcmp(saved_text(test, "status"), "passed") == 0 &&
-            strcmp(saved_text(test, "precision"), format_name(precision)) == 0 &&
-            json_is_object(json_object_get(test, "losses")) && json_object_get(test, "ranks") &&
-            saved_number(test, "seconds") > saved_number(longest, "seconds"))
+static const RecordedTest *longest_test(const Record *record, Format precision) {
+    const RecordedTest *longest = NULL;
+    FOR_EACH(test, record->tests)
+        if (has_status(test, TEST_PASSED) && same_string(test->precision, format_name(precision)) &&
+            test->losses.exists && test->ranks.exists &&
+            test->seconds > (longest ? longest->seconds : 0))
             longest = test;
-    }
     return longest;
 }
 
-static Forecast basis_of(const json_t *test) {
-    const json_t *losses = json_object_get(test, "losses"),
-                 *parts = json_object_get(losses, "parts");
-    Forecast basis = {.n = (int64_t)fmin(saved_number(test, "n"), MAX_ORDER),
-                      .ranks =
-                          (int)fmin(saved_number(test, "p") * saved_number(test, "q"), MAX_RANKS),
-                      .seconds = saved_number(test, "seconds"),
-                      .mostly_on_gpus = saved_number(test, "gpu_share") > 0.5,
-                      .chain.score_share = saved_number(losses, "score_share")};
-    for (size_t i = 0; i < json_array_size(parts); i++)
+static Forecast basis_of(const RecordedTest *test) {
+    Forecast basis = {.n = smaller(test->n, MAX_ORDER),
+                      .ranks = (int)smaller(test->p * test->q, MAX_RANKS),
+                      .seconds = test->seconds,
+                      .mostly_on_gpus = test->gpu_share > 0.5,
+                      .chain.score_share = test->losses.score_share};
+    FOR_EACH(part, test->losses.parts)
         for (Loss loss = 0; loss < LOSS_COUNT; loss++)
-            if (strcmp(saved_text(json_array_get(parts, i), "name"), loss_name(loss)) == 0)
-                basis.chain.shares[loss] = saved_number(json_array_get(parts, i), "share");
+            if (same_string(part->name, loss_name(loss)))
+                basis.chain.shares[loss] = part->share;
     return basis;
 }
 
-static Means means_of(const json_t *profile, const json_t *part) {
-    const json_t *planned = json_object_get(part, "planned_rates");
-    const double threads = fmin(saved_number(part, "threads"), MAX_CPUS);
-    const json_t *gpu = json_object_get(profile, "gpu");
-    const double gpu_bytes = saved_number(gpu, "usable_bytes");
-    const bool integrated =
-        strcmp(saved_text(gpu, "memory_kind"), memory_kind_name(MEMORY_INTEGRATED)) == 0;
-    return (Means){.rates = {{1e9 * threads * saved_number(planned, "thread_gflops"),
-                              1e9 * saved_number(planned, "gpu_gflops")},
-                             1e9 * saved_number(planned, "link_gbs")},
-                   .threads = (int)threads,
-                   .host_bytes = saved_number(profile, "host_bytes"),
-                   .gpu_bytes = gpu_bytes,
-                   .shared_bytes = integrated ? gpu_bytes : 0,
-                   .gpus =
-                       json_is_object(gpu) ? 1 / fmax(saved_number(gpu, "ranks_sharing"), 1) : 0};
+static Means means_of(const RecordedRank *rank) {
+    const RecordedRates *planned = &rank->planned_rates;
+    const RecordedGpu *gpu = &rank->hardware->gpu;
+    const int threads = (int)smaller(rank->threads, MAX_CPUS);
+    const bool integrated = same_string(gpu->memory_kind, memory_kind_name(MEMORY_INTEGRATED));
+    return (Means){.rates = {{1e9 * threads * planned->thread_gflops, 1e9 * planned->gpu_gflops},
+                             1e9 * planned->link_gbs},
+                   .threads = threads,
+                   .host_bytes = (double)rank->hardware->host_bytes,
+                   .gpu_bytes = (double)gpu->usable_bytes,
+                   .shared_bytes = integrated ? (double)gpu->usable_bytes : 0,
+                   .gpus = gpu->exists ? 1 / (double)larger(gpu->ranks_sharing, 1) : 0};
 }
 
-static double reached_rate(const json_t *part, const char *key, double planned) {
-    return saved_number(part, key) > 0 ? 1e9 * saved_number(part, key) : planned;
-}
-
-static RecordedRank read_rank(const SavedRecord *record, const json_t *test, int index) {
-    RecordedRank rank = {.test = test,
-                         .profile = json_array_get(machine_ranks(record), index),
-                         .part = json_array_get(json_object_get(test, "ranks"), index)};
-    rank.means = means_of(rank.profile, rank.part);
-    rank.multiply[HOST] = reached_rate(rank.part, "cpu_gflops", rank.means.rates.multiply[HOST]);
-    rank.multiply[GPU] = reached_rate(rank.part, "gpu_gflops", rank.means.rates.multiply[GPU]);
+// It has no means if the test lacks that rank.
+static PlannedRank read_rank(const RecordedTest *test, int index) {
+    if (index >= test->ranks.count)
+        return (PlannedRank){0};
+    const RecordedRank *recorded = &test->ranks.items[index];
+    PlannedRank rank = {test, recorded, .means = means_of(recorded)};
+    const double reached[PLACE_COUNT] = {
+        [HOST] = recorded->cpu_gflops, [GPU] = recorded->gpu_gflops};
+    for (Place place = 0; place < PLACE_COUNT; place++)
+        rank.multiply[place] =
+            reached[place] > 0 ? 1e9 * reached[place] : rank.means.rates.multiply[place];
     return rank;
 }
 
-static double rate_in_test(const RecordedRank *rank) {
-    const bool sat_out = json_is_null(json_object_get(rank->part, "position"));
-    return sat_out ? 0 : rank->multiply[HOST] + rank->multiply[GPU];
+static double rate_in_test(const PlannedRank *rank) {
+    return rank->recorded->position.exists ? rank->multiply[HOST] + rank->multiply[GPU] : 0;
 }
 
 // As in a run, a rule for a GPU model counts only once the rank has that GPU.
-static RankSettings settings_of(const JobOptions *job, const RecordedRank *rank) {
-    const char *names[RULE_KEY_COUNT] = {
-        [BY_HOST] = saved_text(rank->profile, "host"), [BY_CPU] = saved_text(rank->profile, "cpu")};
+static RankSettings settings_of(const JobOptions *job, const PlannedRank *rank) {
+    const MachineRank *hardware = rank->recorded->hardware;
+    const char *names[RULE_KEY_COUNT] = {[BY_HOST] = hardware->host, [BY_CPU] = hardware->cpu};
     const RankSettings without_gpu = rank_settings(job, names);
     if (rank->means.gpus == 0 || without_gpu.gpu == GPU_OFF)
         return without_gpu;
-    names[BY_GPU] = saved_text(json_object_get(rank->profile, "gpu"), "model");
+    names[BY_GPU] = hardware->gpu.model;
     return rank_settings(job, names);
 }
 
 // The record has what the rank was allowed, which under its own --gpu-memory is not all.
-static double most_gpu_bytes(const RecordedRank *rank) {
-    const json_t *limit = json_object_get(json_object_get(rank->test, "settings"), "gpu_memory");
-    const double card = saved_number(json_object_get(rank->profile, "gpu"), "memory_bytes");
-    const int64_t part = (int64_t)fmin(fmax(card, 0) * rank->means.gpus, 0x1p60);
+static double most_gpu_bytes(const PlannedRank *rank) {
+    const json_t *limit = json_object_get(rank->test->settings, "gpu_memory");
+    const double card = (double)rank->recorded->hardware->gpu.memory_bytes;
+    const int64_t part = (int64_t)(card * rank->means.gpus);
     return fmax(rank->means.gpu_bytes,
                 json_is_integer(limit) ? (double)(part - gpu_margin(part)) : 0);
 }
 
-static void set_gpu(RecordedRank *rank, const RankSettings *settings) {
+static void set_gpu(PlannedRank *rank, const RankSettings *settings) {
     Means *means = &rank->means;
     if (settings->gpu == GPU_OFF)
         means->gpus = means->gpu_bytes = means->shared_bytes = means->rates.multiply[GPU] =
@@ -115,15 +105,13 @@ static void set_gpu(RecordedRank *rank, const RankSettings *settings) {
 }
 
 // The cores that do not feed its GPU. Threads beyond those share them, and add no speed.
-static double compute_cores(const RecordedRank *rank) {
-    const double cores = saved_number(rank->profile, "cores");
-    const double feeding = rank->means.gpus > 0
-                               ? (double)json_array_size(json_object_get(rank->part, "host_cpus"))
-                               : 0;
+static double compute_cores(const PlannedRank *rank) {
+    const double cores = (double)rank->recorded->hardware->cores;
+    const double feeding = rank->means.gpus > 0 ? rank->recorded->host_cpus.count : 0;
     return cores > 0 ? fmin(fmax(cores - feeding, 1), MAX_CPUS) : MAX_CPUS;
 }
 
-static void set_cpu(RecordedRank *rank, const RankSettings *settings) {
+static void set_cpu(PlannedRank *rank, const RankSettings *settings) {
     Means *means = &rank->means;
     const double cores = compute_cores(rank), recorded = fmin(means->threads, cores);
     if (settings->threads != AUTOMATIC)
@@ -148,11 +136,11 @@ static void speed_up(Forecast *basis, double speedup) {
     }
 }
 
-static bool add_ranks(const SavedRecord *record, const json_t *test, const JobOptions *job,
+static bool add_ranks(const Record *record, const RecordedTest *test, const JobOptions *job,
                       Sketch *sketch, Error *why) {
     double recorded_rate = 0, planned_rate = 0;
     for (int index = 0; index < sketch->count; index++) {
-        RecordedRank rank = read_rank(record, test, index);
+        PlannedRank rank = read_rank(test, index);
         const Means *means = &rank.means;
         if (!(means->threads > 0 && means->rates.multiply[HOST] > 0 && means->rates.link > 0 &&
               means->host_bytes > 0))
@@ -160,7 +148,7 @@ static bool add_ranks(const SavedRecord *record, const json_t *test, const JobOp
         const RankSettings settings = settings_of(job, &rank);
         if (settings.gpu == GPU_REQUIRE && means->gpus == 0)
             return fail(why, "--gpu require, but rank %d of %.300s, on %.64s, has no GPU", index,
-                        record->path, saved_text(rank.profile, "host"));
+                        record->path, rank.recorded->hardware->host);
         recorded_rate += rate_in_test(&rank);
         set_gpu(&rank, &settings);
         set_cpu(&rank, &settings);
@@ -189,21 +177,20 @@ static bool has_expected_gpus(const Sketch *sketch, const char *path, int expect
                 expected, (long long)ranks, plural(ranks), path, fabs(driven));
 }
 
-static bool sketch_of_record(const SavedRecord *record, const JobOptions *job, const Sweep *sweep,
+static bool sketch_of_record(const Record *record, const JobOptions *job, const Sweep *sweep,
                              Sketch *sketch, Error *why) {
     const Format precision = sweep->values[0].precision;
-    const json_t *test = longest_test(record, precision);
+    const RecordedTest *test = longest_test(record, precision);
     if (!test)
         return fail(why,
                     "%s has no passed test long enough to predict from; make one with: "
                     "hetlin -n 30s --precision %s --json FILE",
                     record->path, format_name(precision));
-    *sketch =
-        (Sketch){.count = (int)json_array_size(machine_ranks(record)), .basis = basis_of(test)};
-    if (sketch->count == 0 || sketch->basis.n <= 0 || sketch->basis.ranks <= 0)
+    *sketch = (Sketch){.count = record->machine.ranks.count, .basis = basis_of(test)};
+    if (sketch->basis.n <= 0 || sketch->basis.ranks <= 0)
         return fail(why, "%s lacks the memory or the rates of some rank", record->path);
     sketch->ranks = new_array(sketch->count, sizeof *sketch->ranks);
-    if (json_is_true(json_object_get(record->root, "simulated")))
+    if (record->simulated)
         sketch->basis.n = 0;
     return add_ranks(record, test, job, sketch, why) &&
            has_expected_gpus(sketch, record->path, job->expected_gpus, sweep, why);
@@ -211,9 +198,9 @@ static bool sketch_of_record(const SavedRecord *record, const JobOptions *job, c
 
 bool sketch_read(const char *path, const JobOptions *job, const Sweep *sweep, Sketch *sketch,
                  Error *why) {
-    SavedRecord record;
+    Record record;
     const bool read =
-        saved_open(path, &record, why) && sketch_of_record(&record, job, sweep, sketch, why);
-    saved_close(&record);
+        record_read(path, &record, why) && sketch_of_record(&record, job, sweep, sketch, why);
+    record_free(&record);
     return read;
 }

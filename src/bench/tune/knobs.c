@@ -129,12 +129,10 @@ const char *knob_option(const Knob *knob) {
     return (const char *[]){"--nb", "--grid", "--panel", "--split", "--host-cores"}[knob->kind];
 }
 
-Amount knob_format(const Knob *knob, double value) {
-    Amount amount = format_setting(value);
+String knob_format(const Knob *knob, double value) {
     if (knob->kind == KNOB_GRID && value != AUTOMATIC)
-        snprintf(amount.text, sizeof amount.text, "%dx%d", (int)grid_rows(value),
-                 (int)grid_columns(value));
-    return amount;
+        return string_printf("%dx%d", (int)grid_rows(value), (int)grid_columns(value));
+    return format_setting(value);
 }
 
 void prepend_rule(Rules *rules, RuleKey key, const char *model, const char *options) {
@@ -175,7 +173,7 @@ void knobs_apply(const Knobs *knobs, RankContext *ctx, Sweep *sweep, Rules *rule
     apply_to_all(&(Knob){.kind = KNOB_HOST_CORES, .chosen = AUTOMATIC}, sweep);
     for (const Knob *knob = knobs->of; knob < knobs->of + knobs->count; knob++) {
         char option[64];
-        snprintf(option, sizeof option, "%s %s", knob_option(knob),
+        snprintf(option, sizeof option, "%s %.24s", knob_option(knob),
                  knob_format(knob, knob->chosen).text);
         if (!*knob->gpu_model)
             apply_to_all(knob, sweep);

@@ -35,7 +35,7 @@ void knob_surround(Knob *split, double share);
 void knobs_apply(const Knobs *knobs, RankContext *ctx, Sweep *sweep, Rules *rules);
 
 const char *knob_option(const Knob *knob);
-Amount knob_format(const Knob *knob, double value);
+String knob_format(const Knob *knob, double value);
 
 // Puts a rule for this model's ranks before the others, which thereby override it.
 void prepend_rule(Rules *rules, RuleKey key, const char *model, const char *options);

@@ -1,7 +1,7 @@
 // Turns one knob at a time. Each value is judged by what a short run predicts for the large one.
 #include "classes.h"
 #include "race.h"
-#include "record/explain.h"
+#include "record/results.h"
 
 #include <math.h>
 
@@ -70,8 +70,8 @@ static double try_knobs(Search *self, TestRun *run) {
     test_run_plan(self->ctx, test_at(self, self->probe), run);
     if (result->status == TEST_PLANNED)
         test_run_execute(self->ctx, run);
-    if (self->setup->record)
-        record_add(self->setup->record, result);
+    if (self->setup->recorder)
+        recorder_add_result(self->setup->recorder, result);
     self->runs++;
     self->last_run = clock_seconds() - began;
     self->longest_run = fmax(self->longest_run, self->last_run);
@@ -233,8 +233,9 @@ static void conclude(Search *self, TestCase *chosen) {
             "hetlin: warning: the budget is too short: %d of the values to try did not run; raise "
             "--budget",
             self->untried);
-    if (self->setup->record)
-        record_tuning(self->setup->record, chosen->n, self->champion.index);
+    if (self->setup->recorder)
+        recorder_head(self->setup->recorder)->tuning =
+            (RecordedTuning){true, chosen->n, self->champion.index};
 }
 
 static void keep_largest_order(Sweep *sweep) {

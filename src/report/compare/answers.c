@@ -1,5 +1,5 @@
 // Whether two answers differ by more than rounding explains.
-#include "comparison.h"
+#include "compare.h"
 
 #include <math.h>
 
@@ -8,7 +8,14 @@ static const double UNIT_ROUNDOFF = 0x1p-53;
 static const double ALLOWANCE = 50;
 
 // From the best to the worst.
-typedef enum { IDENTICAL, WITHIN_ROUNDING, UNDECIDED, BEYOND_ROUNDING, FAILED, KINDS } Agreement;
+typedef enum {
+    IDENTICAL,
+    WITHIN_ROUNDING,
+    UNDECIDED,
+    BEYOND_ROUNDING,
+    FAILED,
+    AGREEMENT_COUNT
+} Agreement;
 
 // Both relative to ‖x‖.
 typedef struct {
@@ -22,42 +29,31 @@ typedef struct {
     const char *culprit; // the record that failed, or that lacks projections
 } Finding;
 
-static bool has_projections(const json_t *test) {
-    static const char *const norms[] = {"norm_a", "norm2_x", "norm2_b", "norm2_r"};
-    const json_t *projections = json_object_get(test, "projections");
-    bool complete = json_array_size(projections) > 0;
-    for (size_t i = 0; i < json_array_size(projections); i++)
-        complete &= json_is_number(json_array_get(projections, i));
-    for (int i = 0; i < COUNT_OF(norms); i++)
-        complete &= json_is_number(json_object_get(test, norms[i]));
+static bool has_projections(const RecordedTest *test) {
+    bool complete = test->projections.count > 0 && !isnan(test->norm_a) && !isnan(test->norm2_x) &&
+                    !isnan(test->norm2_b) && !isnan(test->norm2_r);
+    FOR_EACH(projection, test->projections)
+        complete &= !isnan(*projection);
     return complete;
 }
 
-// Under random signs s, the mean of (s·d)² is ‖d‖².
-static double distance(const json_t *a, const json_t *b) {
-    const json_t *first = json_object_get(a, "projections"),
-                 *second = json_object_get(b, "projections");
-    const int64_t count = smaller(json_array_size(first), json_array_size(second));
+// A projection is s·x for random signs s, and the mean of (s·d)² is ‖d‖².
+static double distance(Numbers a, Numbers b) {
+    const int64_t count = smaller(a.count, b.count);
     double length = 0;
     for (int64_t i = 0; i < count; i++)
-        length = hypot(length, json_number_value(json_array_get(first, i)) -
-                                   json_number_value(json_array_get(second, i)));
+        length = hypot(length, a.items[i] - b.items[i]);
     return length / sqrt((double)count);
 }
 
-// So that a wrong answer cannot widen its own allowance.
-static double smaller_of(const json_t *a, const json_t *b, const char *key) {
-    return fmin(saved_number(a, key), saved_number(b, key));
-}
-
-// An answer is off by A⁻¹r, and A⁻¹ stretches r about as it does b: by ‖x‖/‖b‖.
-static Difference difference_between(const json_t *a, const json_t *b) {
-    const double norm_x = smaller_of(a, b, "norm2_x"), apart = distance(a, b);
-    // A residual under ε‖A‖‖x‖ is luck, and one over N times that is not rounding's.
-    const double least = UNIT_ROUNDOFF * smaller_of(a, b, "norm_a") * norm_x;
-    const double residual =
-        fmin(fmax(smaller_of(a, b, "norm2_r"), least), saved_number(a, "n") * least);
-    const double norm_b = smaller_of(a, b, "norm2_b");
+// An answer is off by A⁻¹r, and A⁻¹ stretches r about as it does b: by ‖x‖/‖b‖. Each norm is the
+// smaller of the two, so that a wrong answer cannot widen its own allowance.
+static Difference difference_between(const RecordedTest *a, const RecordedTest *b) {
+    const double norm_x = fmin(a->norm2_x, b->norm2_x), norm_b = fmin(a->norm2_b, b->norm2_b);
+    const double apart = distance(a->projections, b->projections);
+    // A residual under ε‖A‖‖x‖ is luck, and rounding cannot cause one over N times that.
+    const double least = UNIT_ROUNDOFF * fmin(a->norm_a, b->norm_a) * norm_x;
+    const double residual = fmin(fmax(fmin(a->norm2_r, b->norm2_r), least), (double)a->n * least);
     return (Difference){.found = apart > 0 ? apart / norm_x : 0,
                         .allowed = norm_b > 0 ? ALLOWANCE * residual / norm_b : 0};
 }
@@ -66,13 +62,11 @@ static double share_used(Difference difference) {
     return difference.found > 0 ? difference.found / difference.allowed : 0;
 }
 
-static const json_t *most_accurate(const json_t *tests) {
-    const json_t *best = json_array_get(tests, 0), *test;
-    size_t index;
-    json_array_foreach(tests, index, test) {
-        if (saved_number(test, "norm2_r") < saved_number(best, "norm2_r"))
+static const RecordedTest *most_accurate(RecordedTests tests) {
+    const RecordedTest *best = tests.items;
+    FOR_EACH(test, tests)
+        if (test->norm2_r < best->norm2_r)
             best = test;
-    }
     return best;
 }
 
@@ -80,9 +74,8 @@ static const json_t *most_accurate(const json_t *tests) {
 static Difference widest_difference(const Pair *pair) {
     Difference widest = {0};
     for (int side = 0; side < SIDES; side++) {
-        const json_t *reference = most_accurate(pair->tests[!side]), *test;
-        size_t index;
-        json_array_foreach(pair->tests[side], index, test) {
+        const RecordedTest *reference = most_accurate(pair->tests[!side]);
+        FOR_EACH(test, pair->tests[side]) {
             const Difference difference = difference_between(test, reference);
             if (share_used(difference) >= share_used(widest))
                 widest = difference;
@@ -93,11 +86,10 @@ static Difference widest_difference(const Pair *pair) {
 
 // As sets, since each test of a sweep rounds in its own way.
 static bool same_fingerprints(const Pair *pair) {
-    json_t *sets[SIDES] = {json_object(), json_object()}, *test;
-    size_t index;
+    json_t *sets[SIDES] = {json_object(), json_object()};
     for (int side = 0; side < SIDES; side++)
-        json_array_foreach(pair->tests[side], index, test) {
-            json_object_set_new(sets[side], saved_text(test, "fingerprint"), json_true());
+        FOR_EACH(test, pair->tests[side]) {
+            json_object_set_new(sets[side], test->fingerprint, json_true());
         }
     const bool same = json_equal(sets[0], sets[1]) && !json_object_get(sets[0], "");
     json_decref(sets[0]);
@@ -105,13 +97,11 @@ static bool same_fingerprints(const Pair *pair) {
     return same;
 }
 
-static Finding judge(const Pair *pair, const SavedRecord *records) {
+static Finding judge(const Pair *pair, const Record *records) {
     const char *failed[SIDES] = {0}, *unprojected = NULL;
-    const json_t *test;
-    size_t index;
     for (int side = 0; side < SIDES; side++)
-        json_array_foreach(pair->tests[side], index, test) {
-            if (has_status(test, "failed"))
+        FOR_EACH(test, pair->tests[side]) {
+            if (has_status(test, TEST_FAILED))
                 failed[side] = records[side].path;
             if (!has_projections(test))
                 unprojected = records[side].path;
@@ -154,26 +144,27 @@ static void print_finding(FILE *stream, const Finding *finding) {
 }
 
 ExitStatus print_answers(FILE *stream, const Comparison *comparison, Error *why) {
-    static const char *const verdicts[KINDS] = {[IDENTICAL] = "identical",
-                                                [WITHIN_ROUNDING] = "the same within rounding",
-                                                [UNDECIDED] = "not comparable",
-                                                [BEYOND_ROUNDING] = "different beyond rounding",
-                                                [FAILED] = "wrong"};
-    const int count = comparison->pair_count;
+    static const char *const verdicts[AGREEMENT_COUNT] = {
+        [IDENTICAL] = "identical",
+        [WITHIN_ROUNDING] = "the same within rounding",
+        [UNDECIDED] = "not comparable",
+        [BEYOND_ROUNDING] = "different beyond rounding",
+        [FAILED] = "wrong"};
+    const int count = comparison->pairs.count;
     Finding *findings = new_array(count, sizeof *findings);
-    int tally[KINDS] = {0};
+    int counts[AGREEMENT_COUNT] = {0};
     for (int i = 0; i < count; i++) {
-        findings[i] = judge(&comparison->pairs[i], comparison->records);
-        tally[findings[i].agreement]++;
+        findings[i] = judge(&comparison->pairs.items[i], comparison->records);
+        counts[findings[i].agreement]++;
     }
     qsort(findings, count, sizeof *findings, worst_first);
 
     String summary = {""};
-    for (int kind = KINDS - 1; kind >= 0; kind--)
-        if (tally[kind])
-            string_append(&summary, ", ", "%s at %d order%s", verdicts[kind], tally[kind],
-                          plural(tally[kind]));
-    const int notable = count - tally[IDENTICAL];
+    for (int kind = AGREEMENT_COUNT - 1; kind >= 0; kind--)
+        if (counts[kind])
+            string_append(&summary, ", ", "%s at %d order%s", verdicts[kind], counts[kind],
+                          plural(counts[kind]));
+    const int notable = count - counts[IDENTICAL];
     say(stream, "Answers: %s.%s", summary.text, notable > MAX_ORDERS_LISTED ? " The worst:" : "");
     for (int i = 0; i < smaller(notable, MAX_ORDERS_LISTED); i++)
         print_finding(stream, &findings[i]);

@@ -1,11 +1,11 @@
 // What changed in the software, the machine and the settings. Keys are taken as they come, so one
 // that is added to the record is compared too.
-#include "comparison.h"
+#include "compare.h"
 
 enum { MAX_VALUES_LISTED = 3, LONGEST_VALUE = 120 };
 
-// Facts are an object of objects: facts[name][value] is the number of ranks with that value, or 0
-// for a fact that is not a rank's.
+// Facts are a JSON object of objects: facts[name][value] is the number of ranks with that value, or
+// 0 for a fact that is not a rank's.
 enum { OF_THE_JOB = 0, OF_A_RANK = 1 };
 
 // Under "blas" in an object, "kernel" is named "blas.kernel".
@@ -41,44 +41,47 @@ static void note_new(json_t *facts, const char *name, json_t *value, int ranks) 
 
 // What is read of one record.
 typedef struct {
-    const json_t *root, *ranks;
-    json_t *tests; // the paired ones, if there are any
+    const Record *record;
+    RecordedTests tests; // the paired ones, if there are any
 } Side;
 
+static const json_t *machine_ranks(const Side *side) {
+    return json_object_get(json_object_get(side->record->json, "machine"), "ranks");
+}
+
 // Of each rank of each test.
-static void note_parts(json_t *facts, const Side *side, const char *key, const char *name) {
-    size_t index, rank;
-    const json_t *test, *part;
-    json_array_foreach(side->tests, index, test) {
-        json_array_foreach(json_object_get(test, "ranks"), rank, part) {
-            note(facts, name, json_object_get(part, key), OF_THE_JOB);
-        }
-    }
+static void note_test_ranks(json_t *facts, const Side *side, const char *key, const char *name) {
+    size_t index;
+    const json_t *rank;
+    FOR_EACH(test, side->tests)
+        json_array_foreach(json_object_get(test->json, "ranks"), index, rank)
+            note(facts, name, json_object_get(rank, key), OF_THE_JOB);
 }
 
 static void note_software(json_t *facts, const Side *side) {
-    note(facts, "", json_object_get(side->root, "software"), OF_THE_JOB);
+    note(facts, "", json_object_get(side->record->json, "software"), OF_THE_JOB);
     size_t index;
     const json_t *rank;
-    json_array_foreach(side->ranks, index, rank) {
+    json_array_foreach(machine_ranks(side), index, rank) {
         note_key(facts, rank, "blas", OF_A_RANK);
         note_key(facts, json_object_get(rank, "gpu"), "cuda", OF_A_RANK);
     }
-    note_parts(facts, side, "cpu_kernel", "cpu_kernel");
+    note_test_ranks(facts, side, "cpu_kernel", "cpu_kernel");
 }
 
 // Free memory is left out: it differs from run to run.
 static void note_machine(json_t *facts, const Side *side) {
-    note_new(facts, "ranks", json_integer((json_int_t)json_array_size(side->ranks)), OF_THE_JOB);
-    note_key(facts, side->root, "simulated", OF_THE_JOB);
+    note_new(facts, "ranks", json_integer((json_int_t)json_array_size(machine_ranks(side))),
+             OF_THE_JOB);
+    note_key(facts, side->record->json, "simulated", OF_THE_JOB);
     size_t index;
     const json_t *rank;
-    json_array_foreach(side->ranks, index, rank) {
+    json_array_foreach(machine_ranks(side), index, rank) {
         const json_t *gpu = json_object_get(rank, "gpu");
         note_key(facts, rank, "host", OF_THE_JOB);
         note_key(facts, rank, "cpu", OF_A_RANK);
         note_key(facts, rank, "cores", OF_A_RANK);
-        note_new(facts, "gpu", json_string(json_is_object(gpu) ? saved_text(gpu, "model") : "none"),
+        note_new(facts, "gpu", json_string(json_is_object(gpu) ? text_at(gpu, "model") : "none"),
                  OF_A_RANK);
         note(facts, "gpu.memory_bytes", json_object_get(gpu, "memory_bytes"), OF_A_RANK);
         note(facts, "gpu.ranks_sharing", json_object_get(gpu, "ranks_sharing"), OF_A_RANK);
@@ -86,16 +89,14 @@ static void note_machine(json_t *facts, const Side *side) {
 }
 
 static void note_settings(json_t *facts, const Side *side) {
-    note_key(facts, side->root, "threshold", OF_THE_JOB);
-    size_t index;
-    const json_t *test;
-    json_array_foreach(side->tests, index, test) {
-        note(facts, "", json_object_get(test, "settings"), OF_THE_JOB);
-        note_key(facts, test, "precision", OF_THE_JOB);
-        note_key(facts, test, "variant", OF_THE_JOB);
-        note_key(facts, test, "layout", OF_THE_JOB);
+    note_key(facts, side->record->json, "threshold", OF_THE_JOB);
+    FOR_EACH(test, side->tests) {
+        note(facts, "", test->settings, OF_THE_JOB);
+        note_key(facts, test->json, "precision", OF_THE_JOB);
+        note_key(facts, test->json, "variant", OF_THE_JOB);
+        note_key(facts, test->json, "layout", OF_THE_JOB);
     }
-    note_parts(facts, side, "threads", "threads used");
+    note_test_ranks(facts, side, "threads", "threads used");
 }
 
 // With one value each, a count would only repeat the number of ranks.
@@ -155,37 +156,34 @@ static void print_section(FILE *stream, const char *title, const Side sides[SIDE
     json_decref(names);
 }
 
-static Side side_of(const Comparison *comparison, int index) {
-    const SavedRecord *record = &comparison->records[index];
-    const Side side = {record->root, machine_ranks(record), json_array()};
-    for (int i = 0; i < comparison->pair_count; i++)
-        json_array_extend(side.tests, comparison->pairs[i].tests[index]);
-    if (comparison->pair_count == 0)
-        json_array_extend(side.tests, record->tests);
+static Side side_of(const Comparison *comparison, int index, Arena *arena) {
+    Side side = {.record = &comparison->records[index]};
+    FOR_EACH(pair, comparison->pairs)
+        FOR_EACH(test, pair->tests[index])
+            APPEND(arena, side.tests, *test);
+    if (comparison->pairs.count == 0)
+        side.tests = side.record->tests;
     return side;
 }
 
-static void print_other_jobs(FILE *stream, const char *path, const Side *side) {
+static void print_other_jobs(FILE *stream, const Side *side) {
     int count = 0;
-    size_t index;
-    const json_t *test;
-    json_array_foreach(side->tests, index, test) {
-        count += !saved_ran_here(test);
-    }
+    FOR_EACH(test, side->tests)
+        count += !ran_in_this_job(test);
     if (count > 0)
         say(stream,
             "An earlier job ran all or part of %d test%s of %s. Its software and machine are not "
             "recorded, and may differ from those below.",
-            count, plural(count), path);
+            count, plural(count), side->record->path);
 }
 
 void print_changes(FILE *stream, const Comparison *comparison) {
-    const Side sides[SIDES] = {side_of(comparison, 0), side_of(comparison, 1)};
+    Arena arena = {0};
+    const Side sides[SIDES] = {side_of(comparison, 0, &arena), side_of(comparison, 1, &arena)};
     for (int side = 0; side < SIDES; side++)
-        print_other_jobs(stream, comparison->records[side].path, &sides[side]);
+        print_other_jobs(stream, &sides[side]);
     print_section(stream, "Software", sides, note_software);
     print_section(stream, "Machine", sides, note_machine);
     print_section(stream, "Settings", sides, note_settings);
-    json_decref(sides[0].tests);
-    json_decref(sides[1].tests);
+    arena_free(&arena);
 }

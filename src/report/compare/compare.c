@@ -1,67 +1,73 @@
 // Pairs the tests of two records.
-#include "comparison.h"
+#include "compare.h"
 
-static bool has_answer(const json_t *test) {
-    return has_status(test, "passed") || has_status(test, "failed") ||
-           has_status(test, "unchecked");
+String pair_name(const Pair *pair) {
+    String name = string_printf("N = %lld", (long long)pair->n);
+    if (!is_fp64(pair->tests[0].items))
+        string_append(&name, " in ", "%s", pair->precision);
+    return name;
 }
 
-// A list of tests for each system and precision.
-static json_t *group_by_problem(const SavedRecord *record) {
-    json_t *groups = json_object(), *test;
-    size_t index;
-    json_array_foreach(record->tests, index, test) {
-        if (!has_answer(test))
-            continue;
-        String key = {""};
-        string_append(&key, "", "%.0f %.32s", saved_number(test, "n"),
-                      saved_text(test, "precision"));
-        if (!json_object_get(groups, key.text))
-            json_object_set_new_nocheck(groups, key.text, json_array());
-        json_array_append(json_object_get(groups, key.text), test);
-    }
-    return groups;
+static int compare_problems(const RecordedTest *a, const RecordedTest *b) {
+    return a->n != b->n ? compare_numbers((double)b->n, (double)a->n)
+                        : strcmp(b->precision, a->precision);
 }
 
 static int largest_first(const void *a, const void *b) {
-    const Pair *first = a, *second = b;
-    if (first->n != second->n)
-        return first->n > second->n ? -1 : 1;
-    return strcmp(second->precision, first->precision);
+    const RecordedTest *first = a, *second = b;
+    const int order = compare_problems(first, second);
+    return order ? order : first->number - second->number;
 }
 
-static Comparison pair_up(const SavedRecord *records, json_t *const groups[SIDES]) {
-    Comparison comparison = {
-        .records = records, .pairs = new_array((int64_t)json_object_size(groups[0]), sizeof(Pair))};
-    const char *key;
-    json_t *tests;
-    json_object_foreach(groups[0], key, tests) {
-        const json_t *test = json_array_get(tests, 0);
-        json_t *others = json_object_get(groups[1], key);
-        if (others)
-            comparison.pairs[comparison.pair_count++] =
-                (Pair){json_integer_value(json_object_get(test, "n")),
-                       saved_text(test, "precision"),
-                       {tests, others}};
+// Those of one problem lie together.
+static RecordedTests sorted_answers(const Record *record, Arena *arena) {
+    RecordedTests tests = {.items = arena_array(arena, record->tests.count, sizeof(RecordedTest))};
+    FOR_EACH(test, record->tests)
+        if (has_answer(test))
+            tests.items[tests.count++] = *test;
+    qsort(tests.items, tests.count, sizeof(RecordedTest), largest_first);
+    return tests;
+}
+
+// Cuts the tests of its first problem off a sorted list.
+static RecordedTests take_problem(RecordedTests *rest) {
+    RecordedTests taken = {.items = rest->items};
+    while (taken.count < rest->count &&
+           compare_problems(taken.items, &taken.items[taken.count]) == 0)
+        taken.count++;
+    rest->items += taken.count;
+    rest->count -= taken.count;
+    return taken;
+}
+
+static Comparison pair_up(const Record *records, RecordedTests before, RecordedTests after,
+                          Arena *arena) {
+    Comparison comparison = {.records = records};
+    while (before.count > 0 && after.count > 0) {
+        const RecordedTest *first = before.items;
+        const int order = compare_problems(first, after.items);
+        if (order == 0)
+            APPEND(
+                arena, comparison.pairs,
+                (Pair){first->n, first->precision, {take_problem(&before), take_problem(&after)}});
+        else
+            take_problem(order < 0 ? &before : &after);
     }
-    qsort(comparison.pairs, comparison.pair_count, sizeof(Pair), largest_first);
     return comparison;
 }
 
 static void print_left_out(FILE *stream, const Comparison *comparison, int side) {
-    const SavedRecord *record = &comparison->records[side];
+    const Record *record = &comparison->records[side];
     int unanswered = 0, unpaired = 0, failed = 0;
-    size_t index;
-    json_t *test;
-    json_array_foreach(record->tests, index, test) {
+    FOR_EACH(test, record->tests) {
         unanswered += !has_answer(test);
         unpaired += has_answer(test);
-        failed += has_status(test, "failed");
+        failed += has_status(test, TEST_FAILED);
     }
-    for (int i = 0; i < comparison->pair_count; i++)
-        json_array_foreach(comparison->pairs[i].tests[side], index, test) {
+    FOR_EACH(pair, comparison->pairs)
+        FOR_EACH(test, pair->tests[side]) {
             unpaired--;
-            failed -= has_status(test, "failed");
+            failed -= has_status(test, TEST_FAILED);
         }
     String line = {""};
     if (unpaired)
@@ -75,30 +81,31 @@ static void print_left_out(FILE *stream, const Comparison *comparison, int side)
         say(stream, "Left out of %s: %s.", record->path, line.text);
 }
 
-static void explain_no_pairs(const SavedRecord *records, json_t *const groups[SIDES], Error *why) {
+static void explain_no_pairs(const Record *records, const RecordedTests answers[SIDES],
+                             Error *why) {
     fail(why, "%s and %s have no order in common at one precision", records[0].path,
          records[1].path);
     for (int side = SIDES - 1; side >= 0; side--)
-        if (json_object_size(groups[side]) == 0)
+        if (answers[side].count == 0)
             fail(why, "%s holds no test that gave an answer", records[side].path);
 }
 
-ExitStatus compare_records(FILE *stream, const SavedRecord records[2], Error *why) {
-    json_t *const groups[SIDES] = {group_by_problem(&records[0]), group_by_problem(&records[1])};
-    const Comparison comparison = pair_up(records, groups);
+ExitStatus compare_records(FILE *stream, const Record records[SIDES], Error *why) {
+    Arena arena = {0};
+    const RecordedTests answers[SIDES] = {sorted_answers(&records[0], &arena),
+                                          sorted_answers(&records[1], &arena)};
+    const Comparison comparison = pair_up(records, answers[0], answers[1], &arena);
     ExitStatus status = EXIT_BAD_INPUT;
     say(stream, "%s -> %s", records[0].path, records[1].path);
-    if (comparison.pair_count > 0) {
+    if (comparison.pairs.count > 0) {
         status = print_answers(stream, &comparison, why);
         for (int side = 0; side < SIDES; side++)
             print_left_out(stream, &comparison, side);
         print_speed(stream, &comparison);
     } else {
-        explain_no_pairs(records, groups, why);
+        explain_no_pairs(records, answers, why);
     }
     print_changes(stream, &comparison);
-    free(comparison.pairs);
-    json_decref(groups[0]);
-    json_decref(groups[1]);
+    arena_free(&arena);
     return status;
 }

@@ -1,8 +1,33 @@
-// What differs between two records, and whether it matters. docs/compare.md has the rules.
+// What differs between two records, and whether it matters. docs/reference/compare.md has the
+// rules.
 #pragma once
 
-#include "record/saved.h"
+#include "base/units.h"
+#include "record/figures.h"
+
+enum { SIDES = 2, MAX_ORDERS_LISTED = 5 };
 
 // Prints the answers' verdict, the change of speed and what else changed. EXIT_BAD_INPUT comes with
 // the reason why some answers cannot be compared.
-ExitStatus compare_records(FILE *stream, const SavedRecord records[2], Error *why);
+ExitStatus compare_records(FILE *stream, const Record records[SIDES], Error *why);
+
+// The tests of each record that solved one system, at one precision. Each has an answer.
+typedef struct {
+    int64_t n;
+    const char *precision;
+    RecordedTests tests[SIDES];
+} Pair;
+
+typedef struct {
+    const Record *records;
+    LIST_OF(Pair) pairs; // the largest order first
+} Comparison;
+
+// "N = 1000", with the precision unless that is FP64.
+String pair_name(const Pair *pair);
+
+// These two need at least one pair.
+ExitStatus print_answers(FILE *stream, const Comparison *comparison, Error *why);
+void print_speed(FILE *stream, const Comparison *comparison);
+
+void print_changes(FILE *stream, const Comparison *comparison);

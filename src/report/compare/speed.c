@@ -1,5 +1,5 @@
 // Whether a change of speed exceeds the spread of repeats.
-#include "comparison.h"
+#include "compare.h"
 
 #include <math.h>
 
@@ -13,7 +13,7 @@ typedef struct {
     int64_t idle_ranks; // the most that sat out of one
 } Repeats;
 
-typedef enum { SLOWER, FASTER, WITHIN_SPREAD, TOO_FEW_REPEATS, UNTIMED, KINDS } Trend;
+typedef enum { SLOWER, FASTER, WITHIN_SPREAD, TOO_FEW_REPEATS, UNTIMED, TREND_COUNT } Trend;
 
 typedef struct {
     const Pair *pair;
@@ -23,66 +23,68 @@ typedef struct {
     double spread;      // the wider one, as a share of the first median
 } Change;
 
-static int ascending(const void *a, const void *b) {
-    return compare_numbers(*(const double *)a, *(const double *)b);
+// A test whose rate counts, and as text all that a repeat of it must share.
+typedef struct {
+    const RecordedTest *test;
+    const char *setting;
+} TimedTest;
+
+static int by_setting_and_rate(const void *a, const void *b) {
+    const TimedTest *first = a, *second = b;
+    const int order = strcmp(first->setting, second->setting);
+    return order ? order : compare_numbers(first->test->gflops, second->test->gflops);
 }
 
 // The spread leaves out the fastest and the slowest tenth, or it would grow with the count.
-static Repeats summarise(const SavedRecord *record, const json_t *list) {
-    const int count = (int)json_array_size(list), tenth = count / 10;
-    double *rates = new_array(count, sizeof *rates);
-    int64_t idle = 0;
-    for (int i = 0; i < count; i++) {
-        rates[i] = saved_number(json_array_get(list, i), "gflops");
-        idle = larger(idle, saved_idle_ranks(record, json_array_get(list, i)));
-    }
-    qsort(rates, count, sizeof *rates, ascending);
-    const Repeats repeats = {count, (rates[(count - 1) / 2] + rates[count / 2]) / 2,
-                             rates[count - 1 - tenth] - rates[tenth], idle};
-    free(rates);
+static Repeats summarise(const TimedTest *sorted, int count) {
+    const int tenth = count / 10;
+    Repeats repeats = {
+        .count = count,
+        .median = (sorted[(count - 1) / 2].test->gflops + sorted[count / 2].test->gflops) / 2,
+        .spread = sorted[count - 1 - tenth].test->gflops - sorted[tenth].test->gflops};
+    for (int i = 0; i < count; i++)
+        repeats.idle_ranks = larger(repeats.idle_ranks, count_idle_ranks(sorted[i].test));
     return repeats;
 }
 
 // A fault's repair is timed with the test.
-static bool is_disturbed(const json_t *test) {
-    return json_array_size(json_object_get(test, "faults")) > 0 ||
-           json_array_size(json_object_get(test, "injected")) > 0;
+static bool is_disturbed(const RecordedTest *test) {
+    return test->faults.count > 0 || test->injected.count > 0;
 }
 
-// For each setting of a sweep, a list of the tests whose rates count.
-static json_t *tests_by_setting(const json_t *tests) {
-    json_t *lists = json_object(), *test;
-    size_t index;
-    json_array_foreach(tests, index, test) {
-        if (has_status(test, "failed") || !(saved_number(test, "gflops") > 0) ||
-            !saved_ran_here(test) || is_disturbed(test))
-            continue;
-        json_t *setting =
-            json_pack("[s O?]", saved_text(test, "variant"), json_object_get(test, "settings"));
-        char *key = or_exit(json_dumps(setting, JSON_COMPACT | JSON_SORT_KEYS));
-        if (!json_object_get(lists, key))
-            json_object_set_new(lists, key, json_array());
-        json_array_append(json_object_get(lists, key), test);
-        free(key);
-        json_decref(setting);
-    }
-    return lists;
+static const char *setting_of(const RecordedTest *test, Arena *arena) {
+    json_t *setting = json_pack("[sO]", test->variant, test->settings);
+    char *dump = or_exit(json_dumps(setting, JSON_COMPACT | JSON_SORT_KEYS));
+    const char *text = arena_text(arena, dump);
+    free(dump);
+    json_decref(setting);
+    return text;
 }
 
 // Each record is represented by its fastest setting.
-static Change measure_change(const SavedRecord *records, const Pair *pair) {
-    Change change = {.pair = pair, .trend = UNTIMED};
-    for (int side = 0; side < SIDES; side++) {
-        json_t *lists = tests_by_setting(pair->tests[side]), *list;
-        const char *key;
-        json_object_foreach(lists, key, list) {
-            const Repeats repeats = summarise(&records[side], list);
-            if (repeats.median > change.of[side].median)
-                change.of[side] = repeats;
-        }
-        change.settings_tried = (int)larger(change.settings_tried, json_object_size(lists));
-        json_decref(lists);
+static void find_fastest_setting(Change *change, int side) {
+    Arena arena = {0};
+    TimedTest *timed = arena_array(&arena, change->pair->tests[side].count, sizeof *timed);
+    int count = 0, settings = 0;
+    FOR_EACH(test, change->pair->tests[side])
+        if (has_score(test) && ran_in_this_job(test) && !is_disturbed(test))
+            timed[count++] = (TimedTest){test, setting_of(test, &arena)};
+    qsort(timed, count, sizeof *timed, by_setting_and_rate);
+    for (int first = 0, end = 0; first < count; first = end, settings++) {
+        while (end < count && same_string(timed[end].setting, timed[first].setting))
+            end++;
+        const Repeats repeats = summarise(timed + first, end - first);
+        if (repeats.median > change->of[side].median)
+            change->of[side] = repeats;
     }
+    change->settings_tried = (int)larger(change->settings_tried, settings);
+    arena_free(&arena);
+}
+
+static Change measure_change(const Pair *pair) {
+    Change change = {.pair = pair, .trend = UNTIMED};
+    for (int side = 0; side < SIDES; side++)
+        find_fastest_setting(&change, side);
     const Repeats before = change.of[0], after = change.of[1];
     if (!before.count || !after.count)
         return change;
@@ -113,30 +115,29 @@ static void print_change(FILE *stream, const Change *change) {
     say(stream, "  %s", line.text);
 }
 
-static void print_trends(FILE *stream, const int tally[KINDS]) {
-    static const char *const verdicts[KINDS] = {[SLOWER] = "slower",
-                                                [FASTER] = "faster",
-                                                [WITHIN_SPREAD] = "within the spread of repeats",
-                                                [TOO_FEW_REPEATS] = "too few repeats to tell",
-                                                [UNTIMED] = "no valid rate"};
+static void print_trends(FILE *stream, const int counts[TREND_COUNT]) {
+    static const char *const verdicts[TREND_COUNT] = {[SLOWER] = "slower",
+                                                      [FASTER] = "faster",
+                                                      [WITHIN_SPREAD] =
+                                                          "within the spread of repeats",
+                                                      [TOO_FEW_REPEATS] = "too few repeats to tell",
+                                                      [UNTIMED] = "no valid rate"};
     String summary = {""};
-    for (Trend trend = 0; trend < KINDS; trend++)
-        if (tally[trend])
-            string_append(&summary, ", ", "%s at %d order%s", verdicts[trend], tally[trend],
-                          plural(tally[trend]));
-    if (tally[TOO_FEW_REPEATS])
+    for (Trend trend = 0; trend < TREND_COUNT; trend++)
+        if (counts[trend])
+            string_append(&summary, ", ", "%s at %d order%s", verdicts[trend], counts[trend],
+                          plural(counts[trend]));
+    if (counts[TOO_FEW_REPEATS])
         string_append(&summary, "; ", "run with --repeat %d or more", FEWEST_REPEATS);
     say(stream, "Speed: %s.", summary.text);
 }
 
 static void print_untimed(FILE *stream, const Comparison *comparison, int side) {
     int elsewhere = 0, disturbed = 0;
-    size_t index;
-    const json_t *test;
-    for (int i = 0; i < comparison->pair_count; i++)
-        json_array_foreach(comparison->pairs[i].tests[side], index, test) {
-            elsewhere += !saved_ran_here(test);
-            disturbed += saved_ran_here(test) && is_disturbed(test);
+    FOR_EACH(pair, comparison->pairs)
+        FOR_EACH(test, pair->tests[side]) {
+            elsewhere += !ran_in_this_job(test);
+            disturbed += ran_in_this_job(test) && is_disturbed(test);
         }
     String line = {""};
     if (elsewhere)
@@ -149,20 +150,19 @@ static void print_untimed(FILE *stream, const Comparison *comparison, int side) 
 }
 
 void print_speed(FILE *stream, const Comparison *comparison) {
-    for (const SavedRecord *record = comparison->records; record < comparison->records + SIDES;
-         record++)
-        if (json_is_true(json_object_get(record->root, "simulated"))) {
+    for (const Record *record = comparison->records; record < comparison->records + SIDES; record++)
+        if (record->simulated) {
             say(stream, "Speed: not compared, as %s is of a simulated run.", record->path);
             return;
         }
-    const int count = comparison->pair_count;
+    const int count = comparison->pairs.count;
     Change *changes = new_array(count, sizeof *changes);
-    int tally[KINDS] = {0}, listed = 0;
+    int counts[TREND_COUNT] = {0}, listed = 0;
     for (int i = 0; i < count; i++) {
-        changes[i] = measure_change(comparison->records, &comparison->pairs[i]);
-        tally[changes[i].trend]++;
+        changes[i] = measure_change(&comparison->pairs.items[i]);
+        counts[changes[i].trend]++;
     }
-    print_trends(stream, tally);
+    print_trends(stream, counts);
     for (Trend trend = 0; trend < UNTIMED; trend++)
         for (int i = 0; i < count && listed < MAX_ORDERS_LISTED; i++)
             if (changes[i].trend == trend) {

@@ -1,8 +1,89 @@
 // All that hetlin cost finds out, for the text and the JSON to show.
 #pragma once
 
-#include "bids.h"
-#include "expectation.h"
+#include "base/units.h"
+#include "cost.h"
+#include "history.h"
+#include "record/figures.h"
+
+enum { NEVER_YEARS = 100 }; // an expected time beyond this counts as infinite
+
+typedef enum { ORIGIN_UNKNOWN, ORIGIN_MEASURED, ORIGIN_GIVEN, ORIGIN_ASSUMED } Origin;
+
+typedef struct {
+    double seconds; // 0 if unknown
+    Origin origin;
+} Duration;
+
+// The run to be priced.
+typedef struct {
+    const RecordedTest *test;
+    int hosts, instances;
+    double flops;
+    double run_seconds; // without saves
+    Duration save;      // that computing stands still for
+    Duration write;     // from a save's start until it can be resumed from; no less than `save`
+    Duration resume, restart;
+} Workload;
+
+typedef struct {
+    double interval; // seconds of computing between saves, or 0 if there are none
+    double saves;    // in a run that is not interrupted
+} Schedule;
+
+// Of one run, or the mean of many. Infinite if the run practically never finishes.
+typedef struct {
+    Schedule schedule;
+    double seconds, dollars, interruptions;
+} Outcome;
+
+// The interval is lengthened if a save would start before the last is on disk.
+Schedule schedule_every(const Workload *workload, double interval);
+
+static inline bool can_save(const Workload *workload) {
+    return workload->save.origin != ORIGIN_UNKNOWN;
+}
+
+// How long a save is still being written after computing has gone on.
+static inline double write_lag(const Workload *workload) {
+    return workload->write.seconds - workload->save.seconds;
+}
+
+// (flops / seconds) / (dollars / hours), in which the time cancels.
+static inline double tflops_per_dollar(const Workload *workload, const Outcome *outcome) {
+    return workload->flops / 1e12 / SECONDS_PER_HOUR / outcome->dollars;
+}
+
+// The part of a history that every zone has prices for, and the starts within it.
+typedef struct {
+    double from, until, deadline;
+    int starts;
+    double spacing;
+} Period;
+
+// One bid and schedule, played against a zone's prices from every start.
+typedef struct {
+    Outcome mean; // infinite if any start misses the deadline
+    double longest_seconds;
+} Replayed;
+
+typedef struct {
+    const Zone *zone;
+    double bid;
+    Replayed result;
+} Offer;
+
+typedef struct {
+    Period period;
+    Offer of_zone[MAX_ZONES], best;
+    Offer as_given; // the best with the given interval
+    bool thinned;   // some zone had too many different prices to try each
+} Bids;
+
+// Finds the bid that costs least within the deadline. `given` may be NULL.
+void find_bids(const Workload *workload, const History *history, double deadline,
+               const Schedule *given, Bids *bids);
+bool meets_deadline(const Offer *offer);
 
 struct Estimate {
     const char *record_path;
@@ -14,13 +95,3 @@ struct Estimate {
     History history;
     Bids bids;
 };
-
-// Sentences, as a JSON list that the caller frees.
-json_t *list_assumptions(const Estimate *estimate);
-
-typedef struct {
-    char text[32];
-} Instant;
-
-// Such as 2026-01-31T14:05:00Z.
-Instant format_instant(double time);

@@ -1,12 +1,176 @@
 // From a file's bytes to each zone's prices in order of time.
-#include "reading.h"
+#include "history.h"
+
+#include <math.h>
+
+enum { FIRST_YEAR = 1970, MOST_OFFSET_SECONDS = 14 * 3600, LONGEST_PRICE = 40 };
+static const double LEAST_PRICE = 1e-6, MOST_PRICE = 1e6;
+static const char DIGITS[] = "0123456789";
+
+bool looks_like_date(const char *text) {
+    const size_t first = strspn(text, DIGITS);
+    if (!first || !text[first] || !strchr("-/.", text[first]))
+        return false;
+    const char *second = text + first + 1;
+    return second[strspn(second, DIGITS)] == text[first];
+}
+
+// Each skip_ function returns what follows the part that it read, or NULL if that is malformed.
+static const char *skip_date(const char *text, double *time) {
+    static const char *const formats[] = {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"};
+    for (int i = 0; i < COUNT_OF(formats); i++) {
+        struct tm date = {0};
+        const char *rest = strptime(text, formats[i], &date);
+        if (!rest || 1900 + date.tm_year < FIRST_YEAR)
+            continue;
+        const int day = date.tm_mday;
+        *time = (double)timegm(&date);
+        // timegm moves 30 February into March.
+        return date.tm_mday == day ? rest : NULL;
+    }
+    return NULL;
+}
+
+static const char *skip_fraction(const char *text, double *time) {
+    if ((*text != '.' && *text != ',') || !strspn(text + 1, DIGITS))
+        return text;
+    const char *end = text + 1 + strspn(text + 1, DIGITS);
+    char fraction[16];
+    snprintf(fraction, sizeof fraction, ".%.*s", (int)(end - text - 1), text + 1);
+    *time += strtod(fraction, NULL);
+    return end;
+}
+
+static const char *skip_clock(const char *text, double *time) {
+    if (!*text)
+        return text;
+    struct tm clock = {0};
+    const char *rest = strchr("Tt ", *text) ? strptime(text + 1, "%H:%M", &clock) : NULL;
+    const bool has_seconds = rest && *rest == ':';
+    if (has_seconds)
+        rest = strptime(rest, ":%S", &clock);
+    *time += 3600 * clock.tm_hour + 60 * clock.tm_min + clock.tm_sec;
+    return rest && has_seconds ? skip_fraction(rest, time) : rest;
+}
+
+static const char *skip_offset(const char *text, double *time) {
+    text += strspn(text, " ");
+    if (strcasecmp(text, "UTC") == 0 || strcasecmp(text, "GMT") == 0 || strcasecmp(text, "Z") == 0)
+        return text + strlen(text);
+    struct tm zone = {0};
+    const char *rest = strptime(text, "%z", &zone);
+    *time -= (double)zone.tm_gmtoff;
+    return labs(zone.tm_gmtoff) <= MOST_OFFSET_SECONDS ? rest : NULL;
+}
+
+bool read_time(HistoryReader *reader, const char *text, double *time) {
+    const size_t first = strspn(text, DIGITS);
+    if (looks_like_date(text) && first <= 2 && text[first] != '.')
+        return fail_here(reader,
+                         "the date '%.40s' is ambiguous, as the day or the month may come "
+                         "first; write it as YYYY-MM-DD",
+                         text);
+    const char *rest = skip_date(text, time);
+    rest = rest ? skip_clock(rest, time) : NULL;
+    if (rest && !*rest)
+        reader->history->assumes_utc = true;
+    else if (rest)
+        rest = skip_offset(rest, time);
+    return (rest && !*rest) ||
+           fail_here(reader, "'%.40s' is not a date and time, such as 2026-01-31T14:05:00Z", text);
+}
+
+// NaN unless all of it is a decimal number, with or without a dollar sign. strtod() takes only a
+// point, since hetlin never leaves the C locale.
+static double dollars_in(const char *text) {
+    char plain[LONGEST_PRICE + 1];
+    if (strlen(text) > LONGEST_PRICE)
+        return NAN;
+    snprintf(plain, sizeof plain, "%s", text + (*text == '$'));
+    char *comma = strchr(plain, ','), *end;
+    if (comma)
+        *comma = '.';
+    const double value = strtod(plain, &end);
+    const bool decimal = end > plain && end <= plain + strspn(plain, " 0123456789.eE+-");
+    end += strspn(end, " ");
+    return decimal && !end[*end == '$'] ? value : NAN;
+}
+
+bool read_price(const HistoryReader *reader, const char *text, double *price) {
+    *price = dollars_in(text);
+    return (*price >= LEAST_PRICE && *price <= MOST_PRICE) ||
+           fail_here(reader, "'%.40s' is not a price from %g to %g, such as 0.75", text,
+                     LEAST_PRICE, MOST_PRICE);
+}
+
+bool fail_too_many(const HistoryReader *reader) {
+    return fail_here(reader, "a history may have up to %d prices; take a shorter period",
+                     MAX_PRICES);
+}
+
+int count_line_ends(const char *text, const char *end) {
+    int count = 0;
+    for (; text < end; text++)
+        count += *text == '\n' || (*text == '\r' && text[1] != '\n');
+    return count;
+}
+
+static const struct {
+    const char *key, *kinds, *option;
+} traits[TRAIT_COUNT] = {
+    [TRAIT_INSTANCE_TYPE] = {"InstanceType", "instance types", "--instance-types"},
+    [TRAIT_PRODUCT] = {"ProductDescription", "products", "--product-descriptions"},
+};
+
+const char *trait_key(Trait trait) {
+    return traits[trait].key;
+}
+
+const char *keep_trait(HistoryReader *reader, Trait trait, const char *name) {
+    History *history = reader->history;
+    char *kept = trait == TRAIT_PRODUCT ? history->product : history->instance_type;
+    if (history->count == 0)
+        snprintf(kept, MAX_MARKET_NAME, "%s", name);
+    return kept;
+}
+
+bool fail_mixture(const HistoryReader *reader, Trait trait, const char *names) {
+    return fail_here(reader, "the history mixes the %s %s; ask aws for one, with %s",
+                     traits[trait].kinds, names, traits[trait].option);
+}
+
+bool fail_name(const HistoryReader *reader, const char *key) {
+    return fail_here(reader, "%s is not a name of under %d bytes", key, MAX_MARKET_NAME);
+}
+
+static bool find_zone(const HistoryReader *reader, const char *name, int *zone) {
+    History *history = reader->history;
+    for (*zone = 0; *zone < history->zone_count; ++*zone)
+        if (strcmp(history->zones[*zone].name, name) == 0)
+            return true;
+    if (history->zone_count == MAX_ZONES)
+        return fail_here(reader, "a history may have up to %d zones", MAX_ZONES);
+    snprintf(history->zones[history->zone_count++].name, MAX_MARKET_NAME, "%s", name);
+    return true;
+}
+
+bool add_change(HistoryReader *reader, const char *zone, PriceChange change) {
+    History *history = reader->history;
+    if (history->count == MAX_PRICES)
+        return fail_too_many(reader);
+    if (!find_zone(reader, zone, &change.zone))
+        return false;
+    change.line = reader->line;
+    history->changes[history->count++] = change;
+    return true;
+}
 
 static const FileKind HISTORY_FILE = {"price history", 32};
 
-static bool read_text(Reading *reading, char *text) {
+static bool read_text(HistoryReader *reader, char *text) {
     const char first = text[strspn(text, " \t\r\n")];
-    return first == '{' || first == '[' ? read_aws_history(reading, text)
-                                        : read_csv_history(reading, text);
+    return first == '{' || first == '[' ? read_aws_history(reader, text)
+                                        : read_csv_history(reader, text);
 }
 
 static int by_zone_and_time(const void *a, const void *b) {
@@ -22,28 +186,28 @@ static int by_name(const void *a, const void *b) {
 }
 
 // Pages and downloads that overlap repeat entries, which is harmless if they agree.
-static bool drop_repeats(Reading *reading) {
-    History *history = reading->history;
+static bool drop_repeats(HistoryReader *reader) {
+    History *history = reader->history;
     int kept = 1;
     for (int i = 1; i < history->count; i++) {
         const PriceChange change = history->changes[i], before = history->changes[kept - 1];
-        reading->line = change.line;
+        reader->line = change.line;
         if (change.zone != before.zone || change.time != before.time)
             history->changes[kept++] = change;
         else if (change.price != before.price)
-            return fail_here(reading, "two prices at one instant: %.10g here, and %.10g on line %d",
+            return fail_here(reader, "two prices at one instant: %.10g here, and %.10g on line %d",
                              change.price, before.price, before.line);
     }
     history->count = kept;
     return true;
 }
 
-static bool arrange(Reading *reading) {
-    History *history = reading->history;
+static bool arrange(HistoryReader *reader) {
+    History *history = reader->history;
     if (history->count == 0)
-        return fail(reading->why, "%.400s holds no prices", reading->path);
+        return fail(reader->why, "%.400s holds no prices", reader->path);
     qsort(history->changes, history->count, sizeof(PriceChange), by_zone_and_time);
-    if (!drop_repeats(reading))
+    if (!drop_repeats(reader))
         return false;
     for (int i = 0; i < history->count; i++) {
         Zone *zone = &history->zones[history->changes[i].zone];
@@ -60,8 +224,8 @@ bool history_read(const char *path, History *history, Error *why) {
     if (!text)
         return false;
     history->changes = new_array(MAX_PRICES, sizeof(PriceChange));
-    Reading reading = {.path = path, .line = 1, .history = history, .why = why};
-    const bool read = read_text(&reading, text) && arrange(&reading);
+    HistoryReader reader = {.path = path, .line = 1, .history = history, .why = why};
+    const bool read = read_text(&reader, text) && arrange(&reader);
     free(text);
     return read;
 }

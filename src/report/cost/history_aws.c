@@ -1,7 +1,5 @@
 // A history as aws ec2 describe-spot-price-history writes it, or its list alone.
-#include "reading.h"
-
-#include "base/text.h"
+#include "history.h"
 
 enum { MOST_NAMES_LISTED = 5 };
 
@@ -21,20 +19,21 @@ static void move_to_next_brace(Entry *entry, const char *from) {
     entry->start = brace;
 }
 
-// Also points the reading at the key's line, or at the entry's if the key is absent.
-static const json_t *visit_key(Reading *reading, const Entry *entry, const char *key) {
+// Also points the reader at the key's line, or at the entry's if the key is absent.
+static const json_t *visit_key(HistoryReader *reader, const Entry *entry, const char *key) {
     char quoted[32];
     const int length = snprintf(quoted, sizeof quoted, "\"%s\"", key);
     const char *found = memmem(entry->start, 1 + strcspn(entry->start + 1, "{}"), quoted, length);
-    reading->line = entry->line + (found ? count_line_ends(entry->start, found) : 0);
+    reader->line = entry->line + (found ? count_line_ends(entry->start, found) : 0);
     return json_object_get(entry->json, key);
 }
 
-static bool read_name(Reading *reading, const Entry *entry, const char *key, const char **name) {
-    const json_t *value = visit_key(reading, entry, key);
-    *name = saved_text(entry->json, key);
+static bool read_name(HistoryReader *reader, const Entry *entry, const char *key,
+                      const char **name) {
+    const json_t *value = visit_key(reader, entry, key);
+    *name = text_at(entry->json, key);
     return !value || (json_is_string(value) && strlen(*name) < MAX_MARKET_NAME) ||
-           fail_name(reading, key);
+           fail_name(reader, key);
 }
 
 static String list_names(const json_t *list, const char *key) {
@@ -42,7 +41,7 @@ static String list_names(const json_t *list, const char *key) {
     String names = {""};
     size_t index;
     json_array_foreach(list, index, entry) {
-        const char *name = saved_text(entry, key);
+        const char *name = text_at(entry, key);
         if (json_object_get(seen, name))
             continue;
         json_object_set_new(seen, name, json_null());
@@ -55,23 +54,24 @@ static String list_names(const json_t *list, const char *key) {
     return names;
 }
 
-static bool read_kind(Reading *reading, const json_t *list, const Entry *entry) {
+static bool read_kind(HistoryReader *reader, const json_t *list, const Entry *entry) {
     for (Trait trait = 0; trait < TRAIT_COUNT; trait++) {
         const char *name;
-        if (!read_name(reading, entry, trait_key(trait), &name))
+        if (!read_name(reader, entry, trait_key(trait), &name))
             return false;
-        if (strcmp(name, keep_trait(reading, trait, name)) != 0)
-            return fail_mixture(reading, trait, list_names(list, trait_key(trait)).text);
+        if (strcmp(name, keep_trait(reader, trait, name)) != 0)
+            return fail_mixture(reader, trait, list_names(list, trait_key(trait)).text);
     }
     return true;
 }
 
 // A string as it is, and any other value as JSON spells it.
-static bool read_value(Reading *reading, const Entry *entry, const char *key, String *spelled) {
-    const json_t *value = visit_key(reading, entry, key);
+static bool read_value(HistoryReader *reader, const Entry *entry, const char *key,
+                       String *spelled) {
+    const json_t *value = visit_key(reader, entry, key);
     *spelled = (String){""};
     if (!value)
-        return fail_here(reading, "entry %d has no %s", reading->history->count + 1, key);
+        return fail_here(reader, "entry %d has no %s", reader->history->count + 1, key);
     if (json_is_string(value))
         string_append(spelled, "", "%s", json_string_value(value));
     else
@@ -79,59 +79,59 @@ static bool read_value(Reading *reading, const Entry *entry, const char *key, St
     return true;
 }
 
-static bool read_entry(Reading *reading, const json_t *list, const Entry *entry) {
+static bool read_entry(HistoryReader *reader, const json_t *list, const Entry *entry) {
     const char *zone_key = json_object_get(entry->json, "AvailabilityZone") ? "AvailabilityZone"
                                                                             : "AvailabilityZoneId";
     const char *zone;
     String time, price;
     PriceChange change = {0};
-    return read_value(reading, entry, "Timestamp", &time) &&
-           read_time(reading, time.text, &change.time) && read_kind(reading, list, entry) &&
-           read_name(reading, entry, zone_key, &zone) &&
-           read_value(reading, entry, "SpotPrice", &price) &&
-           read_price(reading, price.text, &change.price) && add_change(reading, zone, change);
+    return read_value(reader, entry, "Timestamp", &time) &&
+           read_time(reader, time.text, &change.time) && read_kind(reader, list, entry) &&
+           read_name(reader, entry, zone_key, &zone) &&
+           read_value(reader, entry, "SpotPrice", &price) &&
+           read_price(reader, price.text, &change.price) && add_change(reader, zone, change);
 }
 
-static bool read_entries(Reading *reading, const char *text, const json_t *root) {
+static bool read_entries(HistoryReader *reader, const char *text, const json_t *root) {
     const json_t *list = json_is_array(root) ? root : json_object_get(root, "SpotPriceHistory");
     if (!json_is_array(list))
-        return fail(reading->why,
+        return fail(reader->why,
                     "%.200s has no list SpotPriceHistory, as aws ec2 "
                     "describe-spot-price-history writes",
-                    reading->path);
+                    reader->path);
     const char *key = strstr(text, "\"SpotPriceHistory\"");
     Entry entry = {.start = text, .line = 1};
     for (size_t i = 0; i < json_array_size(list); i++) {
         entry.json = json_array_get(list, i);
         move_to_next_brace(&entry, i == 0 && key ? key : entry.start + 1);
-        if (!read_entry(reading, list, &entry))
+        if (!read_entry(reader, list, &entry))
             return false;
     }
-    reading->history->has_more_pages = *saved_text(root, "NextToken") != '\0';
+    reader->history->has_more_pages = *text_at(root, "NextToken") != '\0';
     return true;
 }
 
 // Before the parser spends memory on them. One brace may be the outer object's.
-static bool check_entry_count(Reading *reading, const char *text) {
+static bool check_entry_count(HistoryReader *reader, const char *text) {
     int braces = 0;
     for (const char *brace = text; (brace = strchr(brace, '{')); brace++)
         if (++braces > MAX_PRICES + 1) {
-            reading->line = 1 + count_line_ends(text, brace);
-            return fail_too_many(reading);
+            reader->line = 1 + count_line_ends(text, brace);
+            return fail_too_many(reader);
         }
     return true;
 }
 
-bool read_aws_history(Reading *reading, const char *text) {
-    if (!check_entry_count(reading, text))
+bool read_aws_history(HistoryReader *reader, const char *text) {
+    if (!check_entry_count(reader, text))
         return false;
     json_error_t error;
     json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &error);
     if (!root) {
-        reading->line = error.line;
-        return fail_here(reading, "the JSON is damaged: %s", json_flaw(&error).text);
+        reader->line = error.line;
+        return fail_here(reader, "the JSON is damaged: %s", json_flaw(&error).text);
     }
-    const bool read = read_entries(reading, text, root);
+    const bool read = read_entries(reader, text, root);
     json_decref(root);
     return read;
 }

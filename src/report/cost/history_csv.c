@@ -1,6 +1,6 @@
 // A history in two columns, a time and a price, in either order; or in the columns that a header
 // names with the keys of AWS's JSON.
-#include "reading.h"
+#include "history.h"
 
 #include <ctype.h>
 
@@ -75,21 +75,21 @@ static Row split_row(char *line) {
 }
 
 // Semicolons between the fields are the sign of a decimal comma. Elsewhere 1,234 may be thousands.
-static bool check_decimal_mark(const Reading *reading, const char *price, char separator,
+static bool check_decimal_mark(const HistoryReader *reader, const char *price, char separator,
                                DecimalMark *first) {
     const char *mark = strpbrk(price, ".,");
     if (!mark)
         return true;
     if (!first->mark && *mark == ',' && separator != ';' && strspn(mark + 1, "0123456789") == 3 &&
         strpbrk(price, "123456789") && strpbrk(price, "123456789") < mark)
-        return fail_here(reading,
+        return fail_here(reader,
                          "the price '%.40s' is ambiguous, as the comma may mark decimals or "
                          "thousands; use a decimal point",
                          price);
     if (!first->mark)
-        *first = (DecimalMark){*mark, reading->line};
+        *first = (DecimalMark){*mark, reader->line};
     return *mark == first->mark ||
-           fail_here(reading,
+           fail_here(reader,
                      "the price '%.40s' is ambiguous, as line %d has '%c' for its decimal mark; "
                      "use the same throughout",
                      price, first->line, first->mark);
@@ -108,19 +108,19 @@ static const char *advice_on_fields(const Row *row) {
                                 : "";
 }
 
-static bool add_price(Reading *reading, const char *time, const char *price, const char *zone,
+static bool add_price(HistoryReader *reader, const char *time, const char *price, const char *zone,
                       char separator, DecimalMark *mark) {
     PriceChange change = {0};
-    return read_time(reading, time, &change.time) && read_price(reading, price, &change.price) &&
-           check_decimal_mark(reading, price, separator, mark) && add_change(reading, zone, change);
+    return read_time(reader, time, &change.time) && read_price(reader, price, &change.price) &&
+           check_decimal_mark(reader, price, separator, mark) && add_change(reader, zone, change);
 }
 
-static bool read_row(Reading *reading, const Row *row, DecimalMark *mark) {
+static bool read_row(HistoryReader *reader, const Row *row, DecimalMark *mark) {
     if (row->count != COLUMNS)
-        return fail_here(reading, "expected a time and a price, but found %d field%s%s", row->count,
+        return fail_here(reader, "expected a time and a price, but found %d field%s%s", row->count,
                          plural(row->count), advice_on_fields(row));
     const bool price_first = looks_like_date(row->fields[1]) && !looks_like_date(row->fields[0]);
-    return add_price(reading, row->fields[price_first], row->fields[!price_first], "",
+    return add_price(reader, row->fields[price_first], row->fields[!price_first], "",
                      row->separator, mark);
 }
 
@@ -171,20 +171,21 @@ static bool read_header(const char *line, Header *header) {
     return true;
 }
 
-static bool check_names(Reading *reading, const char *const values[KEY_COUNT]) {
+static bool check_names(HistoryReader *reader, const char *const values[KEY_COUNT]) {
     for (int key = 0; key < KEY_COUNT; key++)
         if (key != KEY_TIME && key != KEY_PRICE && strlen(values[key]) >= MAX_MARKET_NAME)
-            return fail_name(reading, key_name(key));
+            return fail_name(reader, key_name(key));
     for (Trait trait = 0; trait < TRAIT_COUNT; trait++) {
-        const char *kept = keep_trait(reading, trait, values[trait]);
+        const char *kept = keep_trait(reader, trait, values[trait]);
         if (strcmp(values[trait], kept) != 0)
-            return fail_mixture(reading, trait,
+            return fail_mixture(reader, trait,
                                 string_printf("'%.40s', '%.40s'", kept, values[trait]).text);
     }
     return true;
 }
 
-static bool read_named_row(Reading *reading, char *line, const Header *header, DecimalMark *mark) {
+static bool read_named_row(HistoryReader *reader, char *line, const Header *header,
+                           DecimalMark *mark) {
     const char *values[KEY_COUNT];
     for (int key = 0; key < KEY_COUNT; key++)
         values[key] = "";
@@ -198,22 +199,22 @@ static bool read_named_row(Reading *reading, char *line, const Header *header, D
     if (width == 0)
         return true;
     if (width > header->width)
-        return fail_here(reading, "found %d fields, but the header has %d%s", width, header->width,
+        return fail_here(reader, "found %d fields, but the header has %d%s", width, header->width,
                          header->separator == ','
                              ? "; a decimal comma needs semicolons between the fields"
                              : "");
     const int zone = header->column_of[KEY_ZONE] ? KEY_ZONE : KEY_ZONE_ID;
     for (int key = 0; key < KEY_COUNT; key++)
         if (header->column_of[key] && !*values[key] && (key != KEY_ZONE_ID || key == zone))
-            return fail_here(reading, "this row has no %s", key_name(key));
-    return check_names(reading, values) && add_price(reading, values[KEY_TIME], values[KEY_PRICE],
-                                                     values[zone], header->separator, mark);
+            return fail_here(reader, "this row has no %s", key_name(key));
+    return check_names(reader, values) && add_price(reader, values[KEY_TIME], values[KEY_PRICE],
+                                                    values[zone], header->separator, mark);
 }
 
-static bool read_plain_row(Reading *reading, char *line, DecimalMark *mark) {
+static bool read_plain_row(HistoryReader *reader, char *line, DecimalMark *mark) {
     const Row row = split_row(line);
-    const bool is_heading = reading->history->count == 0 && !row.has_figures;
-    return row.count == 0 || is_heading || read_row(reading, &row, mark);
+    const bool is_heading = reader->history->count == 0 && !row.has_figures;
+    return row.count == 0 || is_heading || read_row(reader, &row, mark);
 }
 
 // A spreadsheet writes a cell that it cannot show as #VALUE!, #N/A or ####.
@@ -223,20 +224,20 @@ static bool is_comment(const char *line) {
                              strpbrk(line + cell, "0123456789"));
 }
 
-bool read_csv_history(Reading *reading, char *text) {
+bool read_csv_history(HistoryReader *reader, char *text) {
     DecimalMark mark = {0};
     Header header = {0};
-    for (reading->line = 1; *text; reading->line++) {
+    for (reader->line = 1; *text; reader->line++) {
         char *line = cut_line(&text, "\r\n");
         blank_no_break_spaces(line);
         const char *first = line + strspn(line, " \t");
         if (*first == '{')
-            return fail_here(reading, "JSON starts here; remove the text around it");
+            return fail_here(reader, "JSON starts here; remove the text around it");
         if (is_comment(first) || read_header(line, &header))
             continue;
         // Under a header a tab at the start may stand for an empty field.
-        if (!(header.width > 0 ? read_named_row(reading, line, &header, &mark)
-                               : read_plain_row(reading, trim(line), &mark)))
+        if (!(header.width > 0 ? read_named_row(reader, line, &header, &mark)
+                               : read_plain_row(reader, trim(line), &mark)))
             return false;
     }
     return true;

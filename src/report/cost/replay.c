@@ -1,4 +1,5 @@
-#include "replay.h"
+// Plays bids against a history of prices, from many starts, to find the cheapest.
+#include "estimate.h"
 
 #include <math.h>
 
@@ -8,7 +9,21 @@ enum { STARTS_PER_DEADLINE = 24, MOST_STARTS = 1000 };
 // Times since 1970 are rounded to a fraction of this.
 static const double TIME_SLACK = 1e-6;
 
-Period period_of(const History *history, double deadline) {
+// A stretch of time in which the price is no higher than the bid.
+typedef struct {
+    double from, until;
+    double paid_from, paid_until; // the zone's `spent` at those times
+} Span;
+
+// A zone as one bid sees it.
+typedef struct {
+    const Zone *zone;
+    double *spent; // what one instance has cost since the zone's first change, at each change
+    Span *spans;
+    int span_count;
+} Availability;
+
+static Period period_of(const History *history, double deadline) {
     Period period = {.from = -INFINITY, .until = -INFINITY, .deadline = deadline};
     for (const Zone *zone = history->zones; zone < history->zones + history->zone_count; zone++) {
         period.from = fmax(period.from, zone->changes[0].time);
@@ -20,26 +35,27 @@ Period period_of(const History *history, double deadline) {
     return period;
 }
 
-Availability availability_open(const Zone *zone) {
-    double *meter = new_array(zone->count, sizeof *meter);
+static Availability availability_open(const Zone *zone) {
+    double *spent = new_array(zone->count, sizeof *spent);
     for (int i = 1; i < zone->count; i++) {
         const PriceChange *before = &zone->changes[i - 1];
-        meter[i] = meter[i - 1] + before->price * (zone->changes[i].time - before->time) / HOUR;
+        spent[i] = spent[i - 1] +
+                   before->price * (zone->changes[i].time - before->time) / SECONDS_PER_HOUR;
     }
-    return (Availability){zone, meter, new_array(zone->count, sizeof(Span)), 0};
+    return (Availability){zone, spent, new_array(zone->count, sizeof(Span)), 0};
 }
 
-void availability_close(Availability *availability) {
-    free(availability->meter);
+static void availability_close(Availability *availability) {
+    free(availability->spent);
     free(availability->spans);
 }
 
-void availability_set_bid(Availability *availability, double bid) {
+static void availability_set_bid(Availability *availability, double bid) {
     const Zone *zone = availability->zone;
     Span *open = NULL;
     availability->span_count = 0;
     for (int i = 0; i < zone->count; i++) {
-        const double time = zone->changes[i].time, paid = availability->meter[i];
+        const double time = zone->changes[i].time, paid = availability->spent[i];
         if (!open && zone->changes[i].price <= bid) {
             open = &availability->spans[availability->span_count++];
             *open = (Span){time, INFINITY, paid, INFINITY};
@@ -50,7 +66,9 @@ void availability_set_bid(Availability *availability, double bid) {
     }
 }
 
-double seconds_between_interruptions(const Availability *availability, const Period *period) {
+// The time that the bid holds within the period, over how often it is outbid. Infinite if never.
+static double seconds_between_interruptions(const Availability *availability,
+                                            const Period *period) {
     double held = 0;
     int interruptions = 0;
     for (int i = 0; i < availability->span_count; i++) {
@@ -63,16 +81,16 @@ double seconds_between_interruptions(const Availability *availability, const Per
     return interruptions ? held / interruptions : INFINITY;
 }
 
-// The meter's reading `offset` seconds after `time`.
-static double meter_at(const Availability *availability, double time, double offset) {
+// What one instance has cost `offset` seconds after `time`.
+static double spent_at(const Availability *availability, double time, double offset) {
     const PriceChange *changes = availability->zone->changes;
     int low = 0, high = availability->zone->count;
     while (high - low > 1) {
         const int middle = (low + high) / 2;
         *(changes[middle].time - time <= offset ? &low : &high) = middle;
     }
-    return availability->meter[low] +
-           changes[low].price * (time - changes[low].time + offset) / HOUR;
+    return availability->spent[low] +
+           changes[low].price * (time - changes[low].time + offset) / SECONDS_PER_HOUR;
 }
 
 // `span` is the first that ends after `start`.
@@ -92,9 +110,9 @@ static Outcome run_once(const Workload *workload, const Availability *availabili
         run.seconds = up - start + needed;
         if (run.seconds > deadline + TIME_SLACK)
             break;
-        const double paid = up == span->from ? span->paid_from : meter_at(availability, up, 0);
+        const double paid = up == span->from ? span->paid_from : spent_at(availability, up, 0);
         if (needed <= span->until - up + TIME_SLACK) {
-            run.dollars += meter_at(availability, up, needed) - paid;
+            run.dollars += spent_at(availability, up, needed) - paid;
             return run;
         }
         run.dollars += span->paid_until - paid;
@@ -107,8 +125,8 @@ static Outcome run_once(const Workload *workload, const Availability *availabili
     return (Outcome){schedule, INFINITY, INFINITY, INFINITY};
 }
 
-Replayed replay(const Workload *workload, const Availability *availability, const Period *period,
-                Schedule schedule) {
+static Replayed replay(const Workload *workload, const Availability *availability,
+                       const Period *period, Schedule schedule) {
     Replayed all = {.mean.schedule = schedule};
     const Span *span = availability->spans, *end = span + availability->span_count;
     for (int i = 0; i < period->starts && isfinite(all.longest_seconds); i++) {
@@ -123,4 +141,107 @@ Replayed replay(const Workload *workload, const Availability *availability, cons
         all.longest_seconds = fmax(all.longest_seconds, run.seconds);
     }
     return all;
+}
+
+// A bid takes time in proportion to its zone's prices, so a long history gets fewer bids.
+enum { BIDS_TIMES_PRICES = 5000000 };
+
+static const double SAME_SHARE = 1e-9;
+
+bool meets_deadline(const Offer *offer) {
+    return isfinite(offer->result.mean.dollars);
+}
+
+static Offer no_offer(const Zone *zone) {
+    return (Offer){zone, 0, {{{0, 0}, INFINITY, INFINITY, INFINITY}, INFINITY}};
+}
+
+// The cheaper, then the faster, then the one found first.
+static void keep_better(Offer *kept, const Offer *other) {
+    const Outcome *old = &kept->result.mean, *new = &other->result.mean;
+    if (new->dollars < old->dollars *(1 - SAME_SHARE) ||
+        (new->dollars <= old->dollars *(1 + SAME_SHARE) &&
+         new->seconds < old->seconds *(1 - SAME_SHARE)))
+        *kept = *other;
+}
+
+static int ascending(const void *a, const void *b) {
+    return compare_numbers(*(const double *)a, *(const double *)b);
+}
+
+// A bid between two of these fares like the lower. Returns their count.
+static int list_prices(const Zone *zone, double *prices) {
+    for (int i = 0; i < zone->count; i++)
+        prices[i] = zone->changes[i].price;
+    qsort(prices, zone->count, sizeof *prices, ascending);
+    int count = 1;
+    for (int i = 1; i < zone->count; i++)
+        if (prices[i] != prices[count - 1])
+            prices[count++] = prices[i];
+    return count;
+}
+
+typedef struct {
+    const Workload *workload;
+    const Schedule *given;
+    int most_bids;
+    Bids *bids;
+} Search;
+
+static Offer make_offer(const Search *search, const Availability *availability, double bid,
+                        Schedule schedule) {
+    return (Offer){availability->zone, bid,
+                   replay(search->workload, availability, &search->bids->period, schedule)};
+}
+
+// Saves are tried around Young's interval, sqrt(2 x save x time between interruptions). A finer
+// search would only fit them to the moments at which this history happened to rise.
+static void try_bid(const Search *search, const Availability *availability, double bid,
+                    Offer *best) {
+    static const double factors[] = {1, 2, 0.5};
+    const Workload *workload = search->workload;
+    Offer offer = make_offer(search, availability, bid, (Schedule){0});
+    keep_better(best, &offer);
+    const double between = seconds_between_interruptions(availability, &search->bids->period);
+    for (int i = 0; i < COUNT_OF(factors) && can_save(workload) && isfinite(between); i++) {
+        const double interval = ceil(factors[i] * sqrt(2 * workload->save.seconds * between));
+        const Schedule schedule = schedule_every(workload, interval);
+        if (schedule.saves == 0)
+            continue;
+        offer = make_offer(search, availability, bid, schedule);
+        keep_better(best, &offer);
+    }
+    if (search->given) {
+        offer = make_offer(search, availability, bid, *search->given);
+        keep_better(best, &offer);
+        keep_better(&search->bids->as_given, &offer);
+    }
+}
+
+static Offer search_zone(const Search *search, const Zone *zone) {
+    double *prices = new_array(zone->count, sizeof *prices);
+    const int count = list_prices(zone, prices), tried = (int)smaller(count, search->most_bids);
+    search->bids->thinned |= tried < count;
+    Availability availability = availability_open(zone);
+    Offer best = no_offer(zone);
+    // The highest price is always among them: that bid is never interrupted.
+    for (int64_t i = 1; i <= tried; i++) {
+        const double bid = prices[i * count / tried - 1];
+        availability_set_bid(&availability, bid);
+        try_bid(search, &availability, bid, &best);
+    }
+    availability_close(&availability);
+    free(prices);
+    return best;
+}
+
+void find_bids(const Workload *workload, const History *history, double deadline,
+               const Schedule *given, Bids *bids) {
+    *bids = (Bids){
+        .period = period_of(history, deadline), .best = no_offer(NULL), .as_given = no_offer(NULL)};
+    const Search search = {workload, given, BIDS_TIMES_PRICES / history->count, bids};
+    for (int i = 0; i < history->zone_count; i++) {
+        bids->of_zone[i] = search_zone(&search, &history->zones[i]);
+        keep_better(&bids->best, &bids->of_zone[i]);
+    }
 }

@@ -1,154 +1,233 @@
 #include "collection.h"
 
-#include "base/say.h"
-#include "dimensions.h"
-#include "inventory.h"
-#include "meter.h"
+#include "base/files.h"
 
-const char *status_of(const Test *test) {
-    return json_object_get(test->json, "status") ? saved_text(test->json, "status") : "planned";
+bool competes_with_best(const Collection *collection, const RecordedTest *test) {
+    return has_score(test) && test->basis == collection->best->basis;
 }
 
-bool has_status(const Test *test, const char *status) {
-    return strcmp(status_of(test), status) == 0;
+bool is_of_other_machine(const Collection *collection, const RecordedTest *test) {
+    return collection->other_machines[test->record - collection->records.items];
 }
 
-bool has_no_result(const Test *test) {
-    return has_status(test, "skipped") || has_status(test, "error") || has_status(test, "stopped");
-}
-
-bool has_any(const Test *test, const char *key) {
-    const json_t *value = json_object_get(test->json, key);
-    if (json_is_array(value))
-        return json_array_size(value) > 0;
-    return value && !json_is_null(value) && !json_is_false(value);
-}
-
-bool competes(const Collection *collection, const Test *test) {
-    return test->scored && test->basis == collection->best->basis;
-}
-
-const Test *find_test_with_ranks(const Collection *collection, const Test *test) {
-    if (!test || saved_is_from_earlier_job(test->json))
+const RecordedTest *find_test_with_ranks(const Collection *collection, const RecordedTest *test) {
+    if (!test || test->from_earlier_job)
         return NULL;
-    if (saved_parts(test->json))
+    if (test->ranks.exists)
         return test;
-    for (int i = collection->test_count - 1; i >= 0; i--) {
-        const Test *other = &collection->tests[i];
-        if (other->scored && !saved_is_from_earlier_job(other->json) && saved_parts(other->json) &&
-            compare_settings(test, other) == 0)
+    for (int i = collection->tests.count - 1; i >= 0; i--) {
+        const RecordedTest *other = &collection->tests.items[i];
+        if (other->ranks.exists && !other->from_earlier_job && has_score(other) &&
+            compare_settings(collection, test, other) == 0)
             return other;
     }
     return NULL;
 }
 
 // The earlier parts of a resumed test may have had another peak.
-bool has_share_of_rpeak(const Test *test) {
-    return test->basis != SIMULATED && is_fp64(test) && !saved_is_resumed(test->json);
+bool has_share_of_rpeak(const RecordedTest *test) {
+    return test->basis != BASIS_SIMULATED && is_fp64(test) && !is_resumed(test);
 }
 
-double rpeak_gflops(const Collection *collection, const Test *test) {
-    return collection->options.rpeak > 0
-               ? collection->options.rpeak / 1e9
-               : saved_number(json_object_get(test->json, "rpeak"), "gflops");
+double rpeak_gflops(const Collection *collection, const RecordedTest *test) {
+    return collection->options.rpeak > 0 ? collection->options.rpeak / 1e9 : test->rpeak.gflops;
 }
 
-static Basis basis_of(const Test *test) {
-    if (json_object_get(test->record->root, "assumptions") || has_status(test, "modelled"))
-        return MODELLED;
-    if (json_is_true(json_object_get(test->record->root, "simulated")))
-        return SIMULATED;
-    return has_status(test, "planned") ? PREDICTED : MEASURED;
+String test_name(const RecordedTest *test) {
+    return string_printf("test %d of %.300s", test->number, test->record->path);
 }
 
-static Test read_test(const SavedRecord *record, const json_t *json, int number) {
-    Test test = {.record = record, .json = json, .number = number};
-    const bool planned = has_status(&test, "planned");
-    const json_t *figures = planned ? json_object_get(json, "prediction") : json;
-    test.basis = basis_of(&test);
-    test.seconds = saved_number(figures, "seconds");
-    test.gflops = saved_number(figures, "gflops");
-    test.scored = test.gflops > 0 && !json_is_false(json_object_get(json, "fits")) &&
-                  (planned || has_status(&test, "passed") || has_status(&test, "unchecked") ||
-                   has_status(&test, "modelled"));
-    return test;
+const char *status_word(const RecordedTest *test) {
+    return is_of_a_plan(test) ? status_name(TEST_PLANNED) : test->status;
 }
 
-static bool is_better(const Test *test, const Test *other) {
-    if (test->basis != other->basis)
-        return test->basis < other->basis;
-    if (has_status(test, "passed") != has_status(other, "passed"))
-        return has_status(test, "passed");
-    return is_fp64(test) != is_fp64(other) ? is_fp64(test) : test->gflops > other->gflops;
+String idle_ranks(const Collection *collection, const RecordedTest *test) {
+    enum { MOST_NAMED = 4, LONGEST_NAME = 24 };
+    String text = {""};
+    int64_t idle = count_idle_ranks(test);
+    const RecordedTest *repeat = find_test_with_ranks(collection, test);
+    if (idle == 0 && repeat && repeat != test) {
+        test = repeat;
+        idle = count_idle_ranks(test);
+        string_append(&text, "", "In test %d, a repeat whose ranks the record keeps,",
+                      test->number);
+    }
+    if (idle == 0)
+        return (String){""};
+    string_append(&text, " ", "%lld of %s sat out", (long long)idle,
+                  format_count(count_job_ranks(test), "rank").text);
+    int named = 0;
+    const RecordedRanks ranks = own_ranks(test);
+    FOR_EACH(rank, ranks) {
+        if (*rank->sits_out && named++ < MOST_NAMED)
+            string_append(&text, named == 1 ? ": " : ", ", "rank %d on %s (%s)",
+                          (int)(rank - ranks.items), shorten_text(rank->host, LONGEST_NAME).text,
+                          shorten_text(rank->sits_out, LONGEST_NAME).text);
+    }
+    if (named > MOST_NAMED)
+        string_append(&text, " ", "and %d more", named - MOST_NAMED);
+    return text;
+}
+
+// Beside a run with this many times its operations, a run is taken not to be the metered one.
+static const double MUCH_MORE_WORK = 2;
+
+static bool drew_power(const RecordedTest *test) {
+    return test->basis == BASIS_MEASURED && !has_status(test, TEST_SKIPPED);
+}
+
+static bool has_measured_score(const RecordedTest *test) {
+    return test->basis == BASIS_MEASURED && has_score(test);
+}
+
+// The one run that a reading can be of: it has the highest score, and the rest are small beside it.
+static const RecordedTest *only_candidate(RecordedTests tests) {
+    const RecordedTest *largest = NULL;
+    FOR_EACH(test, tests)
+        if (drew_power(test) && (!largest || test->n > largest->n))
+            largest = test;
+    if (!largest || !has_measured_score(largest))
+        return NULL;
+    FOR_EACH(test, tests)
+        if (test != largest && drew_power(test) &&
+            (test->gflops > largest->gflops ||
+             MUCH_MORE_WORK * linpack_flops(test->n) > linpack_flops(largest->n)))
+            return NULL;
+    return largest;
+}
+
+static const Record *find_record(const Collection *collection, const char *path) {
+    FOR_EACH(record, collection->records)
+        if (strcmp(record->path, path) == 0 || is_same_file(record->path, path))
+            return record;
+    return NULL;
+}
+
+// The collection's copies of them.
+static RecordedTests tests_of(const Collection *collection, const Record *record) {
+    RecordedTests tests = {.count = record->tests.count, .items = collection->tests.items};
+    for (const Record *before = collection->records.items; before < record; before++)
+        tests.items += before->tests.count;
+    return tests;
+}
+
+// `number` is the text after the colon, or NULL.
+static bool choose_run(Collection *collection, const Record *record, const char *number,
+                       Error *why) {
+    const RecordedTests tests = tests_of(collection, record);
+    const long long count = tests.count;
+    if (count == 0)
+        return fail(why, "--power-of: %.400s holds no test", record->path);
+    if (!number && count > 1) {
+        collection->metered = only_candidate(tests);
+        return collection->metered ||
+               fail(why, "--power-of: %.400s holds %lld tests; add :1 to :%lld to name one",
+                    record->path, count, count);
+    }
+    char *end = NULL;
+    const long long chosen = number ? strtoll(number, &end, 10) : 1;
+    if ((end && *end) || chosen < 1 || chosen > count)
+        return fail(why, "--power-of: %.400s has no test '%.40s'; its tests are 1 to %lld",
+                    record->path, number, count);
+    collection->metered = &tests.items[chosen - 1];
+    return has_measured_score(collection->metered) ||
+           fail(why, "--power-of: %.500s has no measured score",
+                test_name(collection->metered).text);
+}
+
+// False if --power-of does not name one run with a measured score.
+static bool find_metered_run(Collection *collection, Error *why) {
+    const PageOptions *options = &collection->options;
+    if (options->power_watts <= 0)
+        return !*options->metered_run ||
+               fail(why, "--power-of needs the reading too; give it with --power-watts W");
+    if (!*options->metered_run) {
+        collection->metered = only_candidate(collection->tests);
+        return true;
+    }
+    // A file's own name may have a colon in it.
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", options->metered_run);
+    char *colon = find_record(collection, path) ? NULL : strrchr(path, ':');
+    if (colon)
+        *colon = '\0';
+    const Record *record = find_record(collection, path);
+    return record ? choose_run(collection, record, colon ? colon + 1 : NULL, why)
+                  : fail(why, "--power-of: %.400s is not among the records", options->metered_run);
+}
+
+String ask_for_metered_run(const Collection *collection) {
+    return string_printf(
+        "the reading of %s W is not used, as it could be of another run than the best; "
+        "name its run with --power-of RECORD[:TEST], where TEST counts from 1",
+        format_number(collection->options.power_watts).text);
 }
 
 static void find_best(Collection *collection) {
     // A search tries several sizes, so its choice need not have the highest score.
-    const json_t *choice =
-        json_object_get(json_object_get(collection->records->root, "tuning"), "best");
-    collection->tuned = collection->record_count == 1 && json_is_integer(choice) &&
-                        collection->tests[json_integer_value(choice)].scored;
+    const int64_t choice = collection->records.items[0].tuning.best;
+    collection->tuned = collection->records.count == 1 && choice != NO_INTEGER &&
+                        has_score(&collection->tests.items[choice]);
     if (collection->tuned) {
-        collection->best = &collection->tests[json_integer_value(choice)];
+        collection->best = &collection->tests.items[choice];
         return;
     }
-    for (const Test *test = collection->tests; test < collection->tests + collection->test_count;
-         test++)
-        if (test->scored && (!collection->best || is_better(test, collection->best)))
+    FOR_EACH(test, collection->tests)
+        if (has_score(test) && (!collection->best || is_better_test(test, collection->best)))
             collection->best = test;
 }
 
-static void mark_other_machines(Collection *collection) {
-    for (Test *test = collection->tests;
-         collection->best && test < collection->tests + collection->test_count; test++)
-        test->of_other_machine = test->number > 1
-                                     ? test[-1].of_other_machine
-                                     : !same_machine(test->record, collection->best->record);
-}
-
 static void warn_of_unused_figures(const Collection *collection) {
-    const Test *best = collection->best;
+    const RecordedTest *best = collection->best;
     if (collection->options.top500) // which refuses such records
         return;
     if (collection->options.rpeak > 0 && !(best && has_share_of_rpeak(best)))
         say(stderr, "hetlin: warning: --rpeak has no effect unless the best test is in fp64, and "
                     "neither simulated nor resumed");
-    if (collection->options.power_watts > 0 && !(best && best->basis == MEASURED))
+    if (collection->options.power_watts > 0 && !(best && best->basis == BASIS_MEASURED))
         say(stderr, "hetlin: warning: --power-watts has no effect without a measured score");
+}
+
+static bool read_records(Collection *collection, Error *why) {
+    const PageOptions *options = &collection->options;
+    Record *records = arena_array(&collection->memory, options->record_count, sizeof *records);
+    collection->records.items = records;
+    int64_t total = 0;
+    for (int i = 0; i < options->record_count; i++) {
+        collection->records.count++;
+        if (!record_read(options->record_paths[i], &records[i], why))
+            return false;
+        total += records[i].tests.count;
+    }
+    collection->tests.items = arena_array(&collection->memory, total, sizeof(RecordedTest));
+    FOR_EACH(record, collection->records)
+        FOR_EACH(test, record->tests)
+            collection->tests.items[collection->tests.count++] = *test;
+    return true;
 }
 
 Collection *collection_open(PageOptions options, Error *why) {
     Collection *collection = new_array(1, sizeof *collection);
     collection->options = options;
-    collection->record_count = options.record_count;
-    collection->records = new_array(options.record_count, sizeof *collection->records);
-    int64_t total = 0;
-    for (int i = 0; i < options.record_count; i++) {
-        if (!saved_open(options.record_paths[i], &collection->records[i], why)) {
-            collection_close(collection);
-            return NULL;
-        }
-        total += json_array_size(collection->records[i].tests);
+    if (read_records(collection, why)) {
+        find_dimensions(collection);
+        find_best(collection);
+        collection->other_machines =
+            arena_array(&collection->memory, options.record_count, sizeof(bool));
+        for (int i = 0; collection->best && i < options.record_count; i++)
+            collection->other_machines[i] =
+                !same_machine(&collection->records.items[i], collection->best->record);
+        warn_of_unused_figures(collection);
+        if (find_metered_run(collection, why))
+            return collection;
     }
-    collection->tests = new_array(total, sizeof *collection->tests);
-    for (const SavedRecord *record = collection->records;
-         record < collection->records + collection->record_count; record++)
-        for (size_t i = 0; i < json_array_size(record->tests); i++, collection->test_count++)
-            collection->tests[collection->test_count] =
-                read_test(record, json_array_get(record->tests, i), (int)i + 1);
-    find_best(collection);
-    mark_other_machines(collection);
-    warn_of_unused_figures(collection);
-    if (find_metered_run(collection, why))
-        return collection;
     collection_close(collection);
     return NULL;
 }
 
 void collection_close(Collection *collection) {
-    for (int i = 0; i < collection->record_count; i++)
-        saved_close(&collection->records[i]);
-    free(collection->records);
-    free(collection->tests);
+    for (int i = 0; i < collection->records.count; i++)
+        record_free(&collection->records.items[i]);
+    arena_free(&collection->memory);
     free(collection);
 }

@@ -1,83 +1,213 @@
-#include "dimensions.h"
+// The ways in which tests differ, and their scores along each.
+#include "collection.h"
+#include "record/settings.h"
 
-static const struct {
-    const char *title, *name, *key;
-    bool in_settings;
-} axes[DIMENSION_COUNT] = {
-    [DIMENSION_RECORD] = {"Record", "record", NULL, false},
-    [DIMENSION_N] = {"N", "N", "n", false},
-    [DIMENSION_NB] = {"NB", "NB", "nb", false},
-    [DIMENSION_GRID] = {"Grid", "grid", NULL, false},
-    [DIMENSION_SPLIT] = {"Split", "split", "split", true},
-    [DIMENSION_PANEL] = {"Panel", "panel", "panel", true},
-    [DIMENSION_HOST_CORES] = {"Host cores", "host cores", "host_cores", true},
-    [DIMENSION_THREADS] = {"Threads", "threads", "threads", true},
-    [DIMENSION_PRECISION] = {"Precision", "precision", "precision", false},
-    [DIMENSION_VARIANT] = {"Variant", "variant", "variant", false},
-};
+#include <ctype.h>
 
-enum { LONGEST_VALUE = 40 };
+enum { LONGEST_VALUE = 40, SETTING_DIGITS = 10 };
+// Each may get a plot, and a record that was edited by hand may have any number of settings.
+enum { MOST_DIMENSIONS = 32 };
 
-const char *dimension_title(Dimension dimension) {
-    return axes[dimension].title;
+static void add_dimension(Collection *collection, DimensionKind kind, const char *name) {
+    APPEND(&collection->memory, collection->dimensions, (Dimension){kind, name, NULL});
 }
 
-const char *dimension_name(Dimension dimension) {
-    return axes[dimension].name;
+// Its name is its key, with spaces for underscores.
+static void add_setting(Collection *collection, const char *key) {
+    FOR_EACH(known, collection->dimensions)
+        if (known->key && same_string(known->key, key))
+            return;
+    Arena *arena = &collection->memory;
+    String name = shorten_text(key, LONGEST_VALUE);
+    for (char *letter = name.text; (letter = strchr(letter, '_'));)
+        *letter = ' ';
+    APPEND(arena, collection->dimensions,
+           (Dimension){DIMENSION_SETTING, arena_text(arena, name.text), arena_text(arena, key)});
 }
 
-static const json_t *value_of(Dimension dimension, const Test *test) {
-    const json_t *holder =
-        axes[dimension].in_settings ? json_object_get(test->json, "settings") : test->json;
-    return json_object_get(holder, axes[dimension].key);
+// A job has one set of options, so a setting that differs between its tests was swept.
+static void add_swept_settings(Collection *collection, const Record *record) {
+    const RecordedTest *first = NULL;
+    FOR_EACH(test, record->tests) {
+        if (test->from_earlier_job)
+            continue;
+        first = first ? first : test;
+        json_t *differing = differing_settings(test->settings, first->settings), *value;
+        const char *key;
+        json_object_foreach(differing, key, value)
+            if (collection->dimensions.count < MOST_DIMENSIONS)
+                add_setting(collection, key);
+        json_decref(differing);
+    }
 }
 
-// NULL for a number.
-static const char *word_of(const json_t *value) {
-    return value ? json_string_value(value) : "auto";
+void find_dimensions(Collection *collection) {
+    // These tell apart the tests of different records too.
+    static const char *const usual_settings[] = {"split", "panel", "host_cores", "threads"};
+    add_dimension(collection, DIMENSION_RECORD, "record");
+    add_dimension(collection, DIMENSION_N, "N");
+    add_dimension(collection, DIMENSION_NB, "NB");
+    add_dimension(collection, DIMENSION_GRID, "grid");
+    for (int i = 0; i < COUNT_OF(usual_settings); i++)
+        add_setting(collection, usual_settings[i]);
+    FOR_EACH(record, collection->records)
+        add_swept_settings(collection, record);
+    add_dimension(collection, DIMENSION_PRECISION, "precision");
+    add_dimension(collection, DIMENSION_VARIANT, "variant");
 }
 
-Phrase dimension_value(Dimension dimension, const Test *test) {
-    if (dimension == DIMENSION_RECORD)
-        return shortened(test->record->path, LONGEST_VALUE);
-    if (dimension == DIMENSION_GRID)
-        return phrase("%.0f×%.0f", saved_number(test->json, "p"), saved_number(test->json, "q"));
-    const json_t *value = value_of(dimension, test);
-    return word_of(value) ? shortened(word_of(value), LONGEST_VALUE)
-                          : phrase("%.10g", json_number_value(value));
+String dimension_title(const Dimension *dimension) {
+    String title = string_printf("%s", dimension->name);
+    *title.text = (char)toupper((unsigned char)*title.text);
+    return title;
 }
 
-static int compare_grids(const json_t *a, const json_t *b) {
-    const double rows[] = {saved_number(a, "p"), saved_number(b, "p")};
-    const int order =
-        compare_numbers(rows[0] * saved_number(a, "q"), rows[1] * saved_number(b, "q"));
-    return order ? order : compare_numbers(rows[0], rows[1]);
+String dimension_value(const Dimension *dimension, const RecordedTest *test) {
+    switch (dimension->kind) {
+    case DIMENSION_RECORD:
+        return shorten_text(test->record->path, LONGEST_VALUE);
+    case DIMENSION_N:
+        return string_printf("%lld", (long long)test->n);
+    case DIMENSION_NB:
+        return string_printf("%lld", (long long)test->nb);
+    case DIMENSION_GRID:
+        return string_printf("%lld×%lld", (long long)test->p, (long long)test->q);
+    case DIMENSION_SETTING:
+        return shorten_text(
+            setting_text(json_object_get(test->settings, dimension->key), SETTING_DIGITS).text,
+            LONGEST_VALUE);
+    case DIMENSION_PRECISION:
+        return shorten_text(test->precision, LONGEST_VALUE);
+    default:
+        return shorten_text(test->variant, LONGEST_VALUE);
+    }
 }
 
-int compare_along(Dimension dimension, const Test *a, const Test *b) {
-    if (dimension == DIMENSION_RECORD)
+static int compare_integers(int64_t a, int64_t b) {
+    return (a > b) - (a < b);
+}
+
+// Words such as "auto" come before numbers.
+static int compare_values(const json_t *a, const json_t *b) {
+    if (json_is_number(a) && json_is_number(b))
+        return compare_numbers(json_number_value(a), json_number_value(b));
+    if (json_is_number(a) || json_is_number(b))
+        return json_is_number(a) ? 1 : -1;
+    if (a == b || json_equal(a, b))
+        return 0;
+    return strcmp(setting_text(a, SETTING_DIGITS).text, setting_text(b, SETTING_DIGITS).text);
+}
+
+// Like strcmp.
+static int compare_along(const Dimension *dimension, const RecordedTest *a, const RecordedTest *b) {
+    switch (dimension->kind) {
+    case DIMENSION_RECORD:
         return (int)(a->record - b->record);
-    if (dimension == DIMENSION_GRID)
-        return compare_grids(a->json, b->json);
-    const json_t *first = value_of(dimension, a), *second = value_of(dimension, b);
-    const char *words[] = {word_of(first), word_of(second)};
-    if (words[0] && words[1])
-        return strcmp(words[0], words[1]);
-    if (words[0] || words[1])
-        return words[0] ? -1 : 1;
-    return compare_numbers(json_number_value(first), json_number_value(second));
+    case DIMENSION_N:
+        return compare_integers(a->n, b->n);
+    case DIMENSION_NB:
+        return compare_integers(a->nb, b->nb);
+    case DIMENSION_GRID:
+        return a->p * a->q != b->p * b->q ? compare_integers(a->p * a->q, b->p * b->q)
+                                          : compare_integers(a->p, b->p);
+    case DIMENSION_SETTING:
+        return compare_values(json_object_get(a->settings, dimension->key),
+                              json_object_get(b->settings, dimension->key));
+    case DIMENSION_PRECISION:
+        return strcmp(a->precision, b->precision);
+    default:
+        return strcmp(a->variant, b->variant);
+    }
 }
 
-int compare_settings(const Test *a, const Test *b) {
+int compare_settings(const Collection *collection, const RecordedTest *a, const RecordedTest *b) {
     int order = 0;
-    for (Dimension dimension = 0; dimension < DIMENSION_COUNT && order == 0; dimension++)
-        order = compare_along(dimension, a, b);
+    for (int i = 0; i < collection->dimensions.count && order == 0; i++)
+        order = compare_along(&collection->dimensions.items[i], a, b);
     return order;
 }
 
-bool dimension_varies(Dimension dimension, const Collection *collection) {
-    for (int i = 1; i < collection->test_count; i++)
-        if (compare_along(dimension, collection->tests, &collection->tests[i]) != 0)
+bool dimension_varies(const Dimension *dimension, const Collection *collection) {
+    FOR_EACH(test, collection->tests)
+        if (compare_along(dimension, collection->tests.items, test) != 0)
             return true;
     return false;
+}
+
+static int compare_curves(const Dimension *dimension, const ScoreSample *a, const ScoreSample *b) {
+    return has_curve_per_order(dimension) ? compare_integers(b->best->n, a->best->n) : 0;
+}
+
+static int by_curve(const void *a, const void *b, void *dimension) {
+    const ScoreSample *first = a, *second = b;
+    const int order = compare_curves(dimension, first, second);
+    return order ? order : compare_along(dimension, first->best, second->best);
+}
+
+static int by_value(const void *a, const void *b, void *dimension) {
+    const ScoreSample *first = a, *second = b;
+    return compare_along(dimension, first->best, second->best);
+}
+
+static void merge_equal_samples(ScoreSeries *sweep) {
+    int kept = 0;
+    for (int i = 0; i < sweep->sample_count; i++) {
+        const ScoreSample next = sweep->samples[i];
+        if (kept == 0 || by_curve(&sweep->samples[kept - 1], &next, (void *)sweep->dimension) != 0)
+            sweep->samples[kept++] = next;
+        ScoreSample *sample = &sweep->samples[kept - 1];
+        if (next.best->gflops > sample->best->gflops)
+            sample->best = next.best;
+        if (next.worst->gflops < sample->worst->gflops)
+            sample->worst = next.worst;
+    }
+    sweep->sample_count = kept;
+}
+
+// A value that only follows N, as a default NB does, makes no curve.
+static void keep_curves(ScoreSeries *sweep) {
+    ScoreSample *samples = sweep->samples;
+    int kept = 0;
+    for (int first = 0, end = 0; first < sweep->sample_count && sweep->curve_count < MAX_CURVES;
+         first = end) {
+        while (end < sweep->sample_count &&
+               compare_curves(sweep->dimension, &samples[first], &samples[end]) == 0)
+            end++;
+        if (end - first < 2)
+            continue;
+        for (int i = first; i < end; i++) {
+            samples[kept] = samples[i];
+            samples[kept++].curve = sweep->curve_count;
+        }
+        sweep->curve_count++;
+    }
+    sweep->sample_count = kept;
+}
+
+// Only the plot of precisions mixes precisions, and only that of records mixes machines. The others
+// keep to the best test's.
+static bool belongs(const Dimension *dimension, const Collection *collection,
+                    const RecordedTest *test) {
+    return competes_with_best(collection, test) &&
+           (dimension->kind == DIMENSION_RECORD || !is_of_other_machine(collection, test)) &&
+           (dimension->kind == DIMENSION_PRECISION ||
+            same_string(test->precision, collection->best->precision));
+}
+
+ScoreSeries sweep_along(const Dimension *dimension, const Collection *collection) {
+    ScoreSample *samples = new_array(collection->tests.count, sizeof *samples);
+    ScoreSeries sweep = {.dimension = dimension, .samples = samples};
+    FOR_EACH(test, collection->tests)
+        if (belongs(dimension, collection, test))
+            samples[sweep.sample_count++] = (ScoreSample){.best = test, .worst = test};
+    qsort_r(samples, sweep.sample_count, sizeof *samples, by_curve, (void *)dimension);
+    merge_equal_samples(&sweep);
+    keep_curves(&sweep);
+    qsort_r(samples, sweep.sample_count, sizeof *samples, by_value, (void *)dimension);
+    for (int i = 0; i < sweep.sample_count; i++) {
+        sweep.place_count +=
+            i == 0 || by_value(&samples[i - 1], &samples[i], (void *)dimension) != 0;
+        samples[i].place = sweep.place_count - 1;
+    }
+    return sweep;
 }

@@ -1,5 +1,5 @@
 // gnuplot's three streams are files in memory, so neither side can block on a full pipe.
-#include "gnuplot.h"
+#include "sections.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,23 +1,154 @@
 // The hardware and software behind the records. Records that agree in both share a list.
-#include "inventory.h"
 #include "sections.h"
 
-enum { MAX_LISTS = 6 };
+enum { MAX_LISTS = 6, MAX_KINDS = 8, MAX_HOSTS_NAMED = 4 };
+
+// `counts` is a JSON object from names to amounts, in the order met. This takes the name's
+// reference.
+static void add_count(json_t *counts, json_t *name, double amount) {
+    const char *key = json_string_value(or_exit(name));
+    json_object_set_new(counts, key, json_real(number_at(counts, key) + amount));
+    json_decref(name);
+}
+
+// Without a `noun`, the amounts are left out. This takes the reference of `counts`.
+static void list_counts(json_t *counts, const char *name, const char *noun, FactPrinter *print,
+                        FILE *stream) {
+    int listed = 0;
+    const char *kind;
+    json_t *count;
+    json_object_foreach(counts, kind, count) {
+        if (listed++ == MAX_KINDS) {
+            print(stream, name,
+                  string_printf("and %zu more kinds", json_object_size(counts) - MAX_KINDS).text);
+            break;
+        }
+        json_t *line =
+            noun ? json_sprintf("%s: %s", kind,
+                                format_count((int64_t)json_number_value(count), noun).text)
+                 : json_string(kind);
+        print(stream, name, json_string_value(line));
+        json_decref(line);
+    }
+    json_decref(counts);
+}
+
+static void list_hosts(json_t *hosts, size_t ranks, FactPrinter *print, FILE *stream) {
+    char *line;
+    size_t bytes;
+    FILE *text = or_exit(open_memstream(&line, &bytes));
+    fprintf(text, "%s on ", format_count(ranks, "rank").text);
+    if (json_object_size(hosts) > 1)
+        fprintf(text, "%zu hosts: ", json_object_size(hosts));
+    int named = 0;
+    for (void *host = json_object_iter(hosts); host && named < MAX_HOSTS_NAMED;
+         host = json_object_iter_next(hosts, host))
+        fprintf(text, "%s%s", named++ ? ", " : "", json_object_iter_key(host));
+    if (json_object_size(hosts) > MAX_HOSTS_NAMED)
+        fputs(", …", text);
+    fclose(text);
+    print(stream, "Ranks", line);
+    free(line);
+    json_decref(hosts);
+}
+
+// Ranks that share a GPU give it one name.
+static json_t *gpu_name(const MachineRank *rank) {
+    return json_sprintf("%s\n%s\n%s", rank->host, rank->gpu.model, rank->gpu.uuid);
+}
+
+void list_hardware(const Record *record, FactPrinter *print, FILE *stream) {
+    json_t *hosts = json_object(), *cpus = json_object(), *gpus = json_object(),
+           *seen = json_object();
+    FOR_EACH(rank, record->machine.ranks) {
+        add_count(hosts, json_string(rank->host), 1);
+        if (rank->cores > 0)
+            add_count(cpus, json_string(rank->cpu), (double)rank->cores);
+        if (!rank->gpu.exists)
+            continue;
+        const size_t known = json_object_size(seen);
+        add_count(seen, gpu_name(rank), 1);
+        if (json_object_size(seen) > known)
+            add_count(gpus,
+                      json_sprintf("%s, %s", rank->gpu.model,
+                                   format_bytes((double)rank->gpu.memory_bytes).text),
+                      1);
+    }
+    json_decref(seen);
+    list_hosts(hosts, record->machine.ranks.count, print, stream);
+    list_counts(cpus, "CPU", "core", print, stream);
+    list_counts(gpus, "GPU", "device", print, stream);
+}
+
+static json_t *cuda_name(const RecordedCuda *cuda) {
+    return json_sprintf("runtime %s, driver %s, cuBLAS %s, cuSOLVER %s%s%s", cuda->runtime,
+                        cuda->driver, cuda->cublas, cuda->cusolver,
+                        *cuda->math_mode ? ", math mode " : "", cuda->math_mode);
+}
+
+void list_software(const Record *record, FactPrinter *print, FILE *stream) {
+    const RecordedSoftware *software = &record->software;
+    const struct {
+        const char *name, *version;
+    } parts[] = {{"hetlin", software->hetlin},
+                 {"Compiler", software->compiler},
+                 {"C library", software->libc},
+                 {"MPI", software->mpi},
+                 {"hwloc", software->hwloc}};
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        if (*parts[i].version)
+            print(stream, parts[i].name, parts[i].version);
+
+    json_t *libraries = json_object(), *toolkits = json_object();
+    FOR_EACH(rank, record->machine.ranks) {
+        const RecordedBlas *blas = &rank->blas;
+        if (*blas->library)
+            add_count(libraries,
+                      json_string(*blas->configuration ? blas->configuration : blas->library), 1);
+        if (*rank->gpu.cuda.runtime)
+            add_count(toolkits, cuda_name(&rank->gpu.cuda), 1);
+    }
+    list_counts(libraries, "BLAS", json_object_size(libraries) > 1 ? "rank" : NULL, print, stream);
+    list_counts(toolkits, "CUDA", json_object_size(toolkits) > 1 ? "rank" : NULL, print, stream);
+}
+
+static json_t *parts_of(const Record *record) {
+    json_t *parts = json_object();
+    FOR_EACH(rank, record->machine.ranks) {
+        add_count(parts, json_sprintf("%s\n%s", rank->host, rank->cpu), (double)rank->cores);
+        if (rank->gpu.exists)
+            add_count(parts, gpu_name(rank), 0);
+    }
+    return parts;
+}
+
+bool same_machine(const Record *a, const Record *b) {
+    json_t *first = parts_of(a), *second = parts_of(b);
+    const bool same = json_equal(first, second);
+    json_decref(first);
+    json_decref(second);
+    return same;
+}
+
+const Record *find_other_machine(const Collection *collection) {
+    const Record *first = collection->records.items;
+    FOR_EACH(record, collection->records)
+        if (record != first && !same_machine(first, record))
+            return record;
+    return NULL;
+}
 
 // The caller frees it.
-static char *describe(const SavedRecord *record) {
+static char *describe(const Record *record) {
     char *text;
     size_t bytes;
     FILE *html = or_exit(open_memstream(&text, &bytes));
-    const char *name;
-    json_t *value;
     list_hardware(record, html_fact, html);
     list_software(record, html_fact, html);
-    if (json_object_get(record->root, "assumptions")) {
+    if (record->assumptions.exists) {
         fputs("<dt>Assumed<dd>", html);
-        json_object_foreach(json_object_get(record->root, "assumptions"), name, value) {
-            html_element(html, "span", "%s=%g", name, json_number_value(value));
-        }
+        FOR_EACH(figure, record->assumptions)
+            html_element(html, "span", "%s=%g", figure->name, figure->value);
     }
     fclose(html);
     return text;
@@ -27,11 +158,11 @@ static char *describe(const SavedRecord *record) {
 static void name_alike(const Page *page, char **descriptions, int first) {
     const Collection *collection = page->collection;
     fputs("<h3>", page->html);
-    html_text(page->html, collection->records[first].path);
-    for (int i = first + 1; i < collection->record_count; i++)
+    html_text(page->html, collection->records.items[first].path);
+    for (int i = first + 1; i < collection->records.count; i++)
         if (descriptions[i] && strcmp(descriptions[i], descriptions[first]) == 0) {
             fputs(", ", page->html);
-            html_text(page->html, collection->records[i].path);
+            html_text(page->html, collection->records.items[i].path);
             free(descriptions[i]);
             descriptions[i] = NULL;
         }
@@ -40,28 +171,28 @@ static void name_alike(const Page *page, char **descriptions, int first) {
 
 static void write_other_jobs(const Page *page) {
     int count = 0;
-    for (int i = 0; i < page->collection->test_count; i++)
-        count += !saved_ran_here(page->collection->tests[i].json);
+    FOR_EACH(test, page->collection->tests)
+        count += !ran_in_this_job(test);
     if (count > 0)
         html_element(page->html, "p class=caution",
                      "A record describes the job that wrote it. Earlier jobs, whose machine and "
                      "software may differ, ran all or part of %s.",
-                     counted(count, "test").text);
+                     format_count(count, "test").text);
 }
 
 void write_machines(Page *page) {
     const Collection *collection = page->collection;
-    char **descriptions = new_array(page->collection->record_count, sizeof *descriptions);
-    for (int i = 0; i < collection->record_count; i++)
-        descriptions[i] = describe(&collection->records[i]);
+    char **descriptions = new_array(collection->records.count, sizeof *descriptions);
+    for (int i = 0; i < collection->records.count; i++)
+        descriptions[i] = describe(&collection->records.items[i]);
     html_open_section(page->html, "machine", "Machine and software", "");
     int lists = 0, left_out = 0;
-    for (int i = 0; i < collection->record_count; i++) {
+    for (int i = 0; i < collection->records.count; i++) {
         if (!descriptions[i])
             continue;
         if (lists++ < MAX_LISTS ||
-            (collection->best && collection->best->record == &collection->records[i])) {
-            if (collection->record_count > 1)
+            (collection->best && collection->best->record == &collection->records.items[i])) {
+            if (collection->records.count > 1)
                 name_alike(page, descriptions, i);
             fprintf(page->html, "<dl>\n%s</dl>\n", descriptions[i]);
         } else {
@@ -72,7 +203,7 @@ void write_machines(Page *page) {
     free(descriptions);
     if (left_out)
         html_element(page->html, "p class=note", "Left out: %s of other machines or software.",
-                     counted(left_out, "record").text);
+                     format_count(left_out, "record").text);
     write_other_jobs(page);
     html_close_section(page->html);
 }

@@ -1,7 +1,8 @@
 // The page's frame and style. It is made in memory, so that only a whole one is saved.
-#include "base/output_file.h"
+#include "base/files.h"
 #include "sections.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -46,15 +47,57 @@ static const char HEAD[] =
     ".failed,.slow{background:#fdeeee}\n"
     "</style>\n<main>\n";
 
-void write_scope(Page *page, const char *figures, const Test *test) {
-    if (saved_is_resumed(test->json))
+void html_text(FILE *html, const char *text) {
+    for (; *text; text++)
+        if (strchr("<>&\"'", *text))
+            fprintf(html, "&#%d;", *text);
+        else
+            fputc(iscntrl((unsigned char)*text) ? ' ' : *text, html);
+}
+
+void html_element(FILE *html, const char *tag, const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    text = or_exit(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+    va_end(arguments);
+    fprintf(html, "<%s>", tag);
+    html_text(html, text);
+    fprintf(html, "</%.*s>\n", (int)strcspn(tag, " "), tag);
+    free(text);
+}
+
+void html_fact(FILE *html, const char *name, const char *text) {
+    html_element(html, "dt", "%s", name);
+    html_element(html, "dd", "%s", text);
+}
+
+void html_open_section(FILE *html, const char *id, const char *heading, const char *label) {
+    fprintf(html, "<section id=%s>\n", id);
+    html_element(html, "h2", "%s%s", heading, label);
+}
+
+void html_close_section(FILE *html) {
+    fputs("</section>\n", html);
+}
+
+void html_open_table(FILE *html) {
+    fputs("<div class=scrolls><table>\n", html);
+}
+
+void html_close_table(FILE *html) {
+    fputs("</table></div>\n", html);
+}
+
+void write_scope(Page *page, const char *figures, const RecordedTest *test) {
+    const double seconds = shown_speed(test, last_part_seconds(test));
+    if (is_resumed(test))
         html_element(
             page->html, "p class=note",
-            "%s cover only the last part of %s: the %s after it was resumed, at step %.0f.",
-            figures, test_name(test).text,
-            test->basis == SIMULATED ? "time" : duration(saved_last_seconds(test->json)).text,
-            saved_number(test->json, "resumed_from_step"));
-    else if (page->collection->test_count > 1)
+            "%s cover only the last part of %s: the %s after it was resumed, at step %lld.",
+            figures, test_name(test).text, seconds != 0 ? format_run_time(seconds).text : "time",
+            (long long)test->resumed_from_step);
+    else if (page->collection->tests.count > 1)
         html_element(page->html, "p class=note", "%s are those of %s.", figures,
                      test_name(test).text);
 }
@@ -62,10 +105,10 @@ void write_scope(Page *page, const char *figures, const Test *test) {
 // In "-o *.json", the shell makes the first record the page's name. A pipe must not be read.
 static bool is_a_record(const char *path) {
     struct stat file;
-    SavedRecord record = {0};
+    Record record = {0};
     const bool is_one = strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-                        saved_open(path, &record, &(Error){0});
-    saved_close(&record);
+                        record_read(path, &record, &(Error){0});
+    record_free(&record);
     return is_one;
 }
 

@@ -1,7 +1,7 @@
 // What hetlin report makes of saved records: the HTML page, and TOP500's figures.
 #pragma once
 
-#include "record/saved.h"
+#include "hetlin/basics.h"
 
 typedef struct {
     int record_count;
@@ -14,8 +14,7 @@ typedef struct {
 
 typedef struct Collection Collection;
 
-// Reads the records. NULL, with the reason, if one is unusable or --power-of names no
-// run.
+// Reads the records. NULL, with the reason, if one is unusable or --power-of names no run.
 Collection *collection_open(PageOptions options, Error *why);
 void collection_close(Collection *collection);
 

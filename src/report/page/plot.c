@@ -1,10 +1,47 @@
-#include "plot.h"
-
-#include "gnuplot.h"
-#include "html.h"
-#include "svg.h"
+#include "sections.h"
 
 #include <math.h>
+
+// Stands before an index into the plot's texts. gnuplot's own SVG has no such character.
+#define TEXT_MARK "|"
+
+// Browsers would show these as tooltips, such as "gnuplot_plot_1".
+static const char *skip_title(const char *at) {
+    static const char ending[] = "</title>";
+    const char *end = starts_with(at, "<title>") ? strstr(at, ending) : NULL;
+    return end ? end + strlen(ending) : at;
+}
+
+static const char *id_opening(const char *at) {
+    static const char *const openings[] = {" id='", " id=\"", "href='#", "url(#"};
+    for (int i = 0; i < COUNT_OF(openings); i++)
+        if (starts_with(at, openings[i]))
+            return openings[i];
+    return NULL;
+}
+
+// Copies gnuplot's SVG document into a page, with `texts` in place of their marks, and with ids
+// that no other `number` has. False if it is no whole document.
+static bool svg_embed(FILE *html, const char *document, int number, const json_t *texts) {
+    const char *at = strstr(document, "<svg");
+    if (!at || !strstr(at, "</svg>"))
+        return false;
+    while (*(at = skip_title(at))) {
+        const char *opening = id_opening(at);
+        if (opening) {
+            fprintf(html, "%splot%d", opening, number);
+            at += strlen(opening);
+        } else if (*at == *TEXT_MARK) {
+            char *end;
+            const char *text = json_string_value(json_array_get(texts, strtol(at + 1, &end, 10)));
+            html_text(html, text ? text : "");
+            at = end;
+        } else {
+            fputc(*at++, html);
+        }
+    }
+    return true;
+}
 
 void plot_line(Plot *plot, const char *format, ...) {
     va_list arguments;
@@ -14,10 +51,10 @@ void plot_line(Plot *plot, const char *format, ...) {
     fputc('\n', plot->script);
 }
 
-Phrase plot_text(Plot *plot, const char *text) {
+String plot_text(Plot *plot, const char *text) {
     // A file's name need not be UTF-8.
     json_array_append_new(plot->texts, json_string_nocheck(text));
-    return phrase("'" TEXT_MARK "%zu'", json_array_size(plot->texts) - 1);
+    return string_printf("'" TEXT_MARK "%zu'", json_array_size(plot->texts) - 1);
 }
 
 void plot_open(Plot *plot, Page *page, int width, int height, const char *caption) {
@@ -97,8 +134,8 @@ void plot_level(Plot *plot, double y) {
 }
 
 void plot_legend(Plot *plot, const char *colour, const char *text) {
-    html_element(plot->page->html, phrase("span class=legend style='--colour:%s'", colour).text,
-                 "%s", text);
+    html_element(plot->page->html,
+                 string_printf("span class=legend style='--colour:%s'", colour).text, "%s", text);
 }
 
 void draw_bars(Page *page, const char *caption, const Bar *bars, int count) {
@@ -118,7 +155,7 @@ void draw_bars(Page *page, const char *caption, const Bar *bars, int count) {
               most > least ? most : least + 1, count - 1);
     for (int row = 0; row < count; row++) {
         const Bar *bar = &bars[row];
-        const Phrase label = plot_text(&plot, shortened(bar->label.text, LONGEST_LABEL).text);
+        const String label = plot_text(&plot, shorten_text(bar->label.text, LONGEST_LABEL).text);
         plot_line(&plot, "set label %s at screen 0.37, first %d right textcolor '" INK "'",
                   label.text, row);
         plot_line(&plot, "set label %s at screen 0.83, first %d left textcolor '" INK "'",

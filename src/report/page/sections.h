@@ -1,13 +1,90 @@
-// The parts of the page, from the top. One with nothing to show writes nothing.
+// What the page is written with, and its sections.
 #pragma once
 
-#include "html.h"
-#include "plot.h"
+#include "collection.h"
+
+#define BLUE "#2563c9"
+#define GREEN "#16855a"
+#define AMBER "#d98a1f"
+#define RED "#cf3434"
+#define PURPLE "#8a55c4"
+#define GREY "#8a94a3"
+#define INK "#1d2633"
+
+enum { HALF_WIDTH = 450, FULL_WIDTH = 920, PLOT_HEIGHT = 240, MAX_DOTS = 1024 };
+
+typedef struct {
+    const Collection *collection;
+    FILE *html;
+    int plot_count;
+    Error failure; // the first; "" so far
+} Page;
+
+// page.c writes HTML. Tags are the caller's own literals, and whatever is formatted is escaped.
+void html_text(FILE *html, const char *text);
+// `tag` may have attributes, as in "p class=note".
+__attribute__((format(printf, 3, 4))) void html_element(FILE *html, const char *tag,
+                                                        const char *format, ...);
+// A name and its value, within a <dl>.
+void html_fact(FILE *html, const char *name, const char *text);
+
+void html_open_section(FILE *html, const char *id, const char *heading, const char *label);
+void html_close_section(FILE *html);
+void html_open_table(FILE *html);
+void html_close_table(FILE *html);
 
 // A note on which test, or which part of it, some figures are of; nothing where that is plain.
 // `figures` is a plural, such as "The counters".
-void write_scope(Page *page, const char *figures, const Test *test);
+void write_scope(Page *page, const char *figures, const RecordedTest *test);
 
+// One figure: a gnuplot script, and the SVG that it yields.
+typedef struct {
+    Page *page;
+    int width;
+    FILE *script;
+    char *script_text;
+    size_t script_bytes;
+    json_t *texts;
+} Plot;
+
+typedef struct {
+    double x, y;
+} Dot;
+
+typedef struct {
+    String label, figure; // to its left and right
+    double from, to;
+    const char *colour;
+} Bar;
+
+// Opens a <figure>. The plot must stay where it is until it is closed.
+void plot_open(Plot *plot, Page *page, int width, int height, const char *caption);
+// Draws it, or notes the failure in the page.
+void plot_close(Plot *plot);
+
+// Adds a line to the script. Text from a record must go through plot_text.
+__attribute__((format(printf, 2, 3))) void plot_line(Plot *plot, const char *format, ...);
+// A quoted stand-in, which the finished SVG has the text in place of. So gnuplot never sees the
+// text, and none of its quoting, substitution or markup rules apply.
+String plot_text(Plot *plot, const char *text);
+
+// Names the axes. y runs from 0 to a little over `highest`.
+void plot_axes(Plot *plot, const char *x_name, const char *y_name, double highest);
+// For whole numbers from `first` to `last`.
+void plot_count_along_x(Plot *plot, double first, double last);
+// Defines the data block $name. Beyond MAX_DOTS, the lowest and highest of neighbours are kept.
+void plot_dots(Plot *plot, const char *name, const Dot *dots, int count);
+// A dashed level line.
+void plot_level(Plot *plot, double y);
+void plot_legend(Plot *plot, const char *colour, const char *text);
+
+// A whole figure of horizontal bars, the first on top.
+void draw_bars(Page *page, const char *caption, const Bar *bars, int count);
+
+// Runs the gnuplot on the PATH. What it printed, which the caller frees; or NULL with the reason.
+char *gnuplot_run(const char *script, Error *why);
+
+// The sections, from the top. One with nothing to show writes nothing.
 void write_headline(Page *page);
 void write_nodes(Page *page);
 void write_scores(Page *page);
@@ -19,3 +96,8 @@ void write_ranks(Page *page);
 void write_tests(Page *page);
 void write_energy(Page *page);
 void write_machines(Page *page);
+
+// Whether a burn-in's verdict names one, or a test other than the one whose ranks the page shows.
+bool has_slow_nodes(const Collection *collection);
+// For the headline.
+void write_node_alarms(FILE *html, const Collection *collection);

@@ -1,91 +1,83 @@
 // The figures of a TOP500 submission, from runs that meet its rules.
-#include "base/say.h"
-#include "base/text.h"
-#include "inventory.h"
-#include "meter.h"
-#include "sweeps.h"
+#include "collection.h"
 
 #include <errno.h>
+#include <math.h>
 
 static const double OFFICIAL_THRESHOLD = 16;
 
-static bool check_run(const Test *test, Error *why) {
-    const json_t *residual = json_object_get(test->json, "residual");
-    if (test->basis == MODELLED)
+static bool check_run(const RecordedTest *test, Error *why) {
+    if (test->basis == BASIS_MODELLED)
         return fail(why, "was modelled, not run");
-    if (has_status(test, "planned"))
+    if (has_status(test, TEST_PLANNED))
         return fail(why, "was only planned, not run");
-    if (test->basis == SIMULATED)
+    if (test->basis == BASIS_SIMULATED)
         return fail(why, "ran on a simulated GPU");
-    if (has_any(test, "injected"))
+    if (test->injected.count > 0)
         return fail(why, "had a fault injected");
-    if (has_any(test, "faults"))
+    if (test->faults.count > 0)
         return fail(why, "had faults detected while it ran");
     // Such a test claims nothing, so it spoils nothing.
-    if (has_no_result(test))
+    if (was_cut_short(test))
         return true;
-    if (has_status(test, "failed"))
+    if (has_status(test, TEST_FAILED))
         return fail(why, "failed the residual check");
     if (!is_fp64(test))
-        return fail(why, "ran in %s, and TOP500 needs fp64", saved_text(test->json, "precision"));
-    if (has_status(test, "unchecked") || !json_is_number(residual))
+        return fail(why, "ran in %s, and TOP500 needs fp64", test->precision);
+    if (has_status(test, TEST_UNCHECKED) || isnan(test->residual))
         return fail(why, "was unchecked; run it with a threshold of %g", OFFICIAL_THRESHOLD);
-    if (!has_status(test, "passed"))
-        return fail(why, "has the status %s", status_of(test));
-    return json_number_value(residual) < OFFICIAL_THRESHOLD ||
+    if (!has_status(test, TEST_PASSED))
+        return fail(why, "has the status %s", status_word(test));
+    return test->residual < OFFICIAL_THRESHOLD ||
            fail(why, "passed only a threshold of %g; its residual, %g, is not below %g",
-                saved_number(test->record->root, "threshold"), json_number_value(residual),
-                OFFICIAL_THRESHOLD);
+                test->record->threshold, test->residual, OFFICIAL_THRESHOLD);
 }
 
 // Rmax and the power must be of one run on the machine that is listed.
-static bool check_origin(const Test *test, Error *why) {
-    if (saved_is_from_earlier_job(test->json))
+static bool check_origin(const RecordedTest *test, Error *why) {
+    if (test->from_earlier_job)
         return fail(why, "was run by an earlier job, whose machine the record does not describe; "
                          "use that job's record, or run it again");
-    return !saved_is_resumed(test->json) ||
-           fail(why, "was resumed from a checkpoint at step %.0f; run it again in one job",
-                saved_number(test->json, "resumed_from_step"));
+    return !is_resumed(test) ||
+           fail(why, "was resumed from a checkpoint at step %lld; run it again in one job",
+                (long long)test->resumed_from_step);
 }
 
 static bool check_runs(const Collection *collection, Error *why) {
     Error flaw;
-    for (const Test *test = collection->tests; test < collection->tests + collection->test_count;
-         test++) {
+    FOR_EACH(test, collection->tests) {
         const bool is_submitted = test == collection->best || test == collection->metered;
         if (!check_run(test, &flaw) || (is_submitted && !check_origin(test, &flaw)))
             return fail(why, "no TOP500 figures: %.330s (N = %lld) %.200s", test_name(test).text,
-                        order_of(test), flaw.text);
+                        (long long)test->n, flaw.text);
     }
-    const SavedRecord *other = find_other_machine(collection, collection->records);
+    const Record *other = find_other_machine(collection);
     if (other)
         return fail(why,
                     "no TOP500 figures: %.240s and %.240s are of different machines; their "
                     "hosts, cores or GPUs differ",
-                    collection->records->path, other->path);
-    for (const SavedRecord *record = collection->records;
-         record < collection->records + collection->record_count; record++)
-        if (json_object_get(record->root, "tuning"))
+                    collection->records.items->path, other->path);
+    FOR_EACH(record, collection->records)
+        if (record->tuning.exists)
             return fail(
                 why,
                 "no TOP500 figures: %.300s holds a search's trials; run the input that tune wrote",
                 record->path);
     return collection->best || fail(why, "no TOP500 figures: no test in %.300s%s ran to a score",
-                                    collection->records->path,
-                                    collection->record_count > 1 ? " or the other records" : "");
+                                    collection->records.items->path,
+                                    collection->records.count > 1 ? " or the other records" : "");
 }
 
 static void print_fact(FILE *stream, const char *name, const char *text) {
-    say(stream, "%-11s%s", phrase("%s%s", name, *name ? ":" : "").text, text);
+    say(stream, "%-11s%s", string_printf("%s%s", name, *name ? ":" : "").text, text);
 }
 
-static Phrase gflops(double value) {
-    return phrase(value < 100 ? "%.4g GF/s" : "%.1f GF/s", value);
+static String gflops(double value) {
+    return string_printf(value < 100 ? "%.4g GF/s" : "%.1f GF/s", value);
 }
 
 static void print_peak(FILE *stream, const Collection *collection) {
-    const Test *best = collection->best;
-    const json_t *recorded = json_object_get(best->json, "rpeak");
+    const RecordedTest *best = collection->best;
     const double rpeak = rpeak_gflops(collection, best);
     const bool overridden = collection->options.rpeak > 0;
     if (rpeak <= 0) {
@@ -93,95 +85,93 @@ static void print_peak(FILE *stream, const Collection *collection) {
         return;
     }
     print_fact(stream, "Rpeak",
-               phrase("%s, %s; Rmax is %s of it", gflops(rpeak).text,
-                      overridden ? "given" : saved_text(recorded, "source"),
-                      percent(best->gflops / rpeak).text)
+               string_printf("%s, %s; Rmax is %s of it", gflops(rpeak).text,
+                             overridden ? "given" : best->rpeak.source,
+                             format_percent(best->gflops / rpeak).text)
                    .text);
-    const json_t *derivation = overridden ? NULL : json_object_get(recorded, "derivation");
-    for (size_t i = 0; i < json_array_size(derivation); i++)
-        print_fact(stream, "", json_string_value(json_array_get(derivation, i)));
+    if (!overridden)
+        FOR_EACH(line, best->rpeak.derivation)
+            print_fact(stream, "", *line);
     if (best->gflops > rpeak)
         print_fact(stream, "",
                    "No run can pass the peak, so this Rpeak is too low; correct it with --rpeak");
 }
 
 // Where the best score at each N first rises to half of Rmax.
-static Phrase half_order(const Collection *collection) {
+static String half_order(const Collection *collection) {
     const double half = collection->best->gflops / 2;
     Collection own = *collection; // without the tests that other jobs had a part in
-    own.tests = new_array(collection->test_count, sizeof *own.tests);
-    own.test_count = 0;
-    for (int i = 0; i < collection->test_count; i++)
-        if (saved_ran_here(collection->tests[i].json))
-            own.tests[own.test_count++] = collection->tests[i];
-    const ScoreSeries sweep = sweep_along(DIMENSION_N, &own);
+    own.tests = (RecordedTests){.items = new_array(collection->tests.count, sizeof(RecordedTest))};
+    FOR_EACH(test, collection->tests)
+        if (ran_in_this_job(test))
+            own.tests.items[own.tests.count++] = *test;
+    const ScoreSeries sweep = sweep_along(&(Dimension){.kind = DIMENSION_N}, &own);
     int above = 0;
     while (above < sweep.sample_count && sweep.samples[above].best->gflops < half)
         above++;
-    Phrase result =
-        phrase("not shown by these runs; add a smaller N that scores under half of Rmax");
+    String result =
+        string_printf("not shown by these runs; add a smaller N that scores under half of Rmax");
     if (above > 0 && above < sweep.sample_count) {
-        const Test *low = sweep.samples[above - 1].best, *high = sweep.samples[above].best;
+        const RecordedTest *low = sweep.samples[above - 1].best, *high = sweep.samples[above].best;
         const double part = (half - low->gflops) / (high->gflops - low->gflops);
-        result = phrase("%.0f, interpolated between N = %lld (%s) and N = %lld (%s)",
-                        (1 - part) * order_of(low) + part * order_of(high), order_of(low),
-                        gflops(low->gflops).text, order_of(high), gflops(high->gflops).text);
+        result =
+            string_printf("%.0f, interpolated between N = %lld (%s) and N = %lld (%s)",
+                          (1 - part) * (double)low->n + part * (double)high->n, (long long)low->n,
+                          gflops(low->gflops).text, (long long)high->n, gflops(high->gflops).text);
     }
     free(sweep.samples);
-    free(own.tests);
+    free(own.tests.items);
     return result;
 }
 
 static void print_meter(FILE *stream, const Collection *collection) {
-    const Test *metered = collection->metered;
+    const RecordedTest *metered = collection->metered;
     const double watts = collection->options.power_watts;
     if (!metered) {
         print_fact(stream, "Power", ask_for_metered_run(collection).text);
         return;
     }
     print_fact(stream, "Power",
-               phrase("%s W, as given%s", rounded(watts).text,
-                      metered == collection->best ? "" : ", for another run than Rmax's")
+               string_printf("%s W, as given%s", format_number(watts).text,
+                             metered == collection->best ? "" : ", for another run than Rmax's")
                    .text);
-    if (collection->test_count > 1) {
+    if (collection->tests.count > 1) {
         String run = test_name(metered);
-        string_append(&run, ", ", "N = %lld, %s", order_of(metered), gflops(metered->gflops).text);
+        string_append(&run, ", ", "N = %lld, %s", (long long)metered->n,
+                      gflops(metered->gflops).text);
         print_fact(stream, "Power of", run.text);
     }
     print_fact(stream, "Per watt", gflops(metered->gflops / watts).text);
 }
 
-static void print_counters(FILE *stream, const Test *best) {
-    const json_t *energy = json_object_get(best->json, "energy");
-    const double watts = saved_number(energy, "watts");
+static void print_counters(FILE *stream, const RecordedTest *best) {
+    const RecordedEnergy *energy = &best->energy;
+    const double watts = energy->watts;
     if (watts <= 0) {
         print_fact(stream, "Power",
                    "none was measured; give a meter's reading with --power-watts W");
         return;
     }
     print_fact(stream, "Power",
-               phrase("%s W, from counters, not a meter", rounded(watts).text).text);
-    print_fact(stream, "Covers", saved_text(energy, "covers"));
+               string_printf("%s W, from counters, not a meter", format_number(watts).text).text);
+    print_fact(stream, "Covers", energy->covers);
     print_fact(stream, "Per watt",
-               saved_number(energy, "gflops_per_watt") > 0
-                   ? gflops(best->gflops / watts).text
-                   : "not given, as other devices did much of the work");
+               energy->gflops_per_watt > 0 ? gflops(best->gflops / watts).text
+                                           : "not given, as other devices did much of the work");
 }
 
 static void print_run(FILE *stream, const Collection *collection) {
-    const Test *best = collection->best;
+    const RecordedTest *best = collection->best;
     int unfinished = 0, elsewhere = 0;
-    for (const Test *test = collection->tests; test < collection->tests + collection->test_count;
-         test++) {
-        unfinished += has_no_result(test);
-        elsewhere += test->scored && !saved_ran_here(test->json);
+    FOR_EACH(test, collection->tests) {
+        unfinished += was_cut_short(test);
+        elsewhere += has_score(test) && !ran_in_this_job(test);
     }
     print_fact(stream, "Run",
-               phrase("NB = %s, grid %.0fx%.0f, %s, residual %s, started %s",
-                      dimension_value(DIMENSION_NB, best).text, saved_number(best->json, "p"),
-                      saved_number(best->json, "q"), duration(best->seconds).text,
-                      rounded(saved_number(best->json, "residual")).text,
-                      saved_text(best->json, "start"))
+               string_printf("NB = %lld, grid %lldx%lld, %s, residual %s, started %s",
+                             (long long)best->nb, (long long)best->p, (long long)best->q,
+                             format_run_time(best->seconds).text,
+                             format_number(best->residual).text, best->start)
                    .text);
     print_fact(stream, "Record", best->record->path);
     String idle = idle_ranks(collection, best);
@@ -191,22 +181,22 @@ static void print_run(FILE *stream, const Collection *collection) {
     }
     if (elsewhere)
         print_fact(stream, "Note",
-                   phrase("%s ran wholly or partly in an earlier job, and did not count",
-                          counted(elsewhere, "test").text)
+                   string_printf("%s ran wholly or partly in an earlier job, and did not count",
+                                 format_count(elsewhere, "test").text)
                        .text);
     if (unfinished)
-        print_fact(
-            stream, "Note",
-            phrase("%s did not run to the end, and did not count", counted(unfinished, "test").text)
-                .text);
+        print_fact(stream, "Note",
+                   string_printf("%s did not run to the end, and did not count",
+                                 format_count(unfinished, "test").text)
+                       .text);
 }
 
 bool top500_print(const Collection *collection, FILE *stream, Error *why) {
     if (!check_runs(collection, why))
         return false;
-    const Test *best = collection->best;
+    const RecordedTest *best = collection->best;
     print_fact(stream, "Rmax", gflops(best->gflops).text);
-    print_fact(stream, "Nmax", dimension_value(DIMENSION_N, best).text);
+    print_fact(stream, "Nmax", string_printf("%lld", (long long)best->n).text);
     print_peak(stream, collection);
     print_fact(stream, "N1/2", half_order(collection).text);
     if (collection->options.power_watts > 0)

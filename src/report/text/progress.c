@@ -1,7 +1,5 @@
-#include "progress.h"
-#include "base/say.h"
+#include "report.h"
 
-#include <math.h>
 #include <unistd.h>
 
 enum { BAR_LENGTH = 30 };
@@ -24,19 +22,20 @@ void progress_show(Progress *progress, double flops_done, double seconds) {
         seconds < progress->shown_seconds + pause_after(progress))
         return;
     const double share = flops_done / progress->flops;
-    char rate[32] = "", state[128];
+    char rate[32] = "";
     if (!progress->simulated)
         snprintf(rate, sizeof rate, " at %.1f GF/s",
                  (flops_done - progress->shown_flops) / (seconds - progress->shown_seconds) / 1e9);
-    snprintf(state, sizeof state, "%.0f%% of N = %lld%s, %s left", floor(100 * share),
-             (long long)progress->n, rate, format_seconds(seconds * (1 - share) / share).text);
+    const String state =
+        string_printf("%.0f%% of N = %lld%s, %s left", floor(100 * share), (long long)progress->n,
+                      rate, format_seconds(seconds * (1 - share) / share).text);
     if (progress->at_terminal) {
         char bar[BAR_LENGTH + 1] = "";
         for (int i = 0; i < BAR_LENGTH; i++)
             bar[i] = i < share * BAR_LENGTH ? '#' : '.';
-        fprintf(stderr, "\r[%s] %s\033[K", bar, state);
+        fprintf(stderr, "\r[%s] %s\033[K", bar, state.text);
     } else {
-        say(stderr, "Progress: %s", state);
+        say(stderr, "Progress: %s", state.text);
     }
     progress->shown_flops = flops_done;
     progress->shown_seconds = seconds;

@@ -1,112 +1,90 @@
-// netlib's report and the JSON record. Only rank 0 has them.
+// The report in text: netlib's lines, and hetlin's own between them. Only rank 0 prints it.
 #pragma once
 
-#include "base/say.h"
-#include "parameters.h"
 #include "record/results.h"
-#include "solver/abft/abft.h"
 
-#include <jansson.h>
+// Lines 26 to 31 of an HPL.dat, which only the report's header repeats.
+enum { FIELD_SWAP, FIELD_SWAP_THRESHOLD, FIELD_L1, FIELD_U, FIELD_EQUIL, FIELD_ALIGN, LAST_FIELDS };
 
-// The runs of one setting of a sweep, whatever their variant.
+// The list of parameters at the head of the report.
 typedef struct {
-    int64_t n, nb, panel;
-    int p, q, host_cores;
-    double split;
-    Format precision;
-    int64_t runs, failures;
-    double sum, least, most; // GF/s
-} SweepRow;
+    int count;
+    const int64_t *values;
+} HplValues;
 
 typedef struct {
-    int64_t row_count, variants, tests_seen, rows_seen;
-    SweepRow *rows; // NULL if the sweep compares no settings
-} SweepTable;
+    HplValues n, nb, p, q; // AUTOMATIC stands for the first test's value
+    bool column_major;
+    HplValues pfact, nbmin, ndiv, rfact, bcast, depth;
+    bool first_variant_only;
+    const long *last_fields; // LAST_FIELDS of them
+} HplParameters;
 
-SweepTable sweep_table_create(RunSettings settings);
-// For every test, in the sweep's order.
-void sweep_table_add(SweepTable *table, const TestResult *result);
-void print_sweep_table(FILE *stream, const SweepTable *table, bool simulated);
+typedef struct SweepTable SweepTable;
 
 typedef struct {
     RunSettings settings;
-    const JobProfile *job;
     FILE *stream; // NULL where the record takes the report's place
     bool header_printed, lost_output;
-    bool is_cut_short;
-    const json_t *burn_in; // or NULL
     int64_t counts[TEST_STATUS_COUNT];
-    SweepTable table;
+    SweepTable *table; // NULL if there is none to print
 } Report;
 
 // It takes the stream, which may be NULL.
-Report report_open(RunSettings settings, const JobProfile *job, FILE *stream);
+Report report_open(RunSettings settings, FILE *stream);
 // `first` is the sweep's first test, with NB and the grid chosen.
 void report_begin(Report *report, const HplParameters *parameters, const TestCase *first);
-void report_test(Report *report, const TestResult *result);
-// False if some of the report could not be written.
-bool report_end(Report *report);
+// `job` and `result` are what the test was described from, or NULL if an earlier job ran it.
+void report_test(Report *report, const RecordedTest *test, const JobProfile *job,
+                 const TestResult *result);
+// `burn_in` need not exist. False if some of the report could not be written.
+bool report_end(Report *report, const RecordedBurnIn *burn_in, bool is_cut_short);
 
-// The software, and each rank's devices.
+// machine.c prints what the record has only in part.
+// The software, and each kind of rank's devices.
 void print_machine(FILE *stream, const JobProfile *job);
+// `given` is --rpeak in flop/s, or 0.
+void print_rpeak(FILE *stream, double given, const JobProfile *job);
 // Which cores compute and which feed a GPU, in this test.
 void print_core_map(FILE *stream, const JobProfile *job, const TestResult *result);
-// Each kind of device's rate and share, and where the panels went.
+// Each kind of device's rate and share, and where the panels were factored.
 void print_devices(FILE *stream, const JobProfile *job, const TestResult *result);
-
 // The multiprocessors that GPUs left free, and whether NB misaligns their multiplies.
 void print_gpu_shapes(FILE *stream, const char *indent, const TestResult *result);
 
+// performance.c explains a score.
 // Each kind of rank's rate, share and waiting; the slow ones; the score against their sum.
-void print_ranks(FILE *stream, const JobProfile *job, const TestResult *result);
-void print_idle_ranks(FILE *stream, const JobProfile *job, const TestResult *result);
+void print_ranks(FILE *stream, const RecordedTest *test);
+void print_idle_ranks(FILE *stream, const RecordedTest *test);
+// A line for the energy, and one for the GPUs if they were sampled. Nothing if no rank has a meter.
+void print_energy(FILE *stream, const RecordedTest *test);
+void print_losses(FILE *stream, const RecordedTest *test);
 
-// Rpeak and its derivation; and a test's way from there to its score.
-void print_rpeak(FILE *stream, double given, const JobProfile *job);
-void print_losses(FILE *stream, const JobProfile *job, const TestResult *result);
+// safeguards.c tells what checkpoints and ABFT did.
+void print_saves(FILE *stream, const RecordedTest *test, bool quiet);
+void print_faults(FILE *stream, const RecordedTest *test, bool quiet);
+// For standard error, as soon as it is found.
+void print_last_fault(FILE *stream, RecordedFaults faults);
+void print_burn_in(FILE *stream, const RecordedBurnIn *burn_in);
+String burn_in_evidence(const NodeVerdict *node);
 
-// One test as the record has it, and the way back, after which the caller frees its lists.
-json_t *record_test_json(RunSettings settings, const JobProfile *job, const TestResult *result);
-void record_read_test(const json_t *test, TestResult *result);
+SweepTable *sweep_table_open(RunSettings settings);
+// For every test, in the sweep's order.
+void sweep_table_add(SweepTable *table, const RecordedTest *test);
+void sweep_table_print(FILE *stream, const SweepTable *table);
+// It takes NULL too.
+void sweep_table_close(SweepTable *table);
 
-// These add to the result's lists. `devices` has each rank's, as in Inspection.
-void add_fault(TestResult *result, const JobProfile *job, Range steps, double excess,
-               const unsigned *devices);
-void add_injection(TestResult *result, const Injection *injection, Flip flip);
-void print_last_fault(FILE *stream, const TestResult *result);
+// How far a solve has come, on standard error: a bar at a terminal, and plain lines elsewhere.
+// All zeros shows nothing.
+typedef struct {
+    int64_t n;
+    double flops;
+    bool at_terminal, simulated;
+    double shown_flops, shown_seconds; // of the last showing
+} Progress;
 
-// What a repeated, guarded sweep says of each node.
-typedef struct BurnIn BurnIn;
-
-BurnIn *burn_in_open(RunSettings settings, const JobProfile *job);
-void burn_in_add(BurnIn *self, int64_t index, const TestResult *result);
-// On the tests so far, as the record has it.
-json_t *burn_in_verdict(const BurnIn *self);
-// Takes NULL too.
-void burn_in_close(BurnIn *self);
-// What the verdict on one of its `nodes` rests on.
-String burn_in_evidence(const json_t *node);
-void print_burn_in(FILE *stream, const json_t *verdict);
-
-typedef struct Record Record;
-
-// NULL with the reason if the file cannot be written. Without --json the record does nothing.
-Record *record_open(RunSettings settings, const JobProfile *job, Error *why);
-// Each save then has its verdict so far. It takes NULL too.
-void record_follow(Record *record, const BurnIn *burn_in);
-// Also saves, if the last save was 10 s ago.
-void record_add(Record *record, const TestResult *result);
-// For a test that an earlier job has run. It may change it.
-void record_add_earlier(Record *record, json_t *test);
-// Further text for the record's top level, such as a model's assumptions.
-void record_assume(Record *record, const char *name, double value);
-// A further key of its top level. It takes the value.
-void record_set(Record *record, const char *key, json_t *value);
-// The order that was tuned for, and which of the tests has the chosen settings.
-void record_tuning(Record *record, int64_t n, int64_t best);
-// Saves and frees. False, after a message, if the record could not be written.
-bool record_close(Record *record);
-// The same, but a command that was refused before its first test leaves the file as it was.
-bool record_close_after(Record *record, ExitStatus status);
-// Frees, and writes nothing. Takes NULL too.
-void record_discard(Record *record);
+Progress progress_begin(int64_t n, double flops, bool simulated);
+// It may be called at every step, and shows only now and then.
+void progress_show(Progress *progress, double flops_done, double seconds);
+void progress_end(const Progress *progress);

@@ -1,36 +1,68 @@
 // A sweep's settings side by side, with the best for each N marked.
 #include "report.h"
 
-#include <math.h>
-
 // A longer table has only its best rows.
-enum { MOST_ROWS_LISTED = 100 };
+enum { MOST_ROWS_LISTED = 100, SETTING_DIGITS = 7 };
 
-SweepTable sweep_table_create(RunSettings settings) {
-    const int64_t rows = settings.sweep_length / settings.sweep_variants;
-    if (!settings.compares_settings)
-        return (SweepTable){0};
-    return (SweepTable){.row_count = rows,
-                        .variants = settings.sweep_variants,
-                        .rows = new_array(rows, sizeof(SweepRow))};
+// The runs of one setting, whatever their variant.
+typedef struct {
+    int64_t n, nb, p, q;
+    const char *precision;
+    json_t *changes; // its settings that differ from the first row's
+    int64_t runs, failures;
+    double sum, least, most; // GF/s
+} SweepRow;
+
+typedef LIST_OF(SweepRow) SweepRows;
+
+struct SweepTable {
+    SweepRows rows; // those seen so far
+    int64_t variants, tests_seen;
+    json_t *first_settings;
+    json_t *titles; // of the columns for settings, by their keys
+    bool hides_rates;
+};
+
+SweepTable *sweep_table_open(RunSettings settings) {
+    SweepTable *table = new_array(1, sizeof *table);
+    table->variants = settings.sweep_variants;
+    table->rows.room = (int)(settings.sweep_length / settings.sweep_variants);
+    table->rows.items = new_array(table->rows.room, sizeof(SweepRow));
+    // The titles' lengths are the columns' widths.
+    table->titles =
+        json_pack("{ss ss ss}", "split", " split", "panel", " panel", "host_cores", " feed");
+    return table;
 }
 
-void sweep_table_add(SweepTable *table, const TestResult *result) {
-    if (!table->rows)
+// Any further setting that the sweep varies gets a column under its key.
+static SweepRow begin_row(SweepTable *table, const RecordedTest *test) {
+    if (!table->first_settings)
+        table->first_settings = json_incref(test->settings);
+    json_t *changes = differing_settings(test->settings, table->first_settings), *value;
+    const char *key;
+    json_object_foreach(changes, key, value)
+        if (!json_object_get(table->titles, key))
+            json_object_set_new(table->titles, key, json_sprintf("%6s", key));
+    return (SweepRow){test->n,         test->nb, test->p,          test->q,
+                      test->precision, changes,  .least = INFINITY};
+}
+
+void sweep_table_add(SweepTable *table, const RecordedTest *test) {
+    const int64_t index = table->tests_seen++ / table->variants % table->rows.room;
+    SweepRow *row = &table->rows.items[index];
+    table->rows.count = (int)larger(table->rows.count, index + 1);
+    if (row->runs + row->failures == 0) {
+        json_decref(row->changes);
+        *row = begin_row(table, test);
+    }
+    row->failures += has_status(test, TEST_FAILED);
+    if (!has_status(test, TEST_PASSED) && !has_status(test, TEST_UNCHECKED))
         return;
-    table->rows_seen = table->tests_seen++ / table->variants + 1;
-    SweepRow *row = &table->rows[(table->rows_seen - 1) % table->row_count];
-    const TestCase *test = &result->test;
-    if (row->runs + row->failures == 0)
-        *row = (SweepRow){test->n,          test->nb,    test->panel,     test->p,          test->q,
-                          test->host_cores, test->split, test->precision, .least = INFINITY};
-    row->failures += result->status == TEST_FAILED;
-    if (result->status != TEST_PASSED && result->status != TEST_UNCHECKED)
-        return;
+    table->hides_rates |= test->basis == BASIS_SIMULATED;
     row->runs++;
-    row->sum += result->gflops;
-    row->least = fmin(row->least, result->gflops);
-    row->most = fmax(row->most, result->gflops);
+    row->sum += test->gflops;
+    row->least = fmin(row->least, test->gflops);
+    row->most = fmax(row->most, test->gflops);
 }
 
 // A setting that ever gave a wrong answer has no score.
@@ -38,61 +70,81 @@ static double score_of(const SweepRow *row) {
     return row->runs > 0 && row->failures == 0 ? row->sum / (double)row->runs : 0;
 }
 
-static void print_row(FILE *stream, const SweepRow *row, const SweepRow *best, bool simulated) {
-    char grid[24], outcome[96];
-    snprintf(grid, sizeof grid, "%dx%d", row->p, row->q);
-    int length =
-        snprintf(outcome, sizeof outcome, "%12s", row->failures > 0 ? "wrong answer" : "no score");
-    if (score_of(row) > 0 && simulated)
-        length = snprintf(outcome, sizeof outcome, "%12s %6.1f%%", "-",
-                          100 * score_of(row) / score_of(best));
-    else if (score_of(row) > 0)
-        length = snprintf(outcome, sizeof outcome, "%12.5g %6.1f%%", score_of(row),
-                          100 * score_of(row) / score_of(best));
-    if (score_of(row) > 0 && row->runs > 1)
-        snprintf(outcome + length, sizeof outcome - length, "  %lld runs, spread %.0f%%",
-                 (long long)row->runs, 100 * (row->most - row->least) / score_of(row));
-    say(stream, "%c %9lld %6lld %7s %6s %6s %5s %s", row == best && score_of(row) > 0 ? '*' : ' ',
-        (long long)row->n, (long long)row->nb, grid, format_setting(row->split).text,
-        format_setting((double)row->panel).text, format_setting(row->host_cores).text, outcome);
+// The titles, if `row` is NULL.
+static String setting_cells(const SweepTable *table, const SweepRow *row) {
+    String cells = {""};
+    const char *key;
+    const json_t *title;
+    json_object_foreach(table->titles, key, title) {
+        const json_t *value = row ? json_object_get(row->changes, key) : title;
+        value = value ? value : json_object_get(table->first_settings, key);
+        string_append(&cells, " ", "%*s", (int)json_string_length(title),
+                      setting_text(value, SETTING_DIGITS).text);
+    }
+    return cells;
 }
 
-static void print_order(FILE *stream, const SweepTable *table, int64_t n, bool simulated) {
-    const SweepRow *end = table->rows + table->row_count, *best = NULL;
-    for (const SweepRow *row = table->rows; row < end; row++)
+static void print_row(FILE *stream, const SweepTable *table, const SweepRow *row,
+                      const SweepRow *best) {
+    const double score = score_of(row);
+    String outcome = string_printf("%12s", row->failures > 0 ? "wrong answer" : "no score");
+    if (score > 0)
+        outcome = string_printf("%12s %6.1f%%",
+                                table->hides_rates ? "-" : string_printf("%.5g", score).text,
+                                100 * score / score_of(best));
+    if (score > 0 && row->runs > 1)
+        string_append(&outcome, "  ", "%lld runs, spread %.0f%%", (long long)row->runs,
+                      100 * (row->most - row->least) / score);
+    say(stream, "%c %9lld %6lld %7s %s %s", row == best && score > 0 ? '*' : ' ', (long long)row->n,
+        (long long)row->nb, string_printf("%dx%d", (int)row->p, (int)row->q).text,
+        setting_cells(table, row).text, outcome.text);
+}
+
+static void print_order(FILE *stream, const SweepTable *table, SweepRows rows, int64_t n) {
+    const SweepRow *best = NULL;
+    FOR_EACH(row, rows)
         if (row->n == n && (!best || score_of(row) > score_of(best)))
             best = row;
-    for (const SweepRow *row = table->rows; best && row < end; row++)
-        if (row->n == n && (row == best || table->row_count <= MOST_ROWS_LISTED))
-            print_row(stream, row, best, simulated);
+    FOR_EACH(row, rows)
+        if (best && row->n == n && (row == best || rows.count <= MOST_ROWS_LISTED))
+            print_row(stream, table, row, best);
 }
 
-static void print_precision(FILE *stream, const SweepTable *table, bool simulated) {
-    const Format precision = table->rows->precision;
-    say(stream, "The sweep%s%s, with * at the best for each N%s:",
-        is_mixed(precision) ? " of HPL-MxP in " : "",
-        is_mixed(precision) ? format_name(precision) : "",
-        table->row_count > MOST_ROWS_LISTED ? "; the record has the others" : "");
-    say(stream, "  %9s %6s %7s %6s %6s %5s %12s %7s", "order", "block", "grid", "split", "panel",
-        "feed", "mean GF/s", "of best");
+static void print_precision(FILE *stream, const SweepTable *table, SweepRows rows) {
+    const char *precision = rows.items[0].precision;
+    const bool is_hpl = same_string(precision, format_name(FP64));
+    say(stream, "The sweep%s%s, with * at the best for each N%s:", is_hpl ? "" : " of HPL-MxP in ",
+        is_hpl ? "" : precision,
+        rows.count > MOST_ROWS_LISTED ? "; the record has the others" : "");
+    say(stream, "  %9s %6s %7s %s %12s %7s", "order", "block", "grid",
+        setting_cells(table, NULL).text, "mean GF/s", "of best");
     for (int64_t done = -1;;) {
         int64_t next = INT64_MAX;
-        for (const SweepRow *row = table->rows; row < table->rows + table->row_count; row++)
+        FOR_EACH(row, rows)
             next = row->n > done ? smaller(next, row->n) : next;
         if (next == INT64_MAX)
             return;
-        print_order(stream, table, done = next, simulated);
+        print_order(stream, table, rows, done = next);
     }
 }
 
 // The precision is the sweep's outermost loop, so its rows lie together.
-void print_sweep_table(FILE *stream, const SweepTable *table, bool simulated) {
-    const int64_t filled = smaller(table->row_count, table->rows_seen);
-    for (int64_t first = 0, end = 0; first < filled; first = end) {
-        while (end < filled && table->rows[end].precision == table->rows[first].precision)
+void sweep_table_print(FILE *stream, const SweepTable *table) {
+    SweepRow *rows = table->rows.items;
+    for (int first = 0, end = 0; first < table->rows.count; first = end) {
+        while (end < table->rows.count && same_string(rows[end].precision, rows[first].precision))
             end++;
-        print_precision(stream,
-                        &(SweepTable){.row_count = end - first, .rows = table->rows + first},
-                        simulated);
+        print_precision(stream, table, (SweepRows){.count = end - first, .items = rows + first});
     }
+}
+
+void sweep_table_close(SweepTable *table) {
+    if (!table)
+        return;
+    FOR_EACH(row, table->rows)
+        json_decref(row->changes);
+    json_decref(table->first_settings);
+    json_decref(table->titles);
+    free(table->rows.items);
+    free(table);
 }

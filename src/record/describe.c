@@ -1,0 +1,328 @@
+// From what a job has measured to the record's structs.
+#include "results.h"
+
+#include <gnu/libc-version.h>
+#include <inttypes.h>
+
+static RecordedBlas describe_blas(const BlasIdentity *blas) {
+    return (RecordedBlas){true, blas->library, blas->configuration, blas->kernel};
+}
+
+static RecordedCuda describe_cuda(const RankProfile *profile) {
+    const GpuSoftware *cuda = &profile->gpu_software;
+    return (RecordedCuda){profile->has_gpu, cuda->driver, cuda->runtime,
+                          cuda->blas,       cuda->solver, cuda->math_mode};
+}
+
+static MachineRank describe_hardware(const RankProfile *profile) {
+    return (MachineRank){
+        .host = profile->host,
+        .cpu = profile->cpu_model,
+        .cores = profile->cores,
+        .cpu_quota = profile->cpu_quota,
+        .host_bytes = profile->host_bytes,
+        .blas = describe_blas(&profile->blas),
+        .gpu = {.exists = profile->has_gpu,
+                .model = profile->gpu.model,
+                .uuid = profile->gpu.uuid,
+                .pci_address = profile->gpu.pci_address,
+                .memory_kind = memory_kind_name(profile->gpu.memory_kind),
+                .memory_bytes = profile->gpu.memory_bytes,
+                .usable_bytes = profile->gpu_budget,
+                .ranks_sharing = profile->gpu_sharers,
+                .cuda = describe_cuda(profile),
+                .simulated = profile->simulated},
+        .why_no_gpu = profile->has_gpu ? NULL : profile->why_no_gpu.text,
+    };
+}
+
+Record describe_head(RunSettings settings, const JobProfile *job) {
+    Record record = {.format = RECORD_FORMAT,
+                     .machine.exists = true,
+                     .threshold = settings.threshold,
+                     .output = settings.report_name,
+                     .simulated = job_is_simulated(job),
+                     .path = settings.record_path};
+    const RankProfile *with_gpu = &job->profiles[0];
+    for (int rank = 0; rank < job->ranks; rank++) {
+        APPEND(&record.memory, record.machine.ranks, describe_hardware(&job->profiles[rank]));
+        if (!with_gpu->has_gpu)
+            with_gpu = &job->profiles[rank];
+    }
+    record.software = (RecordedSoftware){.exists = true,
+                                         .hetlin = HETLIN_VERSION,
+                                         .compiler = __VERSION__,
+                                         .libc = gnu_get_libc_version(),
+                                         .mpi = job->mpi_version,
+                                         .hwloc = job->hwloc_version,
+                                         .blas = describe_blas(&job->profiles[0].blas),
+                                         .cuda = describe_cuda(with_gpu)};
+    return record;
+}
+
+static Integers describe_cpus(const CpuSet *set, Arena *arena) {
+    Integers cpus = {.exists = true};
+    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+        if (cpu_set_has(set, cpu))
+            APPEND(arena, cpus, cpu);
+    return cpus;
+}
+
+static NamedNumbers describe_phases(const Effort *phases, Arena *arena) {
+    NamedNumbers seconds = {.exists = true};
+    for (Phase phase = 0; phase < PHASE_SETUP; phase++)
+        if (phases[phase].seconds > 0)
+            APPEND(arena, seconds, (NamedNumber){phase_name(phase), phases[phase].seconds});
+    return seconds;
+}
+
+// The time for which even its busier device had nothing to do. A GPU's other phases overlap
+// its multiplies, so only those count.
+static double waiting_seconds(const RankResult *part, double test_seconds) {
+    double busiest = 0;
+    for (Place place = 0; place < PLACE_COUNT; place++) {
+        double busy = 0;
+        for (Phase phase = 0; phase < PHASE_SETUP; phase++)
+            busy +=
+                place == HOST || phase == PHASE_MULTIPLY ? part->tally.of[place][phase].seconds : 0;
+        busiest = busy > busiest ? busy : busiest;
+    }
+    return busiest < test_seconds ? test_seconds - busiest : 0;
+}
+
+static void describe_work(RecordedRank *rank, const RankProfile *profile, const RankResult *part,
+                          double seconds, Arena *arena) {
+    const Tally *tally = &part->tally;
+    rank->cpu_kernel = part->multiply_kernel;
+    rank->cpu_gflops = effort_gflops(tally->of[HOST][PHASE_MULTIPLY]);
+    rank->gpu_gflops = profile->simulated ? 0 : effort_gflops(tally->of[GPU][PHASE_MULTIPLY]);
+    rank->seconds = (RecordedSeconds){.exists = true,
+                                      .waiting = waiting_seconds(part, seconds),
+                                      .cpu = describe_phases(tally->of[HOST], arena),
+                                      .gpu = describe_phases(tally->of[GPU], arena),
+                                      .network = describe_phases(tally->of[ON_NETWORK], arena)};
+    rank->panels =
+        (RecordedPanels){true, part->panels.on_cpu, part->panels.handed_over, part->panels.on_gpu};
+}
+
+static RecordedRank describe_rank(const RankProfile *profile, const RankResult *part,
+                                  const RecordedTest *test, Arena *arena) {
+    MachineRank *hardware = arena_array(arena, 1, sizeof *hardware);
+    *hardware = describe_hardware(profile);
+    RecordedRank rank = {
+        .host = profile->host,
+        .device = profile->has_gpu ? profile->gpu.model : "cpu",
+        .sits_out = sits_out_name(part->sits_out),
+        .compute_cpus = describe_cpus(&part->compute_cpus, arena),
+        .host_cpus = describe_cpus(&part->host_cpus, arena),
+        .cores = part->cores,
+        .threads = part->threads,
+        .host_bytes = part->memory_bytes[HOST],
+        .gpu_bytes = part->memory_bytes[GPU],
+        .reserved_multiprocessors =
+            part->takes_part && profile->has_gpu ? part->reserved : NO_INTEGER,
+        .matrix_share = part->matrix_share,
+        .share_wanted = part->share_wanted,
+        .stored_on_gpu = part->stored_on_gpu,
+        .hardware = hardware,
+        .gflops = measured_rate(part) / 1e9,
+    };
+    const Rates planned = part->planned_rates;
+    if (part->threads > 0 && !has_status(test, TEST_MODELLED))
+        rank.planned_rates = (RecordedRates){true, planned.multiply[HOST] / part->threads / 1e9,
+                                             planned.multiply[GPU] / 1e9, planned.link / 1e9};
+    if (part->takes_part) {
+        APPEND(arena, rank.position, part->row);
+        APPEND(arena, rank.position, part->column);
+    }
+    if (part->takes_part && has_run_time(test))
+        describe_work(&rank, profile, part, last_part_seconds(test), arena);
+    return rank;
+}
+
+static double if_measured(double seconds) {
+    return seconds > 0 ? seconds : NAN;
+}
+
+static RecordedSaves describe_saves(const TestResult *result) {
+    const SaveHistory *history = &result->saves;
+    const double attempts = (double)(history->saves + history->failed_saves);
+    return (RecordedSaves){
+        .exists = history->parts > 0,
+        .saves = history->saves,
+        .failed_saves = history->failed_saves,
+        .bytes = (int64_t)fmin(history->bytes, 0x1p62),
+        .parts = history->parts,
+        .resumed_from_column = was_resumed(result) ? history->resumed_column : NO_INTEGER,
+        .lost_seconds = history->lost_seconds,
+        .earlier_seconds = history->earlier_seconds,
+        .save_seconds = if_measured(history->saves > 0 ? history->lost_seconds / attempts : 0),
+        .write_seconds = if_measured(history->write_seconds / (double)larger(history->saves, 1)),
+        .interval_seconds = if_measured(history->interval_seconds),
+        .resume_seconds = if_measured(history->resume_seconds),
+    };
+}
+
+static void describe_guard(RecordedTest *test, const TestResult *result, Arena *arena) {
+    const GuardHistory *history = &result->guard;
+    if (result->test.guard == 0 && history->checks == 0)
+        return;
+    test->guard = (RecordedGuard){true, history->checks, history->seconds, history->closest};
+    test->faults.exists = true;
+    FOR_EACH(found, result->lists.faults) {
+        RecordedFault fault = *found;
+        fault.repaired = result->status == TEST_PASSED || result->status == TEST_UNCHECKED;
+        APPEND(arena, test->faults, fault);
+    }
+}
+
+static void describe_answer(RecordedTest *test, const TestResult *result, Arena *arena) {
+    const Verdict unchecked = {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, {0}};
+    const Verdict *verdict = result->status == TEST_UNCHECKED ? &unchecked : &result->verdict;
+    test->fingerprint = arena_text(arena, string_printf("%016" PRIx64, result->fingerprint).text);
+    test->residual = verdict->residual;
+    test->norm_r = verdict->norm_r;
+    test->norm_a = verdict->norm_a;
+    test->norm_x = verdict->norm_x;
+    test->norm_b = verdict->norm_b;
+    test->norm2_r = verdict->norm2_r;
+    test->norm2_x = verdict->norm2_x;
+    test->norm2_b = verdict->norm2_b;
+    for (int i = 0; i < PROJECTION_COUNT && isfinite(verdict->norm2_x); i++)
+        APPEND(arena, test->projections, verdict->projections[i]);
+}
+
+static RecordedRefinement describe_refinement(const TestResult *result, Arena *arena) {
+    static const char *const probe_names[PROBE_COUNT] = {"b", "half of b"};
+    const Refinement *found = &result->refinement;
+    RecordedRefinement refinement = {
+        .exists = true, .threshold = found->threshold, .lu_seconds = result->factor_seconds};
+    if (result->gflops > 0)
+        refinement.lu_gflops = linpack_flops(result->test.n) / result->factor_seconds / 1e9;
+    for (int i = 0; i <= found->iterations; i++)
+        APPEND(arena, refinement.residuals, found->residuals[i]);
+    for (int i = 0; i < PROBE_COUNT; i++)
+        APPEND(arena, refinement.factor_checks,
+               (FactorCheck){probe_names[i], found->probes[i].found, found->probes[i].limit});
+    return refinement;
+}
+
+static RecordedRpeak describe_rpeak(double given, const JobProfile *job, Arena *arena) {
+    const Rpeak found = find_rpeak(given, job);
+    RecordedRpeak rpeak = {.exists = found.rate > 0,
+                           .gflops = found.rate / 1e9,
+                           .source = found.given ? "given" : "derived",
+                           .derivation.exists = true};
+    for (int i = 0; i < found.line_count; i++)
+        APPEND(arena, rpeak.derivation, arena_text(arena, found.lines[i].text));
+    return rpeak;
+}
+
+static RecordedLosses describe_losses(const LossChain *chain, Arena *arena) {
+    RecordedLosses losses = {
+        .exists = chain->from != 0,
+        .from = chain->from_rpeak ? "rpeak" : "measured rates",
+        .from_gflops = chain->from / 1e9,
+        .score_share = chain->score_share,
+        .unaccounted_share = chain->unaccounted_share,
+        .advice = {*chain->advice.text, loss_name(chain->advised), chain->advice.text},
+    };
+    for (Loss loss = 0; loss < LOSS_COUNT; loss++)
+        if (loss < LOSS_REFINEMENT || chain->shares[loss] != 0)
+            APPEND(arena, losses.parts,
+                   (RecordedLoss){loss_name(loss), loss_label(loss), chain->shares[loss]});
+    return losses;
+}
+
+static void describe_steps(RecordedTest *test, const TestResult *result, Arena *arena) {
+    double began = 0;
+    test->steps.exists = true;
+    for (int i = 0; i < result->stage_count && is_long_enough_to_judge(result); i++) {
+        const Stage *stage = &result->stages[i];
+        const double on_gpu = stage->multiplied[GPU], all = on_gpu + stage->multiplied[HOST];
+        const RecordedSteps steps = {.step = stage->first_step,
+                                     .seconds = stage->end_seconds,
+                                     .gflops = stage->flops / (stage->end_seconds - began) / 1e9,
+                                     .gpu_share = all > 0 ? on_gpu / all : 0};
+        APPEND(arena, test->steps, steps);
+        began = stage->end_seconds;
+    }
+}
+
+static void describe_plan(RecordedTest *test, const TestResult *result) {
+    const double seconds = result->predicted_seconds;
+    test->status = "";
+    test->fits =
+        result->fit == FIT_NOT_CHECKED ? json_null() : json_boolean(result->fit == FIT_YES);
+    if (seconds > 0)
+        test->prediction =
+            (RecordedPrediction){true, seconds, linpack_flops(test->n) / seconds / 1e9};
+}
+
+RecordedTest describe_test(RunSettings settings, const JobProfile *job, const TestResult *result,
+                           Arena *arena) {
+    const TestCase *problem = &result->test;
+    RecordedTest test = {
+        .n = problem->n,
+        .nb = problem->nb,
+        .p = problem->p,
+        .q = problem->q,
+        .memory_bytes = result->memory_bytes,
+        .variant = problem->variant,
+        .precision = format_name(problem->precision),
+        .layout = result->weighted ? "weighted" : "block-cyclic",
+        .settings = arena_hold(arena, settings.options_json(settings.options, problem)),
+        .status = status_name(result->status),
+        .start = arena_text(arena, format_instant(result->start).text),
+        .end = arena_text(arena, format_instant(result->end).text),
+        .seconds = result->seconds,
+        .gflops = result->gflops,
+        .gpu_share = gpu_share(result),
+        .iterations = result->refinement.iterations,
+        .checkpoint = describe_saves(result),
+        .resumed_from_step = was_resumed(result) ? result->saves.resumed_step : NO_INTEGER,
+        .injected = result->lists.injected,
+        .ranks.exists = true,
+    };
+    test.reason = was_cut_short(&test) || result->status == TEST_FAILED ? result->reason.text : "";
+    if (settings.is_plan)
+        describe_plan(&test, result);
+    describe_guard(&test, result, arena);
+    if (has_answer(&test)) {
+        describe_answer(&test, result, arena);
+        describe_steps(&test, result, arena);
+        if (is_mixed(problem->precision))
+            test.refinement = describe_refinement(result, arena);
+        else
+            test.rpeak = describe_rpeak(settings.rpeak, job, arena);
+        test.losses = describe_losses(&result->losses, arena);
+        test.energy = describe_energy(job, result, arena);
+    }
+    for (int rank = 0; rank < result->rank_count; rank++)
+        APPEND(arena, test.ranks,
+               describe_rank(&job->profiles[rank], &result->ranks[rank], &test, arena));
+    test_set_basis(&test, false, job_is_simulated(job));
+    return test;
+}
+
+RecordedTest describe_earlier_test(RunSettings settings, const JobProfile *job, json_t *saved,
+                                   TestCase asked, Arena *arena) {
+    RecordedTest test = test_read(saved, arena);
+    test.precision = format_name(asked.precision);
+    test.settings = arena_hold(arena, settings.options_json(settings.options, &asked));
+    if (!has_answer(&test))
+        test.status = status_name(TEST_SKIPPED);
+    test.from_earlier_job = true;
+    test.earlier_ranks = test.ranks;
+    test.ranks = (RecordedRanks){0};
+    test_set_basis(&test, false, job_is_simulated(job));
+    return test;
+}
+
+json_t *result_json(RunSettings settings, const JobProfile *job, const TestResult *result) {
+    Arena arena = {0};
+    const RecordedTest test = describe_test(settings, job, result, &arena);
+    json_t *json = keys_write(TEST_KEYS, &test);
+    arena_free(&arena);
+    return json;
+}

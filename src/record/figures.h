@@ -1,0 +1,88 @@
+// What follows from a recorded test. Each figure is worked out here, for all the reports.
+#pragma once
+
+#include "record.h"
+
+// The operation count that defines the score.
+static inline double linpack_flops(int64_t n) {
+    return (2.0 / 3.0 * (double)n + 1.5) * (double)n * (double)n;
+}
+
+static inline bool has_status(const RecordedTest *test, TestStatus status) {
+    return status_of(test) == status;
+}
+
+ExitStatus exit_status_for(TestStatus status, int64_t faults);
+// It was skipped, stopped or ended by an error.
+bool was_cut_short(const RecordedTest *test);
+// It has a rate, and no wrong answer.
+bool has_score(const RecordedTest *test);
+// By their basis, then a checked answer, then FP64, and only then by the rate.
+bool is_better_test(const RecordedTest *test, const RecordedTest *other);
+bool is_fp64(const RecordedTest *test);
+// A loss that would be printed as 0.0%.
+#define NEGLIGIBLE_SHARE 0.0005
+// The loss that the advice is about, or NULL.
+const RecordedLoss *advised_loss(const RecordedLosses *losses);
+
+// Also erases the rates that a simulated test must not show: those of its steps and its losses.
+void test_set_basis(RecordedTest *test, bool modelled, bool simulated);
+// What must stand beside a figure that was not measured, such as " (modelled)"; else "".
+const char *basis_label(const RecordedTest *test);
+// One of the test's times or rates, as a report may show it: 0, like an unknown one, if it says
+// nothing of any hardware.
+double shown_speed(const RecordedTest *test, double figure);
+
+// A checkpoint lets other jobs, on any hardware, run some of a record's tests or the start of one.
+bool is_resumed(const RecordedTest *test);
+// It is neither resumed nor from an earlier job, so its score is that of the record's machine.
+bool ran_in_this_job(const RecordedTest *test);
+// The time since it was last resumed, which is all that its ranks, steps, shares and energy cover.
+double last_part_seconds(const RecordedTest *test);
+
+// In a shorter test, rates show the size of its multiplies and not the health of the machine.
+#define SHORTEST_JUDGED_SECONDS 0.1
+
+static inline bool can_judge_ranks(const RecordedTest *test) {
+    return last_part_seconds(test) >= SHORTEST_JUDGED_SECONDS;
+}
+
+typedef enum { SITS_IN, SITS_BEYOND_GRID, SITS_TOO_SLOW } SitsOut;
+
+// As a rank's `sits_out` has it.
+const char *sits_out_name(SitsOut reason);
+
+// These three are of the job that finished the test, which must be one of a record.
+RecordedRanks own_ranks(const RecordedTest *test);
+int64_t count_job_ranks(const RecordedTest *test);
+// If the record has dropped the test's ranks, only those beyond the grid are known to have sat out.
+int64_t count_idle_ranks(const RecordedTest *test);
+
+// A rank's peers are the ranks with like hardware. Under this share of their median, it is slow.
+#define SLOW_SHARE 0.8
+
+typedef struct {
+    int rank;
+    const char *gpu_model, *cpu_model;
+    int64_t gpu_sharers, threads;
+    double rate;      // in any one unit; 0 if unknown
+    double of_median; // 0 if the rate is
+    bool is_slow;
+} Peer;
+
+typedef LIST_OF(Peer) Peers;
+
+// Sets `of_median` and `is_slow`, and sorts: like hardware together, the slowest first.
+void compare_with_peers(Peers peers);
+// The same for a test's ranks, in GF/s. A short test has no slow one. The caller frees the items.
+Peers compare_ranks(const RecordedTest *test);
+// Of sorted peers, the one at `first` and those after it that have its hardware.
+Peers alike_from(Peers peers, int first);
+// Of those that have a rate; NULL or 0 if none has.
+const Peer *median_peer(Peers alike);
+double median_rate(Peers alike);
+// For qsort: the slow ones first, the slowest at their head, and otherwise by rank.
+int slow_peers_first(const void *a, const void *b);
+
+// The mean over those of the ranks that took part, in the test's last part. NaN if none did.
+double mean_waiting_seconds(const RecordedTest *test, Peers ranks);

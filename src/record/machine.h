@@ -1,0 +1,95 @@
+// The record's `software` and `machine`: each struct, and under it the table of its keys.
+#pragma once
+
+#include "keys.h"
+
+typedef struct {
+    bool exists;
+    const char *library, *configuration, *kernel;
+} RecordedBlas;
+
+static const RecordKey BLAS_KEYS[] = {
+    KEY(RecordedBlas, library),
+    KEY(RecordedBlas, configuration),
+    KEY(RecordedBlas, kernel),
+    {0},
+};
+
+typedef struct {
+    bool exists;
+    const char *driver, *runtime, *cublas, *cusolver, *math_mode;
+} RecordedCuda;
+
+static const RecordKey CUDA_KEYS[] = {
+    KEY(RecordedCuda, driver),   KEY(RecordedCuda, runtime),   KEY(RecordedCuda, cublas),
+    KEY(RecordedCuda, cusolver), KEY(RecordedCuda, math_mode), {0},
+};
+
+typedef struct {
+    bool exists;
+    const char *hetlin, *compiler, *libc, *mpi, *hwloc;
+    RecordedBlas blas;
+    RecordedCuda cuda;
+} RecordedSoftware;
+
+static const RecordKey SOFTWARE_KEYS[] = {
+    KEY(RecordedSoftware, hetlin, .required = true),
+    KEY(RecordedSoftware, compiler),
+    KEY(RecordedSoftware, libc),
+    KEY(RecordedSoftware, mpi),
+    KEY(RecordedSoftware, hwloc),
+    OBJECT_KEY(RecordedSoftware, blas, BLAS_KEYS),
+    OBJECT_KEY(RecordedSoftware, cuda, CUDA_KEYS, .or_null = true),
+    {0},
+};
+
+typedef struct {
+    bool exists;
+    const char *model, *uuid, *pci_address, *memory_kind;
+    int64_t memory_bytes, usable_bytes, ranks_sharing;
+    RecordedCuda cuda;
+    bool simulated; // it has no key, and only a test of this job has it
+} RecordedGpu;
+
+static const RecordKey GPU_KEYS[] = {
+    KEY(RecordedGpu, model, .required = true),
+    KEY(RecordedGpu, uuid),
+    KEY(RecordedGpu, pci_address),
+    KEY(RecordedGpu, memory_bytes, .most = MOST_BYTES),
+    KEY(RecordedGpu, memory_kind),
+    KEY(RecordedGpu, usable_bytes, .most = MOST_BYTES),
+    KEY(RecordedGpu, ranks_sharing),
+    OBJECT_KEY(RecordedGpu, cuda, CUDA_KEYS, .or_null = true),
+    {0},
+};
+
+// What one rank has for the whole job.
+typedef struct {
+    const char *host, *cpu, *why_no_gpu;
+    int64_t cores, host_bytes;
+    double cpu_quota;
+    RecordedBlas blas;
+    RecordedGpu gpu;
+} MachineRank;
+
+static const RecordKey MACHINE_RANK_KEYS[] = {
+    KEY(MachineRank, host, .required = true),
+    KEY(MachineRank, cpu),
+    KEY(MachineRank, cores, .most = MOST_COUNTED),
+    KEY(MachineRank, host_bytes, .most = MOST_BYTES),
+    OBJECT_KEY(MachineRank, blas, BLAS_KEYS),
+    OBJECT_KEY(MachineRank, gpu, GPU_KEYS, .or_null = true),
+    KEY(MachineRank, cpu_quota, .optional = true),
+    KEY(MachineRank, why_no_gpu),
+    {0},
+};
+
+typedef struct {
+    bool exists;
+    LIST_OF(MachineRank) ranks;
+} RecordedMachine;
+
+static const RecordKey MACHINE_KEYS[] = {
+    OBJECTS_KEY(RecordedMachine, ranks, MACHINE_RANK_KEYS, .required = true),
+    {0},
+};

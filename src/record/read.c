@@ -1,0 +1,142 @@
+// From a file's bytes to a record, or to the reason why they are none.
+#include "base/files.h"
+#include "figures.h"
+
+#include <math.h>
+
+// Large enough for a thousand tests on two thousand ranks. Only the tree is held, not the text.
+static const FileKind RECORD_FILE = {"record", 2048};
+
+typedef struct {
+    TextFile file;
+    char first; // byte that is not white space, or 0
+} Source;
+
+static size_t read_more(void *buffer, size_t room, void *context) {
+    Source *source = context;
+    char *piece = buffer;
+    const size_t bytes = text_file_read(&source->file, piece, room);
+    for (size_t i = 0; i < bytes && !source->first; i++)
+        if (!strchr(" \t\r\n", piece[i]))
+            source->first = piece[i];
+    // What starts otherwise is no record, however long it goes on.
+    return !source->first || source->first == '{' ? bytes : 0;
+}
+
+static bool fail_foreign(const char *path, Error *why) {
+    return fail(why, "%.400s is not a hetlin record; hetlin --json FILE writes one", path);
+}
+
+static bool parse(Source *source, Record *record, Error *why) {
+    json_error_t error = {0};
+    record->json = json_load_callback(read_more, source, JSON_REJECT_DUPLICATES, &error);
+    if (source->file.failed)
+        return false;
+    if (!source->first)
+        return fail(why, "%.400s is empty", record->path);
+    if (source->first != '{')
+        return fail_foreign(record->path, why);
+    if (record->json)
+        return true;
+    // Jansson gives no text when an allocation fails.
+    if (!*error.text || json_error_code(&error) == json_error_out_of_memory)
+        return fail(why, "there is not enough memory to read the record %.400s", record->path);
+    return fail(why, "%.400s is damaged at line %d: %.200s", record->path, error.line,
+                json_flaw(&error).text);
+}
+
+static bool check_format(const Record *record, Error *why) {
+    const json_int_t format = json_integer_value(json_object_get(record->json, "format"));
+    if (format > RECORD_FORMAT)
+        return fail(why,
+                    "%.400s has format %lld, and this hetlin reads format %d; use a newer hetlin",
+                    record->path, format, RECORD_FORMAT);
+    if (!json_object_get(json_object_get(record->json, "software"), "hetlin"))
+        return fail_foreign(record->path, why);
+    return format >= 1 ||
+           fail(why, "%.400s is damaged: format is not a whole number from 1", record->path);
+}
+
+// Readers follow these from one list into another.
+static bool check_indices(const Record *record, Error *why) {
+    const RecordedTests tests = record->tests;
+    if (record->machine.ranks.count == 0)
+        return fail(why, "machine.ranks is empty");
+    for (int i = 0; i < tests.count; i++)
+        if (tests.items[i].ranks.count > record->machine.ranks.count)
+            return fail(why, "tests[%d] has more ranks than the machine", i);
+    const int64_t best = record->tuning.best;
+    return best == NO_INTEGER || (best >= 0 && best < tests.count) ||
+           fail(why, "tuning.best is not the index of a test");
+}
+
+// What its multiplies achieved. The rates that a test was planned with may be only nominal, so they
+// stand in only where they have kept the rank out.
+static double recorded_gflops(const RecordedRank *rank) {
+    const double achieved = rank->cpu_gflops + rank->gpu_gflops;
+    const RecordedRates *planned = &rank->planned_rates;
+    return achieved > 0 || !same_string(rank->sits_out, sits_out_name(SITS_TOO_SLOW))
+               ? achieved
+               : planned->thread_gflops * (double)rank->threads + planned->gpu_gflops;
+}
+
+// Fills in the fields that have no key.
+static void complete_test(Record *record, int index) {
+    RecordedTest *test = &record->tests.items[index];
+    test->json = json_array_get(json_object_get(record->json, "tests"), index);
+    test->record = record;
+    test->number = index + 1;
+    test->norm_r = NAN;
+    test_set_basis(test, record->assumptions.exists, record->simulated);
+    if (status_of(test) == TEST_PLANNED) {
+        test->seconds = test->prediction.seconds;
+        test->gflops = test->prediction.gflops;
+    }
+    // The score is of all the parts, and the power of the last.
+    if (is_resumed(test))
+        test->energy.gflops_per_watt = 0;
+    for (int i = 0; i < test->ranks.count; i++) {
+        RecordedRank *rank = &test->ranks.items[i];
+        rank->hardware = &record->machine.ranks.items[i];
+        rank->gflops = test->basis == BASIS_MEASURED ? recorded_gflops(rank) : 0;
+    }
+}
+
+static bool read_keys(Record *record, Error *why) {
+    if (!keys_check(RECORD_KEYS, record->json, why))
+        return false;
+    keys_read(RECORD_KEYS, record->json, record, &record->memory);
+    if (!check_indices(record, why))
+        return false;
+    for (int i = 0; i < record->tests.count; i++)
+        complete_test(record, i);
+    return true;
+}
+
+bool record_read(const char *path, Record *record, Error *why) {
+    *record = (Record){.path = path};
+    Source source = {0};
+    if (!text_file_open(&source.file, path, RECORD_FILE, why))
+        return false;
+    const bool parsed = parse(&source, record, why);
+    text_file_close(&source.file);
+    Error flaw;
+    return parsed && check_format(record, why) &&
+           (read_keys(record, &flaw) || fail(why, "%.400s is damaged: %.200s", path, flaw.text));
+}
+
+void record_free(Record *record) {
+    json_decref(record->json);
+    arena_free(&record->memory);
+    *record = (Record){.path = record->path};
+}
+
+bool test_is_sound(const json_t *json) {
+    return keys_check(TEST_KEYS, json, &(Error){0});
+}
+
+RecordedTest test_read(json_t *json, Arena *arena) {
+    RecordedTest test = {.json = json, .norm_r = NAN};
+    keys_read(TEST_KEYS, json, &test, arena);
+    return test;
+}

@@ -1,0 +1,275 @@
+// The report in netlib HPL's format. Other tools parse these lines, so none may change.
+#include "report.h"
+
+#include <errno.h>
+
+static void print_rule(FILE *stream, char mark) {
+    for (int i = 0; i < 80; i++)
+        fputc(mark, stream);
+    fputc('\n', stream);
+}
+
+static void begin_item(FILE *stream, const char *label, int index) {
+    if (index == 0)
+        fprintf(stream, "\n%-7s:", label);
+    else if (index % 8 == 0)
+        fputs("\n        ", stream);
+}
+
+static void print_sizes(FILE *stream, const char *label, const HplValues *list, int64_t chosen) {
+    for (int i = 0; i < list->count; i++) {
+        begin_item(stream, label, i);
+        fprintf(stream, "%8lld ",
+                (long long)(list->values[i] == AUTOMATIC ? chosen : list->values[i]));
+    }
+}
+
+static void print_variants(FILE *stream, const HplParameters *parameters) {
+    static const char *const facts[] = {"Left", "Crout", "Right"};
+    static const char *const rings[] = {"1ring", "1ringM", "2ring", "2ringM", "Blong", "BlongM"};
+    const struct {
+        const char *label;
+        const HplValues *list;
+        const char *const *names;
+    } variants[] = {
+        {"PFACT", &parameters->pfact, facts}, {"NBMIN", &parameters->nbmin, NULL},
+        {"NDIV", &parameters->ndiv, NULL},    {"RFACT", &parameters->rfact, facts},
+        {"BCAST", &parameters->bcast, rings}, {"DEPTH", &parameters->depth, NULL},
+    };
+    for (int v = 0; v < COUNT_OF(variants); v++)
+        for (int i = 0; i < (parameters->first_variant_only ? 1 : variants[v].list->count); i++) {
+            const int64_t value = variants[v].list->values[i];
+            begin_item(stream, variants[v].label, i);
+            if (variants[v].names)
+                fprintf(stream, "%8s ", variants[v].names[value]);
+            else
+                fprintf(stream, "%8lld ", (long long)value);
+        }
+}
+
+// A value out of range stands for what netlib takes in its place.
+static void print_last_fields(FILE *stream, const long fields[LAST_FIELDS]) {
+    if (fields[FIELD_SWAP] == 2)
+        fprintf(stream, "\nSWAP   : Mix (threshold = %lld)",
+                (long long)larger(fields[FIELD_SWAP_THRESHOLD], 0));
+    else
+        fprintf(stream, "\nSWAP   : %s",
+                fields[FIELD_SWAP] == 0 ? "Binary-exchange" : "Spread-roll (long)");
+    fprintf(stream, "\nL1     : %stransposed form", fields[FIELD_L1] == 1 ? "no-" : "");
+    fprintf(stream, "\nU      : %stransposed form", fields[FIELD_U] == 1 ? "no-" : "");
+    fprintf(stream, "\nEQUIL  : %s", fields[FIELD_EQUIL] == 0 ? "no" : "yes");
+    fprintf(stream, "\nALIGN  : %ld double precision words",
+            fields[FIELD_ALIGN] > 0 ? fields[FIELD_ALIGN] : 4);
+}
+
+static void print_parameters(FILE *stream, const HplParameters *parameters, const TestCase *first) {
+    fputs("\nThe following parameter values will be used:\n", stream);
+    print_sizes(stream, "N", &parameters->n, first->n);
+    print_sizes(stream, "NB", &parameters->nb, first->nb);
+    fprintf(stream, "\nPMAP   : %s-major process mapping",
+            parameters->column_major ? "Column" : "Row");
+    print_sizes(stream, "P", &parameters->p, first->p);
+    print_sizes(stream, "Q", &parameters->q, first->q);
+    print_variants(stream, parameters);
+    print_last_fields(stream, parameters->last_fields);
+    fputs("\n\n", stream);
+}
+
+Report report_open(RunSettings settings, FILE *stream) {
+    const bool has_table = stream && settings.compares_settings && !settings.quiet;
+    return (Report){.settings = settings,
+                    .stream = stream,
+                    .table = has_table ? sweep_table_open(settings) : NULL};
+}
+
+void report_begin(Report *report, const HplParameters *parameters, const TestCase *first) {
+    FILE *stream = report->stream;
+    if (!stream)
+        return;
+    print_rule(stream, '=');
+    fputs("HPLinpack 2.3 by hetlin " HETLIN_VERSION "  --  Linpack on CPUs and GPUs together\n",
+          stream);
+    print_rule(stream, '=');
+    print_parameters(stream, parameters, first);
+    fflush(stream);
+}
+
+// As ctime() has it, without the newline.
+static String local_time(const char *instant) {
+    const time_t moment = parse_instant(instant);
+    char text[32];
+    return string_printf("%.24s", ctime_r(&moment, text));
+}
+
+static void print_score(Report *report, const RecordedTest *test) {
+    FILE *stream = report->stream;
+    if (!has_status(test, TEST_UNCHECKED) || !report->header_printed) {
+        print_rule(stream, '=');
+        fputs("T/V                N    NB     P     Q               Time                 Gflops\n",
+              stream);
+        print_rule(stream, '-');
+        report->header_printed = true;
+    }
+    fprintf(stream, "%.47s%12lld %5lld %5d %5d %18.2f    %19.4e\n", test->variant,
+            (long long)test->n, (long long)test->nb, (int)test->p, (int)test->q, test->seconds,
+            test->gflops);
+    fprintf(stream, "HPL_pdgesv() start time %s\n\n", local_time(test->start).text);
+    fprintf(stream, "HPL_pdgesv() end time   %s\n\n", local_time(test->end).text);
+}
+
+// In place of netlib's header and row, which tools would take for an FP64 score.
+static void print_mixed_score(Report *report, const RecordedTest *test) {
+    FILE *stream = report->stream;
+    print_rule(stream, '=');
+    say(stream, "HPL-MxP in %s, not an FP64 result: N = %lld, NB = %lld, grid %dx%d",
+        test->precision, (long long)test->n, (long long)test->nb, (int)test->p, (int)test->q);
+    say(stream, "  with refinement (the score): %12.2f s  %.4e GF/s", test->seconds, test->gflops);
+    say(stream, "  the LU alone:                %12.2f s  %.4e GF/s", test->refinement.lu_seconds,
+        test->refinement.lu_gflops);
+    say(stream, "  from %s to %s", local_time(test->start).text, local_time(test->end).text);
+    report->header_printed = false;
+}
+
+static void print_refinement(FILE *stream, const RecordedTest *test, const TestResult *result) {
+    const RecordedRefinement *refinement = &test->refinement;
+    // The checks get their limits only once the LU has ended.
+    if (refinement->factor_checks.count == 0 || refinement->factor_checks.items[0].limit == 0)
+        return;
+    say(stream, "Scaled residuals of GMRES:");
+    for (int i = 0; i < refinement->residuals.count; i++)
+        say(stream, "  iteration %2d: %.4e", i, refinement->residuals.items[i]);
+    say(stream, "One solve with the factors leaves:");
+    FOR_EACH(check, refinement->factor_checks)
+        say(stream, "  %.2e of %s, where %s allows %.2e", check->left, check->of, test->precision,
+            check->limit);
+    if (result && is_narrow(result->test.precision) && multiply_effort(result, HOST).flops > 0)
+        say(stream, "The CPUs rounded the operands to %s and multiplied them in FP32.",
+            test->precision);
+}
+
+static void print_residual(FILE *stream, const RecordedTest *test) {
+    if (has_status(test, TEST_UNCHECKED))
+        return;
+    const bool passed = has_status(test, TEST_PASSED);
+    print_rule(stream, '-');
+    fprintf(stream, "||Ax-b||_oo/(eps*(||A||_oo*||x||_oo+||b||_oo)*N)= %16.8e ...... %s\n",
+            test->residual, passed ? "PASSED" : "FAILED");
+    if (!passed && *test->reason)
+        say(stream, "The test failed: %s.", test->reason);
+    else if (!passed)
+        say(stream, "Largest magnitudes: Ax-b %g, a row sum of A %g, x %g, b %g", test->norm_r,
+            test->norm_a, test->norm_x, test->norm_b);
+}
+
+static void print_performance(FILE *stream, const RecordedTest *test) {
+    if (test->ranks.count > 1)
+        print_ranks(stream, test);
+    if (can_judge_ranks(test) && !has_status(test, TEST_FAILED)) {
+        print_energy(stream, test);
+        print_losses(stream, test);
+    }
+}
+
+static void print_test(Report *report, const RecordedTest *test, const JobProfile *job,
+                       const TestResult *result) {
+    FILE *stream = report->stream;
+    const bool quiet = report->settings.quiet;
+    if (is_fp64(test)) {
+        print_score(report, test);
+    } else {
+        print_mixed_score(report, test);
+        print_refinement(stream, test, result);
+    }
+    print_residual(stream, test);
+    print_faults(stream, test, quiet);
+    print_saves(stream, test, quiet);
+    if (test->from_earlier_job) {
+        say(stream, "An earlier job ran this test.");
+    } else if (!quiet) {
+        print_devices(stream, job, result);
+        print_performance(stream, test);
+    }
+    if (test->basis == BASIS_SIMULATED)
+        say(stream, "This test ran on a simulated GPU: its time is no speed figure.");
+}
+
+// A score that took hours is not lost to a full disk: the report goes on elsewhere.
+static bool was_written(Report *report) {
+    if (fflush(report->stream) == 0 && !ferror(report->stream))
+        return true;
+    report->lost_output = true;
+    if (report->stream == stderr)
+        return true;
+    say(stderr, "hetlin: cannot write the report: %s; it goes on here", strerror(errno));
+    if (report->stream != stdout)
+        fclose(report->stream);
+    report->stream = stderr;
+    report->header_printed = false;
+    return false;
+}
+
+void report_test(Report *report, const RecordedTest *test, const JobProfile *job,
+                 const TestResult *result) {
+    report->counts[status_of(test)]++;
+    if (was_stopped(test)) {
+        say(stderr, "hetlin: the test was %s", test->reason);
+        return;
+    }
+    if (report->table)
+        sweep_table_add(report->table, test);
+    if (has_status(test, TEST_SKIPPED)) {
+        say(stderr, "hetlin: test skipped: %s", test->reason);
+        if (report->stream && report->stream != stdout && report->stream != stderr)
+            say(report->stream, "Test skipped: %s", test->reason);
+    } else if (report->stream) {
+        do
+            print_test(report, test, job, result);
+        while (!was_written(report));
+    }
+}
+
+static void print_count(FILE *stream, int64_t count, const char *text) {
+    fprintf(stream, "         %6lld tests %s\n", (long long)count, text);
+}
+
+static void print_summary(const Report *report, const RecordedBurnIn *burn_in, bool is_cut_short) {
+    FILE *stream = report->stream;
+    const int64_t *counts = report->counts;
+    const long long finished =
+        counts[TEST_PASSED] + counts[TEST_FAILED] + counts[TEST_UNCHECKED] + counts[TEST_SKIPPED];
+    if (report->table) {
+        print_rule(stream, '=');
+        sweep_table_print(stream, report->table);
+    }
+    if (burn_in->exists) {
+        print_rule(stream, '=');
+        print_burn_in(stream, burn_in);
+    }
+    print_rule(stream, '=');
+    if (is_cut_short)
+        say(stream, "The run ended before its last test did.");
+    fprintf(stream, "\nFinished %6lld tests with the following results:\n", finished);
+    const bool checks_all = report->settings.threshold > 0;
+    if (checks_all || counts[TEST_PASSED] + counts[TEST_FAILED] > 0) {
+        print_count(stream, counts[TEST_PASSED], "completed and passed residual checks,");
+        print_count(stream, counts[TEST_FAILED], "completed and failed residual checks,");
+    }
+    if (!checks_all || counts[TEST_UNCHECKED] > 0)
+        print_count(stream, counts[TEST_UNCHECKED], "completed without checking,");
+    print_count(stream, counts[TEST_SKIPPED], "skipped because of illegal input values.");
+    print_rule(stream, '-');
+    fputs("\nEnd of Tests.\n", stream);
+    print_rule(stream, '=');
+}
+
+bool report_end(Report *report, const RecordedBurnIn *burn_in, bool is_cut_short) {
+    if (!report->stream)
+        return true;
+    do
+        print_summary(report, burn_in, is_cut_short);
+    while (!was_written(report));
+    if (report->stream != stdout && report->stream != stderr)
+        fclose(report->stream);
+    sweep_table_close(report->table);
+    return !report->lost_output;
+}
