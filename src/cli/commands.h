@@ -1,7 +1,7 @@
 // Each command is collective over the job, and returns the same status on every rank.
 #pragma once
 
-#include "bench/rank/warnings.h"
+#include "bench/rank/context.h"
 #include "bench/sizing/sizing.h"
 #include "report/cost/cost.h"
 #include "report/page/page.h"

@@ -1,6 +1,188 @@
-// hetlin plan: what run would do.
-#include "bench/sizing/plan.h"
+// hetlin plan: says of each test of the sweep whether it fits, and how long it would take.
+#include "bench/rank/context.h"
+#include "bench/sizing/sizing.h"
 #include "commands.h"
+#include "record/recorder.h"
+
+// All but the context, the options, the status and the pilot are rank 0's alone.
+typedef struct {
+    RankContext *ctx;
+    CommonOptions options;
+    const char *machine_path;
+    bool prints, described; // by --machine
+    Sketch sketch;          // of those nodes, or else of these
+    Forecast pilot;
+    bool piloted;
+    ExitStatus status;
+    Recorder *recorder;
+} Plan;
+
+// Collective.
+void plan_sweep(Plan *plan);
+
+static const double PILOT_SECONDS = 2;
+
+static void print_test(const Plan *plan, const TestResult *result) {
+    const JobProfile *job = &plan->ctx->job_profile;
+    const bool alone = job->ranks == 1 && !plan->described && result->fit != FIT_NOT_CHECKED;
+    const TestCase *test = &result->test;
+    const char *fit = result->fit == FIT_NOT_CHECKED ? "fit not checked"
+                      : result->fit == FIT_YES       ? "fits"
+                                                     : result->reason.text;
+    char prediction[96] = "";
+    if (result->predicted_seconds > 0)
+        snprintf(prediction, sizeof prediction, "; about %s at %.0f GF/s",
+                 format_seconds(result->predicted_seconds).text,
+                 linpack_flops(test->n) / result->predicted_seconds / 1e9);
+    if (is_mixed(test->precision))
+        printf("  HPL-MxP in %s  ", format_name(test->precision));
+    else
+        printf("  %s  ", test->variant);
+    char size[64] = "";
+    if (result->memory_bytes > 0 || result->fit != FIT_NO)
+        snprintf(size, sizeof size, "%s in all; ", format_bytes((double)result->memory_bytes).text);
+    say(stdout, "N = %lld, NB = %lld, grid %dx%d%s: %s%s%s%s", (long long)test->n,
+        (long long)test->nb, test->p, test->q, result->weighted ? ", weighted" : "", size,
+        alone ? "on this node alone: " : "", fit, prediction);
+    Arena arena = {0};
+    const RecordedTest described = describe_test(plan->ctx->run_settings, job, result, &arena);
+    print_idle_ranks(stdout, &described);
+    arena_free(&arena);
+}
+
+static void print_this_job(const RankContext *ctx, const TestResult *empty) {
+    print_machine(stdout, &ctx->job_profile);
+    print_rpeak(stdout, ctx->options->rpeak, &ctx->job_profile);
+    if (empty->rank_count > 0)
+        print_core_map(stdout, &ctx->job_profile, empty);
+    if (ctx->job->all.size == 1)
+        say(stdout, "As one process, plan sees only this node: the fit on a job's nodes is not "
+                    "checked. Start it as you would start run, or give --machine a record.");
+    else if (ctx->options->balance.kind == BALANCE_AUTO && !ctx->options->reproducible)
+        say(stdout, "run measures the ranks afresh, so its grids and weights may differ.");
+}
+
+static void print_heading(const Plan *plan, const TestResult *empty) {
+    const int64_t tests = sweep_length(plan->options.sweep);
+    say(stdout, "hetlin " HETLIN_VERSION " would run %lld test%s%s%s.", (long long)tests,
+        plural(tests), *plan->options.input->path ? " from " : "", plan->options.input->path);
+    print_notes(stdout, plan->options);
+    if (plan->described)
+        say(stdout, "The nodes are those of %s; a grid of more than its %d rank%s repeats them.",
+            plan->machine_path, plan->sketch.count, plural(plan->sketch.count));
+    else
+        print_this_job(plan->ctx, empty);
+    say(stdout, "Tests:");
+}
+
+static void warn(const Plan *plan) {
+    const RankContext *ctx = plan->ctx;
+    const int cores = plan->sketch.crowded_cores;
+    if (plan->described)
+        warn_of_no_effect(plan->options.request, plan->sketch.outline);
+    else
+        print_warnings(plan->options, &ctx->job_profile);
+    if (cores > 0)
+        say(stderr,
+            "hetlin: warning: --threads has no effect on the speed past %d, the cores that a rank "
+            "of the record has to compute on",
+            cores);
+}
+
+static const Forecast *basis_of(const Plan *plan) {
+    return plan->described ? &plan->sketch.basis : &plan->pilot;
+}
+
+static void print_basis(const Plan *plan) {
+    const Forecast *basis = basis_of(plan);
+    if (basis->n > 0)
+        say(stdout,
+            "Times are predicted from %s run at N = %lld on %d rank%s. They do not tell "
+            "settings apart; hetlin tune does.",
+            plan->described ? "the record's" : "a pilot", (long long)basis->n, basis->ranks,
+            plural(basis->ranks));
+    if (basis->n > 0 && plan->described && plan->sketch.speedup != 1)
+        say(stdout,
+            "With these options the multiplies are taken to run at %.3g times the record's rate, "
+            "and the rest to take as long as there.",
+            plan->sketch.speedup);
+}
+
+// One pilot serves all tests of a precision. A simulated GPU's time would predict nothing.
+static void pilot_once(Plan *plan, TestCase test) {
+    RankContext *ctx = plan->ctx;
+    plan->piloted = true;
+    if (group_reduce_one(ctx->job->all, REDUCE_MAX, ctx->profile.simulated) > 0)
+        return;
+    for (int i = 0; i < plan->options.sweep->count[AXIS_N]; i++)
+        test.n = larger(test.n, plan->options.sweep->values[i].n);
+    Error why;
+    const ExitStatus status = run_pilot(ctx, test, PILOT_SECONDS, &plan->pilot, &why);
+    if (status != EXIT_PASSED)
+        plan->status = reject_with(status, ctx->job, &why);
+}
+
+static void plan_here(Plan *plan, TestCase test, TestRun *run) {
+    test_run_plan(plan->ctx, test, run);
+    if (plan->piloted || run->result.fit != FIT_YES || test.n < SMALLEST_ORDER_TO_PREPARE_FOR)
+        return;
+    test_run_discard(run);
+    pilot_once(plan, test);
+    test_run_plan(plan->ctx, test, run);
+}
+
+static void plan_test(Plan *plan, TestCase test) {
+    const Group all = plan->ctx->job->all;
+    TestRun run = {0};
+    TestResult *result = &run.result;
+    if (!plan->described && test.p * test.q <= all.size) {
+        plan_here(plan, test, &run);
+    } else if (all.rank == 0) {
+        *result = sketch_plan(&plan->sketch, plan->ctx->options, test);
+        result->fit = plan->described ? result->fit : FIT_NOT_CHECKED;
+        result->status = result->fit == FIT_NO ? TEST_SKIPPED : TEST_PLANNED;
+    }
+    if (result->fit == FIT_YES && basis_of(plan)->n > 0 && test.n >= SMALLEST_ORDER_TO_PREPARE_FOR)
+        result->predicted_seconds =
+            forecast_seconds(basis_of(plan), test.n, result->test.p * result->test.q);
+    if (plan->prints)
+        print_test(plan, result);
+    if (plan->recorder)
+        recorder_add_result(plan->recorder, result);
+    test_run_discard(&run);
+}
+
+static void turn_to_precision(Plan *plan, Format precision) {
+    rank_use_precision(plan->ctx, precision);
+    sketch_destroy(&plan->sketch);
+    plan->sketch = sketch_of_job(plan->ctx, plan->ctx->job->all.size);
+    plan->pilot = (Forecast){0};
+    plan->piloted = false;
+}
+
+void plan_sweep(Plan *plan) {
+    RankContext *ctx = plan->ctx;
+    // An empty test that any job can hold gives the core map.
+    TestRun run;
+    TestCase empty = sweep_test(plan->options.sweep, 0);
+    empty.n = 0;
+    empty.p = 1;
+    empty.q = ctx->most_ranks;
+    test_run_plan(ctx, empty, &run);
+    if (plan->prints)
+        print_heading(plan, &run.result);
+    test_run_discard(&run);
+    if (ctx->job->all.rank == 0)
+        warn(plan);
+    for (int64_t index = 0; index < sweep_length(plan->options.sweep); index++) {
+        const TestCase test = sweep_test(plan->options.sweep, index);
+        if (!plan->described && (index == 0 || test.precision != ctx->precision))
+            turn_to_precision(plan, test.precision);
+        plan_test(plan, test);
+    }
+    if (plan->prints)
+        print_basis(plan);
+}
 
 static ExitStatus prepare(Plan *plan, Error *why) {
     RankContext *ctx = plan->ctx;

@@ -1,5 +1,5 @@
 // hetlin run: the sweep, as often as asked.
-#include "bench/run/sweep_run.h"
+#include "bench/run/run.h"
 #include "commands.h"
 
 static bool has_injected_ranks(const Injections *injections, int ranks, Error *why) {

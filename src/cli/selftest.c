@@ -1,5 +1,5 @@
 // hetlin selftest: the devices and their rates, each operation, then small solves.
-#include "bench/selftest/findings.h"
+#include "bench/selftest/selftest.h"
 #include "commands.h"
 
 static bool open_record(const RankContext *ctx, Recorder **recorder, Error *why) {

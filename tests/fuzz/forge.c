@@ -1,6 +1,6 @@
 #include "forge.h"
 
-#include "bench/checkpoint/tiles.h"
+#include "bench/checkpoint/files.h"
 #include "record/json.h"
 
 #include <dirent.h>

@@ -1,6 +1,6 @@
 // What the self-test measures is what the model means: on modelled devices, whose clock is virtual,
 // it must find the figures that they were given.
-#include "bench/model/world.h"
+#include "bench/model/cluster.h"
 
 #include <setjmp.h>
 

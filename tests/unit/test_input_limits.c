@@ -1,7 +1,7 @@
 // Each limit of docs/input.md: what reaches it is read, and what passes it is refused.
 #include "test_input.h"
 
-#include "bench/checkpoint/manifest.h"
+#include "bench/checkpoint/files.h"
 #include "record/record.h"
 #include "report/cost/history.h"
 

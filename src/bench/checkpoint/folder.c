@@ -1,4 +1,4 @@
-#include "folder.h"
+#include "files.h"
 
 #include "base/files.h"
 

@@ -1,5 +1,5 @@
 // Lines of JSON: a head, then each finished test. A last line holds the hash of all before it.
-#include "manifest.h"
+#include "files.h"
 
 #include "record/figures.h"
 

@@ -1,4 +1,4 @@
-#include "tiles.h"
+#include "files.h"
 
 static Range local_of(const Axis *axis, Range global) {
     return (Range){axis_local(axis, global.first), axis_local(axis, global.end)};

@@ -1,4 +1,4 @@
-#include "writer.h"
+#include "state.h"
 
 #include "hetlin/generator.h"
 

@@ -1,5 +1,57 @@
 // Everything about a test that is settled before it allocates.
+#include "bench/rank/context.h"
+#include "control.h"
 #include "test_run.h"
+
+// As square as the count allows, and wider than tall: pivoting ties a process column together.
+static void choose_grid(int ranks, TestCase *test) {
+    test->p = 1;
+    for (int p = 2; p * p <= ranks; p++)
+        if (ranks % p == 0)
+            test->p = p;
+    test->q = ranks / test->p;
+}
+
+static int64_t nb_for_cpus(int64_t local_order) {
+    return local_order < 800     ? 64
+           : local_order < 2500  ? 96
+           : local_order < 4500  ? 144
+           : local_order < 14000 ? 192
+                                 : 240;
+}
+
+// cuBLAS reaches its rate from NB = 1024, but a rank also needs some 16 blocks each way to keep
+// the panel in the shade. A GPU that borrows a share f of its tiles hides their transfers from
+// NB = f × 4 × rate / link, which is about 4096 f for an H100. But the host solves for U under its
+// own columns, and past NB = 2048 the model has the GPU wait for that.
+// In a narrow format, reading and writing the result takes an H100 nearly as long as a multiply of
+// depth 1024 does. 2048 halves that, and its longer solves cost 1% or 2% from 40 blocks each way.
+static int64_t nb_for_gpus(const Capacity *job, const TestCase *test, int64_t local_order) {
+    const double borrowed = 1 - job->gpu_bytes / matrix_bytes(test);
+    const bool needs_depth = is_narrow(test->precision) && local_order >= 40L * 2048;
+    int64_t nb = borrowed > 0.2 || needs_depth ? 2048 : 1024;
+    while (nb > 64 && local_order < 16 * nb)
+        nb /= 2;
+    return nb;
+}
+
+static int64_t choose_nb(const Capacity *job, const TestCase *test) {
+    const int64_t local_order = test->n / larger(test->p, test->q);
+    int64_t nb = job->gpu_rate > 2 * job->cpu_rate ? nb_for_gpus(job, test, local_order)
+                                                   : nb_for_cpus(local_order);
+    // Two panels, U and the exchanged rows should leave half of a small GPU to the matrix.
+    const double buffer_bytes_per_nb = 8.0 * (double)test->n * (2.0 * test->q + 3.0 * test->p);
+    while (job->gpu_bytes > 0 && nb > 16 && buffer_bytes_per_nb * (double)nb > job->gpu_bytes / 2)
+        nb /= 2;
+    return nb;
+}
+
+void choose_defaults(const Capacity *capacity, TestCase *test) {
+    if (test->p == AUTOMATIC)
+        choose_grid(capacity->ranks, test);
+    if (test->nb == AUTOMATIC)
+        test->nb = choose_nb(capacity, test);
+}
 
 RankResult describe_share(const TestCase *test, GridPosition position, const Storage *storage) {
     const LocalSize size = layout_size(test->n, test->nb, position);
@@ -112,4 +164,43 @@ void test_run_discard(TestRun *run) {
     placement_destroy(&run->rank_map.placement);
     free(run->result.ranks);
     arena_free(&run->result.lists.memory);
+}
+
+static bool is_possible_here(const RankContext *ctx, const TestRun *run, const Injection *injection,
+                             Error *why) {
+    const TestCase *test = &run->local;
+    if (injection->rank != ctx->job->all.rank)
+        return true;
+    if (!run->rank_map.takes_part)
+        return fail(why, "rank %d sits this test out", injection->rank);
+    Layout layout =
+        layout_create(test->n, test->nb, run->rank_map.position, method_for(test->precision));
+    const bool possible = injection_is_possible(injection, &layout, test->precision, why);
+    layout_destroy(&layout);
+    return possible;
+}
+
+bool test_run_inject(const RankContext *ctx, TestRun *run, const Injection *injections, int count,
+                     Error *why) {
+    Error cause = {0};
+    bool possible = true;
+    for (int i = 0; i < count && possible; i++)
+        possible = is_possible_here(ctx, run, &injections[i], &cause);
+    if (count > 0 && !group_agree(ctx->job->all, possible, &cause))
+        return fail(why, "--inject: %s", cause.text);
+    run->injector =
+        (FaultInjector){.rank = ctx->job->all.rank, .count = count, .injections = injections};
+    for (int i = 0; i < count && ctx->job->all.rank == 0; i++)
+        add_injection(&run->result, &injections[i], (Flip){0});
+    return true;
+}
+
+void report_flips(const RankContext *ctx, TestRun *run) {
+    FaultInjector *injector = &run->injector;
+    for (int i = 0; i < injector->count; i++) {
+        group_broadcast(ctx->job->all, &injector->flips[i], sizeof(Flip),
+                        injector->injections[i].rank);
+        if (ctx->job->all.rank == 0 && injector->flips[i].done)
+            add_injection(&run->result, &injector->injections[i], injector->flips[i]);
+    }
 }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "bench/checkpoint/checkpoint.h"
-#include "bench/matrix/verify.h"
-#include "bench/rank/budget.h"
+#include "bench/matrix/matrix.h"
+#include "bench/rank/context.h"
 #include "solver/abft/abft.h"
 #include "solver/balance/placement.h"
 

@@ -1,8 +1,33 @@
-// One trial. The guard only watches, so that one solve tells both what it saw and what would have
-// happened without it.
 #include "faults.h"
+#include "report/text/report.h"
 
 #include <xxhash.h>
+
+double referee_residual(const double *x, int64_t n, bool dominant) {
+    long double *products = new_array(2 * n, sizeof *products), *magnitudes = products + n;
+    uint64_t state = 100;
+    for (int64_t j = 0; j < n; j++)
+        for (int64_t i = 0; i < n; i++) {
+            state = 6364136223846793005U * state + 1;
+            const double entry = dominant && i == j ? 0 : 0.5 - (double)state * 0x1p-64;
+            products[i] += (long double)entry * x[j];
+            magnitudes[i] += fabs(entry);
+        }
+    double norm_r = 0, norm_a = 0, norm_x = 0, norm_b = 0;
+    bool is_finite = true;
+    for (int64_t i = 0; i < n; i++) {
+        state = 6364136223846793005U * state + 1;
+        const double b = 0.5 - (double)state * 0x1p-64;
+        const long double diagonal = dominant ? magnitudes[i] : 0;
+        norm_r = fmax(norm_r, fabs((double)(products[i] + diagonal * x[i] - b)));
+        norm_a = fmax(norm_a, (double)(magnitudes[i] + diagonal));
+        norm_x = fmax(norm_x, fabs(x[i]));
+        norm_b = fmax(norm_b, fabs(b));
+        is_finite &= isfinite(x[i]) != 0;
+    }
+    free(products);
+    return is_finite ? norm_r / (0x1p-53 * (double)n * (norm_a * norm_x + norm_b)) : NAN;
+}
 
 enum { MOST_DRAWS = 200 };
 
@@ -89,4 +114,89 @@ bool campaign_try(RankContext *ctx, const TestResult *clean, int64_t seed, int64
     free(run.answer);
     test_run_discard(&run);
     return ran;
+}
+
+enum { ANY = -1 };
+
+typedef struct {
+    int64_t of[COUNT_KINDS], trials;
+} Sums;
+
+static Sums sum_cells(const Campaign *campaign, int precision, int site, int bits) {
+    Sums sums = {0};
+    for (int p = 0; p < PRECISION_COUNT; p++)
+        for (int s = 0; s < SITE_COUNT; s++)
+            for (int b = 0; b < BITS_COUNT; b++) {
+                if ((precision != ANY && p != precision) || (site != ANY && s != site) ||
+                    (bits != ANY && b != bits))
+                    continue;
+                for (int count = 0; count < COUNT_KINDS; count++)
+                    sums.of[count] += campaign->counts[p][s][b][count];
+            }
+    for (int fate = 0; fate < FATE_COUNT; fate++)
+        sums.trials += sums.of[fate];
+    return sums;
+}
+
+int64_t campaign_total(const Campaign *campaign, Count count) {
+    return sum_cells(campaign, ANY, ANY, ANY).of[count];
+}
+
+static String share_of(int64_t hits, int64_t trials) {
+    const Confidence interval = confidence_of((double)hits, (double)trials);
+    if (trials == 0)
+        return (String){"-"};
+    return string_printf("%.1f%% (%.1f-%.1f)", 100.0 * (double)hits / (double)trials,
+                         100 * interval.least, 100 * interval.most);
+}
+
+static void print_row(FILE *stream, const char *format, const char *part, Sums sums) {
+    if (sums.trials > 0)
+        say(stream, "%-6s %-8s %6lld %8lld %8lld %6lld %8lld %6lld  %-20s %6lld  %s", format, part,
+            (long long)sums.trials, (long long)sums.of[FATE_HARMLESS],
+            (long long)sums.of[FATE_ABSORBED], (long long)sums.of[FATE_GUARD],
+            (long long)sums.of[FATE_RESIDUAL], (long long)sums.of[FATE_SILENT],
+            share_of(sums.of[FATE_GUARD], sums.trials).text, (long long)sums.of[COUNT_WRONG],
+            share_of(sums.of[COUNT_WRONG_CAUGHT], sums.of[COUNT_WRONG]).text);
+}
+
+static void print_suspects(FILE *stream, const char *which, Sums sums) {
+    say(stream,
+        "Of %s that the guard caught, the faulty rank was a suspect in %s, and the only one in %s.",
+        which, share_of(sums.of[COUNT_NAMED], sums.of[FATE_GUARD]).text,
+        share_of(sums.of[COUNT_NAMED_ALONE], sums.of[FATE_GUARD]).text);
+}
+
+void print_campaign(FILE *stream, const Campaign *campaign) {
+    say(stream, "%-6s %-8s %6s %8s %8s %6s %8s %6s  %-20s %6s  %s", "format", "", "faults",
+        "harmless", "absorbed", "guard", "residual", "silent", "guard's share", "wrong",
+        "guard's share of those");
+    for (int precision = 0; precision < PRECISION_COUNT; precision++) {
+        print_row(stream, format_name(precision), "all", sum_cells(campaign, precision, ANY, ANY));
+        for (Bits bits = 0; bits < BITS_COUNT; bits++)
+            print_row(stream, "", bits_name(bits), sum_cells(campaign, precision, ANY, bits));
+    }
+    print_row(stream, "all", "all", sum_cells(campaign, ANY, ANY, ANY));
+    for (Site site = 0; site < SITE_COUNT; site++)
+        print_row(stream, "", site_name(site), sum_cells(campaign, ANY, site, ANY));
+    say(stream, "wrong: with no repair, the answer fails an independent residual. In brackets: "
+                "95%% intervals.");
+    print_suspects(stream, "all faults", sum_cells(campaign, ANY, ANY, ANY));
+    print_suspects(stream, "trailing faults", sum_cells(campaign, ANY, SITE_TRAILING, ANY));
+}
+
+void record_campaign(Record *record, const Campaign *campaign, int64_t seed) {
+    record->campaign = (RecordedCampaign){.exists = true, .seed = seed, .cells.exists = true};
+    for (int index = 0; index < PRECISION_COUNT * SITE_COUNT * BITS_COUNT; index++) {
+        const int precision = index / (SITE_COUNT * BITS_COUNT),
+                  site = index / BITS_COUNT % SITE_COUNT, bits = index % BITS_COUNT;
+        const Sums sums = sum_cells(campaign, precision, site, bits);
+        if (sums.trials == 0)
+            continue;
+        CampaignCell cell = {format_name(precision), site_name(site), bits_name(bits), {0}};
+        for (Count count = 0; count < COUNT_KINDS; count++)
+            APPEND(&record->memory, cell.counts,
+                   (NamedNumber){count_name(count), (double)sums.of[count]});
+        APPEND(&record->memory, record->campaign.cells, cell);
+    }
 }

@@ -1,5 +1,5 @@
 // How long each operation takes alone.
-#include "world.h"
+#include "cluster.h"
 
 #include <math.h>
 

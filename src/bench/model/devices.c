@@ -1,11 +1,27 @@
 // The devices that the solver sees in a dry run.
+#include "cluster.h"
+#include "hetlin/generator.h"
 #include "runtime/machine/memory.h"
-#include "world.h"
 
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
+
+double draw_uniform(Rank *rank) {
+    const Jump next = generator_jump(1);
+    rank->random = rank->random * next.multiplier + next.increment;
+    return (double)(rank->random >> 11) * 0x1p-53;
+}
+
+int64_t draw_pivot(Rank *rank, View panel, int64_t column) {
+    return column + (int64_t)(draw_uniform(rank) * (double)(panel.rows - column));
+}
+
+void invent_pivots(Rank *rank, const Operation *factor) {
+    for (int64_t j = 0; j < factor->target_rows.columns; j++)
+        ((int64_t *)factor->target_rows.data)[j] = draw_pivot(rank, factor->target, j) + 1;
+}
 
 static Rank *rank_of(void *device) {
     return ((ModelDevice *)device)->rank;

@@ -1,6 +1,6 @@
 // Runs the real solver on every rank of the modelled machine.
 #include "bench/driver/test_run.h"
-#include "world.h"
+#include "cluster.h"
 
 #include <math.h>
 

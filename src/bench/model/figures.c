@@ -1,6 +1,6 @@
 // The model's figures from measured times: the formulas of costs.c, solved for them.
-#include "timings.h"
-#include "world.h"
+#include "cluster.h"
+#include "model.h"
 
 typedef struct {
     Devices devices;

@@ -6,6 +6,7 @@
 #include "bench/rank/trace.h"
 #include "record/results.h"
 #include "runtime/mpi/job.h"
+#include "solver/calibrate.h"
 
 enum { MAX_MODELLED_RANKS = 256, MAX_MODELLED_OPERATIONS = 100000000 };
 
@@ -93,3 +94,28 @@ bool model_run(const ModelSetup *setup, TestResult *result, ModelFindings *findi
 // For rank 0. False, after a message, if some test could not be modelled or recorded.
 bool model_sweep(const Job *job, CommonOptions options, const char *machine_path,
                  const GivenAssumptions *given);
+
+typedef enum {
+    TIMED_TINY_KERNEL,
+    TIMED_MULTIPLY,
+    TIMED_SHALLOW_MULTIPLY,
+    TIMED_HALF_MULTIPLY,
+    TIMED_SOLVE,
+    TIMED_SHORT_PANEL,
+    TIMED_TALL_PANEL,
+    TIMED_LEAF,
+    TIMED_COPY,
+    TIMED_TRANSPOSING_COPY,
+    TIMED_ROUND,
+    TIMED_DIVIDE,
+    TIMED_TINY_UPLOAD,
+    TIMED_UPLOAD,
+    TIMED_DOWNLOAD,
+    TIMED_COUNT
+} Timed;
+
+// Times each operation, aligned and not, under each load; `half` is NULL on a GPU without FP16. It
+// also measures first_use_ms. False if there is no memory for their operands.
+bool time_operations(const Sample *wide, const Sample *half, Measurements *found);
+// NULL if that was not timed.
+const OperationTiming *timing_of(const Measurements *found, Timed timed, bool aligned, Load load);

@@ -1,4 +1,4 @@
-#include "timings.h"
+#include "model.h"
 
 #include "solver/lu/lu.h"
 

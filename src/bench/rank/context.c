@@ -1,8 +1,29 @@
-// A rank's equipment for the whole job: its cores, GPU and libraries.
-#include "budget.h"
-#include "cores.h"
+// Opens a rank's GPU and libraries, and describes them to rank 0.
+#include "context.h"
+#include "base/text.h"
 
 #include <math.h>
+
+bool rank_has_precision(const RankContext *ctx, Format precision, Error *why) {
+    const GpuIdentity *gpu = &ctx->profile.gpu;
+    if (is_mixed(precision) && !blas_has_fp32(ctx->blas))
+        return fail(
+            why, "--precision %s needs cblas_sgemm, cblas_sgemv and cblas_strsm, and %s lacks one",
+            format_name(precision), ctx->profile.blas.library);
+    if (!ctx->gpu || gpu->nominal_rates[precision] > 0)
+        return true;
+    String formats = {0};
+    for (int other = 0; other < PRECISION_COUNT; other++)
+        if (gpu->nominal_rates[other] > 0)
+            string_append(&formats, ", ", "%s", format_name(other));
+    return fail(why, "its GPU, %s, has no %s; it has %s", gpu->model, format_name(precision),
+                formats.text);
+}
+
+void rank_use_precision(RankContext *ctx, Format precision) {
+    ctx->precision = precision;
+    ctx->known = &ctx->known_by_precision[precision];
+}
 
 // Guesses that serve until the devices are measured, and for tests too short to measure for.
 // A core is taken to sustain its flops per cycle at this clock.

@@ -4,6 +4,8 @@
 
 #include "bench/options/options.h"
 #include "record/results.h"
+#include "report/text/report.h"
+#include "runtime/machine/memory.h"
 #include "solver/calibrate.h"
 #include "solver/rehearse.h"
 #include "trace.h"
@@ -121,3 +123,54 @@ void rank_learn(RankContext *ctx, const RateHistory *histories, double seconds);
 
 // Not collective. Chooses the grid and NB where the user did not.
 void choose_defaults(const Capacity *capacity, TestCase *test);
+
+// Collective over the node. Divides its GPUs for the whole job, and its cores as for the sweep's
+// largest grid.
+void divide_node(RankContext *ctx, const Sweep *sweep);
+// Not collective. Puts those cores in the profile, once the rank's GPU and settings are known.
+void describe_cores(RankContext *ctx);
+// Not collective. Pins the calling thread to these of the rank's cores.
+void pin_to(const RankContext *ctx, CoreSpan span);
+
+// Once every rank that shares the GPU has its context there.
+void rank_budget_memory(RankContext *ctx);
+// Not collective. If so, what the GPU allocates comes out of the node's bytes.
+bool rank_gpu_is_integrated(const RankContext *ctx);
+// The bytes that the ranks of this rank's node can allocate, under all limits.
+double rank_node_bytes(const RankContext *ctx);
+// Not collective. The most that this rank's own limits let it allocate.
+double rank_process_bytes(const RankContext *ctx);
+
+// Not collective. What a rank takes besides a test's storage: stacks, and the buffers of its
+// kernels, the BLAS and MPI.
+double working_bytes(int threads);
+
+typedef struct {
+    double node;            // for its ranks' storage and working_bytes
+    double addresses, data; // for this rank's storage, as in ProcessRoom
+} Room;
+
+// What a test may take. It stays the same while the ranks come to use their working_bytes.
+Room rank_room(const RankContext *ctx);
+// The share of that for which to choose an N, so that it still fits when its test begins.
+Room rank_room_to_size_for(const RankContext *ctx, double share);
+// False, with the reason, if some node cannot hold its ranks' teams, of which this rank's has so
+// many threads.
+bool rank_can_hold_team(const RankContext *ctx, int threads, Error *why);
+
+// Prints the reason once for the whole job.
+static inline ExitStatus reject(const Job *job, const Error *why) {
+    if (job->all.rank == 0)
+        say(stderr, "hetlin: %s", why->text);
+    return EXIT_BAD_INPUT;
+}
+
+static inline ExitStatus reject_with(ExitStatus status, const Job *job, const Error *why) {
+    reject(job, why);
+    return status;
+}
+
+// On standard error: what is amiss with the way that the job was started.
+void print_warnings(CommonOptions options, const JobProfile *job);
+// How the HPL.dat was read, and the Ns that were found.
+void print_notes(FILE *stream, CommonOptions options);

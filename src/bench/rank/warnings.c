@@ -1,5 +1,5 @@
 // What is amiss with the way that the job was started.
-#include "warnings.h"
+#include "context.h"
 
 enum { MAX_HOSTS_WARNED_OF = 8 };
 

@@ -1,4 +1,4 @@
-#include "outputs.h"
+#include "run.h"
 
 #include "base/files.h"
 

@@ -1,4 +1,4 @@
-#include "cases.h"
+#include "checks.h"
 
 #include "solver/lu/lu.h"
 

@@ -1,7 +1,6 @@
-#include "fixture.h"
+#include "checks.h"
 
 #include "hetlin/generator.h"
-#include "reference.h"
 #include "solver/lu/storage.h"
 
 #include <inttypes.h>

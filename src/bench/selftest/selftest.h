@@ -3,6 +3,8 @@
 #pragma once
 
 #include "bench/driver/test_run.h"
+#include "bench/rank/context.h"
+#include "record/recorder.h"
 
 // The checks of operations, in an order in which each relies only on those before it.
 int selftest_check_count(void);
@@ -46,3 +48,14 @@ enum { MAX_SOLVE_MODES = 48 };
 int selftest_solve_modes(const RankContext *ctx, int host_cores, SolveMode *modes);
 // Collective. The caller discards the trial.
 void selftest_solve(RankContext *ctx, const SolveMode *mode, TestRun *run);
+
+// Not where the record takes the report's place.
+static inline bool reports(const RankContext *ctx) {
+    return ctx->job->all.rank == 0 && strcmp(ctx->run_settings.record_path, "-") != 0;
+}
+
+// Collective. The rates, each operation and the solves, in one precision. Only rank 0 has a
+// recorder.
+ExitStatus check_precision(RankContext *ctx, Recorder *recorder, Format precision, int host_cores);
+// Collective. The recorder, and any stream, are on rank 0 alone.
+void measure_figures(const RankContext *ctx, FILE *stream, Recorder *recorder);

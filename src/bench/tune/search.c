@@ -1,7 +1,7 @@
 // Turns one knob at a time. Each value is judged by what a short run predicts for the large one.
-#include "classes.h"
 #include "race.h"
 #include "record/results.h"
+#include "tunables.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "watch.h"
+#include "control.h"
 
 #include <math.h>
 

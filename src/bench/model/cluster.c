@@ -1,7 +1,69 @@
-// Shares each resource among the running tasks, and steps from one event to the next.
-#include "world.h"
+// The event loop. It starts the tasks that are ready, shares each resource among those that are
+// running, and moves the clock to the next event.
+#include "cluster.h"
 
 #include <math.h>
+#include <string.h>
+
+// The ranks that a message joins.
+static int parties_to(Rank *rank, const Operation *message, Rank **parties) {
+    const GridPosition at = rank->position;
+    if (message->kind == OP_SEND || message->kind == OP_RECEIVE) {
+        parties[0] = rank;
+        parties[1] = rank_at(rank->world, at.row, message->peer);
+        return 2;
+    }
+    const bool along_row = message->kind == OP_REDUCE;
+    const int count = along_row ? at.q : at.p;
+    for (int i = 0; i < count; i++)
+        parties[i] = rank_at(rank->world, along_row ? at.row : i, along_row ? i : at.column);
+    return count;
+}
+
+// The task with which another party would answer the message, if it has come to it.
+static Task *answer_of(Rank *party, const Rank *rank, const Task *task) {
+    const Operation *message = &task->operation;
+    const bool received = message->kind == OP_SEND && party != rank;
+    Task *answer = first_task(&party->devices[ON_NETWORK], received ? QUEUE_RECEIVE : task->queue);
+    if (!answer || answer->started)
+        return NULL;
+    const bool matches = received ? answer->operation.peer == rank->position.column
+                                  : answer->operation.kind == message->kind;
+    return matches ? answer : NULL;
+}
+
+void start_message(Rank *rank, Queue queue) {
+    const Task *task = first_task(&rank->devices[ON_NETWORK], queue);
+    if (task->operation.kind == OP_RECEIVE)
+        return; // its sender starts both
+    Rank *parties[MAX_MODELLED_RANKS];
+    Task *ends[MAX_MODELLED_RANKS];
+    const int count = parties_to(rank, &task->operation, parties);
+    for (int i = 0; i < count; i++) {
+        ends[i] = answer_of(parties[i], rank, task);
+        if (!ends[i])
+            return;
+    }
+    for (int i = 0; i < count; i++) {
+        if (operation_bytes(&ends[i]->operation) != operation_bytes(&task->operation))
+            rank->world->broken = !fail(&rank->world->why, "the ends of a %s differ in size",
+                                        operation_name(task->operation.kind));
+        ends[i]->started = true;
+        ends[i]->timing.begin = rank->world->now;
+        ends[i]->partner = ends[(i + 1) % count];
+    }
+}
+
+void deliver_integers(const Task *task) {
+    const Operation *operation = &task->operation;
+    const View target = operation->target;
+    if (target.format != INT64 || task->left.receives)
+        return;
+    if (operation->kind == OP_COPY)
+        memcpy(target.data, operation->source.data, view_extent(target) * sizeof(int64_t));
+    for (const Task *end = task->partner; end && end != task; end = end->partner)
+        memcpy(end->operation.target.data, target.data, view_extent(target) * sizeof(int64_t));
+}
 
 enum { MAX_RUNNING = DEVICE_COUNT * QUEUE_COUNT };
 static const double NO_TIME = 1e-12;
@@ -233,4 +295,87 @@ bool world_advance(World *world) {
     }
     world->now += seconds;
     return true;
+}
+
+enum { STACK_BYTES = 1 << 20 };
+
+void world_open(World *world, const ModelSetup *setup, int p, int q) {
+    *world = (World){
+        .setup = setup, .rank_count = p * q, .ranks = new_array((int64_t)p * q, sizeof(Rank))};
+    for (int index = 0; index < world->rank_count; index++) {
+        Rank *rank = &world->ranks[index];
+        rank->world = world;
+        rank->position = grid_position(index, p, q, false);
+        rank_init_devices(rank);
+    }
+}
+
+void world_close(World *world) {
+    for (int index = 0; index < world->rank_count; index++)
+        families_clear(&world->ranks[index].loaded);
+    free(world->ranks);
+}
+
+Devices rank_devices(Rank *rank) {
+    return (Devices){&rank->devices[ON_CPU].cpu, &rank->devices[ON_GPU].gpu,
+                     &rank->devices[ON_NETWORK].network};
+}
+
+// makecontext passes only `int`s.
+static void run_main_thread(int high, int low) {
+    const uintptr_t address = (uintptr_t)(unsigned)high << 32 | (unsigned)low;
+    Rank *rank = (Rank *)address; // NOLINT(performance-no-int-to-ptr)
+    rank->world->play(rank, rank->world->context);
+    rank->done = true;
+    rank->wake_at = INFINITY;
+}
+
+static void start_main_thread(Rank *rank, void *stack) {
+    rank->awake = true;
+    rank->done = false;
+    getcontext(&rank->coroutine);
+    rank->coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
+    rank->coroutine.uc_link = &rank->world->event_loop;
+    makecontext(&rank->coroutine, (void (*)(void))run_main_thread, 2, (int)((uintptr_t)rank >> 32),
+                (int)(uintptr_t)rank);
+}
+
+static bool run_to_the_end(World *world, Error *why) {
+    for (;;) {
+        int resumed = 0, done = 0;
+        for (Rank *rank = world->ranks; rank < world->ranks + world->rank_count; rank++) {
+            if (rank->awake && !rank->done) {
+                swapcontext(&world->event_loop, &rank->coroutine);
+                resumed++;
+            }
+            done += rank->done;
+        }
+        if (world->broken)
+            return fail(why, "%s", world->why.text);
+        if (done == world->rank_count)
+            return true;
+        if (resumed == 0 && !world_advance(world))
+            return fail(why, "the ranks wait for each other at %g s", world->now);
+    }
+}
+
+bool world_run(World *world, void (*play)(Rank *rank, void *context), void *context, Error *why) {
+    char *stacks = new_array(world->rank_count, STACK_BYTES);
+    world->play = play;
+    world->context = context;
+    for (int64_t index = 0; index < world->rank_count; index++)
+        start_main_thread(&world->ranks[index], stacks + index * STACK_BYTES);
+    const bool ended = run_to_the_end(world, why);
+    free(stacks);
+    return ended;
+}
+
+void world_start_timer(World *world) {
+    world->timed = true;
+    world->now = 0;
+    world->serial = 0;
+    world->first_uses = 0;
+    world->gpu_seconds = (GpuBreakdown){0};
+    for (int index = 0; index < world->rank_count; index++)
+        world->ranks[index].random = (uint64_t)index + 1;
 }

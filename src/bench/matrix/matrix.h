@@ -1,4 +1,4 @@
-// The matrix that is solved, and the check of the answer.
+// HPL's matrix, and the check of the answer.
 #pragma once
 
 #include "record/results.h"
@@ -11,3 +11,11 @@ void generate_matrix(const Problem *problem, const Grid *grid);
 Verdict verify_solution(const Problem *problem, const Grid *grid);
 // Collective. A hash of x's bits that does not depend on the grid.
 uint64_t fingerprint_solution(const Problem *problem, const Grid *grid);
+
+// By local rows, each over the whole row. They are one allocation, which `residuals` frees.
+typedef struct {
+    double *residuals, *magnitudes, *b; // A x - b, the sum of |A|, and b
+} RowSums;
+
+// Collective. The generator's tables must be filled.
+RowSums sum_rows(const Problem *problem, const Grid *grid, const double *x);

@@ -1,4 +1,4 @@
-// What tune may turn, and to which values.
+// The options that tune may set, and the values that it tries.
 #pragma once
 
 #include "tune.h"
@@ -39,3 +39,8 @@ String knob_format(const Knob *knob, double value);
 
 // Puts a rule for this model's ranks before the others, which thereby override it.
 void prepend_rule(Rules *rules, RuleKey key, const char *model, const char *options);
+
+// The GPUs' share of the update on the ranks with this model, or with any for "".
+double class_gpu_share(const JobProfile *job, const TestResult *result, const char *gpu_model);
+// Adds a --rates rule for each class, for --reproducible to plan with.
+void add_rate_rules(const JobProfile *job, const TestResult *result, Rules *rules);

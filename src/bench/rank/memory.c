@@ -1,6 +1,6 @@
 // How much memory a rank may count on, of its node and of its GPU.
-#include "budget.h"
 #include "base/units.h"
+#include "context.h"
 
 #include <malloc.h>
 #include <math.h>
