@@ -19,9 +19,7 @@ static ExitStatus try_test(RankContext *ctx, CommonOptions options, const FaultO
     TestCase test = sweep_test(options.sweep, index);
     test.nb = test.nb == AUTOMATIC ? round_up(larger(test.n / USUAL_STEPS, 1), 8) : test.nb;
     TestRun clean;
-    test_run_plan(ctx, test, &clean);
-    if (clean.result.status == TEST_PLANNED)
-        test_run_execute(ctx, &clean);
+    test_run_plan_and_execute(ctx, test, &clean);
     if (recorder && clean.result.status != TEST_SKIPPED)
         recorder_add_result(recorder, &clean.result);
     ExitStatus status = status_after(&clean.result);

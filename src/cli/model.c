@@ -133,7 +133,7 @@ static void print_result(const Modelling *self, const TestResult *result,
 static bool model_test(Modelling *self, TestCase test) {
     const Assumptions *assumed = &self->setup.assumed;
     const int ranks = test.p * test.q; // 1, where both are automatic
-    const Capacity capacity = {
+    const NominalCapacity capacity = {
         .ranks = ranks,
         .cpu_rate = ranks * assumed_multiply_rate(assumed, HOST, test.precision) * 1e9,
         .gpu_rate = ranks * assumed_multiply_rate(assumed, GPU, test.precision) * 1e9,

@@ -112,7 +112,7 @@ static void print_basis(const Plan *plan) {
 static void pilot_once(Plan *plan, TestCase test) {
     RankContext *ctx = plan->ctx;
     plan->piloted = true;
-    if (group_reduce_one(ctx->job->all, REDUCE_MAX, ctx->profile.simulated) > 0)
+    if (ctx->simulated)
         return;
     for (int i = 0; i < plan->options.sweep->count[AXIS_N]; i++)
         test.n = larger(test.n, plan->options.sweep->values[i].n);
@@ -123,12 +123,12 @@ static void pilot_once(Plan *plan, TestCase test) {
 }
 
 static void plan_here(Plan *plan, TestCase test, TestRun *run) {
-    test_run_plan(plan->ctx, test, run);
+    test_run_preview(plan->ctx, test, run);
     if (plan->piloted || run->result.fit != FIT_YES || test.n < SMALLEST_ORDER_TO_PREPARE_FOR)
         return;
     test_run_discard(run);
     pilot_once(plan, test);
-    test_run_plan(plan->ctx, test, run);
+    test_run_preview(plan->ctx, test, run);
 }
 
 static void plan_test(Plan *plan, TestCase test) {
@@ -168,7 +168,7 @@ void plan_sweep(Plan *plan) {
     empty.n = 0;
     empty.p = 1;
     empty.q = ctx->most_ranks;
-    test_run_plan(ctx, empty, &run);
+    test_run_preview(ctx, empty, &run);
     if (plan->prints)
         print_heading(plan, &run.result);
     test_run_discard(&run);
@@ -213,7 +213,7 @@ ExitStatus command_plan(RankContext *ctx, CommonOptions options, const char *mac
                  .options = options,
                  .machine_path = machine_path,
                  .prints = job->all.rank == 0 && !record_replaces_report(options.outputs),
-                 .described = ctx->plans_other_nodes};
+                 .described = *machine_path};
     Error why = {0};
     plan.status = prepare(&plan, &why);
     if (plan.status == EXIT_PASSED)

@@ -19,7 +19,7 @@ ExitStatus command_run(RankContext *ctx, CommonOptions options, const RunOptions
         return reject(job, &why);
     ExitStatus settled = settle_problem(&sweep, &why);
     if (settled == EXIT_PASSED &&
-        !(can_inject(&sweep, &why) &&
+        !(some_test_can_inject(&sweep, &why) &&
           outputs_open(&sweep.outputs, ctx, options, is_burn_in(options.sweep, run), &why)))
         settled = EXIT_BAD_INPUT;
     if (settled != EXIT_PASSED) {

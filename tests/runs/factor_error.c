@@ -118,16 +118,17 @@ static Square gather_factors(const Problem *problem, const Grid *grid) {
 static void measure(RankContext *ctx, TestCase test) {
     TestRun run;
     test_run_plan(ctx, test, &run);
-    test = run.local;
-    Grid grid = grid_open(ctx->job, true, run.rank_map.position);
-    const Devices devices = {ctx->cpu, ctx->gpu, grid.network};
+    test = run.plan.test;
+    Grid grid = grid_open(ctx->job, true, run.plan.rank_map.position);
+    const Devices devices = {ctx->team.cpu, ctx->gpu, grid.network};
     if (run.result.status != TEST_PLANNED ||
-        !storage_allocate(&run.storage, devices, &run.result.reason))
+        !storage_allocate(&run.plan.storage, devices, &run.result.reason))
         job_fail(ctx->job, &run.result.reason);
     Layout layout =
-        layout_create(test.n, test.nb, run.rank_map.position, method_for(test.precision));
+        layout_create(test.n, test.nb, run.plan.rank_map.position, method_for(test.precision));
     const Problem problem = {devices, scheduler_open(devices, (SchedulerObserver){0}), &layout,
-                             .storage = &run.storage};
+                             .storage = &run.plan.storage};
+    generate_tables(&problem);
     generate_matrix(&problem, &grid);
     lu_solve(&problem, &(Strategy){.split = test.split,
                                    .panel = ctx->gpu ? test.panel : PANEL_ON_CPU,
@@ -141,7 +142,7 @@ static void measure(RankContext *ctx, TestCase test) {
     free(a.entries);
     scheduler_close(problem.scheduler);
     layout_destroy(&layout);
-    storage_release(&run.storage, devices);
+    storage_release(&run.plan.storage, devices);
     grid_close(&grid);
     test_run_discard(&run);
 }

@@ -12,7 +12,7 @@ static void measure(Rank *rank, void *found) {
                                  .gpu = {.multiprocessors = (int)assumed->gpu_multiprocessors,
                                          .nominal_rates = {[FP64] = 1, [FP16] = 1}},
                                  .gpu_budget = (int64_t)(assumed->gpu_gib * (1 << 30))};
-    measure_devices(rank_devices(rank), &profile, found);
+    measure_devices(modelled_devices(rank), &profile, found);
 }
 
 static Assumptions defaults(void) {

@@ -3,26 +3,26 @@
 #include "control.h"
 #include "report/text/report.h"
 
+// Checks take this share of the time, unless the user gives their interval.
 static const double SHARE_FOR_CHECKS = 0.01;
-// A fault keeps returning if so many tries from one place end in one, or if a test has this many in
-// all.
+// A test fails once so many tries from one column have ended in a fault, or it has had so many
+// faults in all.
 enum { MOST_TRIES = 3, MOST_FAULTS = 16 };
 
-void arm_guard(RunControl *self, int64_t column) {
+static void start_checksums(RunControl *self, int64_t column) {
     const double began = clock_seconds();
-    if (self->guarding.guard)
-        abft_arm(self->guarding.guard, column);
-    self->guarding.checked_column = column;
-    self->guarding.checked_at = clock_seconds();
-    self->guarding.cost = self->guarding.checked_at - began;
+    if (self->checks.abft)
+        abft_arm(self->checks.abft, column);
+    self->checks.checked_column = column;
+    self->checks.checked_at = clock_seconds();
+    self->checks.cost = self->checks.checked_at - began;
 }
 
-bool check_is_due(const RunControl *self, const Step *step) {
-    const int64_t steps = self->run->local.guard;
+static bool check_is_due(const RunControl *self, const Step *step) {
+    const int64_t steps = self->run->plan.test.guard;
     return steps == AUTOMATIC
-               ? (clock_seconds() - self->guarding.checked_at) * SHARE_FOR_CHECKS >=
-                     self->guarding.cost
-               : step->index - self->guarding.checked_column / self->problem->layout->nb >= steps;
+               ? (clock_seconds() - self->checks.checked_at) * SHARE_FOR_CHECKS >= self->checks.cost
+               : step->index - self->checks.checked_column / self->problem->layout->nb >= steps;
 }
 
 static void report_fault(const RunControl *self, int64_t step, Inspection check) {
@@ -33,26 +33,27 @@ static void report_fault(const RunControl *self, int64_t step, Inspection check)
     group_gather(all, &check.devices, devices, sizeof *devices);
     if (all.rank == 0) {
         const Range steps = {
-            self->guarding.checked_column / effective_nb(result->test.n, result->test.nb), step};
+            self->checks.checked_column / effective_nb(result->test.n, result->test.nb), step};
         add_fault(result, &ctx->job_profile, steps, check.excess, devices);
-        if (!self->run->only_detects)
+        if (!self->extras.only_detects)
             print_last_fault(stderr, result->lists.faults);
     }
     result->guard.faults++;
     free(devices);
 }
 
-bool pass_check(RunControl *self, int64_t step, int64_t first_row, int64_t column) {
+// Checks the rows from `first_row` on, and reports a fault if it finds one.
+static bool pass_check(RunControl *self, int64_t step, int64_t first_row, int64_t column) {
     GuardHistory *history = &self->run->result.guard;
     Inspection check = {0};
     if (self->problem) {
-        watch_pause(&self->watch);
-        check = abft_check(self->guarding.guard, first_row, column);
-        self->guarding.checked_at = clock_seconds();
-        self->guarding.cost = self->guarding.checked_at - self->watch.paused;
-        watch_go_on(&self->watch);
+        timer_begin_safeguard(&self->timer);
+        check = abft_check(self->checks.abft, first_row, column);
+        self->checks.checked_at = clock_seconds();
+        self->checks.cost = self->checks.checked_at - self->timer.safeguard_began;
+        timer_end_safeguard(&self->timer);
     }
-    double worst[] = {check.excess, self->guarding.cost};
+    double worst[] = {check.excess, self->checks.cost};
     group_reduce(self->ctx->job->all, REDUCE_MAX, worst, COUNT_OF(worst));
     check.excess = worst[0];
     history->checks++;
@@ -61,28 +62,29 @@ bool pass_check(RunControl *self, int64_t step, int64_t first_row, int64_t colum
         report_fault(self, step, check);
     else
         history->closest = fmax(history->closest, check.excess);
-    self->guarding.checked_column = column;
+    self->checks.checked_column = column;
     return check.excess <= 1;
 }
 
-bool fault_keeps_returning(RunControl *self, int64_t column) {
-    Guarding *guarding = &self->guarding;
-    guarding->tries = column == guarding->retried_column ? guarding->tries + 1 : 1;
-    guarding->retried_column = column;
-    return guarding->tries == MOST_TRIES || self->run->result.guard.faults >= MOST_FAULTS;
+// Counts another try from this column.
+static bool fault_keeps_returning(RunControl *self, int64_t column) {
+    CheckState *checks = &self->checks;
+    checks->tries = column == checks->retried_column ? checks->tries + 1 : 1;
+    checks->retried_column = column;
+    return checks->tries == MOST_TRIES || self->run->result.guard.faults >= MOST_FAULTS;
 }
 
-// What each rank brings to a safe point. All get the largest of each.
+// What each rank contributes at a safe point. All ranks get the maximum of each.
 enum { STEP, COLUMN, STOP, SAVE_IS_DUE, CHECK_IS_DUE, IS_WRITING, VOTE_COUNT };
 
 // A step may pass before the next safe point, and up to two more while the scheduler drains there.
 static bool is_out_of_time(const RunControl *self, int64_t column) {
-    enum { STEPS_IN_HAND = 3 };
-    const TestRun *run = self->run;
-    const double save = run->checkpoint ? checkpoint_estimate(run->checkpoint, column).seconds : 0;
-    return run->deadline != 0 && clock_seconds() + STEPS_IN_HAND * self->step_seconds + 1.5 * save +
-                                         self->closing_seconds >
-                                     run->deadline;
+    enum { STEPS_OF_MARGIN = 3 };
+    const TestExtras *extras = &self->extras;
+    const double save =
+        extras->checkpoint ? checkpoint_estimate(extras->checkpoint, column).seconds : 0;
+    const double needed = STEPS_OF_MARGIN * self->step_seconds + 1.5 * save + self->closing_seconds;
+    return extras->deadline != 0 && clock_seconds() + needed > extras->deadline;
 }
 
 static bool end_early(RunControl *self, TestStatus status) {
@@ -99,11 +101,12 @@ static bool mark_stopped(RunControl *self, int64_t step, int64_t column) {
 }
 
 static void stop(RunControl *self, int64_t step, int64_t column) {
-    Checkpoint *checkpoint = self->run->checkpoint;
+    Checkpoint *checkpoint = self->extras.checkpoint;
     mark_stopped(self, step, column);
     if (!checkpoint)
         return;
-    // With a kill to come, a save that is partly done is the better hope.
+    // If the job is about to be killed, a save that is under way is likelier to finish than a new
+    // one.
     if (self->saving.under_way && self->stop == STOP_URGED)
         finish_save(self, false);
     else if (self->saving.under_way)
@@ -115,26 +118,27 @@ static void stop(RunControl *self, int64_t step, int64_t column) {
     }
 }
 
-static Bookmark bookmark_of(const RunControl *self) {
-    return self->run->checkpoint ? checkpoint_bookmark(self->run->checkpoint) : (Bookmark){0};
+static Bookmark last_save(const RunControl *self) {
+    return self->extras.checkpoint ? checkpoint_bookmark(self->extras.checkpoint) : (Bookmark){0};
 }
 
-// Nothing is saved or solved with unchecked, though it may have been finished many checks ago.
+// A finished row can be corrupted after its check, and would then be saved or back-solved with. So
+// the check before a save covers all rows since the last save, and the last check covers all rows.
 static void check(RunControl *self, int64_t step, int64_t column, bool saves) {
-    const int64_t first_row = column == self->run->local.n ? 0
-                              : saves                      ? bookmark_of(self).column
-                                                           : self->guarding.checked_column;
+    const int64_t first_row = column == self->run->plan.test.n ? 0
+                              : saves                          ? last_save(self).column
+                                                               : self->checks.checked_column;
     if (pass_check(self, step, first_row, column))
         return;
-    if (self->run->only_detects)
-        self->guarding.checks = false;
+    if (self->extras.only_detects)
+        self->checks.enabled = false;
     else
         self->state = RUN_FAULTED;
 }
 
-// Returns whether the solve goes on. The devices work through the step before, until all have
-// voted.
-static bool meet(RunControl *self, double *votes) {
+// Returns whether the solve goes on. The devices keep working on the previous step until all ranks
+// have voted.
+static bool agree_and_act(RunControl *self, double *votes) {
     const Problem *problem = self->problem;
     votes[STOP] = fmax(votes[STOP], signals_heard());
     group_reduce_meanwhile(self->ctx->job->all, REDUCE_MAX, votes, VOTE_COUNT,
@@ -143,10 +147,10 @@ static bool meet(RunControl *self, double *votes) {
     if (self->saving.under_way && votes[IS_WRITING] == 0)
         finish_save(self, false);
     self->stop = (StopRequest)votes[STOP];
-    const bool is_last = column == self->run->local.n;
-    const bool saves = self->run->checkpoint &&
+    const bool is_last = column == self->run->plan.test.n;
+    const bool saves = self->extras.checkpoint &&
                        (self->stop || (votes[SAVE_IS_DUE] > 0 && !self->saving.under_way));
-    if (self->guarding.checks && column > self->guarding.checked_column &&
+    if (self->checks.enabled && column > self->checks.checked_column &&
         (is_last || saves || votes[CHECK_IS_DUE] > 0))
         check(self, step, column, saves);
     if (self->state == RUN_GOING && !is_last) {
@@ -158,23 +162,20 @@ static bool meet(RunControl *self, double *votes) {
     return self->state == RUN_GOING;
 }
 
-// Steps get shorter, so the last one measures the next. The first is guessed.
+// Steps get shorter, so the last one's time bounds the next one's. The first is estimated from its
+// flops.
 static void time_step(RunControl *self, const Step *step) {
-    const double now = clock_seconds(), order = (double)(self->run->local.n - step->first);
-    const Capacity *capacity = &self->ctx->known->capacity;
-    if (self->last_met == 0) {
-        self->step_seconds =
-            2 * order * order * (double)step->width / (capacity->cpu_rate + capacity->gpu_rate);
-    } else {
-        self->step_seconds = fmax(now - self->last_met, self->step_seconds / 2);
-    }
+    const double now = clock_seconds(), order = (double)(self->run->plan.test.n - step->first);
+    self->step_seconds = self->last_safe_point == 0
+                             ? 2 * order * order * (double)step->width / nominal_rate(self->ctx)
+                             : fmax(now - self->last_safe_point, self->step_seconds / 2);
 }
 
 static bool reach_safe_point(void *context, const Step *step) {
     RunControl *self = context;
-    const Checkpoint *checkpoint = self->run->checkpoint;
-    watch_step(&self->watch, step);
-    if (!has_safe_points(self->run))
+    const Checkpoint *checkpoint = self->extras.checkpoint;
+    timer_step(&self->timer, step);
+    if (!has_safe_points(self))
         return true;
     time_step(self, step);
     double votes[VOTE_COUNT] = {
@@ -182,55 +183,56 @@ static bool reach_safe_point(void *context, const Step *step) {
         [COLUMN] = (double)step->first,
         [STOP] = is_out_of_time(self, step->first) ? STOP_ASKED : STOP_NOT_ASKED,
         [SAVE_IS_DUE] = checkpoint && save_is_due(self, step->first),
-        [CHECK_IS_DUE] = self->guarding.checks && check_is_due(self, step),
+        [CHECK_IS_DUE] = self->checks.enabled && check_is_due(self, step),
         [IS_WRITING] = checkpoint && checkpoint_is_writing(checkpoint),
     };
-    const bool going = meet(self, votes);
-    self->last_met = clock_seconds();
+    const bool going = agree_and_act(self, votes);
+    self->last_safe_point = clock_seconds();
     return going;
 }
 
-void control_attend(RunControl *self) {
+void control_follow(RunControl *self) {
     for (bool going = true; going;) {
         double votes[VOTE_COUNT] = {0};
-        going = (meet(self, votes) && votes[COLUMN] < (double)self->run->local.n) ||
+        going = (agree_and_act(self, votes) && votes[COLUMN] < (double)self->run->plan.test.n) ||
                 control_repair(self);
     }
 }
 
 static void pin_writer(void *context) {
     const RankContext *ctx = context;
-    machine_bind_thread(ctx->machine, ctx->roles.compute.cpus, ctx->roles.compute.count);
+    machine_bind_thread(ctx->machine, ctx->team.roles.compute.cpus, ctx->team.roles.compute.count);
 }
 
-bool control_open(RunControl *self, const RankContext *ctx, TestRun *run, Problem *problem,
-                  Error *why) {
-    *self = (RunControl){.ctx = ctx, .run = run, .problem = problem, .opened = clock_seconds()};
-    self->guarding.checks = run->local.guard != 0;
+bool control_open(RunControl *self, Problem *problem, Error *why) {
+    const RankContext *ctx = self->ctx;
+    self->problem = problem;
+    self->generation_began = clock_seconds();
+    self->checks.enabled = self->run->plan.test.guard != 0;
     if (problem) {
         problem->safe_point = (SafePoint){self, reach_safe_point};
-        run->injector.problem = problem;
-        problem->fault_hook = injector_hook(&run->injector);
-        self->guarding.guard = self->guarding.checks ? abft_open(problem, &ctx->grid) : NULL;
+        self->injector.problem = problem;
+        problem->fault_hook = injector_hook(&self->injector);
+        self->checks.abft = self->checks.enabled ? abft_open(problem, &ctx->grid) : NULL;
     }
-    if (!has_safe_points(run) || !run->checkpoint)
+    if (!has_safe_points(self) || !self->extras.checkpoint)
         return true;
-    // Half of what the matrices have left.
+    // The writer's buffer may take half of this rank's part of the memory that is still free.
     const WriterSetup setup = {(int64_t)rank_node_bytes(ctx) / ctx->job->node.size / 2, (void *)ctx,
                                pin_writer};
-    run->result.saves = (SaveHistory){.parts = 1};
-    const bool attached = checkpoint_attach(run->checkpoint, problem, setup, why);
-    self->opened = clock_seconds();
+    self->run->result.saves = (SaveHistory){.parts = 1};
+    const bool attached = checkpoint_attach(self->extras.checkpoint, problem, setup, why);
+    self->generation_began = clock_seconds();
     return attached;
 }
 
-static void recall_earlier_parts(RunControl *self, Bookmark bookmark) {
+static void take_over_earlier_parts(RunControl *self, Bookmark bookmark) {
     TestResult *result = &self->run->result;
     EarlierParts earlier = {0};
     const Group all = self->ctx->job->all;
     if (all.rank == 0)
         earlier =
-            read_earlier_parts(checkpoint_unfinished_test(self->run->checkpoint), &result->lists);
+            read_earlier_parts(checkpoint_unfinished_test(self->extras.checkpoint), &result->lists);
     group_broadcast(all, &earlier, sizeof earlier, 0);
     result->guard = earlier.guard;
     result->start = earlier.start;
@@ -242,29 +244,29 @@ static void recall_earlier_parts(RunControl *self, Bookmark bookmark) {
 }
 
 // For a matrix that has just been generated.
-static bool go_to_bookmark(RunControl *self, Error *why) {
-    const int64_t column = bookmark_of(self).column;
-    if (column > 0 && !checkpoint_load(self->run->checkpoint, why))
+static bool go_to_last_save(RunControl *self, Error *why) {
+    const int64_t column = last_save(self).column;
+    if (column > 0 && !checkpoint_load(self->extras.checkpoint, why))
         return false;
     if (self->problem)
         self->problem->first_column = column;
-    arm_guard(self, column);
+    start_checksums(self, column);
     return true;
 }
 
 bool control_restore(RunControl *self, Error *why) {
-    const Bookmark bookmark = bookmark_of(self);
+    const Bookmark bookmark = last_save(self);
     const double began = clock_seconds();
-    self->closing_seconds = 2 * (began - self->opened);
-    if (!go_to_bookmark(self, why))
+    self->closing_seconds = 2 * (began - self->generation_began);
+    if (!go_to_last_save(self, why))
         return false;
     if (bookmark.test_is_begun) {
-        recall_earlier_parts(self, bookmark);
+        take_over_earlier_parts(self, bookmark);
         self->run->result.saves.resume_seconds = clock_seconds() - began;
         if (self->ctx->job->all.rank == 0)
             say(stderr, "hetlin: checkpoint: resuming from step %lld, column %lld of %lld",
                 (long long)bookmark.step, (long long)bookmark.column,
-                (long long)self->run->local.n);
+                (long long)self->run->plan.test.n);
     }
     self->saving.began = clock_seconds();
     return true;
@@ -276,9 +278,9 @@ bool control_repair(RunControl *self) {
         return false;
     if (self->saving.under_way) // it began after a check that passed
         finish_save(self, false);
-    if (self->run->checkpoint)
+    if (self->extras.checkpoint)
         amend_save(self);
-    const Bookmark bookmark = bookmark_of(self);
+    const Bookmark bookmark = last_save(self);
     if (fault_keeps_returning(self, bookmark.column)) {
         fail(why, "a fault keeps returning");
         return end_early(self, TEST_FAILED);
@@ -288,16 +290,27 @@ bool control_repair(RunControl *self) {
     self->state = RUN_GOING;
     if (self->problem)
         generate_matrix(self->problem, &self->ctx->grid);
-    // A test that is skipped leaves its checkpoint for a job that can read it.
-    return go_to_bookmark(self, why) || end_early(self, TEST_SKIPPED);
+    // If the save cannot be loaded, the test is skipped, which leaves its checkpoint for a job that
+    // can.
+    return go_to_last_save(self, why) || end_early(self, TEST_SKIPPED);
+}
+
+void gather_flips(RunControl *self) {
+    const Group all = self->ctx->job->all;
+    FaultInjector *injector = &self->injector;
+    for (int i = 0; i < injector->count; i++) {
+        group_broadcast(all, &injector->flips[i], sizeof(Flip), injector->injections[i].rank);
+        if (all.rank == 0 && injector->flips[i].done)
+            add_injection(&self->run->result, &injector->injections[i], injector->flips[i]);
+    }
 }
 
 void control_close(RunControl *self) {
-    Checkpoint *checkpoint = self->run->checkpoint;
+    Checkpoint *checkpoint = self->extras.checkpoint;
     if (self->saving.under_way)
         checkpoint_cancel_save(checkpoint);
     if (checkpoint)
         checkpoint_detach(checkpoint);
-    if (self->guarding.guard)
-        abft_close(self->guarding.guard);
+    if (self->checks.abft)
+        abft_close(self->checks.abft);
 }

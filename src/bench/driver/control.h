@@ -1,101 +1,106 @@
-// What the files of this folder share.
+// What happens during a solve besides the LU: timing, ABFT checks, saves and stops. The solver
+// hands over at a safe point before each step.
 #pragma once
 
 #include "report/text/report.h"
 #include "runtime/machine/signals.h"
 #include "test_run.h"
 
+// Times a solve: as a whole, by stages, and for the progress display.
 typedef struct {
     TestRun *run;
     Scheduler *scheduler;
     int64_t nb, steps, steps_per_stage, stage_start;
-    double began, paused;           // as if the test's earlier parts had come just before
+    double began; // as if the test's earlier parts had run just before this one
+    double safeguard_began;
     Effort multiplied[PLACE_COUNT]; // up to the stage's start
+    RateHistory histories[PLACE_COUNT];
     bool in_last_steps;
     CpuClocks clocks;
     Progress progress;
-} Watch;
-
-// Starts the test's clock.
-void watch_begin(Watch *watch, const RankContext *ctx, TestRun *run, const Problem *problem);
-// Before each step is queued. By then the steps before its predecessor are done.
-void watch_step(Watch *watch, const Step *step);
-// These go around work at a safe point, for which the clock runs on. The first drains the
-// scheduler.
-void watch_pause(Watch *watch);
-void watch_go_on(Watch *watch);
-// When the solver is done. Only refinement may follow.
-void watch_factored(Watch *watch, const RankContext *ctx);
-// Stops the clock. Collective over the grid.
-void watch_end(Watch *watch, const RankContext *ctx);
-
-static inline double watch_seconds(const Watch *watch) {
-    return clock_seconds() - watch->began;
-}
+} TestTimer;
 
 // Of the save under way, or the last.
 typedef struct {
     bool under_way;
-    double began, test_seconds; // on the clock, and on the test's own
-    double cost;                // or 0 before the first
-} Saving;
+    double began;        // on clock_seconds()'s scale
+    double test_seconds; // that the test had taken by then
+    double cost;         // in seconds, or 0 before the first save
+} SaveState;
 
 typedef struct {
-    bool checks;
-    Abft *guard; // NULL on a rank that sits out
-    int64_t checked_column, retried_column;
-    int tries;
-    double checked_at, cost;
-} Guarding;
+    bool enabled;
+    Abft *abft; // NULL on a rank that sits out
+    int64_t checked_column;
+    double checked_at, cost; // of the last check
+    int64_t retried_column;
+    int tries; // from that column
+} CheckState;
 
 typedef struct {
     const RankContext *ctx;
     TestRun *run;
-    Problem *problem; // NULL on a rank that sits out
-    Watch watch;
-    enum { RUN_GOING, RUN_FAULTED, RUN_ENDED_EARLY } state;
-    StopRequest stop; // as last voted
+    TestExtras extras;
+    FaultInjector injector;
+    bool is_warm_up; // so profilers are not told of it
 
-    double opened;          // on the clock
-    double closing_seconds; // to check the answer and free the matrix: twice its generation
-    double last_met, step_seconds;
-    Saving saving;
-    Guarding guarding;
+    Problem *problem; // NULL on a rank that sits out
+    TestTimer timer;
+    enum { RUN_GOING, RUN_FAULTED, RUN_ENDED_EARLY } state;
+    StopRequest stop; // as agreed at the last safe point
+    SaveState saving;
+    CheckState checks;
+
+    // For stopping before the deadline.
+    double generation_began;
+    double closing_seconds; // to check the answer and free the matrix: twice its generation's
+    double last_safe_point, step_seconds;
 } RunControl;
 
-static inline bool has_safe_points(const TestRun *run) {
-    return run->local.n > 0 && (run->checkpoint || run->deadline != 0 || run->local.guard != 0);
+// Whether the job's ranks must agree at each safe point.
+static inline bool has_safe_points(const RunControl *self) {
+    const TestCase *test = &self->run->plan.test;
+    return test->n > 0 &&
+           (self->extras.checkpoint || self->extras.deadline != 0 || test->guard != 0);
 }
 
-// Before the matrix is generated. Close the course even if this fails.
-bool control_open(RunControl *self, const RankContext *ctx, TestRun *run, Problem *problem,
-                  Error *why);
-// After that. Loads what was saved of this test, if anything.
+// timer.c. Only timer_stop is collective, over the grid.
+
+void timer_start(TestTimer *timer, const RankContext *ctx, TestRun *run, const Problem *problem);
+// Before step k is queued, when the steps up to k - 2 are done.
+void timer_step(TestTimer *timer, const Step *step);
+// These go around a check or a save, whose time counts in the score but not in the ledger. The
+// first drains the scheduler.
+void timer_begin_safeguard(TestTimer *timer);
+void timer_end_safeguard(TestTimer *timer);
+// When the LU is done. Only refinement may follow.
+void timer_factored(TestTimer *timer, const RankContext *ctx);
+void timer_stop(TestTimer *timer, const RankContext *ctx);
+
+// control.c. From here on, calls are collective over the job unless they say otherwise. A rank that
+// sits out makes them too, since it may get a signal, or be rank 0, which reports.
+
+// Call it before the matrix is generated, and call control_close even if it fails.
+bool control_open(RunControl *self, Problem *problem, Error *why);
+// After the matrix is generated. Loads what was saved of this test, if anything.
 bool control_restore(RunControl *self, Error *why);
 // In place of the solve, for a rank that sits out.
-void control_attend(RunControl *self);
-// After a solve. True if that ended in a fault, and the matrix is ready for another.
+void control_follow(RunControl *self);
+// After a solve. True if a fault ended it, and the matrix has been restored for another try.
 bool control_repair(RunControl *self);
 // Not collective.
 void control_close(RunControl *self);
+// Brings rank 0's list of the injected faults up to date.
+void gather_flips(RunControl *self);
 
 // saving.c
-// Not collective. Whether the interval has passed.
-bool save_is_due(RunControl *self, int64_t column);
+
+// Not collective. Whether the interval between saves has passed.
+bool save_is_due(const RunControl *self, int64_t column);
+// The files are written while the solve goes on.
 void begin_save(RunControl *self, int64_t step, int64_t column);
-// Warns if it failed. A `final` one held the solve up for all its time.
+// Waits for the files and commits them, or warns. `final` says that the solve did not go on
+// meanwhile.
 void finish_save(RunControl *self, bool final);
-// Adds the test's faults and time to the last save, so that no later job forgets them.
+// Adds the test's faults and time to the last save, so that a later job reports them too.
 void amend_save(RunControl *self);
-
-// guarding.c
-void arm_guard(RunControl *self, int64_t column);
-// Not collective.
-bool check_is_due(const RunControl *self, const Step *step);
-// Checks the rows from `first_row` on. Reports a fault, if it finds one.
-bool pass_check(RunControl *self, int64_t step, int64_t first_row, int64_t column);
-// Not collective. Counts another try from this column.
-bool fault_keeps_returning(RunControl *self, int64_t column);
-
-// injecting.c
-void report_flips(const RankContext *ctx, TestRun *run);

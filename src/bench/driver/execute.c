@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-// Of the ranks that take part, the first on a node reads its counters, and the first on a GPU that.
+// Each energy counter has one reader. Of the ranks that take part, it is the first on the node, or
+// the first on the GPU.
 static void assign_meters(RankContext *ctx, bool takes_part) {
     const Group node = ctx->job->node;
     struct {
@@ -38,19 +39,24 @@ static void use_grid(RankContext *ctx, const RankMap *rank_map) {
 }
 
 static Strategy strategy_for(const RankContext *ctx, const TestRun *run) {
-    return (Strategy){.split = run->local.split,
-                      .panel =
-                          ctx->known->capacity.gpu_rate > 0 ? run->result.test.panel : PANEL_ON_CPU,
+    return (Strategy){.split = run->plan.test.split,
+                      .panel = job_has_gpu(ctx) ? run->result.test.panel : PANEL_ON_CPU,
                       .rates = rank_rates(ctx),
                       .reserved = rank_reserve(ctx),
                       .keeps_rates = ctx->options->reproducible};
 }
 
-static void rehearse(RankContext *ctx, const TestRun *run, Problem problem) {
-    const Strategy strategy = strategy_for(ctx, run);
-    problem.first_column = run->checkpoint ? checkpoint_bookmark(run->checkpoint).column : 0;
-    generate_tables(&problem);
+static void rehearse(RankContext *ctx, const RunControl *control, Problem problem) {
+    const Strategy strategy = strategy_for(ctx, control->run);
+    const Checkpoint *checkpoint = control->extras.checkpoint;
+    problem.first_column = checkpoint ? checkpoint_bookmark(checkpoint).column : 0;
     lu_rehearse(&problem, &strategy, &ctx->loaded);
+}
+
+// Tells a profiler where the timed part begins and ends.
+static void mark_timed(const RunControl *control, bool timed) {
+    if (control->ctx->gpu && !control->is_warm_up)
+        control->ctx->gpu->mark_timed(control->ctx->gpu, timed);
 }
 
 static void time_solve(RunControl *control) {
@@ -62,34 +68,33 @@ static void time_solve(RunControl *control) {
     // Ranks may have fallen asleep in the first barrier; they leave the second together.
     group_barrier(ctx->grid.all);
     group_barrier(ctx->grid.all);
-    watch_begin(&control->watch, ctx, run, problem);
+    mark_timed(control, true);
+    timer_start(&control->timer, ctx, run, problem);
+    if (control->extras.shows_progress && ctx->grid.all.rank == 0)
+        control->timer.progress =
+            progress_begin(result->test.n, linpack_flops(result->test.n), ctx->simulated);
     do
         run->mine.panels = lu_solve(problem, &strategy);
     while (control_repair(control));
-    watch_factored(&control->watch, ctx);
+    timer_factored(&control->timer, ctx);
     if (is_mixed(ctx->precision) && control->state == RUN_GOING)
         result->refinement = refine_solution(
             problem, &ctx->grid, threshold_for(ctx->options->threshold, ctx->precision));
-    watch_end(&control->watch, ctx);
+    timer_stop(&control->timer, ctx);
+    mark_timed(control, false);
     if (control->state != RUN_GOING) {
         result->gflops = 0;
         result->verdict.residual = NAN;
     }
 }
 
-static void judge_refinement(const RankContext *ctx, const Problem *problem, TestResult *result) {
-    if (result->status == TEST_FAILED && result->refinement.iterations == MAX_ITERATIONS)
-        fail(&result->reason, "GMRES did not converge in %d iterations", MAX_ITERATIONS);
-    if (!check_factors(problem, &ctx->grid, &result->refinement, &result->reason))
-        result->status = TEST_FAILED;
+static void copy_answer(const Problem *problem, double *answer) {
+    const Layout *layout = problem->layout;
+    for (int64_t j = 0; j < axis_local(&layout->columns, layout->n); j++)
+        answer[axis_global(&layout->columns, j)] = storage_solution(problem->storage)[j];
 }
 
-static void judge(const RankContext *ctx, const Problem *problem, TestResult *result,
-                  double *answer) {
-    const Axis *columns = &problem->layout->columns;
-    for (int64_t j = 0;
-         answer && problem->layout->rows.me == 0 && j < axis_local(columns, result->test.n); j++)
-        answer[axis_global(columns, j)] = storage_solution(problem->storage)[j];
+static void check_answer(const RankContext *ctx, const Problem *problem, TestResult *result) {
     const double threshold = threshold_for(ctx->options->threshold, ctx->precision);
     result->fingerprint = fingerprint_solution(problem, &ctx->grid);
     result->status = TEST_UNCHECKED;
@@ -97,80 +102,91 @@ static void judge(const RankContext *ctx, const Problem *problem, TestResult *re
         result->verdict = verify_solution(problem, &ctx->grid);
         result->status = result->verdict.residual < threshold ? TEST_PASSED : TEST_FAILED;
     }
-    if (is_mixed(ctx->precision))
-        judge_refinement(ctx, problem, result);
+    if (!is_mixed(ctx->precision))
+        return;
+    if (result->status == TEST_FAILED && result->refinement.iterations == MAX_ITERATIONS)
+        fail(&result->reason, "GMRES did not converge in %d iterations", MAX_ITERATIONS);
+    if (!check_factors(problem, &ctx->grid, &result->refinement, &result->reason))
+        result->status = TEST_FAILED;
 }
 
 // `problem` is NULL on a rank that sits out.
-static void run_under_control(const RankContext *ctx, TestRun *run, Problem *problem) {
-    TestResult *result = &run->result;
-    RunControl control;
-    bool ready = control_open(&control, ctx, run, problem, &result->reason);
+static void generate_solve_and_check(RunControl *control, Problem *problem) {
+    TestResult *result = &control->run->result;
+    bool ready = control_open(control, problem, &result->reason);
     if (ready && problem)
-        generate_matrix(problem, &ctx->grid);
-    ready = ready && control_restore(&control, &result->reason);
+        generate_matrix(problem, &control->ctx->grid);
+    ready = ready && control_restore(control, &result->reason);
     if (ready && problem)
-        time_solve(&control);
+        time_solve(control);
     else if (ready)
-        control_attend(&control);
-    control_close(&control);
-    if (ready && problem && control.state == RUN_GOING)
-        judge(ctx, problem, result, run->answer);
+        control_follow(control);
+    control_close(control);
+    if (!ready || !problem || control->state != RUN_GOING)
+        return;
+    if (control->extras.answer && problem->layout->rows.me == 0)
+        copy_answer(problem, control->extras.answer);
+    check_answer(control->ctx, problem, result);
 }
 
 // Collective over the grid, or with safe points over the job.
-static void solve(RankContext *ctx, TestRun *run, SchedulerObserver observer) {
-    TestResult *result = &run->result;
-    const Devices devices = {ctx->cpu, ctx->gpu, ctx->grid.network};
-    const bool allocated = storage_allocate(&run->storage, devices, &result->reason);
+static void allocate_and_run(RankContext *ctx, RunControl *control, SchedulerObserver observer) {
+    TestPlan *plan = &control->run->plan;
+    TestResult *result = &control->run->result;
+    const Devices devices = {ctx->team.cpu, ctx->gpu, ctx->grid.network};
+    const bool allocated = storage_allocate(&plan->storage, devices, &result->reason);
     result->status = TEST_SKIPPED;
-    const bool ready = group_agree_signed(has_safe_points(run) ? ctx->job->all : ctx->grid.all,
+    const bool ready = group_agree_signed(has_safe_points(control) ? ctx->job->all : ctx->grid.all,
                                           allocated, &result->reason);
     if (ready && ctx->grid.member) {
-        Layout layout = layout_create(result->test.n, result->test.nb, run->rank_map.position,
+        Layout layout = layout_create(result->test.n, result->test.nb, plan->rank_map.position,
                                       method_for(ctx->precision));
         Problem problem = {devices, scheduler_open(devices, observer), &layout,
-                           .storage = &run->storage};
+                           .storage = &plan->storage};
+        generate_tables(&problem);
         if (ctx->gpu)
-            rehearse(ctx, run, problem);
-        run_under_control(ctx, run, &problem);
+            rehearse(ctx, control, problem);
+        generate_solve_and_check(control, &problem);
         scheduler_close(problem.scheduler);
         layout_destroy(&layout);
     } else if (ready) {
-        run_under_control(ctx, run, NULL);
+        generate_solve_and_check(control, NULL);
     }
-    storage_release(&run->storage, devices);
+    storage_release(&plan->storage, devices);
 }
 
 // The BLAS loads each kernel when it is first used, and MPI connects ranks when they first talk. A
 // small solve with the same NB has all that happen outside the timer.
-static void warm_up(RankContext *ctx, const TestRun *run) {
-    const TestCase *test = &run->local;
+static void warm_up(RankContext *ctx, const TestPlan *plan) {
+    const TestCase *test = &plan->test;
     if (test->n < SMALLEST_ORDER_TO_PREPARE_FOR || ctx->known->warm_nb == test->nb)
         return;
     ctx->known->warm_nb = test->nb;
     if (!ctx->grid.member)
         return;
-    TestRun small = {.local = *test, .rank_map = run->rank_map, .is_warm_up = true};
-    small.local.n = smaller(test->n / 4, 8 * test->nb * larger(test->p, test->q));
-    small.local.guard = 0;
-    small.result.test = small.local;
-    const StorageShape shape = rank_storage_shape(ctx, &small.local, run->rank_map.position);
-    storage_plan(&small.storage, &shape);
-    solve(ctx, &small, (SchedulerObserver){0});
+    TestCase small = *test;
+    small.n = smaller(test->n / 4, 8 * test->nb * larger(test->p, test->q));
+    small.guard = 0;
+    TestRun run = {.plan = {.test = small, .rank_map = plan->rank_map}, .result.test = small};
+    const StorageShape shape = rank_storage_shape(ctx, &small, plan->rank_map.position);
+    storage_plan(&run.plan.storage, &shape);
+    RunControl control = {.ctx = ctx, .run = &run, .is_warm_up = true};
+    allocate_and_run(ctx, &control, (SchedulerObserver){0});
 }
 
-// Rank 0 reports, and may have sat out.
+// The grid's first rank gives the result to all, since rank 0, which reports it, may have sat out.
 static void share_outcome(const RankContext *ctx, TestRun *run) {
     TestResult outcome = run->result;
-    group_broadcast(ctx->job->all, &outcome, sizeof outcome, run->rank_map.placement.rank_at[0]);
+    group_broadcast(ctx->job->all, &outcome, sizeof outcome,
+                    run->plan.rank_map.placement.rank_at[0]);
     outcome.rank_count = run->result.rank_count;
     outcome.lists = run->result.lists;
     outcome.ranks = run->result.ranks;
     run->result = outcome;
 }
 
-// Only a comparison with deeper multiplies can tell what a small NB costs.
+// Gathers the ranks' results, and finds the loss chain. To tell what a small NB cost, that needs
+// the rates of deeper multiplies.
 static void explain(RankContext *ctx, TestRun *run) {
     TestResult *result = &run->result;
     if (is_long_enough_to_judge(result) && ran_in_one_go(result) &&
@@ -181,14 +197,30 @@ static void explain(RankContext *ctx, TestRun *run) {
         result->losses = explain_losses(ctx->run_settings, &ctx->job_profile, result);
 }
 
-void test_run_execute(RankContext *ctx, TestRun *run) {
-    use_grid(ctx, &run->rank_map);
-    warm_up(ctx, run);
-    if (ctx->grid.member || has_safe_points(run))
-        solve(ctx, run, ctx->trace ? trace_observer(ctx->trace) : (SchedulerObserver){0});
+void test_run_execute(RankContext *ctx, TestRun *run, TestExtras extras) {
+    const int rank = ctx->job->all.rank;
+    RunControl control = {.ctx = ctx,
+                          .run = run,
+                          .extras = extras,
+                          .injector = {.rank = rank,
+                                       .count = extras.injection_count,
+                                       .injections = extras.injections}};
+    for (int i = 0; rank == 0 && i < extras.injection_count; i++)
+        add_injection(&run->result, &extras.injections[i], (Flip){0});
+    use_grid(ctx, &run->plan.rank_map);
+    warm_up(ctx, &run->plan);
+    if (ctx->grid.member || has_safe_points(&control))
+        allocate_and_run(ctx, &control,
+                         ctx->trace ? trace_observer(ctx->trace) : (SchedulerObserver){0});
     share_outcome(ctx, run);
-    report_flips(ctx, run);
+    gather_flips(&control);
     explain(ctx, run);
-    rank_learn(ctx, run->histories, seconds_in_this_job(&run->result));
+    rank_learn(ctx, control.timer.histories, seconds_in_this_job(&run->result));
     ctx->known->was_dropped = run->mine.sits_out == SITS_TOO_SLOW;
+}
+
+void test_run_plan_and_execute(RankContext *ctx, TestCase test, TestRun *run) {
+    test_run_plan(ctx, test, run);
+    if (run->result.status == TEST_PLANNED)
+        test_run_execute(ctx, run, (TestExtras){0});
 }

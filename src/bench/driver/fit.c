@@ -4,18 +4,13 @@
 
 #include <math.h>
 
-// A calibration is short and its rates scatter; a whole test's do much less.
+// As CALIBRATION_NOISE, for rates that whole tests have measured, which scatter much less.
 static const double LEARNED_NOISE = 0.06;
 
-double rank_rate_at_split(const RankContext *ctx, double split) {
-    const Rates rates = rank_rates(ctx);
-    const double cpu = rates.multiply[HOST], gpu = rates.multiply[GPU];
-    return split == AUTOMATIC || !ctx->gpu ? cpu + gpu : fmin(gpu / split, cpu / (1 - split));
-}
-
-// A node's ranks divide its memory as they divide its work. One beyond the grid has a rate of 0.
-static double room_for(const RankContext *ctx, const TestCase *test, double rate,
-                       double node_bytes) {
+// The share of the matrix that this rank could store. A node's ranks divide its memory in
+// proportion to their rates, and one beyond the grid has a rate of 0.
+static double storable_share(const RankContext *ctx, const TestCase *test, double rate,
+                             double node_bytes) {
     const double node_rate = group_reduce_one(ctx->job->node, REDUCE_SUM, rate);
     const double part = rate > 0 ? rate / node_rate : 0;
     const double bytes = fmin(node_bytes * part, rank_process_bytes(ctx)) +
@@ -25,7 +20,7 @@ static double room_for(const RankContext *ctx, const TestCase *test, double rate
 }
 
 static RankCapacity capacity_of(const RankContext *ctx, const TestCase *test, bool eligible,
-                                double node_bytes, double thrift) {
+                                double node_bytes, double memory_share) {
     const Balance *balance = &ctx->options->balance;
     RankCapacity capacity = {.room = INFINITY, .host = ctx->node_index};
     if (balance->kind == BALANCE_GIVEN) {
@@ -33,17 +28,17 @@ static RankCapacity capacity_of(const RankContext *ctx, const TestCase *test, bo
         double sum = 0;
         for (int rank = 0; rank < balance->count; rank++)
             sum += balance->weights[rank];
-        capacity.rate = balance->weights[ctx->job->all.rank] / sum *
-                        (ctx->known->capacity.cpu_rate + ctx->known->capacity.gpu_rate);
+        capacity.rate = balance->weights[ctx->job->all.rank] / sum * nominal_rate(ctx);
     } else {
         capacity.rate = rank_rate_at_split(ctx, test->split);
-        capacity.room = thrift * room_for(ctx, test, eligible ? capacity.rate : 0, node_bytes);
+        capacity.room =
+            memory_share * storable_share(ctx, test, eligible ? capacity.rate : 0, node_bytes);
     }
     return capacity;
 }
 
 // One rank decides, so that no difference in rounding between nodes can split the job.
-static void announce(Group all, Placement *placement) {
+static void broadcast_placement(Group all, Placement *placement) {
     Placement decided = *placement;
     group_broadcast(all, &decided, sizeof decided, 0);
     if (all.rank > 0) {
@@ -56,7 +51,7 @@ static void announce(Group all, Placement *placement) {
 }
 
 RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid, double node_bytes,
-                  double thrift) {
+                  double memory_share) {
     const Group all = ctx->job->all;
     RankMap rank_map = {0};
     const bool too_fine = test->n / test->nb > MAX_WEIGHTED_BLOCKS;
@@ -64,7 +59,7 @@ RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid
         rank_map.placement = placement_plain(test->p, test->q, test->column_major);
     } else {
         const bool eligible = choose_grid || all.rank < test->p * test->q;
-        const RankCapacity mine = capacity_of(ctx, test, eligible, node_bytes, thrift);
+        const RankCapacity mine = capacity_of(ctx, test, eligible, node_bytes, memory_share);
         RankCapacity *capacities = new_array(all.rank == 0 ? all.size : 0, sizeof *capacities);
         group_gather(all, &mine, capacities, sizeof mine);
         const bool given = ctx->options->balance.kind == BALANCE_GIVEN;
@@ -80,14 +75,14 @@ RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid
                                                                                : CALIBRATION_NOISE};
         if (all.rank == 0)
             rank_map.placement = placement_choose(&task);
-        announce(all, &rank_map.placement);
+        broadcast_placement(all, &rank_map.placement);
         free(capacities);
     }
     rank_map.takes_part = placement_find(&rank_map.placement, all.rank, &rank_map.position);
     return rank_map;
 }
 
-// cuSOLVER's need may not grow with the panel, so take the most over the sizes that it passes.
+// cuSOLVER may need more for a shorter panel, so take the most over a range of heights.
 static int64_t getrf_workspace_bytes(GpuDevice *gpu, const TestCase *test,
                                      const StorageShape *shape) {
     const bool wanted = test->panel == AUTOMATIC || test->panel == PANEL_ON_GPU;
@@ -124,56 +119,57 @@ StorageShape storage_shape(Devices devices, int64_t gpu_budget, const Rates *rat
 StorageShape rank_storage_shape(const RankContext *ctx, const TestCase *test,
                                 GridPosition position) {
     const Rates rates = rank_rates(ctx);
-    return storage_shape((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu}, ctx->profile.gpu_budget,
-                         &rates, test, position);
+    return storage_shape(rank_devices(ctx), ctx->profile.gpu_budget, &rates, test, position);
 }
 
 double host_need(const Storage *storage, int threads) {
     return (double)storage->bytes[HOST] * (1 + 1.0 / 512) + working_bytes(threads);
 }
 
-// What this rank takes of its node's memory. One that sits out has its team too.
+// What this rank takes of its node's memory. One that sits out still has its threads.
 static double node_need(const RankContext *ctx, const Storage *storage) {
     enum { SMALLEST_RING = 16 << 20 }; // through which a checkpoint is written
     const int64_t all = storage->bytes[HOST] + storage->bytes[GPU];
-    const int64_t ring = ctx->has_checkpoint ? smaller(2 * all, SMALLEST_RING) : 0;
-    return host_need(storage, ctx->cpu->threads) +
+    const int64_t ring = ctx->memory.has_checkpoint ? smaller(2 * all, SMALLEST_RING) : 0;
+    return host_need(storage, ctx->team.cpu->threads) +
            (double)(ring + (rank_gpu_is_integrated(ctx) ? storage->bytes[GPU] : 0));
 }
 
-static bool fits_under(const RankContext *ctx, const char *limit, int64_t need, double room,
+static bool fits_under(const RankContext *ctx, const char *limit, int64_t need, double available,
                        Error *why) {
-    return (double)need <= fmax(room, 0) ||
+    return (double)need <= fmax(available, 0) ||
            fail(why, "rank %d on %s needs %s of address space, and %s leaves it %s",
                 ctx->job->all.rank, ctx->job->host, format_bytes((double)need).text, limit,
-                format_bytes(fmax(room, 0)).text);
+                format_bytes(fmax(available, 0)).text);
 }
 
 // Collective over the node.
-static bool fits_on_host(const RankContext *ctx, const Storage *storage, Room room, Error *why) {
+static bool fits_on_host(const RankContext *ctx, const Storage *storage, MemoryLimits limits,
+                         Error *why) {
     const double need = group_reduce_one(ctx->job->node, REDUCE_SUM, node_need(ctx, storage));
-    if (need > room.node)
+    if (need > limits.node)
         return fail(why, "%s needs %.0f bytes (%s) of memory and has %.0f (%s)", ctx->job->host,
-                    need, format_bytes(need).text, room.node, format_bytes(room.node).text);
-    return fits_under(ctx, "ulimit -v", storage->bytes[HOST] + storage->bytes[GPU], room.addresses,
-                      why) &&
-           fits_under(ctx, "ulimit -d", storage->bytes[HOST], room.data, why);
+                    need, format_bytes(need).text, limits.node, format_bytes(limits.node).text);
+    return fits_under(ctx, "ulimit -v", storage->bytes[HOST] + storage->bytes[GPU],
+                      limits.addresses, why) &&
+           fits_under(ctx, "ulimit -d", storage->bytes[HOST], limits.data, why);
 }
 
-static bool fits_as_mapped(const RankContext *ctx, TestRun *run, Room room, Error *why) {
+static bool fits_as_mapped(const RankContext *ctx, TestPlan *plan, MemoryLimits limits,
+                           Error *why) {
     const Job *job = ctx->job;
-    const bool takes_part = run->rank_map.takes_part;
-    Storage *storage = &run->storage;
+    const bool takes_part = plan->rank_map.takes_part;
+    Storage *storage = &plan->storage;
     StorageShape shape = {0};
     if (takes_part)
-        shape = rank_storage_shape(ctx, &run->local, run->rank_map.position);
+        shape = rank_storage_shape(ctx, &plan->test, plan->rank_map.position);
     *storage = (Storage){0};
     bool ok = false;
-    // If the host cannot hold it all, even a slow GPU stores what it can.
+    // The second attempt fills the GPU's memory, even if the GPU is too slow to deserve that much.
     for (int attempt = 0; attempt < 2 && !ok; attempt++) {
         if (takes_part)
             storage_plan(storage, &shape);
-        ok = group_agree(job->node, fits_on_host(ctx, storage, room, why), why);
+        ok = group_agree(job->node, fits_on_host(ctx, storage, limits, why), why);
         shape.host_part = 0;
     }
     if (ok && storage->bytes[GPU] > shape.gpu_budget)
@@ -183,53 +179,56 @@ static bool fits_as_mapped(const RankContext *ctx, TestRun *run, Room room, Erro
     return group_agree(job->all, ok, why);
 }
 
-// The weights know each rank's memory, but not its buffers or where whole blocks fall. So if the
-// test does not fit, ranks count on a little less, until the roomier ones have taken the excess.
-static bool fits(const RankContext *ctx, bool choose_grid, TestRun *run, Room room, Error *why) {
+// The weights allow for each rank's memory, but not for its buffers or for rounding to whole
+// blocks. So if the test does not fit, every rank counts on 4% less memory, until those with memory
+// to spare have taken the excess.
+static bool fits(const RankContext *ctx, bool choose_grid, TestPlan *plan, MemoryLimits limits,
+                 Error *why) {
     enum { ATTEMPTS = 16 };
     const bool heeds_memory = ctx->options->balance.kind == BALANCE_AUTO && ctx->job->all.size > 1;
-    double thrift = 1;
+    double memory_share = 1;
     for (int attempt = 0; attempt < (heeds_memory ? ATTEMPTS : 1); attempt++) {
-        placement_destroy(&run->rank_map.placement);
-        run->rank_map = map_ranks(ctx, &run->local, choose_grid, room.node, thrift);
-        run->local.p = run->rank_map.placement.p;
-        run->local.q = run->rank_map.placement.q;
-        if (fits_as_mapped(ctx, run, room, why))
+        placement_destroy(&plan->rank_map.placement);
+        plan->rank_map = map_ranks(ctx, &plan->test, choose_grid, limits.node, memory_share);
+        plan->test.p = plan->rank_map.placement.p;
+        plan->test.q = plan->rank_map.placement.q;
+        if (fits_as_mapped(ctx, plan, limits, why))
             return true;
-        if (run->rank_map.placement.overfull)
+        if (plan->rank_map.placement.overfull)
             break;
-        thrift *= 0.96;
+        memory_share *= 0.96;
     }
     return false;
 }
 
 int64_t largest_order(const RankContext *ctx, TestCase test, double share) {
-    const Room room = rank_room_to_size_for(ctx, share);
+    const MemoryLimits limits = rank_limits_for_sizing(ctx, share);
     int64_t low = 0, high = test.n;
     while (low < high) {
-        TestRun run = {.local = test};
-        run.local.n = (low + high + 1) / 2;
-        choose_defaults(&ctx->known->capacity, &run.local);
-        if (fits(ctx, false, &run, room, &(Error){0}))
-            low = run.local.n;
+        TestPlan plan = {.test = test};
+        plan.test.n = (low + high + 1) / 2;
+        choose_defaults(&ctx->known->capacity, &plan.test);
+        if (fits(ctx, false, &plan, limits, &(Error){0}))
+            low = plan.test.n;
         else
-            high = run.local.n - 1;
-        placement_destroy(&run.rank_map.placement);
+            high = plan.test.n - 1;
+        placement_destroy(&plan.rank_map.placement);
     }
     return low;
 }
 
-bool fit_in_memory(const RankContext *ctx, bool choose_grid, TestRun *run, Error *why) {
-    const TestCase asked = run->local; // a free grid is still that of all the ranks
+bool fit_in_memory(const RankContext *ctx, bool choose_grid, TestPlan *plan, Error *why) {
+    const TestCase asked = plan->test; // a free grid is still that of all the ranks
     Error shortage;
-    const Room room = rank_room(ctx);
-    if (fits(ctx, choose_grid, run, room, &shortage))
+    const MemoryLimits limits = rank_memory_limits(ctx);
+    if (fits(ctx, choose_grid, plan, limits, &shortage))
         return true;
-    // The fastest grid may need more than this one, for which largest_order finds its N.
-    run->local = asked;
-    if (choose_grid && fits(ctx, false, run, room, &shortage))
+    // The fastest grid may need more memory than the default one, for which largest_order finds its
+    // N.
+    plan->test = asked;
+    if (choose_grid && fits(ctx, false, plan, limits, &shortage))
         return true;
-    // Free memory drifts, so the advice keeps 1% in hand.
+    // Free memory drifts, so the advice keeps a margin of 1%.
     return fail(why, "N = %lld does not fit: %s; the largest N that fits is %lld",
-                (long long)run->local.n, shortage.text, (long long)largest_order(ctx, asked, 0.99));
+                (long long)plan->test.n, shortage.text, (long long)largest_order(ctx, asked, 0.99));
 }

@@ -5,12 +5,12 @@
 static const double SHARE_FOR_SAVES = 0.01, SHORTEST_INTERVAL = 60;
 
 static double interval_for(const RunControl *self, double cost) {
-    const double given = self->run->save_interval;
+    const double given = self->extras.save_interval;
     return given != AUTOMATIC ? given : fmax(cost / SHARE_FOR_SAVES, SHORTEST_INTERVAL);
 }
 
-bool save_is_due(RunControl *self, int64_t column) {
-    const Checkpoint *checkpoint = self->run->checkpoint;
+bool save_is_due(const RunControl *self, int64_t column) {
+    const Checkpoint *checkpoint = self->extras.checkpoint;
     const double cost = self->saving.cost > 0
                             ? self->saving.cost
                             : checkpoint_estimate(checkpoint, column).lost_seconds;
@@ -18,23 +18,23 @@ bool save_is_due(RunControl *self, int64_t column) {
            clock_seconds() - self->saving.began >= interval_for(self, cost);
 }
 
-// Rank 0 learns the time that the test has taken, and the faults that have been planted.
+// Rank 0 learns the time that the test has taken, and the faults that have been injected.
 static void gather_progress(RunControl *self) {
     TestResult *result = &self->run->result;
-    report_flips(self->ctx, self->run);
-    self->saving.test_seconds = group_reduce_one(self->ctx->job->all, REDUCE_MAX,
-                                                 self->problem ? watch_seconds(&self->watch) : 0);
+    gather_flips(self);
+    self->saving.test_seconds = group_reduce_one(
+        self->ctx->job->all, REDUCE_MAX, self->problem ? seconds_since(self->timer.began) : 0);
     if (result->start == 0)
         result->start = time(NULL) - (time_t)self->saving.test_seconds;
 }
 
 void begin_save(RunControl *self, int64_t step, int64_t column) {
     if (self->problem)
-        watch_pause(&self->watch);
+        timer_begin_safeguard(&self->timer);
     gather_progress(self);
-    checkpoint_begin_save(self->run->checkpoint, step, column);
+    checkpoint_begin_save(self->extras.checkpoint, step, column);
     if (self->problem)
-        watch_go_on(&self->watch);
+        timer_end_safeguard(&self->timer);
     self->saving.under_way = true;
     self->saving.began = clock_seconds();
 }
@@ -56,15 +56,15 @@ void amend_save(RunControl *self) {
     Error why;
     gather_progress(self);
     json_t *test = test_so_far(self, &self->run->result.saves, 0);
-    if (!checkpoint_amend(self->run->checkpoint, test, &why) && test)
+    if (!checkpoint_amend(self->extras.checkpoint, test, &why) && test)
         say(stderr, "hetlin: warning: the fault was not noted in the checkpoint: %s", why.text);
     json_decref(test);
 }
 
-static void announce(const RunControl *self, SaveCost cost) {
-    const Bookmark bookmark = checkpoint_bookmark(self->run->checkpoint);
+static void print_save(const RunControl *self, SaveCost cost) {
+    const Bookmark bookmark = checkpoint_bookmark(self->extras.checkpoint);
     say(stderr, "hetlin: checkpoint: saved step %lld, column %lld of %lld: %s in %s",
-        (long long)bookmark.step, (long long)bookmark.column, (long long)self->run->local.n,
+        (long long)bookmark.step, (long long)bookmark.column, (long long)self->run->plan.test.n,
         format_bytes(cost.bytes).text, format_seconds(cost.seconds).text);
 }
 
@@ -74,7 +74,7 @@ void finish_save(RunControl *self, bool final) {
     SaveCost cost;
     Error why;
     self->saving.under_way = false;
-    bool saved = checkpoint_end_save(self->run->checkpoint, &cost, &why);
+    bool saved = checkpoint_end_save(self->extras.checkpoint, &cost, &why);
     const double began = clock_seconds(), lost = final ? cost.seconds : cost.lost_seconds;
     history->lost_seconds += lost;
 
@@ -83,7 +83,7 @@ void finish_save(RunControl *self, bool final) {
     next.bytes += cost.bytes;
     next.write_seconds += cost.seconds;
     json_t *test = test_so_far(self, &next, lost);
-    saved = saved && checkpoint_commit(self->run->checkpoint, test, &why);
+    saved = saved && checkpoint_commit(self->extras.checkpoint, test, &why);
     json_decref(test);
     if (saved)
         *history = next;
@@ -94,7 +94,7 @@ void finish_save(RunControl *self, bool final) {
     self->saving.cost = lost + committing;
     history->interval_seconds = interval_for(self, self->saving.cost);
     if (all.rank == 0 && saved)
-        announce(self, cost);
+        print_save(self, cost);
     else if (all.rank == 0)
         say(stderr, "hetlin: warning: a checkpoint was not saved: %s", why.text);
 }

@@ -1,5 +1,5 @@
-// One test on a rig, from its settings to its result. All calls are collective over the job, unless
-// they say otherwise.
+// One test, from its settings to its result: test_run_plan, test_run_execute, test_run_discard.
+// Calls are collective over the job, unless they say otherwise.
 #pragma once
 
 #include "bench/checkpoint/checkpoint.h"
@@ -8,56 +8,75 @@
 #include "solver/abft/abft.h"
 #include "solver/balance/placement.h"
 
+// Where each rank is on the grid.
 typedef struct {
     Placement placement;
     bool takes_part;
     GridPosition position; // this rank's, if it does
 } RankMap;
 
-// Places the ranks by --balance, on the test's grid or on one that it chooses. Each rank counts on
-// `thrift` of its memory, of which its node has `node_bytes`. The caller destroys the placement.
-RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid, double node_bytes,
-                  double thrift);
+// What this rank is to do in a test.
+typedef struct {
+    TestCase test; // with NB and the grid chosen, and with this rank's --on settings
+    RankMap rank_map;
+    Storage storage; // allocated only while the test runs
+} TestPlan;
 
-// Not collective. What the rank at this position must store.
+typedef struct {
+    TestPlan plan;
+    RankResult mine;
+    TestResult result; // the whole job's; its ranks, faults and losses are on rank 0 alone
+} TestRun;
+
+// What a command may ask for beyond a plain solve. All zeros asks for nothing.
+typedef struct {
+    bool shows_progress;
+    Checkpoint *checkpoint;
+    double save_interval; // in seconds, or AUTOMATIC
+    double deadline;      // on clock_seconds()'s scale
+    int injection_count;
+    const Injection *injections; // which can_inject has accepted
+    bool only_detects;           // a fault is neither printed nor repaired, and ends the checks
+    double *answer;              // N zeros, in which the first process row puts its parts of x
+} TestExtras;
+
+// Chooses the grid and NB, starts the threads, calibrates, and sizes the storage. The result's
+// status is then planned or skipped. The caller discards the run.
+void test_run_plan(RankContext *ctx, TestCase test, TestRun *run);
+// The same from the rates that are known already, with no calibration.
+void test_run_preview(RankContext *ctx, TestCase test, TestRun *run);
+// Allocates, solves and checks a planned test, and fills in its result.
+void test_run_execute(RankContext *ctx, TestRun *run, TestExtras extras);
+// Plans a test, and unless it is skipped executes it with no extras.
+void test_run_plan_and_execute(RankContext *ctx, TestCase test, TestRun *run);
+// Not collective.
+void test_run_discard(TestRun *run);
+
+// False if the planned test lacks the rank, step or data of one of these faults.
+bool can_inject(const RankContext *ctx, const TestPlan *plan, const Injection *injections,
+                int count, Error *why);
+
+// Fills in the rank map and the storage for plan->test, and with `choose_grid` its grid. False if
+// some node or GPU lacks the memory; the error gives the largest N that fits.
+bool fit_in_memory(const RankContext *ctx, bool choose_grid, TestPlan *plan, Error *why);
+// The largest N up to test.n that fits in this share of the free memory.
+int64_t largest_order(const RankContext *ctx, TestCase test, double share);
+// Places the ranks by --balance, on the test's grid or on one that it chooses. Each rank counts on
+// `memory_share` of its GPU and of its part of `node_bytes`. The caller destroys the placement.
+RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid, double node_bytes,
+                  double memory_share);
+
+// The rest is not collective, and serves also for ranks that are only modelled or planned.
+
+// Chooses the grid and NB where the user did not. They follow from nominal rates alone, so that
+// `plan` and every run of one job choose alike.
+void choose_defaults(const NominalCapacity *capacity, TestCase *test);
+// What the rank at this position must store.
 StorageShape storage_shape(Devices devices, int64_t gpu_budget, const Rates *rates,
                            const TestCase *test, GridPosition position);
 StorageShape rank_storage_shape(const RankContext *ctx, const TestCase *test,
                                 GridPosition position);
-// Not collective. Its host memory, with page tables, the BLAS's buffers, and stacks.
+// The bytes of host memory that it takes, with its page tables and the rank's working_bytes.
 double host_need(const Storage *storage, int threads);
-// Not collective. That rank's position, share of the matrix and memory.
+// The start of a rank's result: its position, its share of the matrix, and its memory.
 RankResult describe_share(const TestCase *test, GridPosition position, const Storage *storage);
-
-typedef struct {
-    TestResult result; // its ranks are on rank 0 alone
-    TestCase local;    // the test with this rank's --on settings
-    RankMap rank_map;
-    Storage storage;
-    RankResult mine;
-    RateHistory histories[PLACE_COUNT]; // this rank's
-    bool is_warm_up;                    // so it shows no progress, and profilers are not told of it
-    // These may be set between planning and running.
-    Checkpoint *checkpoint;
-    double save_interval; // in seconds, or AUTOMATIC
-    double deadline;      // on the clock, or 0
-    FaultInjector injector;
-    bool only_detects; // after a fault the solve goes on unguarded, and nothing is printed
-    double *answer;    // if set, N zeros, in which the first process row puts its parts of x
-} TestRun;
-
-// Seats the ranks for trial->local, whose grid it may choose, and plans this rank's storage. False,
-// with the need and the largest N that fits, if some node or GPU lacks the memory.
-bool fit_in_memory(const RankContext *ctx, bool choose_grid, TestRun *run, Error *why);
-
-// The largest N up to test.n that fits in this share of what is free, with NB chosen if need be.
-int64_t largest_order(const RankContext *ctx, TestCase test, double share);
-
-// Settles everything about a test short of allocating. The status is then planned or skipped.
-void test_run_plan(RankContext *ctx, TestCase test, TestRun *run);
-// Has a planned test plant these faults. False, with the reason, if one has no place in it.
-bool test_run_inject(const RankContext *ctx, TestRun *run, const Injection *injections, int count,
-                     Error *why);
-// Runs a planned test.
-void test_run_execute(RankContext *ctx, TestRun *run);
-void test_run_discard(TestRun *run);

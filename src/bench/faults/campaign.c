@@ -60,10 +60,9 @@ static Count fate_of(const TestResult *result, const TestResult *clean, bool is_
                : FATE_HARMLESS;
 }
 
-static void count_trial(const TestRun *run, const TestResult *clean, int faulty_rank,
-                        int64_t *counts) {
-    const TestResult *result = &run->result;
-    const bool is_wrong = !(referee_residual(run->answer, result->test.n,
+static void count_trial(const TestResult *result, const double *answer, const TestResult *clean,
+                        int faulty_rank, int64_t *counts) {
+    const bool is_wrong = !(referee_residual(answer, result->test.n,
                                              is_mixed(result->test.precision)) < MIXED_THRESHOLD);
     const RecordedFaults faults = result->lists.faults;
     const Integers suspects = faults.count > 0 ? faults.items[0].ranks : (Integers){0};
@@ -92,26 +91,30 @@ bool campaign_try(RankContext *ctx, const TestResult *clean, int64_t seed, int64
     Injection injection = {.site = site};
     TestRun run;
     test_run_plan(ctx, *test, &run);
-    bool planted = false;
-    for (int draws = 0; !planted && run.result.status == TEST_PLANNED && draws < MOST_DRAWS;
+    bool injected = false;
+    for (int draws = 0; !injected && run.result.status == TEST_PLANNED && draws < MOST_DRAWS;
          draws++) {
         injection.step = draw(&state, divide_up(test->n, effective_nb(test->n, test->nb)));
         injection.rank = (int)draw(&state, ctx->job->all.size);
         injection.bit = (int)(choices.first + draw(&state, range_size(choices)));
         injection.entry = draw(&state, INT32_MAX);
-        planted = test_run_inject(ctx, &run, &injection, 1, &run.result.reason);
+        injected = can_inject(ctx, &run.plan, &injection, 1, &run.result.reason);
     }
-    run.only_detects = true;
-    run.answer = new_array(test->n, sizeof(double));
-    if (planted)
-        test_run_execute(ctx, &run);
-    const bool ran = planted && run.result.status != TEST_SKIPPED;
-    group_reduce(ctx->job->all, REDUCE_SUM, run.answer, test->n);
+    double *answer = new_array(test->n, sizeof *answer);
+    if (injected)
+        test_run_execute(ctx, &run,
+                         (TestExtras){.injection_count = 1,
+                                      .injections = &injection,
+                                      .only_detects = true,
+                                      .answer = answer});
+    const bool ran = injected && run.result.status != TEST_SKIPPED;
+    group_reduce(ctx->job->all, REDUCE_SUM, answer, test->n);
     if (!ran)
-        fail(why, "no fault could be planted: %s", run.result.reason.text);
+        fail(why, "no fault could be injected: %s", run.result.reason.text);
     else if (ctx->job->all.rank == 0)
-        count_trial(&run, clean, injection.rank, campaign->counts[test->precision][site][bits]);
-    free(run.answer);
+        count_trial(&run.result, answer, clean, injection.rank,
+                    campaign->counts[test->precision][site][bits]);
+    free(answer);
     test_run_discard(&run);
     return ran;
 }

@@ -4,7 +4,13 @@
 
 #include <xxhash.h>
 
-// Rows at a time. Each keeps its own sums, so the loop over them vectorises.
+// Sums along whole rows of A, by local row. The CPU generates the entries again for them, with no
+// BLAS. They are one allocation, which is freed through `residuals`.
+typedef struct {
+    double *residuals, *magnitudes, *b; // A x - b, the sum of |A|, and b
+} RowSums;
+
+// So many rows are summed together. Each keeps its own sums, so the loop over them vectorises.
 enum { BAND = 128 };
 
 typedef struct {
@@ -13,10 +19,10 @@ typedef struct {
     int64_t rows, columns; // local, without b
     bool has_b;
     RowSums sums;
-} Summing;
+} RowSumTask;
 
 FOR_EACH_VECTOR_WIDTH static void sum_band(void *context, int64_t band) {
-    const Summing *self = context;
+    const RowSumTask *self = context;
     const View jumps = self->storage->column_jumps.at[HOST];
     const uint64_t *multipliers = view_address(jumps, 0, 0),
                    *increments = view_address(jumps, 1, 0);
@@ -40,9 +46,10 @@ FOR_EACH_VECTOR_WIDTH static void sum_band(void *context, int64_t band) {
     }
 }
 
-// From sums over HPL's matrix to sums over HPL-MxP's. Only a diagonal entry's owner has both its
-// row and its x, so the others add nothing.
-static void replace_diagonal(const Summing *self, const Layout *layout, Group row) {
+// HPL-MxP's matrix is HPL's, with each diagonal entry replaced by the sum of the magnitudes of the
+// rest of its row. This corrects the sums for that. Only the owner of a diagonal entry has both its
+// row and its x, so the other ranks add nothing.
+static void replace_diagonal(const RowSumTask *self, const Layout *layout, Group row) {
     const RowSums *sums = &self->sums;
     double *changes = new_array(2 * self->rows, sizeof *changes);
     for (int64_t k = 0; k < layout->steps; k++) {
@@ -64,17 +71,18 @@ static void replace_diagonal(const Summing *self, const Layout *layout, Group ro
     free(changes);
 }
 
-RowSums sum_rows(const Problem *problem, const Grid *grid, const double *x) {
+// Collective. The generator's tables must be filled.
+static RowSums sum_rows(const Problem *problem, const Grid *grid, const double *x) {
     const Layout *layout = problem->layout;
     const int64_t rows = axis_size(&layout->rows),
                   columns = axis_local(&layout->columns, layout->n);
     double *all = new_array(3 * rows, sizeof *all);
-    Summing self = {.storage = problem->storage,
-                    .x = x,
-                    .rows = rows,
-                    .columns = columns,
-                    .has_b = axis_size(&layout->columns) > columns,
-                    .sums = {all, all + rows, all + 2 * rows}};
+    RowSumTask self = {.storage = problem->storage,
+                       .x = x,
+                       .rows = rows,
+                       .columns = columns,
+                       .has_b = axis_size(&layout->columns) > columns,
+                       .sums = {all, all + rows, all + 2 * rows}};
     cpu_for_each(problem->devices.cpu, divide_up(rows, BAND), sum_band, &self);
     group_reduce(grid->row, REDUCE_SUM, all, 3 * rows);
     if (is_mixed(problem->storage->precision))
@@ -93,7 +101,8 @@ static void fill_tables(const Layout *layout, View row_states, View column_jumps
     }
 }
 
-// HPL-MxP's: in FP64 for refinement, and in the matrix, which it reaches by way of y.
+// Stores HPL-MxP's diagonal twice: in FP64 for refinement, and in the matrix. The vector y holds it
+// meanwhile in the matrix's format.
 static void generate_diagonal(const Problem *problem, const Grid *grid) {
     const Storage *storage = problem->storage;
     const RowSums sums = sum_rows(problem, grid, storage_solution(storage));
@@ -130,7 +139,6 @@ void generate_tables(const Problem *problem) {
 
 void generate_matrix(const Problem *problem, const Grid *grid) {
     const Storage *storage = problem->storage;
-    generate_tables(problem);
     for (Place place = 0; place < (problem->devices.gpu ? PLACE_COUNT : 1); place++) {
         Sequence sequence = sequence_begin(problem->scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
         enqueue(&sequence,
@@ -150,7 +158,8 @@ static double euclidean_norm(Group group, const double *values, int64_t count) {
     return sqrt(group_reduce_one(group, REDUCE_SUM, sum));
 }
 
-// Collective. Records are compared by these, so the signs may never change.
+// Collective. Sums x under pseudo-random signs. hetlin compare judges two answers by these sums, so
+// the signs must never change.
 static void project(const Problem *problem, Group row, double *projections) {
     const Axis *columns = &problem->layout->columns;
     const double *x = storage_solution(problem->storage);

@@ -3,19 +3,13 @@
 
 #include "record/results.h"
 
-// Fills the storage's row_states and column_jumps, on each device.
+// Not collective. Fills the generator's tables, row_states and column_jumps, on each device. The
+// functions below need them, and no solve changes them.
 void generate_tables(const Problem *problem);
 // Collective. Fills this rank's part of [A b], on the devices that store it.
 void generate_matrix(const Problem *problem, const Grid *grid);
-// Collective. Regenerates A and b on the CPU, so no GPU or BLAS vouches for its own work.
+// Collective. The scaled residual. It generates A and b again on the CPU, so that no GPU or BLAS
+// checks its own work.
 Verdict verify_solution(const Problem *problem, const Grid *grid);
 // Collective. A hash of x's bits that does not depend on the grid.
 uint64_t fingerprint_solution(const Problem *problem, const Grid *grid);
-
-// By local rows, each over the whole row. They are one allocation, which `residuals` frees.
-typedef struct {
-    double *residuals, *magnitudes, *b; // A x - b, the sum of |A|, and b
-} RowSums;
-
-// Collective. The generator's tables must be filled.
-RowSums sum_rows(const Problem *problem, const Grid *grid, const double *x);

@@ -316,7 +316,7 @@ void world_close(World *world) {
     free(world->ranks);
 }
 
-Devices rank_devices(Rank *rank) {
+Devices modelled_devices(Rank *rank) {
     return (Devices){&rank->devices[ON_CPU].cpu, &rank->devices[ON_GPU].gpu,
                      &rank->devices[ON_NETWORK].network};
 }

@@ -107,7 +107,7 @@ static inline Task *first_task(ModelDevice *device, Queue index) {
 // world.c
 void world_open(World *world, const ModelSetup *setup, int p, int q);
 void world_close(World *world);
-Devices rank_devices(Rank *rank);
+Devices modelled_devices(Rank *rank);
 // Runs `play` as the main thread of every rank, to its end. False, with the reason, if an operation
 // leaves its buffer or the ranks deadlock.
 bool world_run(World *world, void (*play)(Rank *rank, void *context), void *context, Error *why);

@@ -26,7 +26,7 @@ static void choose_reserve(Rank *rank, void *players) {
     player->strategy.reserved =
         is_narrow(precision) && setup->forced_reserve != AUTOMATIC
             ? setup->forced_reserve
-            : calibrate_reserve(rank_devices(rank), precision, setup->gpu_budget);
+            : calibrate_reserve(modelled_devices(rank), precision, setup->gpu_budget);
 }
 
 static void rehearse(Rank *rank, void *players) {
@@ -51,7 +51,7 @@ static void plan_rank(Player *player, Rank *rank, const TestCase *test) {
                              (1 + assumed->calibration_error)},
         .link = assumed->link_gbs * 1e9};
     const StorageShape shape =
-        storage_shape(rank_devices(rank), setup->gpu_budget, &rates, test, rank->position);
+        storage_shape(modelled_devices(rank), setup->gpu_budget, &rates, test, rank->position);
     player->rank = rank;
     storage_plan(&player->storage, &shape);
     player->strategy = (Strategy){.split = test->split, .panel = test->panel, .rates = rates};
@@ -89,7 +89,7 @@ static bool is_feasible(const TestCase *test, const Player *players, Error *why)
 static void seat(Player *player, const TestCase *test) {
     Rank *rank = player->rank;
     const ModelSetup *setup = rank->world->setup;
-    const Devices devices = rank_devices(rank);
+    const Devices devices = modelled_devices(rank);
     player->layout = layout_create(test->n, test->nb, rank->position, method_for(test->precision));
     player->trace = setup->trace ? trace_create(0) : NULL;
     Scheduler *scheduler = scheduler_open(devices, player->trace ? trace_observer(player->trace)

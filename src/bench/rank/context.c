@@ -25,16 +25,14 @@ void rank_use_precision(RankContext *ctx, Format precision) {
     ctx->known = &ctx->known_by_precision[precision];
 }
 
-// Guesses that serve until the devices are measured, and for tests too short to measure for.
-// A core is taken to sustain its flops per cycle at this clock.
+// Guesses that serve until the devices are measured, and in tests too short to calibrate for. A
+// core is taken to sustain its peak flops per cycle at this clock.
 static const double NOMINAL_HERTZ = 2e9, NOMINAL_LINK = 20e9;
 enum { NOMINAL_FLOPS_PER_CYCLE = 16 };
 
-void rank_localise(RankContext *ctx, const char *gpu_model) {
+void rank_apply_rules(RankContext *ctx, const char *gpu_model) {
     const char *const names[] = {ctx->job->host, machine_cpu_model(ctx->machine), gpu_model};
     ctx->settings = rank_settings(ctx->options, names);
-    if (ctx->plans_other_nodes)
-        ctx->settings = (RankSettings){.threads = 1, .gpu = GPU_OFF, .gpu_memory = AUTOMATIC};
 }
 
 static bool find_gpus(RankContext *ctx, const GpuPlugin **plugin, Error *why) {
@@ -57,12 +55,12 @@ static bool find_gpus(RankContext *ctx, const GpuPlugin **plugin, Error *why) {
 
 static bool open_gpu(RankContext *ctx, const GpuPlugin *plugin, Error *why) {
     const RankResources *resources = &ctx->resources;
-    const int index = ctx->allotment.gpu;
+    const int index = ctx->team.allotment.gpu;
     if (index < 0 && resources->gpu_count > 0)
         fail(&ctx->profile.why_no_gpu, "it is beyond every grid, and other ranks drive its GPUs");
     if (!plugin || index < 0)
         return true;
-    rank_localise(ctx, resources->gpus[index].model);
+    rank_apply_rules(ctx, resources->gpus[index].model);
     if (ctx->settings.gpu == GPU_OFF)
         return !fail(&ctx->profile.why_no_gpu, "--gpu off, for %s", resources->gpus[index].model);
     Error cause;
@@ -73,8 +71,8 @@ static bool open_gpu(RankContext *ctx, const GpuPlugin *plugin, Error *why) {
     ctx->profile.simulated = plugin->simulated;
     ctx->profile.gpu = resources->gpus[index];
     ctx->profile.gpu_software = ctx->gpu->software;
-    ctx->profile.gpu_sharers = ctx->allotment.gpu_sharers;
-    return true;
+    ctx->profile.gpu_sharers = ctx->team.allotment.gpu_sharers;
+    return read_forced_reserve(ctx->profile.gpu.multiprocessors, &ctx->forced_reserve, why);
 }
 
 static Rates guess_rates(const RankContext *ctx, Format precision) {
@@ -107,7 +105,7 @@ static bool has_precisions(const RankContext *ctx, const Sweep *sweep, Error *wh
     return true;
 }
 
-static void describe_job(RankContext *ctx) {
+static void gather_profiles(RankContext *ctx) {
     const Job *job = ctx->job;
     RankProfile *mine = &ctx->profile;
     snprintf(mine->host, sizeof mine->host, "%s", job->host);
@@ -120,15 +118,16 @@ static void describe_job(RankContext *ctx) {
     snprintf(all->mpi_version, sizeof all->mpi_version, "%s", job->mpi_version);
     snprintf(all->hwloc_version, sizeof all->hwloc_version, "%s", machine_hwloc_version());
     group_gather(job->all, mine, all->profiles, sizeof *mine);
+    ctx->simulated = group_reduce_one(job->all, REDUCE_MAX, mine->simulated) > 0;
 }
 
 // A BLAS that the user names is the one to be measured, so it does all the work.
 static bool load_cpu_libraries(RankContext *ctx, Error *why) {
     const char *named = getenv_filled("HETLIN_CPU_KERNEL");
     ctx->blas = blas_load(ctx->settings.blas, &ctx->profile.blas, why);
-    ctx->kernel_settled = named || *ctx->settings.blas;
+    ctx->team.kernel_settled = named || *ctx->settings.blas;
     Error cause;
-    return ctx->blas && (!named || cpu_kernel_named(named, &ctx->kernel, &cause) ||
+    return ctx->blas && (!named || cpu_kernel_named(named, &ctx->team.kernel, &cause) ||
                          fail(why, "HETLIN_CPU_KERNEL: %s", cause.text));
 }
 
@@ -147,24 +146,13 @@ bool read_forced_reserve(int multiprocessors, int *reserve, Error *why) {
                 most);
 }
 
-static bool read_reserve(RankContext *ctx, Error *why) {
-    return !ctx->gpu ||
-           read_forced_reserve(ctx->profile.gpu.multiprocessors, &ctx->forced_reserve, why);
-}
-
-// One process that plans a whole job cannot hold the job to its promises. Nor are they about
-// this job, where --machine describes another.
-static bool stands_for_a_larger_job(const RankContext *ctx) {
-    return ctx->plans_other_nodes || (ctx->only_plans && ctx->job->all.size == 1);
-}
-
-// Names the node with the fewest, where a card is most likely to be missing.
+// The error names the node with the fewest GPUs, where a card is most likely to be missing.
 static bool has_expected_gpus(const RankContext *ctx, Error *why) {
     const Job *job = ctx->job;
     const int expected = ctx->options->expected_gpus;
-    if (expected == AUTOMATIC || stands_for_a_larger_job(ctx))
+    if (expected == AUTOMATIC)
         return true;
-    const double mine = ctx->gpu ? 1.0 / ctx->allotment.gpu_sharers : 0;
+    const double mine = ctx->gpu ? 1.0 / ctx->team.allotment.gpu_sharers : 0;
     const double on_node = round(group_reduce_one(job->node, REDUCE_SUM, mine));
     const double driven = round(group_reduce_one(job->all, REDUCE_SUM, mine));
     const double fewest = group_reduce_one(job->all, REDUCE_MIN, on_node);
@@ -182,31 +170,31 @@ bool rank_open(RankContext *ctx, Job *job, Machine *machine, RankSetup setup, Er
                          .options = setup.job,
                          .run_settings = setup.run_settings,
                          .machine = machine,
-                         .only_plans = setup.run_settings.is_plan,
-                         .plans_other_nodes = setup.plans_other_nodes,
-                         .has_checkpoint = setup.has_checkpoint};
-    if (balance->kind == BALANCE_GIVEN && balance->count != job->all.size &&
-        !stands_for_a_larger_job(ctx))
+                         .memory.has_checkpoint = setup.has_checkpoint};
+    // --balance and --expect-gpus are then about the job that is planned, and not about this one.
+    const bool plans_another_job =
+        setup.plans_other_nodes || (setup.run_settings.is_plan && job->all.size == 1);
+    if (balance->kind == BALANCE_GIVEN && balance->count != job->all.size && !plans_another_job)
         return fail(why, "--balance gives %d weights, and the job has %d ranks", balance->count,
                     job->all.size);
     const GpuPlugin *plugin = NULL;
     machine_copy_mask(machine, &ctx->resources);
-    rank_localise(ctx, NULL);
+    rank_apply_rules(ctx, NULL);
+    if (setup.plans_other_nodes)
+        ctx->settings = (RankSettings){.threads = 1, .gpu = GPU_OFF, .gpu_memory = AUTOMATIC};
     if (!group_agree_signed(job->all, find_gpus(ctx, &plugin, why), why))
         return false;
     divide_node(ctx, setup.sweep);
-    if (!group_agree_signed(job->all,
-                            open_gpu(ctx, plugin, why) && read_reserve(ctx, why) &&
-                                load_cpu_libraries(ctx, why),
+    if (!group_agree_signed(job->all, open_gpu(ctx, plugin, why) && load_cpu_libraries(ctx, why),
                             why))
         return false;
     rank_budget_memory(ctx);
     describe_cores(ctx);
-    describe_job(ctx);
+    gather_profiles(ctx);
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         ctx->known_by_precision[precision] = rates_before_measuring(ctx, precision);
     rank_use_precision(ctx, setup.sweep->values[0].precision);
-    return has_expected_gpus(ctx, why) &&
+    return (plans_another_job || has_expected_gpus(ctx, why)) &&
            group_agree_signed(job->all, has_precisions(ctx, setup.sweep, why), why);
 }
 
@@ -215,7 +203,7 @@ void rank_close(RankContext *ctx) {
         grid_close(&ctx->grid);
     if (ctx->meter)
         meter_close(ctx->meter);
-    rank_stop_team(ctx);
+    team_stop(&ctx->team);
     blas_close(ctx->blas);
     if (ctx->gpu)
         ctx->gpu->device.close(&ctx->gpu->device);

@@ -1,176 +1,196 @@
-// A rank's equipment for the whole job. All calls are collective over the job, unless they say
-// otherwise.
+// What a rank keeps from test to test: its devices, its cores, and what it has learned of their
+// speed. Calls are collective over the job, unless they say otherwise.
 #pragma once
 
 #include "bench/options/options.h"
-#include "record/results.h"
-#include "report/text/report.h"
+#include "record/recorder.h"
 #include "runtime/machine/memory.h"
 #include "solver/calibrate.h"
 #include "solver/rehearse.h"
 #include "trace.h"
 
-// Sums over the job, at nominal rates, from which defaults follow.
+// Sums over the job's ranks, at rates that are guessed and not measured.
 typedef struct {
     int ranks;
     double cpu_rate, gpu_rate, gpu_bytes;
-} Capacity;
+} NominalCapacity;
 
 // What is known of the speed at one precision.
 typedef struct {
-    Capacity capacity;
-    Rates rates;      // with the CPU's for one thread
-    Rates deep_rates; // as first measured at a good depth, or zeros
+    NominalCapacity capacity;
+    Rates rates;      // this rank's, with the CPU's for one thread
+    Rates deep_rates; // as first calibrated, by multiplies of a large depth; or zeros
     bool calibrated;
     bool was_dropped;       // the last test left this rank out as too slow
     int reserved;           // as in Strategy
-    double learned_seconds; // how much the tests so far have taught of them
+    double learned_seconds; // the weight of the tests that have corrected `rates`
     int64_t warm_nb;        // the NB at which the libraries have last loaded their kernels
 } KnownRates;
 
+// The rank's cores and the threads on them. They last until a test needs others.
 typedef struct {
-    Job *job;
+    int working_ranks; // the job's first ranks, among which the nodes' cores are divided
+    Allotment allotment;
+    CoreRoles roles;
+    const MicroKernel *kernel; // NULL for the BLAS's gemm
+    bool kernel_settled;
+    CpuDevice *cpu; // NULL while the threads are stopped
+} Team;
+
+// What the memory that a test may take is counted from.
+typedef struct {
+    double first_free_bytes;      // of the node, as the job began
+    int64_t first_resident_bytes; // of this process, at that time
+    bool has_checkpoint;          // whose buffer needs some too
+} MemoryBaseline;
+
+typedef struct {
+    // What was asked for.
     const JobOptions *options;
     RankSettings settings;    // this rank's, after the --on rules
     RunSettings run_settings; // for explaining and recording a test
-    int node_index;           // its node's first rank
+    int most_ranks;           // that any of the sweep's grids uses
+    int forced_reserve;       // HETLIN_GPU_RESERVE, or AUTOMATIC
     Trace *trace;             // or NULL
+
+    // The hardware and the libraries, for the whole job.
+    Job *job;
+    int node_index; // its node's first rank
     Machine *machine;
     RankResources resources;
-    int most_ranks; // that any of the sweep's grids uses
+    MemoryBaseline memory;
     Blas *blas;
-    GpuDevice *gpu;        // or NULL
-    KernelFamilies loaded; // on that GPU, so far
-    int forced_reserve;    // or AUTOMATIC
-    // As the job began: what the node had free, and what this rank had touched.
-    double first_free_bytes;
-    int64_t first_resident_bytes;
+    GpuDevice *gpu; // or NULL
     RankProfile profile;
     JobProfile job_profile; // its profiles are on rank 0 alone
+    bool simulated;         // some rank's GPU is, so the job's times mean nothing
 
+    // What the tests so far have measured and loaded.
     KnownRates known_by_precision[PRECISION_COUNT];
-    Format precision;  // in use
-    KnownRates *known; // at that
+    KernelFamilies loaded;
 
-    // These last until a test needs others.
-    int working_ranks;
-    Allotment allotment; // its GPU stays the same
-    CoreRoles roles;
-    const MicroKernel *kernel;
-    bool kernel_settled;
-    CpuDevice *cpu;
+    // For the current test.
+    Format precision;
+    KnownRates *known; // at that precision
+    Team team;
     Grid grid;
-    Meter *meter;
-
-    bool only_plans;        // so nothing is measured
-    bool plans_other_nodes; // those of --machine
-    bool has_checkpoint;
-    bool shows_progress;
+    Meter *meter; // NULL on a rank that sits out
 } RankContext;
 
-// Smaller tests are over before timing kernels or warming up would be.
+// A smaller test takes less time than choosing a kernel or warming up would.
 enum { SMALLEST_ORDER_TO_PREPARE_FOR = 1000 };
 
 // Calibrated rates this close, as a fraction, count as equal.
 static const double CALIBRATION_NOISE = 0.15;
 
-// Close the rig even if this fails.
+static inline Devices rank_devices(const RankContext *ctx) {
+    return (Devices){.cpu = ctx->team.cpu, .gpu = ctx->gpu};
+}
+
+static inline bool job_has_gpu(const RankContext *ctx) {
+    return ctx->known->capacity.gpu_rate > 0;
+}
+
+// Of the whole job, in flop/s.
+static inline double nominal_rate(const RankContext *ctx) {
+    return ctx->known->capacity.cpu_rate + ctx->known->capacity.gpu_rate;
+}
+
+// If so, what the GPU allocates comes out of the node's memory.
+static inline bool rank_gpu_is_integrated(const RankContext *ctx) {
+    return ctx->profile.gpu.memory_kind == MEMORY_INTEGRATED;
+}
+
+// context.c. Only the first two are collective.
+
+// Close the context even if this fails.
 bool rank_open(RankContext *ctx, Job *job, Machine *machine, RankSetup setup, Error *why);
 void rank_close(RankContext *ctx);
-// Not collective. Applies the --on rules, to a rank with this GPU or with NULL.
-void rank_localise(RankContext *ctx, const char *gpu_model);
-// Not collective. False, with the reason, if this rank's BLAS or GPU lacks it.
+// Sets the rank's settings from the --on rules. `gpu_model` is NULL for a rank without a GPU.
+void rank_apply_rules(RankContext *ctx, const char *gpu_model);
+// False if this rank's BLAS or GPU lacks it.
 bool rank_has_precision(const RankContext *ctx, Format precision, Error *why);
-// Not collective. Rates, capacity and defaults are then those of this precision.
 void rank_use_precision(RankContext *ctx, Format precision);
-// Gives the nodes' cores to the job's first ranks. Cores must then be assigned again.
+// HETLIN_GPU_RESERVE for a GPU with so many multiprocessors, or AUTOMATIC.
+bool read_forced_reserve(int multiprocessors, int *reserve, Error *why);
+
+// cores.c
+
+// For rank_open. Divides the node's GPUs for the whole job, and its cores as for the largest grid.
+void divide_node(RankContext *ctx, const Sweep *sweep);
+// For rank_open, and not collective. Puts those cores in the profile, once the GPU is open.
+void describe_cores(RankContext *ctx);
+// Divides the nodes' cores among the job's first ranks. Call rank_assign_cores next.
 void rank_divide_cores(RankContext *ctx, int working_ranks);
-// Not collective. Times hetlin's kernel against the BLAS, once, for a test large enough to care.
-// Cores must then be assigned again.
+// Not collective. Chooses the CPU's gemm kernel, at the first test that is large enough. Call
+// rank_assign_cores next.
 void rank_choose_kernel(RankContext *ctx, const TestCase *test);
-// Pins the main thread and starts the CPU's team for this many --host-cores.
+// Pins the main thread and starts the team's threads, for this value of --host-cores.
 bool rank_assign_cores(RankContext *ctx, int host_cores, Error *why);
 // Not collective.
-void rank_stop_team(RankContext *ctx);
-// Not collective. Whether a test would take 0.1 s at nominal rates.
-bool rank_is_long(const RankContext *ctx, int64_t n);
-// Measures the devices' rates, if the test is long enough to be worth it: once, and again after a
-// test that left a rank out, which is how that rank can come back.
-void rank_calibrate(RankContext *ctx, int64_t n);
-// Not collective, but all ranks must call it. The rates are measured again when next needed.
-void rank_forget_calibration(RankContext *ctx);
-// What the devices do in multiplies deep enough for them, measured once.
-Rates rank_deep_rates(RankContext *ctx);
-// Not collective. Rates for the team as it is now.
-Rates rank_rates(const RankContext *ctx);
-// Not collective. HETLIN_GPU_RESERVE for a GPU with so many multiprocessors, or AUTOMATIC.
-bool read_forced_reserve(int multiprocessors, int *reserve, Error *why);
-// Not collective. The multiprocessors that the GPU's update leaves free, at this precision.
-int rank_reserve(const RankContext *ctx);
-// Not collective. The rank's rate at this --split.
-double rank_rate_at_split(const RankContext *ctx, double split);
+void team_stop(Team *team);
 
-// The update's multiplies on one device, in each run of a test's steps.
+// memory.c
+
+// What a test may take, in bytes.
+typedef struct {
+    double node;            // for the storage and the working_bytes of all the node's ranks
+    double addresses, data; // for this rank's storage, under ulimit -v and ulimit -d
+} MemoryLimits;
+
+// For rank_open, once every rank that shares the GPU has opened it.
+void rank_budget_memory(RankContext *ctx);
+// What the ranks of this rank's node can allocate together, under all limits.
+double rank_node_bytes(const RankContext *ctx);
+// Not collective. The most that this rank's own limits let it allocate.
+double rank_process_bytes(const RankContext *ctx);
+// Not collective. What a rank takes besides a test's storage: stacks, and the buffers of its
+// kernels, the BLAS and MPI.
+double working_bytes(int threads);
+// The limits stay the same as the ranks come to touch their working_bytes.
+MemoryLimits rank_memory_limits(const RankContext *ctx);
+// A share of those limits, such that an N chosen for it still fits when its test begins.
+MemoryLimits rank_limits_for_sizing(const RankContext *ctx, double share);
+// False if some node lacks the memory for its ranks' threads, of which this rank is to have so
+// many.
+bool rank_can_hold_team(const RankContext *ctx, int threads, Error *why);
+
+// rates.c. Only the first two are collective.
+
+// Measures the devices' rates before a long test. It does so once, and again after a test that left
+// a rank out as too slow, so that the rank can come back.
+void rank_calibrate(RankContext *ctx, int64_t n);
+// The devices' rates in multiplies deep enough to reach their best. They are measured once.
+Rates rank_deep_rates(RankContext *ctx);
+// The rates are measured again when next needed. Either all ranks call this or none.
+void rank_forget_calibration(RankContext *ctx);
+// Whether a test would take 0.1 s at nominal rates.
+bool is_long_test(const RankContext *ctx, int64_t n);
+// With the CPU's for the whole team.
+Rates rank_rates(const RankContext *ctx);
+// The update's rate on both devices together, at this --split.
+double rank_rate_at_split(const RankContext *ctx, double split);
+// The multiprocessors that the GPU's update leaves free, at the current precision.
+int rank_reserve(const RankContext *ctx);
+
+// The update's multiplies on one device, in each Stage of a test.
 typedef struct {
     int count;
     Effort efforts[MAX_STAGES];
 } RateHistory;
 
-// Their sum, without the run that lost the most time: one stall says nothing of the next test.
+// Their sum, without the stage that lost the most time: one stall says nothing of the next test.
 Effort steady_effort(const RateHistory *history);
-// Not collective. Corrects the rates from a test that has run. There is a history for each place.
-void rank_learn(RankContext *ctx, const RateHistory *histories, double seconds);
+// Corrects the rates from a test that has run for so long.
+void rank_learn(RankContext *ctx, const RateHistory histories[PLACE_COUNT], double seconds);
 
-// Not collective. Chooses the grid and NB where the user did not.
-void choose_defaults(const Capacity *capacity, TestCase *test);
+// warnings.c prints once for the whole job, on rank 0. Nothing there is collective.
 
-// Collective over the node. Divides its GPUs for the whole job, and its cores as for the sweep's
-// largest grid.
-void divide_node(RankContext *ctx, const Sweep *sweep);
-// Not collective. Puts those cores in the profile, once the rank's GPU and settings are known.
-void describe_cores(RankContext *ctx);
-// Not collective. Pins the calling thread to these of the rank's cores.
-void pin_to(const RankContext *ctx, CoreSpan span);
-
-// Once every rank that shares the GPU has its context there.
-void rank_budget_memory(RankContext *ctx);
-// Not collective. If so, what the GPU allocates comes out of the node's bytes.
-bool rank_gpu_is_integrated(const RankContext *ctx);
-// The bytes that the ranks of this rank's node can allocate, under all limits.
-double rank_node_bytes(const RankContext *ctx);
-// Not collective. The most that this rank's own limits let it allocate.
-double rank_process_bytes(const RankContext *ctx);
-
-// Not collective. What a rank takes besides a test's storage: stacks, and the buffers of its
-// kernels, the BLAS and MPI.
-double working_bytes(int threads);
-
-typedef struct {
-    double node;            // for its ranks' storage and working_bytes
-    double addresses, data; // for this rank's storage, as in ProcessRoom
-} Room;
-
-// What a test may take. It stays the same while the ranks come to use their working_bytes.
-Room rank_room(const RankContext *ctx);
-// The share of that for which to choose an N, so that it still fits when its test begins.
-Room rank_room_to_size_for(const RankContext *ctx, double share);
-// False, with the reason, if some node cannot hold its ranks' teams, of which this rank's has so
-// many threads.
-bool rank_can_hold_team(const RankContext *ctx, int threads, Error *why);
-
-// Prints the reason once for the whole job.
-static inline ExitStatus reject(const Job *job, const Error *why) {
-    if (job->all.rank == 0)
-        say(stderr, "hetlin: %s", why->text);
-    return EXIT_BAD_INPUT;
-}
-
-static inline ExitStatus reject_with(ExitStatus status, const Job *job, const Error *why) {
-    reject(job, why);
-    return status;
-}
-
-// On standard error: what is amiss with the way that the job was started.
+// Prints the error, and returns the status. Every rank may call these two.
+ExitStatus reject_with(ExitStatus status, const Job *job, const Error *why);
+// The same, with EXIT_BAD_INPUT.
+ExitStatus reject(const Job *job, const Error *why);
+// On standard error: what is wrong with the way that the job was started.
 void print_warnings(CommonOptions options, const JobProfile *job);
 // How the HPL.dat was read, and the Ns that were found.
 void print_notes(FILE *stream, CommonOptions options);

@@ -12,28 +12,29 @@ static RankResources *gather_resources(const RankContext *ctx) {
     return resources;
 }
 
-// A rank without a core has no work, and wakes wherever the kernel finds room.
-void pin_to(const RankContext *ctx, CoreSpan span) {
-    if (ctx->allotment.is_coreless)
+// Pins the calling thread to these of the rank's cores. A rank without a core has no work, and may
+// wake on any.
+static void pin_to(const RankContext *ctx, CoreSpan span) {
+    if (ctx->team.allotment.is_coreless)
         machine_unbind_thread(ctx->machine);
     else
-        machine_bind_thread(ctx->machine, ctx->allotment.cores.cpus + span.first, span.count);
+        machine_bind_thread(ctx->machine, ctx->team.allotment.cores.cpus + span.first, span.count);
 }
 
 // Threads that libraries start from here on stay on this rank's cores.
 static void move_to_allotment(const RankContext *ctx) {
-    pin_to(ctx, (CoreSpan){0, (int16_t)ctx->allotment.cores.count});
+    pin_to(ctx, (CoreSpan){0, (int16_t)ctx->team.allotment.cores.count});
 }
 
 void divide_node(RankContext *ctx, const Sweep *sweep) {
     const Group all = ctx->job->all, node = ctx->job->node;
     RankProfile *mine = &ctx->profile;
-    ctx->working_ranks = ctx->most_ranks =
+    ctx->team.working_ranks = ctx->most_ranks =
         (int)smaller(sweep_most_ranks(sweep, all.size), all.size);
-    ctx->resources.is_spare = ctx->resources.sits_out = all.rank >= ctx->working_ranks;
+    ctx->resources.is_spare = ctx->resources.sits_out = all.rank >= ctx->team.working_ranks;
     find_cpu_quotas("", &ctx->resources);
     RankResources *resources = gather_resources(ctx);
-    machine_allot(ctx->machine, resources, node.size, node.rank, &ctx->allotment);
+    machine_allot(ctx->machine, resources, node.size, node.rank, &ctx->team.allotment);
     String idle;
     if (node.rank == 0 && machine_idle_gpus(ctx->machine, resources, node.size, &idle) > 0)
         mine->idle_gpus = idle;
@@ -56,26 +57,27 @@ static bool same_cores(const Allotment *a, const Allotment *b) {
 void rank_divide_cores(RankContext *ctx, int working_ranks) {
     const Group all = ctx->job->all, node = ctx->job->node;
     working_ranks = (int)smaller(working_ranks, all.size);
-    if (working_ranks == ctx->working_ranks)
+    if (working_ranks == ctx->team.working_ranks)
         return;
-    ctx->working_ranks = working_ranks;
+    ctx->team.working_ranks = working_ranks;
     ctx->resources.sits_out = all.rank >= working_ranks;
     RankResources *resources = gather_resources(ctx);
     Allotment allotment;
     machine_allot(ctx->machine, resources, node.size, node.rank, &allotment);
     free(resources);
-    const bool moves = !same_cores(&allotment, &ctx->allotment);
+    const bool moves = !same_cores(&allotment, &ctx->team.allotment);
     if (moves) {
-        rank_stop_team(ctx);
-        ctx->allotment = allotment;
+        team_stop(&ctx->team);
+        ctx->team.allotment = allotment;
         move_to_allotment(ctx);
     }
     if (group_reduce_one(all, REDUCE_MAX, moves) > 0)
         rank_forget_calibration(ctx);
 }
 
-// By such a variable, other HPLs' BLAS would be told how many threads to start. hetlin has set them
-// all for its own BLAS by now, but the kernel keeps the environment that the process was given.
+// Other HPLs take their number of threads from such a variable, so the user may expect hetlin to.
+// blas_prepare_environment has overwritten them, but /proc keeps the environment that the process
+// was given.
 static void note_thread_variable(RankContext *ctx) {
     static const char *const prefixes[] = {
         "OMP_NUM_THREADS=", "OPENBLAS_NUM_THREADS=", "GOTO_NUM_THREADS=", "MKL_NUM_THREADS=",
@@ -90,7 +92,7 @@ static void note_thread_variable(RankContext *ctx) {
             const size_t length = strlen(prefixes[i]);
             const long count =
                 strncmp(entry, prefixes[i], length) == 0 ? strtol(entry + length, NULL, 10) : 0;
-            // One core of a GPU's rank may go to feeding.
+            // A rank with a GPU may keep one core to feed it.
             if (count > 0 && count != mine->cores && !(ctx->gpu && count == mine->cores - 1))
                 snprintf(mine->thread_variable, sizeof mine->thread_variable, "%s%ld", prefixes[i],
                          count);
@@ -100,7 +102,7 @@ static void note_thread_variable(RankContext *ctx) {
 }
 
 void describe_cores(RankContext *ctx) {
-    const Allotment *allotment = &ctx->allotment;
+    const Allotment *allotment = &ctx->team.allotment;
     RankProfile *mine = &ctx->profile;
     mine->cores = usable_cores(allotment);
     mine->core_time = core_time(allotment);
@@ -123,36 +125,36 @@ void describe_cores(RankContext *ctx) {
         note_thread_variable(ctx);
 }
 
-void rank_stop_team(RankContext *ctx) {
-    if (ctx->cpu)
-        ctx->cpu->device.close(&ctx->cpu->device);
-    ctx->cpu = NULL;
+void team_stop(Team *team) {
+    if (team->cpu)
+        team->cpu->device.close(&team->cpu->device);
+    team->cpu = NULL;
 }
 
 static void pin_thread(void *context, int thread) {
     const RankContext *ctx = context;
-    pin_to(ctx, ctx->roles.compute_spans[thread]);
+    pin_to(ctx, ctx->team.roles.compute_spans[thread]);
 }
 
 static void place_memory(void *context, void *memory, int64_t bytes) {
     const RankContext *ctx = context;
-    machine_place_memory(ctx->machine, &ctx->allotment.cores, memory, bytes);
+    machine_place_memory(ctx->machine, &ctx->team.allotment.cores, memory, bytes);
 }
 
 static void trace_work(void *context, int thread, const char *name, Timing timing) {
     trace_thread(((const RankContext *)context)->trace, thread, name, timing);
 }
 
-// The main thread then has more to do than compute.
+// The main thread must then poll the GPU or the network between its tiles.
 static bool needs_brief_tiles(const RankContext *ctx) {
     return ctx->gpu || ctx->job->all.size > 1;
 }
 
 static bool start_team(RankContext *ctx, const CoreRoles *roles, Error *why) {
-    if (ctx->cpu && memcmp(roles, &ctx->roles, sizeof *roles) == 0)
+    if (ctx->team.cpu && memcmp(roles, &ctx->team.roles, sizeof *roles) == 0)
         return true;
-    rank_stop_team(ctx);
-    ctx->roles = *roles;
+    team_stop(&ctx->team);
+    ctx->team.roles = *roles;
     if (roles->host.count > 0)
         pin_to(ctx, roles->host_span);
     else
@@ -163,35 +165,35 @@ static bool start_team(RankContext *ctx, const CoreRoles *roles, Error *why) {
                                                                  : TILES_ALL_LARGE,
                             .main_computes = roles->host.count == 0,
                             .blas = ctx->blas,
-                            .kernel = ctx->kernel,
+                            .kernel = ctx->team.kernel,
                             .context = ctx,
                             .on_thread_start = pin_thread,
                             .on_allocate = place_memory,
                             .on_work = ctx->trace ? trace_work : NULL};
-    ctx->cpu = cpu_open(&setup, why);
-    return ctx->cpu != NULL;
+    ctx->team.cpu = cpu_open(&setup, why);
+    return ctx->team.cpu != NULL;
 }
 
 bool rank_assign_cores(RankContext *ctx, int host_cores, Error *why) {
-    // A GPU slower than the cores is not worth one of them.
-    const double cores_rate = core_time(&ctx->allotment) * ctx->known->rates.multiply[HOST];
+    // A GPU gets a feeding core only if it is faster than all the cores together.
+    const double cores_rate = core_time(&ctx->team.allotment) * ctx->known->rates.multiply[HOST];
     if (host_cores == AUTOMATIC)
         host_cores = ctx->known->rates.multiply[GPU] > cores_rate;
     CoreRoles roles = {0};
-    const bool fills_cores = ctx->settings.threads == AUTOMATIC || ctx->allotment.is_coreless;
-    assign_roles(&ctx->allotment, ctx->gpu ? host_cores : 0,
+    const bool fills_cores = ctx->settings.threads == AUTOMATIC || ctx->team.allotment.is_coreless;
+    assign_roles(&ctx->team.allotment, ctx->gpu ? host_cores : 0,
                  fills_cores ? 0 : ctx->settings.threads, &roles);
     return rank_can_hold_team(ctx, roles.compute.count, why) &&
            group_agree_signed(ctx->job->all, start_team(ctx, &roles, why), why);
 }
 
 void rank_choose_kernel(RankContext *ctx, const TestCase *test) {
-    if (ctx->kernel_settled || ctx->allotment.is_coreless ||
+    if (ctx->team.kernel_settled || ctx->team.allotment.is_coreless ||
         test->n < SMALLEST_ORDER_TO_PREPARE_FOR)
         return;
-    ctx->kernel = ctx->options->reproducible
-                      ? cpu_usual_kernel()
-                      : cpu_fastest_kernel(ctx->blas, test->n, test->nb, needs_brief_tiles(ctx));
-    ctx->kernel_settled = true;
-    rank_stop_team(ctx);
+    ctx->team.kernel = ctx->options->reproducible ? cpu_usual_kernel()
+                                                  : cpu_fastest_kernel(ctx->blas, test->n, test->nb,
+                                                                       needs_brief_tiles(ctx));
+    ctx->team.kernel_settled = true;
+    team_stop(&ctx->team);
 }

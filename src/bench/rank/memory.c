@@ -5,18 +5,15 @@
 #include <malloc.h>
 #include <math.h>
 
-// Free memory drifts, and a reproducible layout must not drift with it: keep the first 6 bits.
-static double steadied(const RankContext *ctx, double bytes) {
+// Free memory drifts, and the layout of a reproducible run must not. So keep only the 6 leading
+// bits.
+static double rounded_if_reproducible(const RankContext *ctx, double bytes) {
     const double unit = exp2(floor(log2(fmax(bytes, 1))) - 5);
     return ctx->options->reproducible ? floor(bytes / unit) * unit : bytes;
 }
 
-bool rank_gpu_is_integrated(const RankContext *ctx) {
-    return ctx->profile.gpu.memory_kind == MEMORY_INTEGRATED;
-}
-
 static int64_t part_of_gpu(const RankContext *ctx) {
-    return ctx->profile.gpu.memory_bytes / ctx->allotment.gpu_sharers;
+    return ctx->profile.gpu.memory_bytes / ctx->team.allotment.gpu_sharers;
 }
 
 // An integrated GPU's margin comes out of the host's memory.
@@ -33,73 +30,80 @@ double working_bytes(int threads) {
     return PER_RANK + (double)threads * PER_THREAD;
 }
 
-// What a rank may yet map, once its team has started: the kernels' buffers, a checkpoint's ring and
-// thread, and MPI's segment for each rank of the node.
+// The address space that a rank may still map once its threads have started: the kernels' buffers,
+// a checkpoint's ring and thread, and MPI's segment for each other rank of the node.
 static double addresses_to_come(const RankContext *ctx) {
     enum { PER_RANK = 32 << 20, PER_THREAD = 8 << 20, PER_NEIGHBOUR = 8 << 20 };
-    return PER_RANK + (double)(ctx->cpu ? ctx->cpu->threads : 0) * PER_THREAD +
+    return PER_RANK + (double)(ctx->team.cpu ? ctx->team.cpu->threads : 0) * PER_THREAD +
            (double)(ctx->job->node.size - 1) * PER_NEIGHBOUR;
 }
 
-static double left_of(const RankContext *ctx, int64_t room) {
-    return room == INT64_MAX ? INFINITY
-                             : steadied(ctx, fmax((double)room - addresses_to_come(ctx), 0));
+static double less_addresses_to_come(const RankContext *ctx, int64_t limit) {
+    return limit == INT64_MAX
+               ? INFINITY
+               : rounded_if_reproducible(ctx, fmax((double)limit - addresses_to_come(ctx), 0));
 }
 
 double rank_process_bytes(const RankContext *ctx) {
-    const ProcessRoom room = process_room();
-    return left_of(ctx, smaller(room.addresses, room.data));
+    const ProcessRoom limit = process_room();
+    return less_addresses_to_come(ctx, smaller(limit.addresses, limit.data));
 }
 
 static double within_limits(const RankContext *ctx, double free_bytes) {
     const Group node = ctx->job->node;
     const double by_process = group_reduce_one(node, REDUCE_MIN, rank_process_bytes(ctx));
-    return fmin(steadied(ctx, free_bytes), node.size * by_process);
+    return fmin(rounded_if_reproducible(ctx, free_bytes), node.size * by_process);
 }
 
 double rank_node_bytes(const RankContext *ctx) {
     return within_limits(ctx, free_on_node(ctx));
 }
 
-// Free memory falls as the ranks touch their working bytes, which a test's need counts already. So
-// they are added back, as far as they explain a fall since the job began.
-static double room_on_node(const RankContext *ctx, int threads) {
-    const double grown = (double)larger(process_resident_bytes() - ctx->first_resident_bytes, 0);
+// Free memory falls as the ranks touch their working bytes, but a test's need includes those. So
+// that they do not count twice, they are added back, up to what was free as the job began.
+static double limit_on_node(const RankContext *ctx, int threads) {
+    const double grown =
+        (double)larger(process_resident_bytes() - ctx->memory.first_resident_bytes, 0);
     const double in_use =
         group_reduce_one(ctx->job->node, REDUCE_SUM, fmin(grown, working_bytes(threads)));
     const double now = free_on_node(ctx);
-    return steadied(ctx, fmax(now, fmin(now + in_use, ctx->first_free_bytes)));
+    return rounded_if_reproducible(ctx,
+                                   fmax(now, fmin(now + in_use, ctx->memory.first_free_bytes)));
 }
 
-Room rank_room(const RankContext *ctx) {
+MemoryLimits rank_memory_limits(const RankContext *ctx) {
     const ProcessRoom own = process_room();
-    return (Room){room_on_node(ctx, ctx->cpu->threads), left_of(ctx, own.addresses),
-                  left_of(ctx, own.data)};
+    return (MemoryLimits){limit_on_node(ctx, ctx->team.cpu->threads),
+                          less_addresses_to_come(ctx, own.addresses),
+                          less_addresses_to_come(ctx, own.data)};
 }
 
-// By the time of the test, the addresses to come may be taken, and rank_room still leaves as many.
-Room rank_room_to_size_for(const RankContext *ctx, double share) {
-    const Room room = rank_room(ctx);
+// rank_memory_limits will subtract addresses_to_come again when the test begins, even if they have
+// been mapped by then. So they are subtracted twice here.
+MemoryLimits rank_limits_for_sizing(const RankContext *ctx, double share) {
+    const MemoryLimits limit = rank_memory_limits(ctx);
     const double taken = addresses_to_come(ctx);
-    return (Room){share * room.node, share * (room.addresses - taken), share * (room.data - taken)};
+    return (MemoryLimits){share * limit.node, share * (limit.addresses - taken),
+                          share * (limit.data - taken)};
 }
 
 bool rank_can_hold_team(const RankContext *ctx, int threads, Error *why) {
     const Job *job = ctx->job;
-    if (group_reduce_one(job->all, REDUCE_MAX, !ctx->cpu || threads > ctx->cpu->threads) == 0)
+    if (group_reduce_one(job->all, REDUCE_MAX,
+                         !ctx->team.cpu || threads > ctx->team.cpu->threads) == 0)
         return true;
     const double copies = (double)blas_bytes_to_copy(ctx->blas, threads);
     double sums[] = {working_bytes(threads) + copies, threads, copies};
     group_reduce(job->node, REDUCE_SUM, sums, COUNT_OF(sums));
-    const double need = sums[0], room = room_on_node(ctx, threads);
+    const double need = sums[0], limit = limit_on_node(ctx, threads);
     return group_agree(
         job->all,
-        need <= room ||
+        need <= limit ||
             fail(why,
                  "%s needs %s of memory for %.0f thread%s%s, before any matrix, and has %s; "
                  "lower --threads, or start fewer ranks",
                  job->host, format_bytes(need).text, sums[1], plural((int64_t)sums[1]),
-                 sums[2] > 0 ? " and their copies of the BLAS" : "", format_bytes(room).text),
+                 sums[2] > 0 ? " and their copies of the BLAS" : "", format_bytes(limit).text),
         why);
 }
 
@@ -108,7 +112,7 @@ bool rank_can_hold_team(const RankContext *ctx, int threads, Error *why) {
 static double fair_gpu_bytes(const RankContext *ctx, double part_of_node) {
     if (rank_gpu_is_integrated(ctx))
         return fmin(part_of_node, (double)(part_of_gpu(ctx) - gpu_margin(part_of_gpu(ctx))));
-    const int sharers = ctx->allotment.gpu_sharers;
+    const int sharers = ctx->team.allotment.gpu_sharers;
     const int64_t cache = gpu_reclaimable_cache("", &ctx->profile.gpu) / sharers;
     return (double)(ctx->gpu->free_bytes(ctx->gpu, sharers) + cache);
 }
@@ -118,15 +122,15 @@ void rank_budget_memory(RankContext *ctx) {
     // glibc would reserve 64 MiB of addresses for each thread's own heap.
     if (process_room().addresses < INT64_MAX)
         mallopt(M_ARENA_MAX, 1);
-    ctx->first_resident_bytes = process_resident_bytes();
-    ctx->first_free_bytes = free_on_node(ctx);
-    const double node_bytes = within_limits(ctx, ctx->first_free_bytes);
+    ctx->memory.first_resident_bytes = process_resident_bytes();
+    ctx->memory.first_free_bytes = free_on_node(ctx);
+    const double node_bytes = within_limits(ctx, ctx->memory.first_free_bytes);
     const double integrated = group_reduce_one(node, REDUCE_SUM, rank_gpu_is_integrated(ctx));
     ctx->profile.host_bytes = (int64_t)node_bytes / node.size;
     if (!ctx->gpu)
         return;
-    const int64_t fair =
-        (int64_t)steadied(ctx, fair_gpu_bytes(ctx, node_bytes / fmax(integrated, 1)));
+    const int64_t fair = (int64_t)rounded_if_reproducible(
+        ctx, fair_gpu_bytes(ctx, node_bytes / fmax(integrated, 1)));
     const int64_t asked = ctx->settings.gpu_memory;
     ctx->profile.gpu_budget = larger(asked == AUTOMATIC ? fair : smaller(asked, fair), 1);
 }

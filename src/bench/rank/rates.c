@@ -3,50 +3,53 @@
 
 #include <math.h>
 
-static const double SHORTEST_CALIBRATED_TEST = 0.1, CALIBRATION_SECONDS = 0.4, LONGEST_DOUBT = 8;
+static const double SHORTEST_CALIBRATED_TEST = 0.1, CALIBRATION_SECONDS = 0.4,
+                    LONGEST_RECALIBRATION = 8;
 // Shorter tests say more about their size than about the devices.
-static const double SHORTEST_LESSON = 0.25;
+static const double SHORTEST_TEST_TO_LEARN_FROM = 0.25;
 
 static double nominal_seconds(const RankContext *ctx, int64_t n) {
-    return linpack_flops(n) / (ctx->known->capacity.cpu_rate + ctx->known->capacity.gpu_rate);
+    return linpack_flops(n) / nominal_rate(ctx);
 }
 
-bool rank_is_long(const RankContext *ctx, int64_t n) {
+bool is_long_test(const RankContext *ctx, int64_t n) {
     return nominal_seconds(ctx, n) >= SHORTEST_CALIBRATED_TEST;
 }
 
-// All at once, so that shared memory channels, GPUs and power caps count. A rank without a core
-// would only disturb the others.
+// All ranks measure at once, so that shared memory channels, GPUs and power caps count. A rank
+// without a core would only disturb the others.
 static Rates measure(const RankContext *ctx, GpuDevice *gpu, double seconds) {
     group_barrier(ctx->job->all);
-    if (ctx->allotment.is_coreless)
+    if (ctx->team.allotment.is_coreless)
         return ctx->known->rates;
     Rates rates =
-        calibrate_rates((Devices){.cpu = ctx->cpu, .gpu = gpu}, ctx->precision, rank_rates(ctx),
-                        ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
-    rates.multiply[HOST] /= ctx->cpu->threads;
+        calibrate_rates((Devices){.cpu = ctx->team.cpu, .gpu = gpu}, ctx->precision,
+                        rank_rates(ctx), ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
+    rates.multiply[HOST] /= ctx->team.cpu->threads;
     return rates;
 }
 
 static bool cores_differ(const RankContext *ctx) {
     const double rate = ctx->known->rates.multiply[HOST];
-    const bool measured = !ctx->allotment.is_coreless;
+    const bool measured = !ctx->team.allotment.is_coreless;
     const double least = group_reduce_one(ctx->job->all, REDUCE_MIN, measured ? rate : INFINITY);
     return least < (1 - CALIBRATION_NOISE) *
                        group_reduce_one(ctx->job->all, REDUCE_MAX, measured ? rate : 0);
 }
 
-// A core may be slow for a few seconds, but its weight is for the whole test. So cores that differ
-// are measured again and again, for up to half the test's length, and each keeps its best rate.
-static void outwait_noise(RankContext *ctx, int64_t n) {
+// A core may be slow for a few seconds, but its rank's weight holds for the whole test. So cores
+// that differ are measured repeatedly, for up to half the test's length, and each keeps its best
+// rate.
+static void recalibrate_while_cores_differ(RankContext *ctx, int64_t n) {
     const double round = CALIBRATION_SECONDS / 2;
-    const int rounds = (int)(fmin(nominal_seconds(ctx, n) / 2, LONGEST_DOUBT) / round);
+    const int rounds = (int)(fmin(nominal_seconds(ctx, n) / 2, LONGEST_RECALIBRATION) / round);
     for (int i = 0; i < rounds && cores_differ(ctx); i++)
         ctx->known->rates.multiply[HOST] =
             fmax(ctx->known->rates.multiply[HOST], measure(ctx, NULL, round).multiply[HOST]);
 }
 
-// The others keep what their tests have taught them, but load the machine as they would in one.
+// Ranks that were not dropped keep their learned rates. They run too, to load the machine as a test
+// would.
 static void measure_dropped_ranks(RankContext *ctx) {
     if (group_reduce_one(ctx->job->all, REDUCE_MAX, ctx->known->was_dropped) == 0)
         return;
@@ -58,8 +61,7 @@ static void measure_dropped_ranks(RankContext *ctx) {
 
 void rank_calibrate(RankContext *ctx, int64_t n) {
     const bool balances = ctx->options->balance.kind == BALANCE_AUTO && ctx->job->all.size > 1;
-    if (ctx->options->reproducible || !(balances || ctx->known->capacity.gpu_rate > 0) ||
-        !rank_is_long(ctx, n))
+    if (ctx->options->reproducible || !(balances || job_has_gpu(ctx)) || !is_long_test(ctx, n))
         return;
     if (ctx->known->calibrated) {
         if (balances)
@@ -68,10 +70,10 @@ void rank_calibrate(RankContext *ctx, int64_t n) {
     }
     ctx->known->rates = ctx->known->deep_rates = measure(ctx, ctx->gpu, CALIBRATION_SECONDS);
     if (balances && ctx->known->capacity.cpu_rate > ctx->known->capacity.gpu_rate)
-        outwait_noise(ctx, n);
-    if (!ctx->allotment.is_coreless)
-        ctx->known->reserved = calibrate_reserve((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu},
-                                                 ctx->precision, ctx->profile.gpu_budget);
+        recalibrate_while_cores_differ(ctx, n);
+    if (!ctx->team.allotment.is_coreless)
+        ctx->known->reserved =
+            calibrate_reserve(rank_devices(ctx), ctx->precision, ctx->profile.gpu_budget);
     ctx->known->calibrated = true;
 }
 
@@ -87,41 +89,49 @@ int rank_reserve(const RankContext *ctx) {
     return ctx->forced_reserve == AUTOMATIC ? ctx->known->reserved : ctx->forced_reserve;
 }
 
+static Rates for_whole_team(const Team *team, Rates rates) {
+    rates.multiply[HOST] *= team->roles.compute.count;
+    return rates;
+}
+
 Rates rank_deep_rates(RankContext *ctx) {
     if (ctx->known->deep_rates.multiply[HOST] == 0)
         ctx->known->deep_rates = measure(ctx, ctx->gpu, CALIBRATION_SECONDS);
-    Rates rates = ctx->known->deep_rates;
-    rates.multiply[HOST] *= ctx->roles.compute.count;
-    return rates;
+    return for_whole_team(&ctx->team, ctx->known->deep_rates);
 }
 
 Rates rank_rates(const RankContext *ctx) {
-    Rates rates = ctx->known->rates;
-    rates.multiply[HOST] *= ctx->roles.compute.count;
-    return rates;
+    return for_whole_team(&ctx->team, ctx->known->rates);
+}
+
+double rank_rate_at_split(const RankContext *ctx, double split) {
+    const Rates rates = rank_rates(ctx);
+    const double cpu = rates.multiply[HOST], gpu = rates.multiply[GPU];
+    return split == AUTOMATIC || !ctx->gpu ? cpu + gpu : fmin(gpu / split, cpu / (1 - split));
 }
 
 Effort steady_effort(const RateHistory *history) {
-    enum { FEWEST_RUNS = 4 };
+    enum { FEWEST_STAGES = 4 };
     Effort all = {0}, worst = {0};
-    int runs = 0;
-    for (const Effort *run = history->efforts; run < history->efforts + history->count; run++) {
-        all.flops += run->flops;
-        all.seconds += run->seconds;
-        runs += run->flops > 0;
+    int stages = 0;
+    for (const Effort *stage = history->efforts; stage < history->efforts + history->count;
+         stage++) {
+        all.flops += stage->flops;
+        all.seconds += stage->seconds;
+        stages += stage->flops > 0;
     }
-    if (runs < FEWEST_RUNS)
+    if (stages < FEWEST_STAGES)
         return all;
     const double per_flop = all.seconds / all.flops;
-    for (const Effort *run = history->efforts; run < history->efforts + history->count; run++)
-        if (run->seconds - run->flops * per_flop > worst.seconds - worst.flops * per_flop)
-            worst = *run;
+    for (const Effort *stage = history->efforts; stage < history->efforts + history->count; stage++)
+        if (stage->seconds - stage->flops * per_flop > worst.seconds - worst.flops * per_flop)
+            worst = *stage;
     return (Effort){.seconds = all.seconds - worst.seconds, .flops = all.flops - worst.flops};
 }
 
-// A mean over time, in which each earlier test counts half as much as it did before.
-void rank_learn(RankContext *ctx, const RateHistory *histories, double seconds) {
-    if (seconds < SHORTEST_LESSON || ctx->options->reproducible)
+// A mean weighted by time, in which the earlier tests' weight halves with each new one.
+void rank_learn(RankContext *ctx, const RateHistory histories[PLACE_COUNT], double seconds) {
+    if (seconds < SHORTEST_TEST_TO_LEARN_FROM || ctx->options->reproducible)
         return;
     const double before =
         (ctx->known->learned_seconds + (ctx->known->calibrated ? CALIBRATION_SECONDS : 0)) / 2;
@@ -129,7 +139,8 @@ void rank_learn(RankContext *ctx, const RateHistory *histories, double seconds) 
         const Effort effort = steady_effort(&histories[place]);
         if (effort.seconds <= 0)
             continue;
-        const double rate = effort.flops / effort.seconds / (place == HOST ? ctx->cpu->threads : 1);
+        const double rate =
+            effort.flops / effort.seconds / (place == HOST ? ctx->team.cpu->threads : 1);
         double *known = &ctx->known->rates.multiply[place];
         *known += (rate - *known) * effort.seconds / (before + effort.seconds);
     }

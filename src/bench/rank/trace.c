@@ -7,7 +7,8 @@
 #include <pthread.h>
 #include <string.h>
 
-// The room is set aside at the start, and takes memory only as it fills. Later events are counted.
+// The array is allocated at the start, and takes memory only as it fills. Events beyond it are only
+// counted.
 enum { MAX_EVENTS = 2000000, QUEUE_TRACKS = DEVICE_COUNT * QUEUE_COUNT };
 
 typedef struct {
@@ -22,12 +23,12 @@ typedef struct {
 typedef struct {
     char host[64];
     int64_t count, dropped;
-} Summary;
+} TraceHeader;
 
 struct Trace {
     pthread_mutex_t lock;
     double origin;
-    Summary summary;
+    TraceHeader header;
     TraceEvent *events;
 };
 
@@ -58,10 +59,10 @@ static void add_event(Trace *trace, TraceEvent event, const char *name, Timing t
     event.begin = timing.begin - trace->origin;
     event.end = timing.end - trace->origin;
     pthread_mutex_lock(&trace->lock);
-    if (trace->summary.count < MAX_EVENTS)
-        trace->events[trace->summary.count++] = event;
+    if (trace->header.count < MAX_EVENTS)
+        trace->events[trace->header.count++] = event;
     else
-        trace->summary.dropped++;
+        trace->header.dropped++;
     pthread_mutex_unlock(&trace->lock);
 }
 
@@ -120,26 +121,21 @@ static void name_track(TraceFile *file, int rank, int track) {
     static const char *const devices[DEVICE_COUNT] = {"CPU queue", "GPU stream", "messages"};
     const Queue queue = track % QUEUE_COUNT;
     const bool along_row = track / QUEUE_COUNT == ON_NETWORK && queue >= QUEUE_RECEIVE;
-    char name[64];
-    if (track >= QUEUE_TRACKS)
-        snprintf(name, sizeof name, "CPU thread %d", track - QUEUE_TRACKS);
-    else
-        snprintf(name, sizeof name, "%s: %s", devices[track / QUEUE_COUNT],
-                 !along_row            ? queue_name(queue)
-                 : queue == QUEUE_SEND ? "send"
-                                       : "receive");
-    put_name(file, "thread_name", rank, track + 1, name);
+    const char *purpose = !along_row ? queue_name(queue) : queue == QUEUE_SEND ? "send" : "receive";
+    const String name = track >= QUEUE_TRACKS
+                            ? string_printf("CPU thread %d", track - QUEUE_TRACKS)
+                            : string_printf("%s: %s", devices[track / QUEUE_COUNT], purpose);
+    put_name(file, "thread_name", rank, track + 1, name.text);
 }
 
-static void put_rank(TraceFile *file, int rank, const Summary *summary, const TraceEvent *events) {
-    char name[160];
-    const int length = snprintf(name, sizeof name, "rank %d on %s", rank, summary->host);
-    if (summary->dropped > 0)
-        snprintf(name + length, sizeof name - length, ", less its last %lld events",
-                 (long long)summary->dropped);
-    put_name(file, "process_name", rank, 0, name);
+static void put_rank(TraceFile *file, int rank, const TraceHeader *header,
+                     const TraceEvent *events) {
+    String name = string_printf("rank %d on %s", rank, header->host);
+    if (header->dropped > 0)
+        string_append(&name, ", ", "less its last %lld events", (long long)header->dropped);
+    put_name(file, "process_name", rank, 0, name.text);
     bool named[QUEUE_TRACKS + MAX_CPUS] = {0};
-    for (const TraceEvent *event = events; event < events + summary->count; event++) {
+    for (const TraceEvent *event = events; event < events + header->count; event++) {
         if (!named[event->track])
             name_track(file, rank, event->track);
         named[event->track] = true;
@@ -155,30 +151,30 @@ static void put_rank(TraceFile *file, int rank, const Summary *summary, const Tr
     }
 }
 
-static Summary summary_of(const Trace *trace, const char *host) {
-    Summary summary = trace->summary;
-    snprintf(summary.host, sizeof summary.host, "%s", host);
-    return summary;
+static TraceHeader header_of(const Trace *trace, const char *host) {
+    TraceHeader header = trace->header;
+    snprintf(header.host, sizeof header.host, "%s", host);
+    return header;
 }
 
 void trace_file_add(TraceFile *file, int rank, const char *host, const Trace *trace) {
-    const Summary summary = summary_of(trace, host);
-    put_rank(file, rank, &summary, trace->events);
+    const TraceHeader header = header_of(trace, host);
+    put_rank(file, rank, &header, trace->events);
 }
 
 void trace_file_gather(TraceFile *file, Group group, const char *host, const Trace *trace) {
-    Summary summary = summary_of(trace, host);
+    TraceHeader header = header_of(trace, host);
     if (group.rank > 0) {
-        group_send(group, &summary, sizeof summary, 0);
-        group_send(group, trace->events, summary.count * (int64_t)sizeof(TraceEvent), 0);
+        group_send(group, &header, sizeof header, 0);
+        group_send(group, trace->events, header.count * (int64_t)sizeof(TraceEvent), 0);
         return;
     }
-    put_rank(file, 0, &summary, trace->events);
+    put_rank(file, 0, &header, trace->events);
     for (int rank = 1; rank < group.size; rank++) {
-        group_receive(group, &summary, sizeof summary, rank);
-        TraceEvent *events = new_array(summary.count, sizeof *events);
-        group_receive(group, events, summary.count * (int64_t)sizeof *events, rank);
-        put_rank(file, rank, &summary, events);
+        group_receive(group, &header, sizeof header, rank);
+        TraceEvent *events = new_array(header.count, sizeof *events);
+        group_receive(group, events, header.count * (int64_t)sizeof *events, rank);
+        put_rank(file, rank, &header, events);
         free(events);
     }
 }

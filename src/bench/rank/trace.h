@@ -14,9 +14,10 @@ void trace_destroy(Trace *trace);
 SchedulerObserver trace_observer(Trace *trace);
 void trace_thread(Trace *trace, int thread, const char *name, Timing timing);
 
+// NULL if the file could not be written.
 TraceFile *trace_file_open(const char *path, Error *why);
 void trace_file_add(TraceFile *file, int rank, const char *host, const Trace *trace);
 // Collective: adds every rank's trace to rank 0's file, one rank at a time.
 void trace_file_gather(TraceFile *file, Group group, const char *host, const Trace *trace);
-// The file is replaced here, unless nothing was added.
+// Frees it. The old file is replaced only now, and not at all if nothing was added.
 bool trace_file_close(TraceFile *file, Error *why);

@@ -1,62 +1,69 @@
-// What is amiss with the way that the job was started.
+// Errors, warnings and notes that are printed once for the whole job.
 #include "context.h"
 
 enum { MAX_HOSTS_WARNED_OF = 8 };
 
+ExitStatus reject_with(ExitStatus status, const Job *job, const Error *why) {
+    if (job->all.rank == 0)
+        say(stderr, "hetlin: %s", why->text);
+    return status;
+}
+
+ExitStatus reject(const Job *job, const Error *why) {
+    return reject_with(EXIT_BAD_INPUT, job, why);
+}
+
 static void warn_of_idle_gpus(const JobProfile *job) {
     int hosts = 0;
-    for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
-         profile++)
-        if (*profile->idle_gpus.text && hosts++ < MAX_HOSTS_WARNED_OF)
+    for (const RankProfile *rank = job->profiles; rank < job->profiles + job->ranks; rank++)
+        if (*rank->idle_gpus.text && hosts++ < MAX_HOSTS_WARNED_OF)
             say(stderr,
                 "hetlin: warning: no rank drives these GPUs of %s: %s; start a rank for each",
-                profile->host, profile->idle_gpus.text);
+                rank->host, rank->idle_gpus.text);
     if (hosts > MAX_HOSTS_WARNED_OF)
         say(stderr, "hetlin: warning: %d hosts in all have GPUs that no rank drives", hosts);
 }
 
-static bool starves_its_gpu(const RankProfile *profile) {
-    return profile->has_gpu && profile->cores == 1 && profile->node_cores > profile->node_ranks &&
-           !profile->is_spare;
+static bool starves_its_gpu(const RankProfile *rank) {
+    return rank->has_gpu && rank->cores == 1 && rank->node_cores > rank->node_ranks &&
+           !rank->is_spare;
 }
 
-static bool leaves_cores_idle(const RankProfile *profile) {
-    return *profile->bound_to && profile->idle_cores > 0;
+static bool leaves_cores_idle(const RankProfile *rank) {
+    return *rank->bound_to && rank->idle_cores > 0;
 }
 
-static bool ignores_thread_variable(const RankProfile *profile) {
-    return *profile->thread_variable;
+static bool ignores_thread_variable(const RankProfile *rank) {
+    return *rank->thread_variable;
 }
 
-static bool has_dated_kernel(const RankProfile *profile) {
-    return profile->blas.kernel_is_dated;
+static bool has_dated_kernel(const RankProfile *rank) {
+    return rank->blas.kernel_is_dated;
 }
 
-static bool shares_cores(const RankProfile *profile) {
-    return profile->shares_cores;
+static bool shares_cores(const RankProfile *rank) {
+    return rank->shares_cores;
 }
 
 // One warning serves a job of any size: it tells of the first such rank, and counts the others.
 typedef struct {
     const RankProfile *first; // or NULL
-    char name[160];
+    String name;              // such as "rank 2 on a, like 3 more ranks,"
 } Affected;
 
 static Affected find_affected(const JobProfile *job, bool (*is_affected)(const RankProfile *)) {
     Affected affected = {0};
     int others = 0;
-    for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
-         profile++)
-        if (is_affected(profile)) {
+    for (const RankProfile *rank = job->profiles; rank < job->profiles + job->ranks; rank++)
+        if (is_affected(rank)) {
             others += affected.first != NULL;
-            affected.first = affected.first ? affected.first : profile;
+            affected.first = affected.first ? affected.first : rank;
         }
-    char more[48] = "";
-    if (others > 0)
-        snprintf(more, sizeof more, ", like %d more rank%s,", others, plural(others));
     if (affected.first)
-        snprintf(affected.name, sizeof affected.name, "rank %d on %s%s",
-                 (int)(affected.first - job->profiles), affected.first->host, more);
+        affected.name = string_printf("rank %d on %s", (int)(affected.first - job->profiles),
+                                      affected.first->host);
+    if (others > 0)
+        string_append(&affected.name, ", ", "like %d more rank%s,", others, plural(others));
     return affected;
 }
 
@@ -66,46 +73,44 @@ static void warn_of_cores(const JobProfile *job) {
     if (starved.first)
         say(stderr,
             "hetlin: warning: %s has one core to feed its GPU and to compute; give it more with %s",
-            starved.name, starved.first->cpu_quota > 0 ? "a larger CPU quota" : unbind);
+            starved.name.text, starved.first->cpu_quota > 0 ? "a larger CPU quota" : unbind);
     const Affected bound = find_affected(job, leaves_cores_idle);
     if (bound.first)
         say(stderr,
             "hetlin: warning: %s is bound to one %s, which leaves %d of that host's %d cores idle "
             "(CPU %s); if that is not meant, start it with %s",
-            bound.name, bound.first->bound_to, bound.first->idle_cores, bound.first->node_cores,
-            bound.first->idle_cpus, unbind);
+            bound.name.text, bound.first->bound_to, bound.first->idle_cores,
+            bound.first->node_cores, bound.first->idle_cpus, unbind);
     const Affected told = find_affected(job, ignores_thread_variable);
     if (told.first)
         say(stderr,
             "hetlin: warning: %s ignores %s and uses %d core%s; --threads sets the number of "
             "threads",
-            told.name, told.first->thread_variable, told.first->cores, plural(told.first->cores));
+            told.name.text, told.first->thread_variable, told.first->cores,
+            plural(told.first->cores));
 }
 
 static void warn_of_host_cores(const Sweep *sweep, const JobProfile *job) {
     int64_t most = 0;
     for (int i = 0; i < sweep->count[AXIS_HOST_CORES]; i++)
         most = larger(most, sweep->values[i].host_cores);
-    for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
-         profile++)
-        if (profile->has_gpu && !profile->is_spare && most >= profile->cores) {
+    for (const RankProfile *rank = job->profiles; rank < job->profiles + job->ranks; rank++)
+        if (rank->has_gpu && !rank->is_spare && most >= rank->cores) {
             say(stderr,
                 "hetlin: warning: --host-cores %lld reserves only %d for rank %d on %s, since one "
                 "core must compute",
-                (long long)most, profile->cores - 1, (int)(profile - job->profiles), profile->host);
+                (long long)most, rank->cores - 1, (int)(rank - job->profiles), rank->host);
             return;
         }
 }
 
 static void warn_of_crowded_blas(int threads, const JobProfile *job) {
-    for (const RankProfile *profile = job->profiles; profile < job->profiles + job->ranks;
-         profile++)
-        if ((threads == AUTOMATIC ? profile->cores : threads) > profile->blas.most_callers) {
+    for (const RankProfile *rank = job->profiles; rank < job->profiles + job->ranks; rank++)
+        if ((threads == AUTOMATIC ? rank->cores : threads) > rank->blas.most_callers) {
             say(stderr,
                 "hetlin: warning: %d copies of %s serve only %d threads at once, so those on %s "
                 "take turns, which lowers the score; install a threaded build of OpenBLAS",
-                MAX_BLAS_INSTANCES, profile->blas.library, profile->blas.most_callers,
-                profile->host);
+                MAX_BLAS_INSTANCES, rank->blas.library, rank->blas.most_callers, rank->host);
             return;
         }
 }

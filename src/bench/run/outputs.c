@@ -114,7 +114,7 @@ bool outputs_open(Outputs *self, RankContext *ctx, CommonOptions options, bool b
             trace_file_close(self->trace_file, why);
         return false;
     }
-    ctx->shows_progress =
+    self->shows_progress =
         options.outputs->progress || (!options.outputs->quiet && isatty(STDERR_FILENO));
     if (*options.outputs->trace_path)
         ctx->trace = trace_create(clock_seconds());
@@ -180,7 +180,7 @@ bool outputs_close(Outputs *self, bool finished) {
     RankContext *ctx = self->ctx;
     Job *job = ctx->job;
     job->on_failure = self->print_failure;
-    rank_stop_team(ctx); // its threads write to the trace
+    team_stop(&ctx->team); // its threads write to the trace
     if (ctx->trace)
         trace_file_gather(self->trace_file, job->all, job->host, ctx->trace);
     const bool written =

@@ -8,7 +8,7 @@
 typedef struct {
     RankContext *ctx;
     CommonOptions options;
-    bool writes;
+    bool writes, shows_progress;
     Report report;
     Recorder *recorder;
     BurnIn *burn_in; // or NULL
@@ -42,7 +42,7 @@ typedef struct {
 
 // These are collective.
 // Tests that lack a fault's step or rank are skipped, but some test must have them.
-bool can_inject(const SweepRun *self, Error *why);
+bool some_test_can_inject(const SweepRun *self, Error *why);
 // False if it ended early.
 bool run_sweeps(SweepRun *self);
 

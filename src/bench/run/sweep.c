@@ -19,7 +19,7 @@ ExitStatus settle_problem(SweepRun *self, Error *why) {
     ctx->job_profile.was_simulated = bookmark.simulated;
     if (sized != EXIT_PASSED || !self->checkpoint)
         return sized;
-    const bool simulated = group_reduce_one(ctx->job->all, REDUCE_MAX, ctx->profile.simulated) > 0;
+    const bool simulated = ctx->simulated;
     return checkpoint_claim(self->checkpoint, simulated, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 
@@ -118,14 +118,13 @@ static double deadline_of(const SweepRun *self) {
 }
 
 // A test cannot stop before its first step, so there must be time to get there.
-static bool must_stop_before(const SweepRun *self, const TestRun *run) {
+static bool must_stop_before(const SweepRun *self, const TestPlan *plan, double deadline) {
     const double setup_rate = 5e8; // bytes a second, allocated and generated
-    const double setup = (double)run->storage.bytes[HOST] / setup_rate * (self->checkpoint ? 2 : 1);
-    if (!self->checkpoint && run->deadline == 0 &&
-        !is_burn_in(self->options.sweep, self->run_options))
+    const double setup =
+        (double)plan->storage.bytes[HOST] / setup_rate * (self->checkpoint ? 2 : 1);
+    if (!self->checkpoint && deadline == 0 && !is_burn_in(self->options.sweep, self->run_options))
         return false;
-    const bool stops =
-        signals_heard() || (run->deadline != 0 && clock_seconds() + setup > run->deadline);
+    const bool stops = signals_heard() || (deadline != 0 && clock_seconds() + setup > deadline);
     return group_reduce_one(self->ctx->job->all, REDUCE_MAX, stops) > 0;
 }
 
@@ -141,20 +140,23 @@ static void conclude_test(SweepRun *self, const TestResult *result) {
 // False if the sweep cannot go on from it.
 static bool run_test(SweepRun *self, TestCase test) {
     const Injections *injections = &self->run_options->injections;
+    const TestExtras extras = {.shows_progress = self->outputs.shows_progress,
+                               .checkpoint = self->checkpoint,
+                               .save_interval = self->run_options->checkpoint_seconds,
+                               .deadline = deadline_of(self),
+                               .injection_count = injections->count,
+                               .injections = injections->of};
     TestRun run;
     const TestResult *result = &run.result;
     self->outputs.under_way = result;
     test_run_plan(self->ctx, test, &run);
-    run.checkpoint = self->checkpoint;
-    run.save_interval = self->run_options->checkpoint_seconds;
-    run.deadline = deadline_of(self);
     if (result->status == TEST_PLANNED &&
-        !test_run_inject(self->ctx, &run, injections->of, injections->count, &run.result.reason))
+        !can_inject(self->ctx, &run.plan, injections->of, injections->count, &run.result.reason))
         run.result.status = TEST_SKIPPED;
-    const bool stops = must_stop_before(self, &run);
+    const bool stops = must_stop_before(self, &run.plan, extras.deadline);
     if (!stops && result->status == TEST_PLANNED) {
         outputs_announce(&self->outputs, result);
-        test_run_execute(self->ctx, &run);
+        test_run_execute(self->ctx, &run, extras);
     }
     self->outputs.under_way = NULL;
     if (stops)
@@ -193,7 +195,7 @@ bool run_sweeps(SweepRun *self) {
     }
 }
 
-bool can_inject(const SweepRun *self, Error *why) {
+bool some_test_can_inject(const SweepRun *self, Error *why) {
     const Sweep *sweep = self->options.sweep;
     const Injections *injections = &self->run_options->injections;
     RankContext *ctx = self->ctx;
@@ -203,7 +205,7 @@ bool can_inject(const SweepRun *self, Error *why) {
         TestRun run;
         test_run_plan(ctx, sweep_test(sweep, index), &run);
         possible = run.result.status != TEST_PLANNED ||
-                   test_run_inject(ctx, &run, injections->of, injections->count, why);
+                   can_inject(ctx, &run.plan, injections->of, injections->count, why);
         test_run_discard(&run);
     }
     return possible;

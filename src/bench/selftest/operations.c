@@ -141,7 +141,7 @@ bool selftest_check_applies(int check, Place place, Format format) {
 }
 
 static Case new_case(const RankContext *ctx, Place place, Shape shape, const char *orientation) {
-    return (Case){.fixture = {.devices = {ctx->cpu, place == GPU ? ctx->gpu : NULL, NULL},
+    return (Case){.fixture = {.devices = {ctx->team.cpu, place == GPU ? ctx->gpu : NULL, NULL},
                               .on_failure = job_failure_handler(ctx->job),
                               .random = (uint64_t)shape.rows},
                   .place = place,

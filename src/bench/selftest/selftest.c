@@ -29,13 +29,12 @@ static void measure_rates(const RankContext *ctx) {
     // A real GPU needs a while to come down from its burst rate.
     const double seconds = ctx->gpu && !ctx->profile.simulated ? 2 : 0.2;
     const Group all = ctx->job->all;
-    const Rates mine =
-        calibrate_rates((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu}, ctx->precision, (Rates){0},
-                        ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
+    const Rates mine = calibrate_rates(rank_devices(ctx), ctx->precision, (Rates){0},
+                                       ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
     Rates *rates = new_array(all.size, sizeof *rates);
     group_gather(all, &mine, rates, sizeof mine);
     int *threads = new_array(all.size, sizeof *threads);
-    group_gather(all, &ctx->cpu->threads, threads, sizeof *threads);
+    group_gather(all, &ctx->team.cpu->threads, threads, sizeof *threads);
     if (reports(ctx)) {
         say(stdout, "Rates%s:", in_precision(ctx).text);
         for (int rank = 0; rank < all.size; rank++)
@@ -158,7 +157,7 @@ ExitStatus check_precision(RankContext *ctx, Recorder *recorder, Format precisio
     if (!rank_assign_cores(ctx, host_cores, &why))
         return reject(ctx->job, &why);
     measure_rates(ctx);
-    if ((ctx->known->capacity.gpu_rate > 0 && !check_device(ctx, recorder, GPU, &why)) ||
+    if ((job_has_gpu(ctx) && !check_device(ctx, recorder, GPU, &why)) ||
         !check_device(ctx, recorder, HOST, &why))
         return wrong_answer(ctx, &why);
     return check_solves(ctx, recorder, host_cores);
@@ -202,7 +201,7 @@ void measure_figures(const RankContext *ctx, FILE *stream, Recorder *recorder) {
         fflush(stream);
     }
     if (all.rank == 0)
-        measure_devices((Devices){.cpu = ctx->cpu, .gpu = ctx->gpu}, &ctx->profile, found);
+        measure_devices(rank_devices(ctx), &ctx->profile, found);
     measure_network(all, ctx->node_index, &found->figures);
     if (all.rank == 0) {
         Record *record = recorder_head(recorder);

@@ -42,7 +42,7 @@ static SolveMode automatic_mode(const RankContext *ctx, Size size, int p) {
 
 static int list_modes_on_grid(const RankContext *ctx, Size size, int p, SolveMode *modes) {
     int count = 0;
-    for (int i = 0; ctx->known->capacity.gpu_rate > 0 && i < COUNT_OF(GPU_MODES); i++) {
+    for (int i = 0; job_has_gpu(ctx) && i < COUNT_OF(GPU_MODES); i++) {
         if (GPU_MODES[i].panel == PANEL_ON_GPU && p > 1 && !is_mixed(ctx->precision))
             continue; // cuSOLVER can pivot only if one rank has the whole panel
         if (is_narrow(ctx->precision) && !GPU_MODES[i].exceeds_gpu)
@@ -68,8 +68,8 @@ static int tall_grid_rows(int ranks) {
 
 int selftest_solve_modes(const RankContext *ctx, int host_cores, SolveMode *modes) {
     const Group all = ctx->job->all;
-    const bool simulated = group_reduce_one(all, REDUCE_MAX, ctx->profile.simulated) > 0;
-    const bool on_gpus = ctx->known->capacity.gpu_rate > 0 && !simulated;
+    const bool simulated = ctx->simulated;
+    const bool on_gpus = job_has_gpu(ctx) && !simulated;
     const Size size = on_gpus ? ON_GPUS : simulated ? ON_SIMULATOR : ON_CPUS;
     int count = list_modes_on_grid(ctx, size, 1, modes);
     if (all.size > 1)
@@ -104,8 +104,6 @@ void selftest_solve(RankContext *ctx, const SolveMode *mode, TestRun *run) {
     const int64_t budget = ctx->profile.gpu_budget;
     if (mode->exceeds_gpu)
         ctx->profile.gpu_budget = budget_for_half(ctx, &mode->test);
-    test_run_plan(ctx, mode->test, run);
-    if (run->result.status == TEST_PLANNED)
-        test_run_execute(ctx, run);
+    test_run_plan_and_execute(ctx, mode->test, run);
     ctx->profile.gpu_budget = budget;
 }

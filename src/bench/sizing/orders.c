@@ -10,9 +10,7 @@ static const double FASTEST_GROWTH = 2.5;
 
 static ExitStatus fly(RankContext *ctx, TestCase test, Forecast *basis, Error *why) {
     TestRun run;
-    test_run_plan(ctx, test, &run);
-    if (run.result.status == TEST_PLANNED)
-        test_run_execute(ctx, &run);
+    test_run_plan_and_execute(ctx, test, &run);
     const ExitStatus status = status_after(&run.result);
     if (status == EXIT_BAD_INPUT)
         fail(why, "a pilot run could not start: %s", run.result.reason.text);
@@ -28,8 +26,6 @@ static ExitStatus fly(RankContext *ctx, TestCase test, Forecast *basis, Error *w
 
 ExitStatus run_pilot(RankContext *ctx, TestCase target, double seconds, Forecast *basis,
                      Error *why) {
-    const bool only_plans = ctx->only_plans;
-    ctx->only_plans = false;
     rank_use_precision(ctx, target.precision);
     TestCase test = target;
     choose_defaults(&ctx->known->capacity, &test);
@@ -43,7 +39,6 @@ ExitStatus run_pilot(RankContext *ctx, TestCase target, double seconds, Forecast
         test.n = smaller(
             (int64_t)((double)test.n * fmin(cbrt(seconds / basis->seconds), FASTEST_GROWTH)),
             target.n);
-    ctx->only_plans = only_plans;
     // A larger pilot that does not fit leaves the last one as the basis.
     return status == EXIT_BAD_INPUT && test.n > SMALLEST_PILOT_ORDER ? EXIT_PASSED : status;
 }
@@ -94,7 +89,7 @@ static double known(const Sketch *sketch, int count, const TestCase *test, doubl
 int64_t best_order(const Sketch *sketch, TestCase test) {
     const int ranks = test_ranks(&test, sketch->count);
     const int count = (int)smaller(sketch->count, ranks);
-    const Capacity capacity = sketch_capacity(sketch, ranks);
+    const NominalCapacity capacity = sketch_capacity(sketch, ranks);
     TestCase largest = test;
     choose_defaults(&capacity, &largest);
     int64_t best = test.n / CANDIDATES;
@@ -142,7 +137,7 @@ static int64_t largest_from_afar(const Sketch *sketch, const JobOptions *job, Te
 
 // The GPUs' memory where they do most of the work, and otherwise the hosts'.
 static double usable_bytes(const Sketch *sketch, int ranks) {
-    const Capacity capacity = sketch_capacity(sketch, ranks);
+    const NominalCapacity capacity = sketch_capacity(sketch, ranks);
     const int count = (int)smaller(sketch->count, ranks);
     double host_bytes = 0;
     for (int rank = 0; rank < count; rank++)
@@ -153,7 +148,7 @@ static double usable_bytes(const Sketch *sketch, int ranks) {
 // test.n is the largest that fits. A last block of a few columns would cost a whole step.
 static int64_t order_on(const Sketch *sketch, TestCase test) {
     const int ranks = test_ranks(&test, sketch->count);
-    const Capacity capacity = sketch_capacity(sketch, ranks);
+    const NominalCapacity capacity = sketch_capacity(sketch, ranks);
     const int64_t largest = test.n;
     if (test.sizing.kind == SIZE_MEMORY_SHARE)
         test.n = (int64_t)sqrt(test.sizing.amount * usable_bytes(sketch, ranks) /

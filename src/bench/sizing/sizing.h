@@ -34,7 +34,7 @@ Sketch sketch_of_job(const RankContext *ctx, int ranks);
 bool sketch_read(const char *path, const JobOptions *job, const Sweep *sweep, Sketch *sketch,
                  Error *why);
 void sketch_destroy(Sketch *sketch);
-Capacity sketch_capacity(const Sketch *sketch, int ranks);
+NominalCapacity sketch_capacity(const Sketch *sketch, int ranks);
 // The bytes of a typical rank's GPU that hold no matrix, in a test whose grid and NB are chosen.
 double sketch_gpu_buffers(const Sketch *sketch, const TestCase *test);
 // Chooses the grid and NB, and finds the memory and whether it fits.

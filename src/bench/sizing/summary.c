@@ -12,7 +12,7 @@ Sketch sketch_of_job(const RankContext *ctx, int ranks) {
                  bytes = rank_node_bytes(ctx);
     const double gpu_bytes = (double)ctx->profile.gpu_budget;
     const Means mine = {.rates = rank_rates(ctx),
-                        .threads = ctx->roles.compute.count,
+                        .threads = ctx->team.roles.compute.count,
                         .host_bytes = rate > 0 ? bytes * rate / node_rate : 0,
                         .gpu_bytes = gpu_bytes,
                         .shared_bytes = rank_gpu_is_integrated(ctx) ? gpu_bytes : 0};
@@ -46,10 +46,10 @@ static Means typical_rank(const Sketch *sketch, int ranks, bool weighted) {
     return mean;
 }
 
-Capacity sketch_capacity(const Sketch *sketch, int ranks) {
+NominalCapacity sketch_capacity(const Sketch *sketch, int ranks) {
     const Means rank = typical_rank(sketch, ranks, true);
-    return (Capacity){ranks, ranks * rank.rates.multiply[HOST], ranks * rank.rates.multiply[GPU],
-                      ranks * rank.gpu_bytes};
+    return (NominalCapacity){ranks, ranks * rank.rates.multiply[HOST],
+                             ranks * rank.rates.multiply[GPU], ranks * rank.gpu_bytes};
 }
 
 // Every rank is taken to have the buffers of the first, which has the most.
@@ -71,7 +71,7 @@ double sketch_gpu_buffers(const Sketch *sketch, const TestCase *test) {
 
 TestResult sketch_plan(const Sketch *sketch, const JobOptions *job, TestCase test) {
     const int ranks = test_ranks(&test, sketch->count);
-    const Capacity capacity = sketch_capacity(sketch, ranks);
+    const NominalCapacity capacity = sketch_capacity(sketch, ranks);
     const Means rank = typical_rank(sketch, ranks, job->balance.kind == BALANCE_AUTO);
     choose_defaults(&capacity, &test);
     Storage storage;

@@ -67,9 +67,7 @@ static bool fits_at_target(const Search *self, Error *why) {
 static double try_knobs(Search *self, TestRun *run) {
     const double began = clock_seconds();
     const TestResult *result = &run->result;
-    test_run_plan(self->ctx, test_at(self, self->probe), run);
-    if (result->status == TEST_PLANNED)
-        test_run_execute(self->ctx, run);
+    test_run_plan_and_execute(self->ctx, test_at(self, self->probe), run);
     if (self->setup->recorder)
         recorder_add_result(self->setup->recorder, result);
     self->runs++;

@@ -181,7 +181,7 @@ void knobs_apply(const Knobs *knobs, RankContext *ctx, Sweep *sweep, Rules *rule
             prepend_rule(rules, BY_GPU, knob->gpu_model, option);
     }
     ctx->run_settings.fixes_grid = sweep->values[0].p != AUTOMATIC;
-    rank_localise(ctx, ctx->gpu ? ctx->profile.gpu.model : NULL);
+    rank_apply_rules(ctx, ctx->gpu ? ctx->profile.gpu.model : NULL);
 }
 
 double class_gpu_share(const JobProfile *job, const TestResult *result, const char *gpu_model) {
