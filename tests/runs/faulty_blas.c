@@ -9,9 +9,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-enum { PAUSE_MICROSECONDS = 400000 };
+#include <time.h>
 
 typedef void Dgemm(int order, int a_form, int b_form, int m, int n, int k, double alpha,
                    const double *a, int lda, const double *b, int ldb, double beta, double *c,
@@ -52,6 +50,14 @@ __attribute__((constructor)) static void load(void) {
     x_error = setting("FAULTY_X_ERROR");
 }
 
+// In the way that virtual_clock.c takes for work.
+static void pause_for_a_second(void) {
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_sec++;
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
 void cblas_dgemm(int order, int a_form, int b_form, int m, int n, int k, double alpha,
                  const double *a, int lda, const double *b, int ldb, double beta, double *c,
                  int ldc) {
@@ -68,7 +74,7 @@ void cblas_dgemm(int order, int a_form, int b_form, int m, int n, int k, double 
         return;
     c[0] += error;
     if (first_c)
-        usleep(PAUSE_MICROSECONDS);
+        pause_for_a_second();
 }
 
 void cblas_dgemv(int order, int form, int m, int n, double alpha, const double *a, int lda,

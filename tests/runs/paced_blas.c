@@ -13,11 +13,14 @@
 typedef void Dgemm(int order, int a_form, int b_form, int m, int n, int k, double alpha,
                    const double *a, int lda, const double *b, int ldb, double beta, double *c,
                    int ldc);
+typedef void Sgemm(int order, int a_form, int b_form, int m, int n, int k, float alpha,
+                   const float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc);
 
 Dgemm cblas_dgemm;
+Sgemm cblas_sgemm;
 
-static const double SHORTEST_SLEEP = 1e-4;
 static Dgemm *real_dgemm;
+static Sgemm *real_sgemm;
 static double gflops, update_depth, update_gflops, first_gflops;
 
 static double setting(const char *name) {
@@ -27,11 +30,12 @@ static double setting(const char *name) {
 
 __attribute__((constructor)) static void load(void) {
     real_dgemm = dlsym(RTLD_NEXT, "cblas_dgemm");
+    real_sgemm = dlsym(RTLD_NEXT, "cblas_sgemm");
     gflops = setting("PACED_GFLOPS");
     update_depth = setting("PACED_DEPTH");
     update_gflops = setting("PACED_UPDATE_GFLOPS");
     first_gflops = setting("PACED_FIRST_GFLOPS");
-    if (!real_dgemm || gflops <= 0)
+    if (!real_dgemm || !real_sgemm || gflops <= 0)
         abort();
 }
 
@@ -44,12 +48,26 @@ static double gflops_at(int depth) {
     return depth == update_depth ? update_gflops : gflops;
 }
 
+static double end_of_multiply(int m, int n, int k) {
+    return clock_seconds() + 2e-9 * m * n * k / gflops_at(k);
+}
+
+static void sleep_until(double end) {
+    const struct timespec until = {(time_t)end, (long)(1e9 * (end - (double)(time_t)end))};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
 void cblas_dgemm(int order, int a_form, int b_form, int m, int n, int k, double alpha,
                  const double *a, int lda, const double *b, int ldb, double beta, double *c,
                  int ldc) {
-    const double end = clock_seconds() + 2e-9 * m * n * k / gflops_at(k);
+    const double end = end_of_multiply(m, n, k);
     real_dgemm(order, a_form, b_form, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
-    const struct timespec until = {(time_t)end, (long)(1e9 * (end - (double)(time_t)end))};
-    if (end - clock_seconds() > SHORTEST_SLEEP)
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    sleep_until(end);
+}
+
+void cblas_sgemm(int order, int a_form, int b_form, int m, int n, int k, float alpha,
+                 const float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc) {
+    const double end = end_of_multiply(m, n, k);
+    real_sgemm(order, a_form, b_form, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+    sleep_until(end);
 }

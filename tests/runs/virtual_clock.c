@@ -1,0 +1,153 @@
+// For LD_PRELOAD: a monotonic clock on which only sleeping and waiting take time. With
+// paced_blas.c or the simulator, a run then measures the same rates on any machine.
+//   VIRTUAL_CLOCK        a file that holds the job's Clock
+//   VIRTUAL_CORE_SHARE   the share of the time for which the rank has its core; 1 when absent
+// Only the main thread may compute. The clock stands while another thread, such as a save's, works.
+#include <fcntl.h>
+#include <glob.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+// In nanoseconds. A rank keeps within LEAD of the others, so that a message costs at most that.
+enum { READING = 20, POLL = 25000, LEAD = 500000, REAL_NAP = 20000, SECOND = 1000000000 };
+enum { MOST_RANKS = 16 };
+
+// pacing.py has the same layout. No rank's time passes the limit.
+typedef struct {
+    atomic_int_least64_t ranks, limit, times[MOST_RANKS];
+} Clock;
+
+static Clock *shared;
+static atomic_int_least64_t *mine;
+static int64_t origin;
+static double core_share;
+static _Thread_local bool is_main_thread;
+
+__attribute__((constructor)) static void join(void) {
+    const char *path = getenv("VIRTUAL_CLOCK"), *rank = getenv("TEST_RANK");
+    const char *share = getenv("VIRTUAL_CORE_SHARE");
+    const int file = path && rank ? open(path, O_RDWR) : -1;
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (file < 0 || shared == MAP_FAILED || shared->ranks > MOST_RANKS)
+        abort();
+    close(file);
+    // A timed wait for a condition goes by the real clock, and must not end at once.
+    enum { DAY = 86400 };
+    struct timespec real;
+    clock_gettime(CLOCK_MONOTONIC, &real);
+    origin = (real.tv_sec + DAY) * SECOND;
+    mine = &shared->times[strtol(rank, NULL, 10)];
+    core_share = share ? strtod(share, NULL) : 1;
+    is_main_thread = true;
+}
+
+static int64_t nanoseconds(const struct timespec *time) {
+    return time->tv_sec * SECOND + time->tv_nsec;
+}
+
+static int really_sleep(int64_t length) {
+    const struct timespec time = {length / SECOND, length % SECOND};
+    return (int)syscall(SYS_nanosleep, &time, NULL);
+}
+
+// Whether it is running or waits for a disk.
+static bool is_at_work(const char *stat_path) {
+    char stat[128] = "";
+    const int file = open(stat_path, O_RDONLY);
+    if (file < 0) // the thread has ended
+        return false;
+    const bool was_read = read(file, stat, sizeof stat - 1) > 0;
+    close(file);
+    return was_read && (strstr(stat, ") R ") || strstr(stat, ") D "));
+}
+
+static bool another_thread_works(void) {
+    glob_t threads;
+    if (glob("/proc/self/task/*/stat", GLOB_NOSORT, NULL, &threads) != 0)
+        abort();
+    int working = 0;
+    for (size_t i = 0; i < threads.gl_pathc; i++)
+        working += is_at_work(threads.gl_pathv[i]);
+    globfree(&threads);
+    return working > 1;
+}
+
+static int64_t latest_allowed(void) {
+    int64_t latest = shared->limit;
+    for (int rank = 0; rank < shared->ranks; rank++)
+        if (&shared->times[rank] != mine && shared->times[rank] + LEAD < latest)
+            latest = shared->times[rank] + LEAD;
+    return latest;
+}
+
+// Looking at the threads is slow, so it is done once in so long.
+static bool must_stand(int64_t until) {
+    enum { BETWEEN_LOOKS = 5000000 };
+    return until / BETWEEN_LOOKS != *mine / BETWEEN_LOOKS && another_thread_works();
+}
+
+// It never blocks, since the caller has messages to move.
+static void wait_for(int64_t length) {
+    const int64_t latest = latest_allowed();
+    const int64_t until = *mine + length < latest ? *mine + length : latest;
+    if (until > *mine && !must_stand(until))
+        *mine = until;
+    else
+        really_sleep(REAL_NAP);
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+int clock_gettime(clockid_t clock, struct timespec *now) {
+    if (!mine || (clock != CLOCK_MONOTONIC && clock != CLOCK_THREAD_CPUTIME_ID))
+        return (int)syscall(SYS_clock_gettime, clock, now);
+    int64_t time = is_main_thread ? *mine += READING : *mine;
+    if (clock == CLOCK_MONOTONIC)
+        time += origin;
+    else
+        time = is_main_thread ? (int64_t)(core_share * (double)time) : 0;
+    *now = (struct timespec){time / SECOND, time % SECOND};
+    return 0;
+}
+
+// A sleep until a given time stands for work.
+int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time,
+                    struct timespec *left) {
+    if (!is_main_thread || clock != CLOCK_MONOTONIC || flags != TIMER_ABSTIME)
+        abort();
+    (void)left;
+    const int64_t until = nanoseconds(time) - origin;
+    while (must_stand(until))
+        really_sleep(REAL_NAP);
+    if (until > *mine)
+        *mine = until;
+    while (until > latest_allowed())
+        really_sleep(REAL_NAP);
+    return 0;
+}
+
+// A long sleep is for the launcher's sake, and so is real.
+int nanosleep(const struct timespec *time, struct timespec *left) {
+    enum { LONG_SLEEP = 10000000 };
+    (void)left;
+    if (!is_main_thread || nanoseconds(time) >= LONG_SLEEP)
+        return really_sleep(nanoseconds(time));
+    wait_for(nanoseconds(time));
+    return 0;
+}
+
+int sched_yield(void) {
+    if (!is_main_thread)
+        return really_sleep(REAL_NAP);
+    wait_for(POLL);
+    return 0;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
