@@ -6,15 +6,17 @@
 # make mutate-waits   removes each wait in turn, and lists those that no test misses
 
 PYTEST ?= $(firstword $(shell command -v pytest-3) pytest)
+# One file of tests at a time on each of up to four CPUs. PYTEST_FLAGS=-n0 runs them in turn.
+IN_PARALLEL = --numprocesses=$(shell nproc) --maxprocesses=4 --dist=loadfile
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-FAULTY_BLAS := $(BUILD)/tests/runs/libfaulty-blas.so
-PACED_BLAS := $(BUILD)/tests/runs/libpaced-blas.so
-SKIPPING_BLAS := $(BUILD)/tests/runs/libskipping-blas.so
-SERIAL_BLAS := $(BUILD)/tests/runs/libserial-blas.so
-THREADED_BLAS := $(BUILD)/tests/runs/libthreaded-blas.so
-SMALL_MEMORY := $(BUILD)/tests/runs/libsmall-memory.so
+MOCKS := $(BUILD)/tests/runs/lib
+FAULTY_BLAS := $(MOCKS)faulty-blas.so
+PACED_BLAS := $(MOCKS)paced-blas.so
+SKIPPING_BLAS := $(MOCKS)skipping-blas.so
+SERIAL_BLAS := $(MOCKS)serial-blas.so
+THREADED_BLAS := $(MOCKS)threaded-blas.so
+PRELOADED := $(patsubst %,$(MOCKS)%.so,coarse-clock killing shared-cores small-memory virtual-clock)
 FACTOR_ERROR := $(BUILD)/tests/runs/factor_error
-COARSE_CLOCK := $(BUILD)/tests/runs/libcoarse-clock.so
 MOCK_NVML := $(BUILD)/tests/unit/mock-nvml/libnvidia-ml.so.1
 
 $(UNIT_TESTS) $(FACTOR_ERROR): %: %.o $(LIBRARY)
@@ -24,7 +26,7 @@ $(FAULTY_BLAS): tests/runs/faulty_blas.c
 	@mkdir -p $(@D)
 	$(BRIEFLY)$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@ -ldl
 
-$(PACED_BLAS) $(SKIPPING_BLAS): $(BUILD)/tests/runs/lib%-blas.so: tests/runs/%_blas.c
+$(PACED_BLAS) $(SKIPPING_BLAS): $(MOCKS)%-blas.so: tests/runs/%_blas.c
 	@mkdir -p $(@D)
 	$(BRIEFLY)$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@ -ldl -Wl,--no-as-needed -l:libopenblas.so.0
 
@@ -32,15 +34,17 @@ $(SERIAL_BLAS) $(THREADED_BLAS): tests/runs/mock_openblas.c $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(BRIEFLY)$(CC) $(C_FLAGS) $(if $(filter $(THREADED_BLAS),$@),-DTHREADED) -fPIC -shared $(LDFLAGS) $< -o $@
 
-$(SMALL_MEMORY): tests/runs/small_memory.c $(BUILD)/flags
+# Without any sanitizer, whose library the launcher and the shell would then load too.
+$(MOCKS)coarse-clock.so: tests/runs/coarse_clock.c
+$(MOCKS)killing.so: tests/runs/killing.c
+$(MOCKS)shared-cores.so: tests/runs/shared_cores.c
+$(MOCKS)small-memory.so: tests/runs/small_memory.c
+$(MOCKS)virtual-clock.so: tests/runs/virtual_clock.c
+$(PRELOADED): $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(BRIEFLY)$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@ -ldl
+	$(BRIEFLY)$(CC) $(filter-out -fsanitize=%,$(C_FLAGS) $(LDFLAGS)) -fPIC -shared $(filter %.c,$^) -o $@ -ldl
 
 $(MOCK_NVML): tests/unit/mock_nvml.c tests/unit/mock_nvml.h $(BUILD)/flags
-	@mkdir -p $(@D)
-	$(BRIEFLY)$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@
-
-$(COARSE_CLOCK): tests/runs/coarse_clock.c
 	@mkdir -p $(@D)
 	$(BRIEFLY)$(CC) $(C_FLAGS) -fPIC -shared $(LDFLAGS) $< -o $@
 
@@ -49,20 +53,20 @@ $(BUILD)/hetlin-other-mpi: $(BUILD)/hetlin
 	$(BRIEFLY)other=$(if $(findstring -lmpich,$(LIBS)),ompi-c,mpich); \
 	flags=$$(MPI_PACKAGE=$$other packaging/find-libraries $(CC)); \
 	case $$flags in *missing:*) exit;; esac; \
-	$(BRIEFLY)$(CC) $(C_FLAGS) $(LDFLAGS) src/runtime/mpi/*.c $(BUILD)/src/cli/main.o $(LIBRARY) -o $@ $$flags -ldl -lm
+	$(CC) $(C_FLAGS) $(LDFLAGS) src/runtime/mpi/*.c $(BUILD)/src/cli/main.o $(LIBRARY) -o $@ $$flags -ldl -lm
 
 $(BUILD)/tests/unit/test_machine_energy: | $(MOCK_NVML)
 
 .PHONY: check test test-programs sanitize sanitize-threads coverage mutate-waits
 test-programs: all cudasim cudasim-tests $(UNIT_TESTS) $(FAULTY_BLAS) $(PACED_BLAS) \
-    $(SKIPPING_BLAS) $(SERIAL_BLAS) $(THREADED_BLAS) $(SMALL_MEMORY) $(FACTOR_ERROR) \
-    $(COARSE_CLOCK) $(BUILD)/hetlin-other-mpi
+    $(SKIPPING_BLAS) $(SERIAL_BLAS) $(THREADED_BLAS) $(PRELOADED) $(FACTOR_ERROR) \
+    $(BUILD)/hetlin-other-mpi
 
 test: test-programs
-	HETLIN_BUILD=$(abspath $(BUILD)) $(PYTEST) $(PYTEST_FLAGS)
+	HETLIN_BUILD=$(abspath $(BUILD)) $(PYTEST) $(IN_PARALLEL) $(PYTEST_FLAGS)
 
 check: test-programs
-	HETLIN_BUILD=$(abspath $(BUILD)) $(PYTEST) -m quick $(PYTEST_FLAGS)
+	HETLIN_BUILD=$(abspath $(BUILD)) $(PYTEST) $(IN_PARALLEL) -m quick $(PYTEST_FLAGS)
 
 # Each of these has a build folder of its own.
 test_with = $(MAKE) test BUILD=$(BUILD)/$@ GPU_CHIPS=80 CFLAGS='$(1)' PYTEST_FLAGS="-m '$(2)' $(PYTEST_FLAGS)"

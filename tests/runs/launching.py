@@ -15,6 +15,8 @@ BUILD = Path(os.environ["HETLIN_BUILD"])
 HETLIN = BUILD / "hetlin"
 OTHER_HETLIN = BUILD / "hetlin-other-mpi"
 CPUS = sorted(os.sched_getaffinity(0))[:4]
+# Each of pytest-xdist's workers, gw0, gw1 and so on, has its own.
+OWN_CPU = CPUS[int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % len(CPUS)]
 HANG_SECONDS = float(os.environ.get("HETLIN_HANG_SECONDS", 300))
 THOROUGH = bool(os.environ.get("HETLIN_THOROUGH"))
 BLAS = os.environ.get("HETLIN_TEST_BLAS")
@@ -53,6 +55,19 @@ def thorough(*values):
     return pytest.param(*values, marks=pytest.mark.thorough)
 
 
+def mock(name):
+    """The library that is built from one of this folder's C files."""
+    library = BUILD / f"tests/runs/lib{name}.so"
+    assert library.exists(), "run make test-programs"
+    return library
+
+
+def preload(name):
+    """A shell command for `before`, which loads that mock into hetlin alone."""
+    script = 'LD_PRELOAD="$0 $LD_PRELOAD" exec "$@"'
+    return f'set -- sh -c {shlex.quote(script)} {shlex.quote(str(mock(name)))} "$@"'
+
+
 def simulator(**settings):
     """The variables for a simulated GPU: seed=3 stands for CUDASIM_SEED=3."""
     return {
@@ -74,6 +89,8 @@ def environment(changes=None):
         "CUDA_VISIBLE_DEVICES": "",
         **(changes or {}),
     }
+    # A mock may be loaded before AddressSanitizer's library.
+    merged["ASAN_OPTIONS"] = f"verify_asan_link_order=0:{merged.get('ASAN_OPTIONS', '')}"
     merged["HWLOC_PLUGINS_BLACKLIST"] = "hwloc_pci"  # MPI would use it, and it leaks
     return {name: str(value) for name, value in merged.items() if value is not None}
 
@@ -128,18 +145,36 @@ def under(mpi):
 
 
 def command_line(
-    arguments, ranks=1, before=":", statuses=False, cpus=CPUS, launcher=None, program=HETLIN
+    arguments,
+    ranks=1,
+    before=":",
+    statuses=False,
+    cpus=None,
+    launcher=None,
+    program=HETLIN,
+    clock=None,
 ):
-    """One rank has no launcher, unless one is named."""
+    """One rank has no launcher, unless one is named. Ranks that would fill the CPUs get only one,
+    since beside another test's job they would spend the others on waiting for each other."""
+    cpus = cpus or ([OWN_CPU] if clock or ranks >= len(CPUS) else CPUS)
+    if clock:
+        arguments, before = clock.start(arguments, ranks, before)
     if launcher and "openmpi" in launcher[0]:  # it leaks in plug-ins that it has unloaded
-        before = f"export ASAN_OPTIONS=detect_leaks=0; {before}"
-    start = '"$@"; echo $? > status.$TEST_RANK' if statuses else 'exec "$@"'
+        before = f"export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0; {before}"
+    run = '"$@"; echo $? > status.$TEST_RANK' if statuses else 'exec "$@"'
     return [
         *["taskset", "-c", ",".join(map(str, cpus))],
+        *(["env", f"LD_PRELOAD={mock('shared-cores')}"] if ranks > 1 else []),
         *([*(launcher or [MPIEXEC]), "-n", str(ranks)] if launcher or ranks > 1 else []),
-        *["sh", "-c", f"export TEST_RANK={RANK}; {before}; {start}", "sh", str(program)],
+        *["sh", "-c", f"export TEST_RANK={RANK}; {before}; {run}", "sh", str(program)],
         *with_blas(shlex.split(arguments)),
     ]
+
+
+def start(command, env, **how):
+    """In a session of its own, which Linux schedules as a group beside other tests' jobs."""
+    how |= {"stdin": subprocess.DEVNULL, "start_new_session": True}
+    return subprocess.Popen(command, env=environment(env), **how)
 
 
 def launch(arguments, env=None, record=True, **how):
@@ -148,8 +183,8 @@ def launch(arguments, env=None, record=True, **how):
     for stale in [Path("record.json"), *Path().glob("status.*")]:
         stale.unlink(missing_ok=True)
     command = command_line(arguments + (" --json record.json" if record else ""), **how)
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, env=environment(env), errors="replace", **pipes) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with start(command, env, errors="replace", **pipes) as process:
         try:
             out, err = process.communicate(timeout=HANG_SECONDS)
         finally:

@@ -4,15 +4,14 @@ import re
 
 import pytest
 from answers import solve
-from launching import BUILD, CPUS, THOROUGH, launch, on_ranks, simulator, thorough
+from launching import CPUS, THOROUGH, launch, on_ranks, simulator, thorough
+from pacing import PACED, VirtualClock, paced
 from pytest import approx
 from report_rules import check_report
 
 DEVICES = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
-# Two ranks of one core each, and the least N for which they are measured first.
-# The first guess of the rates decides which tests are long enough to calibrate for.
-PACED = f"-n 2100 --nb 100 --threads 1 --rates 30 --blas '{BUILD}/tests/runs/libpaced-blas.so'"
-TWO_CORES = {"ranks": 2, "cpus": CPUS[:2]}
+# By this first guess of the rates, the test is long enough for the ranks to be measured first.
+MEASURED = "-n 1000 --nb 25 --rates 1"
 
 
 def of_ranks(test, key):
@@ -57,6 +56,7 @@ def test_weights_that_no_grid_meets_exactly(device):
 
 
 @pytest.mark.parametrize("weights", ["1:2", "1:2:3:4"])
+@pytest.mark.quick
 def test_a_wrong_count_of_weights(weights):
     run = launch(f"-n 100 --balance {weights}", ranks=3, statuses=True)
     assert (run.status, run.out) == (1, "")
@@ -86,49 +86,61 @@ def test_a_rank_that_was_never_measured_gets_no_rate():
 @pytest.mark.parametrize(
     ("balance", "layout", "share"), [("auto", "weighted", 0.2), ("off", "block-cyclic", 0.5)]
 )
+@pytest.mark.quick
 def test_a_slow_rank(balance, layout, share):
-    slow = on_ranks([1], "export PACED_GFLOPS=2")
-    run = solve(f"{PACED} --balance {balance}", {"PACED_GFLOPS": 8}, before=slow, **TWO_CORES)
+    slow = on_ranks([1], "export PACED_GFLOPS=0.25")
+    run = solve(f"{MEASURED} --balance {balance}", clock=VirtualClock(1), ranks=2, before=slow)
     (test,) = run.tests
     assert test["layout"] == layout
-    assert test["ranks"][1]["matrix_share"] == approx(share, abs=0.12)
+    assert of_ranks(test, "cpu_gflops") == approx([1, 0.25], rel=0.01)
+    assert test["ranks"][1]["share_wanted"] == approx(share, abs=0.002)
+    assert test["ranks"][1]["matrix_share"] == approx(share, abs=0.03)
     assert named_slow(run) == [("1", test["ranks"][1]["host"])]
     assert "of the sum of the ranks' measured rates" in run.out
 
 
+def test_on_the_real_clock_ranks_are_measured_and_weighed_by_their_rates():
+    """No machine can multiply faster than the pace."""
+    run = solve(f"-n 500 --nb 25 --rates 0.3 {PACED}", paced(0.2), ranks=2, cpus=CPUS[:2])
+    rates = [planned["thread_gflops"] for planned in of_ranks(run.tests[0], "planned_rates")]
+    assert all(0 < rate <= 0.2 for rate in rates)
+    first, second = of_ranks(run.tests[0], "share_wanted")
+    assert first == second or first / second == approx(rates[0] / rates[1])
+
+
 def test_a_test_corrects_the_next_ones_weights():
-    slow = on_ranks([0], "export PACED_DEPTH=100 PACED_UPDATE_GFLOPS=1.5")
-    run = solve(f"{PACED} --repeat 2", {"PACED_GFLOPS": 8}, before=slow, **TWO_CORES)
+    slow = on_ranks([0], "export PACED_DEPTH=25 PACED_UPDATE_GFLOPS=0.25")
+    run = solve(f"{MEASURED} --repeat 2", clock=VirtualClock(1), ranks=2, before=slow)
     first, second = (test["ranks"][0]["matrix_share"] for test in run.tests)
-    assert second < 0.33 < first
-    assert run.tests[1]["layout"] == "weighted"
+    assert first == approx(0.5, abs=0.03)
+    assert 0.2 < second < 0.3, "the calibration still counts a little"
+    assert [test["layout"] for test in run.tests] == ["block-cyclic", "weighted"]
 
 
 def test_a_rank_that_was_slow_only_while_it_was_measured_comes_back():
-    env = {"PACED_GFLOPS": 8, "PACED_DEPTH": 100, "PACED_UPDATE_GFLOPS": 8}
-    slow = on_ranks([1], "export PACED_FIRST_GFLOPS=0.02")
-    run = solve(f"{PACED} --repeat 2", env, before=slow, **TWO_CORES)
+    env = {"PACED_DEPTH": 25, "PACED_UPDATE_GFLOPS": 1}
+    slow = on_ranks([1], "export PACED_FIRST_GFLOPS=0.0025")
+    run = solve(f"{MEASURED} --repeat 2", env, clock=VirtualClock(1), ranks=2, before=slow)
     assert [test["ranks"][1]["sits_out"] for test in run.tests] == ["too slow", None]
-    assert run.tests[1]["ranks"][1]["matrix_share"] > 0.1
+    assert run.tests[1]["ranks"][1]["matrix_share"] == approx(0.5, abs=0.03)
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("grid", ["auto", thorough("2x2")])
 def test_a_fast_gpu_a_small_one_and_two_ranks_with_none(grid):
-    """N is just large enough for the ranks to be measured and the grid to be chosen."""
     equip = [
         on_ranks([0, 3], "export CUDA_VISIBLE_DEVICES="),
-        on_ranks([1], "export CUDA_VISIBLE_DEVICES=0 CUDASIM_GFLOPS=10 CUDASIM_MEMORY=2e7"),
-        on_ranks([2], "export CUDA_VISIBLE_DEVICES=1 CUDASIM_GFLOPS=40"),
+        on_ranks([1], "export CUDA_VISIBLE_DEVICES=0 CUDASIM_GFLOPS=0.5 CUDASIM_MEMORY=3e6"),
+        on_ranks([2], "export CUDA_VISIBLE_DEVICES=1 CUDASIM_GFLOPS=2"),
     ]
-    env = simulator(devices=2) | {"PACED_GFLOPS": 4}
-    arguments = f"{PACED} -n 3000 --grid {grid} --expect-gpus 2"
-    run = solve(arguments, env, ranks=4, cpus=CPUS[:2], before="; ".join(equip))
+    arguments = f"{MEASURED} --grid {grid} --expect-gpus 2 --host-cores 0"
+    how = {"clock": VirtualClock(0.2), "ranks": 4, "before": "; ".join(equip)}
+    run = solve(arguments, simulator(devices=2), **how)
     check_report(run.out, run.record, run.err)
     (test,) = run.tests
     assert grid in ("auto", f"{test['p']}x{test['q']}")
     assert of_ranks(test, "device") == ["cpu", "Simulated GPU", "Simulated GPU", "cpu"]
     first, small, fast, last = of_ranks(test, "matrix_share")
     assert fast > 0.45 and fast > small > max(first, last) > 0
-    assert 0 < test["ranks"][1]["gpu_bytes"] < 2e7
+    assert 0 < test["ranks"][1]["gpu_bytes"] < 3e6
     assert test["gpu_share"] > 0.5

@@ -15,6 +15,7 @@ def library(run):
     return run.record["software"]["blas"]["library"]
 
 
+@pytest.mark.quick
 def test_a_blas_with_64_bit_integers_works():
     solve(f"-n 29,100 --nb 7,64 --blas '{THREADED}'", count=4)
 

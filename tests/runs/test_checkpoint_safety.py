@@ -13,18 +13,17 @@ from answers import check_answer, solve
 from interrupting import (
     CHECKPOINT,
     FOLDER,
-    PACED,
-    Job,
     columns,
     contents,
     manifest,
-    paced,
+    saving_job,
     stop_midway,
 )
 from launching import BUILD, ROOT, in_own_mounts, launch, need_root, on_ranks, simulator
+from pacing import VirtualClock
 
 SAMPLE = ROOT / "tests/runs/samples/checkpoint-1-fp64"
-SLOW = f"-n 500 --nb 16 {PACED}"
+PROBLEM = "-n 500 --nb 16"
 
 
 def assert_refused(arguments, cause, **how):
@@ -48,8 +47,9 @@ def test_every_flipped_byte_and_truncation_is_named():
     solve(f"-n 3,29 {CHECKPOINT}")
 
 
+@pytest.mark.quick
 def test_damage_that_only_one_rank_meets_and_missing_and_swapped_files():
-    assert stop_midway(SLOW, paced(0.05), ranks=2).status == 75
+    assert stop_midway(PROBLEM, ranks=2).status == 75
     first, second = sorted(FOLDER.glob("*.trailing"))
     whole = second.read_bytes()
     second.write_bytes(b"\1" * 8 + whole[8:])
@@ -76,25 +76,25 @@ def test_a_job_that_cannot_hold_the_matrix_leaves_it_for_one_that_can():
     assert_refused("-n 3,29 --gpu-memory 1K", "does not fit", env=simulator())
 
 
+@pytest.mark.quick
 def test_a_second_job_is_refused_and_the_first_goes_on():
-    with Job(f"{SLOW} {CHECKPOINT} --checkpoint-every 0.05s", paced(0.02)) as job:
+    with saving_job(PROBLEM) as job:
         job.wait_for("saved step")
-        job.process.send_signal(signal.SIGSTOP)
+        job.freeze()
         assert_refused("-n 500", "another job is using")
-        job.process.send_signal(signal.SIGCONT)
-        job.process.send_signal(signal.SIGUSR1)
+        job.ask(signal.SIGUSR1)
         assert job.finish().status == 75
     solve(f"-n 500 {CHECKPOINT}")
 
 
 def test_where_locks_do_not_reach_the_later_job_takes_over():
-    with Job(f"{SLOW} {CHECKPOINT} --checkpoint-every 0.05s", paced(0.05), "first") as first:
+    with saving_job(PROBLEM, name="first") as first:
         first.wait_for("saved step")
-        first.process.send_signal(signal.SIGSTOP)
+        first.freeze()
         (FOLDER / "hetlin.lock").unlink()
-        assert stop_midway(SLOW, paced(0.05)).status == 75
+        assert stop_midway(PROBLEM).status == 75
         left = contents()
-        first.process.send_signal(signal.SIGCONT)
+        first.thaw()
         run = first.finish()
     check_answer(run.tests[0])
     assert "another job has taken over" in run.err
@@ -113,16 +113,17 @@ def small_disk():
 
 @pytest.mark.threads
 def test_a_full_disk_loses_nothing(small_disk):
-    assert stop_midway(SLOW, paced(0.05), ranks=2).status == 75
+    assert stop_midway(PROBLEM, ranks=2).status == 75
     saved = manifest()["state"]["column"]
     with pytest.raises(OSError, match="No space"):
         (FOLDER / "filler").write_bytes(bytes(8 << 20))
     before = contents()
-    run = stop_midway(SLOW, paced(0.05), after="was not saved", ranks=2)
+    run = stop_midway(PROBLEM, at=0.3, ranks=2)
     assert run.status == 1 and "No space left on device" in run.err and "nothing was" in run.err
     assert not columns(run.err, "saved") and contents() == before
 
-    (test,) = solve(f"{SLOW} {CHECKPOINT} --checkpoint-every 0.01s", paced(0.3)).tests
+    arguments = f"{PROBLEM} {CHECKPOINT} --checkpoint-every 0.1s"
+    (test,) = solve(arguments, clock=VirtualClock(0.1)).tests
     assert test["checkpoint"]["resumed_from_column"] == saved
     assert test["checkpoint"]["failed_saves"] > 0
     assert list(contents()) == ["filler"]
@@ -160,7 +161,7 @@ def test_a_first_save_that_never_ended_leaves_nothing_for_good():
 def test_a_full_temporary_folder_costs_no_save_and_no_result():
     keep_build = f"mkdir -p '{BUILD}' && mount -c --bind /proc/self/fd/9 '{BUILD}'"
     small = in_own_mounts(f"exec 9<'{BUILD}'; mount -t tmpfs -o size=8k none /tmp && {keep_build}")
-    stopped = stop_midway(f"-n 3,29,64,100,500 --nb 16 {PACED}", paced(0.05), before=small)
+    stopped = stop_midway("-n 3,29,64,100,500 --nb 16", before=small)
     assert stopped.status == 75 and not re.search("warning.*sav", stopped.err)
     assert [test["n"] for test in stopped.tests] == [3, 29, 64, 100, 500]
     assert "resumed_from_step" in solve(f"-n 3,29,64,100,500 {CHECKPOINT}", count=5).tests[-1]

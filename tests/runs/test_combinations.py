@@ -11,7 +11,7 @@ import pytest
 import test_mixed
 from answers import check_answer
 from interrupting import CHECKPOINT, FOLDER, Job
-from launching import THOROUGH, on_ranks, simulator, under, write_input
+from launching import CPUS, THOROUGH, on_ranks, simulator, under, write_input
 from report_rules import check_report
 
 COUNT = int(os.environ.get("HETLIN_COMBINATIONS", 1000 if THOROUGH else 36))
@@ -70,7 +70,7 @@ class Shape:
             words += [f"--panel {chance.choice(['auto', 'cpu', 'gpu', 4])}"]
             words += [f"--gpu-memory {chance.choice(['auto', 'auto', '1500K'])}" * (nb <= 16)]
         mpi = chance.choice(["mpich", "openmpi", *[None] * (ranks == 1)])
-        how = {"ranks": ranks, "before": before, **(under(mpi) if mpi else {})}
+        how = {"ranks": ranks, "cpus": CPUS, "before": before, **(under(mpi) if mpi else {})}
         return cls(" ".join(words), env, how, mpi)
 
 

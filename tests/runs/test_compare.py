@@ -74,6 +74,7 @@ def test_one_part_in_1e8_is_seen_though_the_residual_passes(elements, status):
         assert ("different beyond rounding at 1 order" in run.out) == (status == 2)
 
 
+@pytest.mark.quick
 def test_tiny_orders_agree_across_grids_and_blocks():
     orders = "-n 0,1,2,3,4,5,7,12,29,64"
     run = compare(solve(orders).record, solve(f"{orders} --nb 1,5 --grid 2x2", ranks=4).record)
@@ -99,6 +100,7 @@ def moved(record, share):
     return {"projections": projections, "fingerprint": "f" * 16}
 
 
+@pytest.mark.quick
 def test_a_record_is_identical_to_itself(base):
     run = compare(base, base)
     assert (run.status, run.err) == (0, "")
@@ -112,6 +114,7 @@ def test_one_rank_speaks_and_all_end_alike(base):
     assert run.out.count("N = 100: x differs by 1.0e-08 of its length") == 1
 
 
+@pytest.mark.quick
 def test_one_bad_repeat_among_many_is_found(base):
     repeats = edited(base, {}, {}, moved(base, 1e-8), {})
     assert compare(base, repeats).status == compare(repeats, base).status == 2

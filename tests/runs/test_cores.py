@@ -30,7 +30,7 @@ HOSTILE = {
 
 def thread_masks(arguments, env=None, **how):
     """The CPUs that each thread may use, while the second test of a long repeat runs."""
-    command = command_line(f"-n 500 --repeat 100s {arguments}", **how)
+    command = command_line(f"-n 500 --repeat 1h {arguments}", **how)
     with subprocess.Popen(command, env=environment(env), stdout=subprocess.PIPE, text=True) as run:
         try:
             assert any("PASSED" in line for line in run.stdout)
@@ -54,7 +54,7 @@ def test_thread_variables_change_nothing():
 
 
 def test_ranks_share_cores_only_with_a_warning():
-    run = solve("-n 100", ranks=2)
+    run = solve("-n 100", ranks=2, cpus=CPUS)
     first, second = (set(rank["compute_cpus"]) for rank in run.tests[0]["ranks"])
     assert first | second <= set(CPUS)
     assert ("share cores" in run.err) == bool(first & second)
@@ -107,6 +107,7 @@ def two_sockets(megahertz):
     return {"HWLOC_XMLFILE": "node.xml"}
 
 
+@pytest.mark.quick
 def test_each_grid_of_a_sweep_gets_all_the_cores():
     run = solve("-n 100 --grid 1x2,2x2,1x1", FOUR_CORES, ranks=4)
     assert [cpus_of(test) for test in run.tests] == [

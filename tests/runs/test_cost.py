@@ -132,6 +132,7 @@ def test_other_intervals_cost_more_in_the_simulation():
     assert chosen < min(shorter, longer)
 
 
+@pytest.mark.quick
 def test_the_manual_shows_what_the_program_prints():
     manual = (ROOT / "docs/internals/cost.md").read_text()
     options, shown = re.search(
@@ -302,6 +303,7 @@ def test_the_deadline_decides_the_bid():
     assert "no bid meets the deadline" in late.messages[0]
 
 
+@pytest.mark.quick
 def test_each_zone_is_replayed():
     cheaper = aws_entries([(hours, price / 2) for hours, price in PRICES], "us-east-1b")
     run = replay(aws(aws_entries() + cheaper, NextToken="abc"))

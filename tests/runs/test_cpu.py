@@ -2,7 +2,7 @@
 
 import pytest
 from answers import solve
-from launching import simulator, thorough, write_input
+from launching import CPUS, simulator, thorough, write_input
 from pytest import approx
 
 
@@ -16,6 +16,7 @@ def test_large_matrices_on_a_grid():
     solve("-n 500,1000,2000 --nb 32,192 --grid 2x2,1x3,3x1", ranks=4, count=18)
 
 
+@pytest.mark.quick
 def test_every_awkward_size_on_one_rank():
     run = solve("-n 0,1,2,3,15,16,17,29,64,100 --nb 1,2,7,16,64,1000", count=60)
     assert {test["gflops"] for test in run.tests if test["n"] == 0} == {0}
@@ -53,7 +54,7 @@ def test_grids_up_to_3x4(device, mapping):
 @pytest.mark.threads
 def test_threads(threads):
     arguments = f"-n 3,100,500,1000 --nb 32,192 --grid 1x1,2x1,1x2 --threads {threads}"
-    run = solve(arguments, ranks=2, count=24)
+    run = solve(arguments, ranks=2, cpus=CPUS, count=24)
     working = [rank for test in run.tests for rank in test["ranks"] if not rank["sits_out"]]
     assert {rank["threads"] for rank in working} == {threads}
 
@@ -64,6 +65,7 @@ def test_more_threads_than_openblas_has_buffers_for():
     assert [line for line in run.err.splitlines() if not line.startswith("hetlin: ")] == []
 
 
+@pytest.mark.quick
 def test_nb_and_the_grid_are_chosen():
     test = solve("-n 500", ranks=6).tests[0]
     assert (test["p"], test["q"]) == (2, 3)

@@ -58,6 +58,7 @@ def test_a_record_that_cannot_be_written_is_refused_at_once():
     assert "cannot write the record" in run.messages[0]
 
 
+@pytest.mark.quick
 def test_the_model_takes_the_figures_that_a_record_has():
     figures = {"gpu_gflops": 9000, "link_gbs": 20, "of_a_later_release": 1}
     run = model_with(figures, "--assume link_gbs=30")

@@ -72,6 +72,7 @@ def test_a_record_from_powershell(encoding):
         ({}, "--checkpoint saves", "another problem"),
     ],
 )
+@pytest.mark.quick
 def test_bad_input_loses_no_output(lines, options, cause):
     shutil.copytree(ROOT / "tests/runs/samples/checkpoint-1-fp64", "saves")
     write_input({4: 8} | lines)

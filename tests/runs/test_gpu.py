@@ -5,7 +5,8 @@ import re
 
 import pytest
 from answers import solve
-from launching import FOUR_CORES, THOROUGH, on_ranks, simulator, thorough
+from launching import FOUR_CORES, THOROUGH, launch, on_ranks, simulator, thorough
+from pacing import VirtualClock
 from pytest import approx
 
 pytestmark = pytest.mark.gpu
@@ -31,14 +32,20 @@ def test_every_awkward_size():
     solve(arguments, simulator(), count=512)
 
 
+@pytest.mark.quick
 def test_split():
-    arguments = "-n 500 --nb 32 --grid 1x1,2x2 --split 0,0.25,0.7,1,auto"
-    for test in solve(arguments, simulator(), ranks=4, count=10).tests:
+    arguments = "-n 500 --nb 32 --grid 1x1,2x2 --split 0,0.25,0.7,1"
+    for test in solve(arguments, simulator(), ranks=4, count=8).tests:
         split = test["settings"]["split"]
-        if split == "auto":
-            assert 0 <= test["gpu_share"] <= 1
-        else:
-            assert test["gpu_share"] == approx(split, abs=0.02 if 0 < split < 1 else 0)
+        assert test["gpu_share"] == approx(split, abs=0.02 if 0 < split < 1 else 0)
+
+
+@pytest.mark.parametrize("gpu_gflops", [0.05, 0.1, 0.3])
+def test_the_automatic_split_follows_the_devices_rates(gpu_gflops):
+    """The first guess of the CPU's rate is three times too high. Panels are 1% of the work."""
+    arguments = "-n 500 --nb 4 --rates 0.3 --panel cpu"
+    run = solve(arguments, simulator(gflops=gpu_gflops), clock=VirtualClock(0.1))
+    assert run.tests[0]["gpu_share"] == approx(gpu_gflops / (gpu_gflops + 0.1), abs=0.04)
 
 
 def test_panel_modes():
@@ -80,17 +87,20 @@ def test_matrices_larger_than_the_gpu(side, n, seeds, percent):
 
 
 def test_a_fast_gpu_stores_the_matrix_and_does_most_of_the_update():
-    test = solve("-n 500 --nb 32", simulator(gflops=1e5, link_gbs=1e4)).tests[0]
+    env = simulator(gflops=1e5, link_gbs=1e4)
+    (test,) = solve("-n 500 --nb 32", env, clock=VirtualClock(20)).tests
     assert test["ranks"][0]["stored_on_gpu"] == 1
     assert test["gpu_share"] > 0.9
 
 
 def test_a_slow_gpu_stores_nothing_and_only_borrows():
-    test = solve("-n 1000 --nb 64 --threads 1 --rates 10", simulator(gflops=0.3)).tests[0]
+    arguments = "-n 1000 --nb 64 --threads 1 --rates 10"
+    (planned,) = launch(f"plan {arguments}:0.3 --reproducible", simulator() | FOUR_CORES).tests
+    assert planned["ranks"][0]["host_cpus"] == []
+    (test,) = solve(arguments, simulator(gflops=0.3), clock=VirtualClock(10)).tests
     rank = test["ranks"][0]
     assert rank["stored_on_gpu"] == 0
-    assert rank["host_cpus"] == []
-    assert 0 < test["gpu_share"] < 0.5
+    assert 0 < test["gpu_share"] < 2 * 0.3 / 10
     assert rank["seconds"]["gpu"]["borrow"] > 0
 
 
@@ -123,6 +133,7 @@ def test_ranks_that_share_a_gpu_divide_its_memory():
     assert "no rank drives" not in run.err
 
 
+@pytest.mark.quick
 def test_idle_gpus_are_named():
     gpus, run = gpus_of(devices=4, ranks=2)
     (warning,) = [line for line in run.err.splitlines() if "no rank drives" in line]

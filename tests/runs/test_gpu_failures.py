@@ -11,7 +11,7 @@ pytestmark = pytest.mark.gpu
 
 HOST = socket.gethostname()[:63]
 # The calls of these tests do not depend on timing, but for how often some wait or ask.
-SWEEP = "-n 64 --nb 16 --split 0.5 --panel gpu,4"
+SWEEP = "-n 64 --nb 16 --split 0.5 --panel gpu,4 --reproducible"
 VARYING_CALLS = {"cudaEventQuery", "cudaStreamWaitEvent"}
 
 
@@ -62,8 +62,9 @@ def test_every_call_fails_on_the_second_rank():
             check_failure(launch(SWEEP, simulator(), ranks=2, before=fail), name, rank=1)
 
 
+@pytest.mark.quick
 def test_a_failure_in_mid_run_keeps_the_earlier_results():
-    run = launch("-n 3,500 --nb 8 --split 1", simulator(fail="cudaEventQuery:2000"))
+    run = launch("-n 3,500 --nb 8 --split 1", simulator(fail="cublasDgemm:timed:20"))
     assert run.status == 3
     assert [test["status"] for test in run.tests] == ["passed", "error"]
     assert run.out.count("PASSED") == 1

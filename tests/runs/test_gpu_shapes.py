@@ -7,17 +7,19 @@ from pathlib import Path
 import pytest
 from answers import solve
 from launching import launch, simulator, thorough
+from pacing import VirtualClock
 
 pytestmark = pytest.mark.gpu
 
 LOG = "export CUDASIM_TIMED_LOG=timed.$TEST_RANK"
 
 
-def timed_parts(arguments, env=None, ranks=1, **settings):
+def timed_parts(arguments, env=None, ranks=1, clock=None, **settings):
     """The counts of each test on each rank, and the run."""
     for stale in Path().glob("timed.*"):
         stale.unlink()
-    run = launch(arguments, simulator(**settings) | (env or {}), ranks=ranks, before=LOG)
+    env = simulator(**settings) | (env or {})
+    run = launch(arguments, env, ranks=ranks, before=LOG, clock=clock)
     assert run.status == 0
     logs = [Path(f"timed.{rank}").read_text().splitlines() for rank in range(ranks)]
     assert {len(log) for log in logs} == {len(run.tests)}
@@ -52,12 +54,13 @@ def test_on_a_grid():
 @pytest.mark.parametrize("gflops", [3, 60])
 def test_whatever_the_run_chooses_has_been_rehearsed(gflops):
     """The slower GPU stores nothing and borrows, and the faster one lends."""
-    arguments = "-n 901 --nb 64 --threads 1 --rates 20 --precision fp64,bf16"
-    parts, run = timed_parts(arguments, gflops=gflops)
+    arguments = "-n 901 --nb 64 --rates 20 --precision fp64,bf16"
+    parts, run = timed_parts(arguments, clock=VirtualClock(20), gflops=gflops)
     assert all(test["gpu_share"] > 0 for test in run.tests)
     assert [part["first_uses"] for part in parts] == [0, 0], parts
 
 
+@pytest.mark.quick
 def test_an_nb_that_cannot_be_aligned_is_counted():
     (part, _), run = timed_parts("-n 500 --nb 50,48 --split 1")
     assert part["misaligned_flops"] > 0.8 * part["flops"]

@@ -2,13 +2,14 @@
 
 import re
 import signal
-import time
 from pathlib import Path
 
 import pytest
 from answers import check_answer
-from interrupting import CHECKPOINT, FOLDER, PACED, Job, columns, manifest, paced, stop_midway
+from interrupting import CHECKPOINT, FOLDER, Job, columns, manifest, stop_midway
 from launching import BUILD, THOROUGH, launch, need_root, on_ranks, simulator, thorough
+from pacing import VirtualClock
+from pytest import approx
 from report_rules import check_report
 
 SITES = ["trailing", "panel", "u", "swap"]
@@ -83,6 +84,7 @@ def test_the_device_is_told_where_only_one_touched_the_columns():
 
 @pytest.mark.parametrize("precision, bit", [("fp32", 30), ("tf32", 30), ("bf16", 14), ("fp16", 15)])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.mark.quick
 def test_an_operand_is_flipped_in_its_own_format(precision, bit, device):
     arguments = f"-n 211 --nb 16 --precision {precision} --guard {inject(3, 0, 'panel', bit)}"
     run = launch(f"{arguments} --split 1", simulator() if device == "gpu" else {})
@@ -116,9 +118,10 @@ def test_a_place_that_does_not_exist_is_an_error(fault, cause):
 
 
 @pytest.mark.threads
+@pytest.mark.quick
 def test_a_repair_goes_back_to_the_last_checkpoint_and_no_fault_is_saved():
-    arguments = f"-n 500 --nb 16 --grid 2x1 {PACED} --guard {CHECKPOINT} --checkpoint-every 0.01s"
-    run = launch(f"{arguments} {inject(14, 1, bit=50)}", paced(0.05), ranks=3)
+    arguments = f"-n 500 --nb 16 --grid 2x1 --guard {CHECKPOINT} --checkpoint-every 0.01s"
+    run = launch(f"{arguments} {inject(14, 1, bit=50)}", clock=VirtualClock(0.05), ranks=3)
     (test,) = run.tests
     check_answer(test)
     before, after = run.err.split("The guard found a fault")
@@ -128,8 +131,8 @@ def test_a_repair_goes_back_to_the_last_checkpoint_and_no_fault_is_saved():
 
 
 def test_a_fault_is_remembered_across_a_resume():
-    arguments = f"-n 500 --nb 16 {PACED} --guard=1 {inject(0, 0)}"
-    assert stop_midway(arguments, paced(0.03)).status == 2
+    arguments = f"-n 500 --nb 16 --guard=1 {inject(0, 0)}"
+    assert stop_midway(arguments).status == 2
     run = launch(f"-n 500 {CHECKPOINT} --guard", ranks=2)
     (test,) = run.tests
     check_answer(test)
@@ -137,7 +140,8 @@ def test_a_fault_is_remembered_across_a_resume():
 
 
 def test_a_fault_is_remembered_though_no_save_follows_it():
-    with Job(f"-n 500 --nb 16 {PACED} {CHECKPOINT} --guard=1 {inject(0, 0)}", paced(0.03)) as job:
+    arguments = f"-n 500 --nb 16 {CHECKPOINT} --guard=1 {inject(0, 0)}"
+    with Job(arguments, clock=VirtualClock(0.05)) as job:
         job.wait_until(lambda: (FOLDER / "hetlin.checkpoint").exists())
     assert manifest()["state"]["column"] == 0
     run = launch(f"-n 500 {CHECKPOINT} --guard")
@@ -146,12 +150,11 @@ def test_a_fault_is_remembered_though_no_save_follows_it():
     assert run.status == 2 and [fault["repaired"] for fault in test["faults"]] == [True]
 
 
-@pytest.mark.plain_build
 def test_a_stop_does_not_wait_for_a_repair():
-    arguments = f"-n 500 --nb 16 {PACED} {CHECKPOINT} --guard=1000 {inject(0, 0)}"
-    with Job(arguments, paced(9) | {"PACED_DEPTH": 16, "PACED_UPDATE_GFLOPS": 0.01}) as job:
-        job.wait_until(Path("updated").exists)
-        job.process.terminate()
+    arguments = f"-n 500 --nb 16 {CHECKPOINT} --guard=1000 {inject(0, 0)}"
+    with Job(arguments, clock=VirtualClock(0.05)) as job:
+        job.wait_until(lambda: job.clock.seconds > 0.5)
+        job.ask(signal.SIGTERM)
         run = job.finish()
     (test,) = run.tests
     assert (run.status, test["status"]) == (2, "stopped") and "saved step" not in run.err
@@ -160,18 +163,20 @@ def test_a_stop_does_not_wait_for_a_repair():
 
 
 def test_a_finished_row_that_goes_bad_is_not_saved():
-    """The row has passed its check by then. The pause makes the first save come later still."""
-    blas = f"--blas '{BUILD}/tests/runs/libfaulty-blas.so' --threads 1"
+    """The row has passed its check by then. Only the pause takes time, and a save follows it."""
+    blas = f"--blas '{BUILD}/tests/runs/libfaulty-blas.so'"
     env = {"FAULTY_DEPTH": 16, "FAULTY_ERROR": 1, "FAULTY_DELAY": 12}
-    run = launch(f"-n 500 --nb 16 --guard=1 {blas} {CHECKPOINT} --checkpoint-every 0.3s", env)
+    arguments = f"-n 500 --nb 16 --guard=1 {blas} {CHECKPOINT} --checkpoint-every 0.3s"
+    run = launch(arguments, env, clock=VirtualClock(1))
     (test,) = run.tests
     check_answer(test)
     assert run.status == 2 and test["faults"][0]["step"] < 20
 
 
 def test_a_repair_that_cannot_read_the_checkpoint_leaves_it():
-    assert stop_midway(f"-n 500 --nb 16 {PACED}", paced(0.03)).status == 75
-    with Job(f"-n 500 --nb 16 {PACED} {CHECKPOINT} --guard=1 {inject(20, 0)}", paced(0.03)) as job:
+    assert stop_midway("-n 500 --nb 16").status == 75
+    arguments = f"-n 500 --nb 16 {CHECKPOINT} --guard=1 {inject(20, 0)}"
+    with Job(arguments, clock=VirtualClock(0.05)) as job:
         job.wait_for("resuming from")
         file = next(FOLDER.glob("*.trailing")).rename("hidden")
         run = job.finish()
@@ -195,7 +200,7 @@ def totals(record, **only):
 
 
 def test_a_campaign():
-    run = launch("faults -n 128 --nb 8 --trials 360 --seed 7", ranks=4)
+    run = launch("faults -n 128 --nb 8 --trials 360 --seed 7 --balance off", ranks=4)
     counts = totals(run.record)
     fates = ["harmless", "absorbed", "guard", "residual", "silent"]
     assert run.status == 0 and sum(counts[fate] for fate in fates) == 360
@@ -210,7 +215,7 @@ def test_a_campaign():
 def test_a_campaign_is_seeded_and_runs_on_gpus():
     def campaign(seed):
         arguments = f"faults -n 64 --trials 48 --precision fp64,fp16 --split 1 --seed {seed}"
-        run = launch(f"{arguments} --panel gpu", simulator(), ranks=2)
+        run = launch(f"{arguments} --panel gpu --balance off", simulator(), ranks=2)
         assert run.status == 0 and totals(run.record)["named"] == totals(run.record)["guard"]
         return run.record["campaign"]["cells"]
 
@@ -230,20 +235,19 @@ def named_hosts(before=":"):
 
 def test_a_burn_in_names_the_faulty_node_and_the_slow_one():
     before = named_hosts(on_ranks([2], "export PACED_GFLOPS=0.05"))
-    arguments = f"-n 300,9000000 --nb 32 --grid 1x3 --balance off {PACED} --guard=1 --repeat 3"
-    run = launch(
-        f"{arguments} --threads 1 {inject(1, 0)}", paced(0.2), ranks=3, before=before, cpus=[0]
-    )
+    arguments = "-n 300,9000000 --nb 32 --grid 1x3 --balance off --guard=1 --repeat 3"
+    run = launch(f"{arguments} {inject(1, 0)}", clock=VirtualClock(0.2), ranks=3, before=before)
     assert run.status == 2
     assert [node["verdict"] for node in nodes(run).values()] == ["suspect", "sound", "slow"]
-    assert nodes(run)["node0"]["faults"] == 3 and nodes(run)["node2"]["against_peers"] < 0.5
+    assert nodes(run)["node0"]["faults"] == 3
+    assert nodes(run)["node2"]["against_peers"] == approx(0.05 / 0.2, rel=0.02)
     assert "node0 is suspect: 3 faults" in run.out
 
 
 def test_a_burn_in_calls_a_node_slow_that_sits_out():
     before = named_hosts(on_ranks([2], "export PACED_GFLOPS=0.02"))
-    arguments = f"-n 400 --nb 32 {PACED} --threads 1 --rates 0.05 --guard --repeat 2"
-    run = launch(arguments, paced(1), ranks=3, before=before)
+    arguments = "-n 400 --nb 32 --rates 0.05 --guard --repeat 2"
+    run = launch(arguments, clock=VirtualClock(1), ranks=3, before=before)
     assert [test["ranks"][2]["sits_out"] for test in run.tests] == ["too slow"] * 2
     assert nodes(run)["node2"]["verdict"] == "slow" and "node2 is slow: " in run.out
 
@@ -255,18 +259,19 @@ def test_a_burn_in_does_not_judge_a_node_on_half_its_threads():
     assert "it differs, with 1 rank, 1 thread of " in nodes(run)["node1"]["reasons"][0]
 
 
-def test_a_burn_in_sees_a_node_slow_down():
-    with Job(f"-n 300 --nb 32 {PACED} --threads 1 --guard --repeat 3", paced(0.05)) as job:
-        job.wait_until(lambda: job.out.read_text().count("PASSED") == 2)
-        while "End of Tests" not in job.out.read_text():
-            for request, seconds in [(signal.SIGSTOP, 0.05), (signal.SIGCONT, 0.01)]:
-                job.process.send_signal(request)
-                time.sleep(seconds)
+@pytest.mark.parametrize("later_gflops, verdict", [(0.025, "slow"), (0.045, "sound")])
+def test_a_burn_in_sees_a_node_slow_down(later_gflops, verdict):
+    env, clock = {"PACED_FIRST_GFLOPS": 0.05}, VirtualClock(later_gflops)
+    with Job("-n 300 --nb 32 --guard --repeat 3", env, clock=clock) as job:
+        job.wait_for("PASSED")
+        Path("updated").touch()  # which ends the first rate
         run = job.finish()
     (node,) = nodes(run).values()
-    assert (run.status, node["verdict"]) == (0, "slow") and node["against_start"] < 0.8
+    assert (run.status, node["verdict"]) == (0, verdict)
+    assert node["against_start"] == approx(later_gflops / 0.05, rel=0.02)
 
 
+@pytest.mark.quick
 def test_a_burn_in_sees_a_changed_fingerprint():
     arguments = "-n 100 --nb 16 --guard --reproducible --repeat 3"
     run = launch(arguments)

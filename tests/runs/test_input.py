@@ -12,6 +12,7 @@ from launching import NO_RACE, ROOT, launch, on_ranks, write_input
 from report_rules import check_report
 
 
+@pytest.mark.quick
 def test_hetlin_lines_override_the_file_and_yield_to_the_command_line():
     write_input(extra="hetlin: -n 29 --nb 5 # a comment\nhetlin: --threads 3\n")
     (test,) = solve("--nb 9").tests
@@ -60,12 +61,15 @@ def test_the_launcher_of_another_mpi():
 def test_ranks_that_fit_alone_but_not_together():
     """plan makes the check that run does, and cannot fill the memory if the check is wrong."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    (test,) = launch(f"plan -n {int((1.1 * memory / 8) ** 0.5)}", ranks=4).tests
+    (test,) = launch(
+        f"plan -n {int((1.1 * memory / 8) ** 0.5)} --balance off", NO_RACE, ranks=4
+    ).tests
     assert test["fits"] is False
 
 
+@pytest.mark.quick
 def test_a_matrix_too_large_is_refused_and_the_rest_runs():
-    run = launch("-n 29,9000000,100 --nb 64", NO_RACE, ranks=2, statuses=True)
+    run = launch("-n 29,9000000,100 --nb 64 --balance off", NO_RACE, ranks=2, statuses=True)
     assert run.status == 1
     assert [test["status"] for test in run.tests] == ["passed", "skipped", "passed"]
     check_report(run.out, run.record, run.err)
@@ -110,6 +114,7 @@ def manual_on(command):
     return text, options
 
 
+@pytest.mark.quick
 def test_each_command_s_help_agrees_with_the_manual():
     commands = re.findall(r"^  ([a-z]+|\[run\]) ", launch("--help", record=False).out, re.M)
     assert len(commands) == 9

@@ -4,7 +4,16 @@ import re
 
 import pytest
 from answers import solve
-from launching import BUILD, NO_RACE, in_own_mounts, launch, needs_default_blas, simulator, thorough
+from launching import (
+    HANG_SECONDS,
+    NO_RACE,
+    in_own_mounts,
+    launch,
+    needs_default_blas,
+    preload,
+    simulator,
+    thorough,
+)
 
 # A sanitizer needs terabytes of address space, and must be the first library.
 pytestmark = pytest.mark.plain_build
@@ -14,13 +23,11 @@ MIB = 2**20
 
 def under(option, mib):
     """The limit on CPU time ends a job that spins."""
-    return f"ulimit -t 60; ulimit {option} {1024 * mib}"
+    return f"ulimit -t {HANG_SECONDS:.0f}; ulimit {option} {1024 * mib}"
 
 
 def small_memory(mib):
-    library = BUILD / "tests/runs/libsmall-memory.so"
-    assert library.exists()  # or -n max would fill this machine
-    return f"export LD_PRELOAD='{library}' SMALL_MEMORY_MIB={mib}"
+    return f"export SMALL_MEMORY_MIB={mib}; {preload('small-memory')}"
 
 
 def matrix_that_fits(reason):

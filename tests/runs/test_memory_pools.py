@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from answers import solve
 from launching import FOUR_CORES, NO_RACE, in_own_mounts, launch, needs_mpich, on_ranks, simulator
+from pacing import VirtualClock
 from pytest import approx
 
 pytestmark = pytest.mark.gpu
@@ -107,7 +108,7 @@ def test_the_largest_matrix_runs_in_the_pool():
 
 def test_a_record_of_an_integrated_gpu_plans_one_pool():
     env = gpu("integrated", 120 * GIB)
-    record = solve("-n 2500 --threads 1 --gpu off").record
+    record = solve("-n 500 --gpu off", clock=VirtualClock(0.5)).record
     planned = launch("plan -n 100", env, before=machine(110 * GIB)).record
     record["machine"] = planned["machine"]
     record["tests"][0]["ranks"][0]["planned_rates"]["gpu_gflops"] = 2e4

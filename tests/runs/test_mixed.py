@@ -19,6 +19,7 @@ from launching import (
     thorough,
     write_input,
 )
+from pacing import VirtualClock
 from pytest import approx
 from report_rules import FORMULA, looks_like_a_result
 
@@ -110,6 +111,7 @@ def test_a_weighted_grid_of_gpus_and_cpus():
 
 
 @pytest.mark.gpu
+@pytest.mark.quick
 def test_the_gpu_gets_narrow_operands_and_does_the_refinement():
     env = simulator(call_log="calls") | {"NVIDIA_TF32_OVERRIDE": 1}
     run = solve("-n 211 --nb 16 --split 1 --precision fp16", env)
@@ -185,6 +187,7 @@ def test_the_threshold_is_16_at_most_and_never_off(given, applied):
     assert "1 tests completed and passed" in run.out
 
 
+@pytest.mark.quick
 def test_the_report_cannot_pass_for_hpl_s():
     run = solve("-n 211 --nb 16,32 --precision bf16")
     test = run.tests[0]
@@ -243,19 +246,19 @@ def test_memory_holds_root_two_times_the_order():
 
 
 def test_the_loss_chain_counts_refinement_and_predicts_only_its_own_precision():
-    test = solve("-n 6000 --precision fp32").tests[0]
+    test = solve("-n 1000 --precision fp32", clock=VirtualClock(0.1)).tests[0]
     shares = {part["name"]: part["share"] for part in test["losses"]["parts"]}
     assert test["losses"]["from"] == "measured rates" and shares["refinement"] > 0
-    assert abs(test["losses"]["unaccounted_share"]) < 0.05
+    assert abs(test["losses"]["unaccounted_share"]) < 0.001
     Path("record.json").rename("nodes.json")
-    planned = launch("plan -n 6000 --precision fp32 --machine nodes.json").tests[0]
+    planned = launch("plan -n 1000 --precision fp32 --machine nodes.json").tests[0]
     assert planned["prediction"]["seconds"] == approx(test["seconds"])
-    refused = launch("plan -n 6000 --machine nodes.json")
+    refused = launch("plan -n 1000 --machine nodes.json")
     assert refused.status == 1 and "--precision fp64" in refused.messages[0]
 
 
 def test_tune_writes_its_precision():
-    tuned = launch("tune -n 800 --precision tf32 --budget 2s -o HPL.dat", record=False)
+    tuned = launch("tune -n 300 --precision tf32 --budget 0.5s -o HPL.dat", record=False)
     assert tuned.status == 0
     runs = json.loads(Path("HPL.dat.json").read_text())["tests"]
     assert {test["precision"] for test in runs} == {"tf32"}

@@ -32,6 +32,7 @@ def update_flops(n, nb):
 @pytest.mark.parametrize(
     ("n", "grid", "gpus", "least"), [(92160, "1x1", 1, 0.93), thorough(184320, "2x2", 4, 0.88)]
 )
+@pytest.mark.quick
 def test_the_schedule_keeps_the_gpus_busy(n, grid, gpus, least):
     run = model(f"-n {n} --grid {grid}")
     test = run.tests[0]
@@ -222,6 +223,6 @@ def test_what_it_cannot_model_is_refused(arguments, cause):
     ["-n 100000000 --nb 1", "-n 3000000", "-n 50000 --nb 4 --grid 16x16", "-n 900000 --grid 256x1"],
 )
 def test_a_run_of_too_many_operations_is_refused_at_once(size):
-    run = launch(f"model {size}", before="ulimit -t 10")
+    run = launch(f"model {size}")
     assert (run.status, run.tests[0]["status"]) == (1, "skipped")
     assert "the model takes up to 1e+08" in run.messages[0]

@@ -23,7 +23,7 @@ def cluster():
 
 def test_a_job_over_tcp_with_rules_by_host(cluster):
     rules = "--threads 1 --on 'host=fat* --threads 2' --on 'host=fat2 --threads 3'"
-    arguments = f"-n 29,1000 --nb 32 --grid 2x2,1x4,4x1 {rules}"
+    arguments = f"-n 29,1000 --nb 32 --grid 2x2,1x4,4x1 --reproducible {rules}"
     run = solve(arguments, ranks=4, launcher=cluster.launcher(RANKS_BY_HOST), count=6)
     check_report(run.out, run.record, run.err)
     for test in run.tests:

@@ -54,7 +54,6 @@ EFFECTS = [
     ("--rates 123", "run plan", r'"thread_gflops": 123.0'),
     ("--repeat 3", "run", r"Finished +6 tests"),
     ("--checkpoint a.json/k", "run", r"hetlin: .*a.json/k"),
-    ("--checkpoint-every 0.001s --checkpoint k -n 2000", "run", r'"saves": [1-9]\d'),
     ("--checkpoint-every 17s", "cost", r"As given, a save every 17s"),
     ("--time-limit 0.001s", "run", r"the run is not finished"),
     ("--guard", "run tune", r'"checks": \d'),
@@ -84,8 +83,8 @@ EFFECTS = [
     ("--trace other --variants first", "run model", r"(?m)^file other$"),
     ("--quiet", "run tune", "BLAS:|Wrote"),
 ]
-# It shows only in a long run, as in test_progress.py.
-TESTED_ELSEWHERE = {"run": ["--progress"]}
+# They show only as time passes, as in test_progress.py and test_resume.py.
+TESTED_ELSEWHERE = {"run": ["--progress", "--checkpoint-every"]}
 # The options that a command takes and never heeds.
 IDLE = {
     "plan": f"--repeat 2 --checkpoint k --checkpoint-every 1m --time-limit 1m {FAULT} --trace t "
@@ -123,6 +122,7 @@ def warned_of(run):
     return dict(found)
 
 
+@pytest.mark.quick
 def test_every_pair_of_command_and_option_is_accounted_for():
     listed = re.findall(r"^  \[?([a-z]+)\]? ", launch("--help", record=False).out, re.M)
     assert set(listed) == set(BASE)
@@ -198,6 +198,7 @@ GPU_OPTIONS = "--gpu-memory 1G --split 1 --panel gpu --host-cores 1"
         ("selftest --blas absent.so", "--host-cores 0,1", "first value"),
     ],
 )
+@pytest.mark.quick
 def test_an_option_that_needs_something_else(arguments, idle, cause):
     run = launch(f"{arguments} {idle}")
     assert run.status == ("absent.so" in arguments)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import invented
 import pytest
-from interrupting import PACED, Job, paced
+from interrupting import Job
 from launching import (
     HANG_SECONDS,
     command_line,
@@ -17,6 +17,7 @@ from launching import (
     launch,
     write_input,
 )
+from pacing import VirtualClock
 
 OLD = "what was there\n"
 
@@ -109,6 +110,7 @@ def test_two_names_of_one_new_file_are_refused(arguments):
         "tune -n 10000000 -o HPL.out",
     ],
 )
+@pytest.mark.quick
 def test_refused_input_touches_no_output(arguments):
     write_input({4: 8})
     outputs = [old("good.json"), old("trace"), old("HPL.out")]
@@ -135,7 +137,7 @@ def test_a_sweep_runs_the_tests_that_can_take_a_fault():
 
 def test_a_killed_run_leaves_the_earlier_trace_and_no_draft():
     trace = old("trace")
-    with Job(f"-n 500 --nb 16 {PACED} --repeat 1h --trace trace", paced(0.01)) as job:
+    with Job("-n 500 --nb 16 --trace trace", clock=VirtualClock(0.01)) as job:
         job.wait_for("Cores:")
     assert trace.read_text() == OLD and not list(Path().glob("trace.*"))
 

@@ -19,6 +19,7 @@ from invented import (
     with_text,
 )
 from launching import launch, simulator, write_input
+from pacing import VirtualClock
 from pytest import approx
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
@@ -122,7 +123,7 @@ def test_a_campaign(browser):
 
 
 def test_a_real_run(browser):
-    real = launch("-n 2500", ranks=2).record
+    real = launch("-n 1000", clock=VirtualClock(2), ranks=2).record
     page = Page(browser, real)
     score, unit = page.text("h1").split()
     assert (float(score), unit) == (approx(real["tests"][0]["gflops"], rel=0.01), "GF/s")

@@ -20,6 +20,7 @@ def gnuplot_that(commands):
     return "export PATH=$PWD/bin"
 
 
+@pytest.mark.quick
 def test_every_destination_gets_the_same_page():
     page = report(record(), options="-o -").out
     assert page.startswith("<!DOCTYPE html>") and page.endswith("</html>\n")

@@ -25,6 +25,7 @@ def refusals(rank):
 @pytest.mark.parametrize(("grid", "ranks"), [("1x1", 1), ("2x1", 2)])
 def test_each_device_borrows_from_the_other(grid, ranks):
     arguments = f"-n 1000 --nb 32 --grid {grid} --gpu-memory {5000 // ranks}K --split 0.1,0.9"
+    arguments += " --reproducible"  # so that the first test's rates do not move the matrix
     run = solve(arguments, small_pieces(gflops=1e4), ranks=ranks, before=LOG_CALLS, count=2)
     for index in range(ranks):
         cpu_borrows, gpu_borrows = (test["ranks"][index] for test in run.tests)
@@ -36,7 +37,7 @@ def test_each_device_borrows_from_the_other(grid, ranks):
 
 
 def test_a_checkpoint_is_saved_and_resumed():
-    arguments = "-n 1000 --nb 32 --gpu-memory 5M --split 0.9 --threads 1"
+    arguments = "-n 1000 --nb 32 --gpu-memory 5M --split 0.9"
     assert stop_midway(arguments, small_pieces(gflops=0.2), before=LOG_CALLS).status == 75
     assert refusals(0) > 0
     (test,) = solve(f"{arguments} {CHECKPOINT}", small_pieces()).tests

@@ -6,7 +6,7 @@ from pathlib import Path
 import invented
 import pytest
 from answers import solve
-from launching import NO_RACE, ROOT, launch, simulator, write_input
+from launching import CPUS, NO_RACE, ROOT, launch, simulator, write_input
 from pytest import approx
 
 
@@ -23,15 +23,16 @@ def test_a_huge_job_as_one_process():
     assert not Path("HPL.out").exists()
 
 
+@pytest.mark.quick
 def test_plan_says_what_run_does():
     def choices(run):
         keys = ("n", "nb", "p", "q", "variant", "settings", "memory_bytes")
         cores = [[rank["compute_cpus"] for rank in test["ranks"]] for test in run.tests]
         return [[test[key] for key in keys] for test in run.tests], cores
 
-    planned = launch("plan -n 100,1000", ranks=2)
+    planned = launch("plan -n 100,1000 --reproducible", ranks=2, cpus=CPUS)
     assert [test["fits"] for test in planned.tests] == [True, True]
-    assert choices(planned) == choices(solve("-n 100,1000", ranks=2))
+    assert choices(planned) == choices(solve("-n 100,1000 --reproducible", ranks=2, cpus=CPUS))
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("hpl.dat.d/*.dat")), ids=lambda path: path.name)
@@ -85,6 +86,7 @@ def test_threads_beyond_the_cores_of_a_record_add_no_speed():
     assert "--threads has no effect on the speed past 16" in run.err
 
 
+@pytest.mark.quick
 def test_the_memory_of_a_records_gpus():
     def gib(options, **more):
         (test,) = plan_for_record(f"-n 50% {options}", gpus=2, **more).tests

@@ -62,6 +62,7 @@ def test_saved_forms_give_the_same_result():
     )
 
 
+@pytest.mark.quick
 def test_columns_with_a_header_are_read_as_the_json_is():
     entries = aws_entries() + aws_entries([(0, 0.5), (20, 9.0)], zone="us-east-1b")
     history = replay(aws_csv(entries)).record["history"]

@@ -17,6 +17,7 @@ def programs(folder, *marks):
 
 
 @pytest.mark.parametrize("name", programs("unit") + programs("cudasim", pytest.mark.gpu))
+@pytest.mark.quick
 def test_program(name):
     env = environment(USUAL_START | {"CUDA_VISIBLE_DEVICES": None})
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}

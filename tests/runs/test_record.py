@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import time
 from datetime import datetime
 from pathlib import Path
 
 import pytest
 from answers import solve
 from launching import FOUR_CORES, launch, on_ranks, simulator
+from pacing import VirtualClock
 from pytest import approx
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -42,12 +44,14 @@ def sample_run():
 
 
 @pytest.mark.gpu
+@pytest.mark.quick
 def test_every_key_of_format_1_is_still_there():
     record = sample_run().record
     assert record["format"] == 1
     check_keys(record, "format-1.json")
 
 
+@pytest.mark.quick
 def test_every_key_of_checkpoints_and_faults_is_still_there():
     shutil.copytree(SAMPLES / "checkpoint-1-fp64", "saves")
     options = "--guard=1 --repeat 2 --inject step=0,rank=0,site=u,bit=50"
@@ -56,6 +60,7 @@ def test_every_key_of_checkpoints_and_faults_is_still_there():
     check_keys(launch("faults -n 20 --trials 2 --precision fp64").record, "format-1-campaign.json")
 
 
+@pytest.mark.quick
 def test_every_key_of_hpl_mxp_is_still_there():
     check_keys(launch("-n 50 --nb 16 --precision bf16").record, "format-1-mixed.json")
 
@@ -91,10 +96,17 @@ def test_usual_repeats_drop_their_ranks():
 
 
 def test_repeat_for_a_time():
-    tests = solve("-n 29,500 --repeat 2s", ranks=2).tests
-    assert [test["n"] for test in tests] == [29, 500] * (len(tests) // 2)
-    assert len(tests) > 2
+    """A pass takes 0.83 s, and one that has begun is finished."""
+    tests = solve("-n 29,500 --repeat 2s", clock=VirtualClock(0.1)).tests
+    assert [test["n"] for test in tests] == [29, 500] * 3
     assert tests[0]["settings"]["repeat"] == "2s"
+
+
+def test_on_the_real_clock_ranks_repeat_whole_passes_for_a_time():
+    began = time.monotonic()
+    tests = solve("-n 29,500 --repeat 0.5s", ranks=2).tests
+    assert time.monotonic() - began > 0.5
+    assert [test["n"] for test in tests] == [29, 500] * (len(tests) // 2)
 
 
 def test_a_sweep_that_cannot_start_is_not_repeated():

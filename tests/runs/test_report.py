@@ -12,6 +12,7 @@ from report_rules import check_report
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.mark.quick
 def test_format(device):
     env = simulator(devices=3) if device == "gpu" else None
     run = solve("-n 0,29,500 --nb 7,64 --grid 1x2,1x1", env, ranks=2, count=12)
@@ -29,6 +30,7 @@ def parameters(arguments):
     return solve(arguments).out.split("will be used:\n\n")[1].split("\n\n")[0].splitlines()
 
 
+@pytest.mark.quick
 def test_the_parameters_are_listed_as_netlib_lists_them():
     write_input({14: 3, 15: "0 1 7", 22: 9, 23: "0 1 2 3 4 5 6 0 5", 27: 96, 28: 1})
     assert parameters("HPL.dat -n 1")[5:] == [
@@ -116,7 +118,7 @@ def test_an_earlier_score_is_on_disk_when_a_rank_is_killed():
     write_input({3: "scores.txt", 4: 8})
     watch = "until [ -s record.json ] || ! kill -0 $$; do sleep 0.05; done; kill -9 $$"
     before = f'[ "$TEST_RANK" = 0 ] || ({watch}) >/dev/null 2>&1 & :'
-    run = launch("--grid 1x2 --repeat 60s", ranks=2, before=before)
+    run = launch("--grid 1x2 --repeat 1h", ranks=2, before=before)
     assert run.status != 0
     assert run.tests[0]["status"] == "passed"
     assert "PASSED" in Path("scores.txt").read_text()

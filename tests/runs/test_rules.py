@@ -34,6 +34,7 @@ def test_rules_outrank_plain_options_and_the_command_lines_come_last():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("where", ["command line", "file"])
+@pytest.mark.quick
 def test_a_rule_by_gpu_model(where):
     rule = "--on 'gpu=simulated G* --threads 3 --split 1 --host-cores 1 --gpu-memory 1M'"
     write_input(extra=f"hetlin: {rule}\n" if where == "file" else "")

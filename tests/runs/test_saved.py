@@ -70,6 +70,7 @@ def test_a_record_from_a_pipe():
     assert launch("report pipe --top500", record=False, before=feed).out == expected
 
 
+@pytest.mark.quick
 def test_the_first_records_of_format_1_are_still_read():
     result = launch(f"report {ROOT}/tests/runs/samples/format-1.json -o -", record=False)
     assert result.status == 0 and "Simulated GPU" in result.out

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from launching import BUILD, HETLIN, in_own_mounts, launch, on_ranks, simulator, thorough
+from launching import BUILD, HETLIN, OWN_CPU, in_own_mounts, launch, on_ranks, simulator, thorough
+from pacing import VirtualClock
 
 CORRUPTIONS = {
     "cudaMemcpyAsync": "copy to the GPU and back",
@@ -38,7 +39,9 @@ LARGE_GPU = 8e10  # bytes, which the simulator takes from the host only where th
 
 
 def selftest(options="", env=None, **how):
-    return launch(f"selftest {options}", env, record=False, **how)
+    """Two threads share a CPU, or one would spin on its own while the simulator works."""
+    env = {"HWLOC_SYNTHETIC": "core:2 pu:1"} | (env or {})
+    return launch(f"selftest {options}", env, record=False, cpus=[OWN_CPU], **how)
 
 
 def assert_names(run, device, operation, rank=0):
@@ -63,11 +66,17 @@ def why_left_out(run):
 def test_a_node_without_a_gpu(ranks):
     run = selftest("--precision fp64", ranks=ranks)
     assert run.status == 0
-    assert len(re.findall(r"CPU DGEMM [1-9][\d.]* GF/s", run.out)) == ranks
+    assert len(re.findall(r"CPU DGEMM \d[\d.]* GF/s", run.out)) == ranks
     assert "GPU operations" not in run.out
     assert far_bits(run, "CPU") == {32}
     assert f"NB 96, {ranks}x1, residual" in run.out
     assert "The self-test passed" in run.out
+
+
+@pytest.mark.quick
+def test_it_gives_the_rate_at_which_the_cpu_multiplies():
+    run = selftest("--precision fp64", clock=VirtualClock(2.5))
+    assert run.status == 0 and "CPU DGEMM 2.5 GF/s" in run.out
 
 
 @pytest.mark.gpu

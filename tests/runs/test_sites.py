@@ -7,7 +7,6 @@ import pytest
 from answers import solve
 from launching import (
     CPUS,
-    FOUR_CORES,
     MPIEXEC,
     NO_RACE,
     in_own_mounts,
@@ -15,6 +14,7 @@ from launching import (
     simulator,
     write_input,
 )
+from pacing import VirtualClock
 from test_cores import two_sockets
 from test_input import check_refused
 
@@ -36,7 +36,11 @@ def test_a_job_of_one_rank_may_start_within_a_larger_step():
 def test_the_launchers_binding_is_kept():
     note = "taskset -cp $$ > mask.$TEST_RANK"
     run = solve(
-        "-n 100 --threads 2", ranks=2, before=note, launcher=(MPIEXEC, "--bind-to", "hwthread")
+        "-n 100 --threads 2",
+        ranks=2,
+        cpus=CPUS,
+        before=note,
+        launcher=(MPIEXEC, "--bind-to", "hwthread"),
     )
     for number, rank in enumerate(run.tests[0]["ranks"]):
         mask = int(Path(f"mask.{number}").read_text().split()[-1])
@@ -77,10 +81,10 @@ def test_rpeak_follows_a_cpu_quota():
 
 
 def test_time_lost_under_a_quota_is_not_blamed_on_other_work():
-    """Four threads have one real CPU, and wait for it as throttled ones would."""
-    run = solve("-n 3000", FOUR_CORES | NO_RACE, cpus=CPUS[:1], before=under_quota(4))
+    throttled = {"VIRTUAL_CORE_SHARE": 0.5}
+    run = solve("-n 1000", throttled, clock=VirtualClock(1), before=under_quota(1))
     advice = run.tests[0]["losses"]["advice"]
-    assert advice["loss"] == "busy_cores" and "CPU quota of 4" in advice["text"]
+    assert advice["loss"] == "busy_cores" and "CPU quota of 1" in advice["text"]
 
 
 def test_a_cgroup_limit_is_found_before_allocating():

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from answers import solve
 from launching import NO_RACE, launch, simulator
+from pacing import VirtualClock
 from pytest import approx
 
 GIB = 2**30
@@ -21,7 +22,7 @@ def orders(run):
 def real_record(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("record"))
-        return solve("-n 2500 --threads 1 --gpu off").record
+        return solve("-n 500 --gpu off", clock=VirtualClock(0.5)).record
 
 
 def describe(record, *nodes):
@@ -66,9 +67,14 @@ def test_max_fits_every_block_size_and_little_more_would():
     assert launch(f"plan -n {int(1.05 * n)} --nb 2048 --threads 1").tests[0]["fits"] is False
 
 
-def test_a_longer_time_gives_a_larger_order():
-    brief, long = orders(launch("plan -n 0.05s,2s"))
-    assert 100 < brief < long / 1.5
+def test_a_time_gives_the_order_that_takes_so_long():
+    run = solve("-n 0.5s,4s --nb 16", clock=VirtualClock(0.2))
+    assert [test["seconds"] for test in run.tests] == approx([0.5, 4], rel=0.1)
+
+
+def test_on_the_real_clock_a_time_gives_an_order_that_is_solved():
+    (test,) = solve("-n 0.05s").tests
+    assert test["settings"]["sizing"] == "0.05s" and test["n"] > 0
 
 
 def test_the_shortest_time_gives_an_order_that_has_a_solution():
@@ -76,10 +82,10 @@ def test_the_shortest_time_gives_an_order_that_has_a_solution():
 
 
 def test_plan_predicts_from_a_pilot():
-    run = launch("plan -n 100,1500,3000")
+    run = launch("plan -n 100,1500,3000 --nb 16", clock=VirtualClock(0.2))
     none, small, large = (test["prediction"] for test in run.tests)
     assert none is None
-    assert 4 <= large["seconds"] / small["seconds"] <= 8
+    assert [small["seconds"], large["seconds"]] == approx([2.25 / 0.2, 18 / 0.2], rel=0.05)
     assert large["gflops"] * large["seconds"] == approx(18, rel=0.01)
     assert "predicted from a pilot run" in run.out
 
@@ -93,6 +99,7 @@ def test_a_record_predicts_larger_runs_and_grids(real_record):
     assert orders(launch(f"{plan} -n 72s")) == approx([20000], abs=240)
 
 
+@pytest.mark.quick
 def test_sizes_for_the_nodes_of_a_record(real_record):
     plan = describe(real_record, (8, 0, 0), (24, 0, 0))
     half, largest = (8 * n * n / GIB for n in orders(launch(f"{plan} -n 50%,max")))

@@ -13,19 +13,18 @@ from pathlib import Path
 import invented
 import pytest
 from answers import solve
-from interrupting import CHECKPOINT, PACED, Job, paced, stop_midway
-from launching import BUILD, MPIEXEC, ROOT, environment, launch, needs_mpich, under, write_input
+from interrupting import CHECKPOINT, Job, is_pending, stop_midway
+from launching import MPIEXEC, ROOT, environment, launch, needs_mpich, preload, under, write_input
 from report_rules import check_report
 
-SLOW = f"-n 500 --nb 16 {PACED}"
-# The first test is quick, and the second is slow enough to be stopped.
-TWO_TESTS = f"HPL.dat -n 100,500 --nb 16 {PACED}"
+PROBLEM = "-n 500 --nb 16"
+TWO_TESTS = "HPL.dat -n 100,500 --nb 16"
 FAULT = "--inject step=1,rank=0,site=u,bit=51"
 
 
 def stop_in_second_test(threshold, options="", **how):
     write_input({13: threshold})
-    return stop_midway(f"{TWO_TESTS} {options}", paced(0.05), after=" of 500", **how)
+    return stop_midway(f"{TWO_TESTS} {options}", **how)
 
 
 @pytest.mark.parametrize(
@@ -52,8 +51,9 @@ def test_a_signal_before_the_job_has_started_is_no_success(ranks):
 
 
 @pytest.mark.parametrize("request_", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.quick
 def test_a_run_that_a_signal_ends_is_no_success(request_):
-    with Job(f"{SLOW} --repeat 1h", paced(0.05), **under("mpich")) as job:
+    with Job(f"{PROBLEM} --repeat 1h", **under("mpich")) as job:
         job.wait_for("Cores:")
         job.process.send_signal(request_)
         assert job.finish().status == 128 + request_
@@ -66,8 +66,7 @@ def test_a_signal_that_changes_nothing_hides_no_failure():
     with Job("input", **under("mpich")) as job:
         with open("input", "w") as pipe:
             job.process.send_signal(signal.SIGUSR1)
-            state = Path(f"/proc/{job.rank(0)}/status")
-            job.wait_until(lambda: re.search(r"ShdPnd:\s+0*200\n", state.read_text()))
+            job.wait_until(lambda: is_pending(job.rank(0), signal.SIGUSR1))
             pipe.write(Path("HPL.dat").read_text())
         assert job.finish().status == 2
 
@@ -84,7 +83,7 @@ def test_a_signal_that_changes_nothing_hides_no_failure():
 def test_an_earlier_test_follows_the_present_threshold(first, options, second, verdict, status):
     stop_in_second_test(first, options)
     write_input({13: second})
-    run = launch(f"{TWO_TESTS} {CHECKPOINT}", paced(100))
+    run = launch(f"{TWO_TESTS} {CHECKPOINT}")
     assert run.tests[0]["status"] == verdict
     assert run.status == (2 if run.tests[1]["status"] == "failed" else status)
     counts = re.findall(r"^ +(\d+) tests ", run.out, re.MULTILINE)
@@ -96,7 +95,8 @@ def test_an_earlier_test_follows_the_present_threshold(first, options, second, v
 def test_a_stop_that_saved_nothing_is_not_one_to_go_on_from():
     # Files may be 100 KiB long, and the matrix is 2 MB. MPI's own are in memory.
     limit = {"UCX_TLS": "self", "UCX_LOG_LEVEL": "fatal"}
-    run = stop_midway(SLOW, paced(0.05) | limit, after="was not saved", before="ulimit -f 200")
+    run = stop_midway(PROBLEM, limit, at=0.5, before="ulimit -f 200")
+    assert "was not saved" in run.err
     assert run.status == 1 and "nothing was saved" in run.err and "goes on" not in run.err
 
 
@@ -107,7 +107,7 @@ def test_a_time_limit_that_allows_no_progress_says_so():
 
 
 def test_a_fault_before_the_resumed_step_is_not_said_to_be_injected():
-    stop_midway(SLOW, paced(0.05))
+    stop_midway(PROBLEM)
     run = solve(f"-n 500 --nb 16 {CHECKPOINT} --inject step=0,rank=0,site=u,bit=51")
     assert "did not run its step" in run.out and "was injected" not in run.out
 
@@ -156,8 +156,7 @@ def test_a_closed_standard_output_is_not_taken_by_a_file():
 
 @pytest.mark.plain_build
 def test_a_coarse_clock_gives_finite_figures():
-    clock = f"export LD_PRELOAD='{BUILD}/tests/runs/libcoarse-clock.so'"
-    run = solve("-n 3,29 --repeat 5", before=clock)
+    run = solve("-n 3,29 --repeat 5", before=preload("coarse-clock"))
     assert all(0 < test["gflops"] < math.inf and test["seconds"] > 0 for test in run.tests)
     check_report(run.out, run.record)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from interrupting import CHECKPOINT, PACED, paced, stop_midway
+from interrupting import CHECKPOINT, stop_midway
 from invented import ENERGY, earlier, record, report, resumed, run, with_idle_rank
 from launching import launch, simulator, write_input
 from pytest import approx
@@ -23,6 +23,7 @@ def refusal(*records):
     return message
 
 
+@pytest.mark.quick
 def test_a_real_run():
     real = launch("-n 20,600", ranks=2).record
     best = max(real["tests"], key=lambda test: test["gflops"])
@@ -113,9 +114,9 @@ def test_a_score_that_another_job_had_a_part_in_is_no_submission():
 
 
 def test_a_real_sweep_that_two_jobs_shared_is_no_submission():
-    arguments = f"-n 29,500 --nb 16 {PACED}"
-    assert stop_midway(arguments, paced(0.05)).status == 75
-    shared = launch(f"{arguments} {CHECKPOINT}", paced(100)).record
+    arguments = "-n 29,500 --nb 16"
+    assert stop_midway(arguments).status == 75
+    shared = launch(f"{arguments} {CHECKPOINT}").record
     assert "was resumed from a checkpoint" in refusal(shared | {"tests": shared["tests"][1:]})
     assert "was run by an earlier job" in refusal(shared | {"tests": shared["tests"][:1]})
 

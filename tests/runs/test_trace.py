@@ -11,6 +11,7 @@ from pytest import approx
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 @pytest.mark.threads
+@pytest.mark.quick
 def test_the_trace_has_the_threads_streams_and_messages_of_every_rank(device):
     env = simulator() if device == "gpu" else None
     solve("-n 500 --nb 50 --grid 2x2 --split 0.5 --trace trace.json", env, ranks=4)

@@ -7,18 +7,14 @@ from pathlib import Path
 import pytest
 from answers import solve
 from launching import (
-    BUILD,
-    CPUS,
-    FOUR_CORES,
     launch,
     needs_default_blas,
     on_ranks,
     simulator,
     write_input,
 )
+from pacing import VirtualClock, paced
 from pytest import approx
-
-PACED = f"--threads 1 --blas '{BUILD}/tests/runs/libpaced-blas.so'"
 
 
 def tune(arguments, env=None, **how):
@@ -30,9 +26,11 @@ def tune(arguments, env=None, **how):
 
 
 @needs_default_blas
+@pytest.mark.quick
 def test_it_finds_the_fast_block_size_and_keeps_the_users_settings():
-    env = {"PACED_GFLOPS": 0.5, "PACED_DEPTH": 24, "PACED_UPDATE_GFLOPS": 5}
-    _, best = tune(f"-n 500 --nb 20,24,28 --budget 20s --on 'host=* --gpu off' {PACED}", env)
+    env = {"PACED_GFLOPS": 0.5, "PACED_DEPTH": 24, "PACED_UPDATE_GFLOPS": 0.6}
+    arguments = "-n 500 --nb 20,24,28 --budget 20s --on 'host=* --gpu off'"
+    _, best = tune(arguments, env, clock=VirtualClock(0.5))
     assert best["nb"] == 24
     lines = Path("tuned file.dat").read_text().splitlines()
     assert " ".join(line.split()[0] for line in lines[3:13]) == "6 1 500 1 24 0 1 1 1 16"
@@ -44,9 +42,10 @@ def test_it_finds_the_fast_block_size_and_keeps_the_users_settings():
 
 
 def test_a_files_values_are_where_the_search_starts():
-    write_input({6: 500, 8: 1, 11: 2, 12: 1})
-    run, best = tune("HPL.dat --budget 20s", ranks=2, cpus=CPUS[:2])
-    assert run.tests[0]["nb"] == 1 < best["nb"]
+    write_input({6: 200, 8: 4, 11: 2, 12: 1})
+    thin = {"PACED_DEPTH": 4, "PACED_UPDATE_GFLOPS": 0.002}
+    run, best = tune("HPL.dat --budget 1m", thin, clock=VirtualClock(0.02), ranks=2)
+    assert run.tests[0]["nb"] == 4 < best["nb"]
     assert {test["settings"]["grid"] for test in run.tests} == {"1x2", "2x1"}
 
 
@@ -58,31 +57,38 @@ def test_too_short_a_budget_is_named_and_its_runs_keep_a_floor(n, probe):
 
 
 def test_a_relative_order_is_tuned_on_smaller_runs():
-    run, _ = tune("-n 30% --budget 4s")
+    clock = VirtualClock(0.5)
+    run, _ = tune("-n 30% --budget 8s", clock=clock)
+    assert 2 < clock.seconds < 8
     free = run.record["machine"]["ranks"][0]["host_bytes"]
     n = run.record["tuning"]["n"]
     assert 8 * n * n == approx(0.3 * free, rel=0.1)
     assert max(test["n"] for test in run.tests) < n
-    assert launch("plan 'tuned file.dat' --grid 2x2").tests[0]["n"] == n
+    assert launch("plan 'tuned file.dat' --grid 2x2", paced(0.5)).tests[0]["n"] == n
 
 
 @pytest.mark.gpu
-@pytest.mark.plain_build
 def test_it_finds_the_split_of_a_gpu_three_times_as_fast():
-    """Both devices are so slow that the host's own speed hardly counts."""
-    env = simulator(gflops=0.15) | FOUR_CORES | {"PACED_GFLOPS": 0.05}
-    fixed = f"-n 400 --nb 16 --panel gpu --host-cores 1 --budget 14s {PACED}"
-    run, best = tune(fixed, env)
+    env, clock = simulator(gflops=0.15), VirtualClock(0.05)
+    fixed = "-n 400 --nb 16 --panel gpu --host-cores 0 --budget 6s"
+    run, best = tune(fixed, env, clock=clock)
     assert float(re.search(r"gives the GPU (\S+) of", run.out)[1]) == approx(0.75, abs=0.06)
     assert best["gpu_share"] == approx(0.75, abs=0.08)
-    (test,) = solve("'tuned file.dat' --reproducible", env).tests
+    (test,) = solve("'tuned file.dat' --reproducible", env, clock=clock).tests
     assert test["gpu_share"] == approx(0.75, abs=0.08)
-    assert tune(f"{fixed} --split 0.3,0.5,0.75,1", env)[1]["settings"]["split"] == 0.75
+
+
+@pytest.mark.gpu
+def test_of_the_listed_splits_it_finds_that_of_two_equal_devices():
+    arguments = "-n 300 --nb 16 --panel cpu --host-cores 0 --split 0.1,0.3,0.5,1 --budget 5s"
+    _, best = tune(arguments, simulator(gflops=0.05), clock=VirtualClock(0.05))
+    assert best["settings"]["split"] == 0.5
 
 
 @pytest.mark.gpu
 def test_each_class_of_hardware_gets_its_rates():
     how = {"ranks": 2, "before": on_ranks([1], "export CUDA_VISIBLE_DEVICES=")}
+    how["clock"] = VirtualClock(1)
     tune(
         "-n 300 --nb 16 --grid 1x2 --panel cpu --split 0.5 --budget 5s", simulator(gflops=2), **how
     )
@@ -98,7 +104,7 @@ def test_each_class_of_hardware_gets_its_rates():
         ("-n 100", "needs a file"),
         ("-n 100 -o absent/out.dat", "cannot write absent/out.dat"),
         ("HPL.dat -o HPL.dat", "would overwrite"),
-        ("-n 9000000 --budget 1s -o HPL.dat", "does not fit"),
+        ("-n 9000000 --nb 64 --balance off --budget 1s -o HPL.dat", "does not fit"),
         ("-n 100 --budget 60 -o HPL.dat", "--budget"),
     ],
 )

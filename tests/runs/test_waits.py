@@ -16,6 +16,7 @@ SMALL_GPU = "--gpu-memory 100K"
 
 @pytest.mark.parametrize("pace", PACES)
 @pytest.mark.parametrize("memory", ["", SMALL_GPU])
+@pytest.mark.quick
 def test_one_rank(memory, pace):
     arguments = f"-n 130 --nb 8 --split 0,0.5,1 --panel cpu,gpu,3 {memory}"
     solve(arguments, simulator(**PACES[pace]), count=9)

@@ -44,12 +44,14 @@ def test_a_rank_that_sat_out_ends_like_the_rest():
     check_failed(run, ["failed"])
 
 
+@pytest.mark.quick
 def test_the_threshold_decides():
     write_input({13: "1e-9"})
     check_failed(launch(""), ["failed"])
 
 
 @pytest.mark.parametrize("orders", ["100,9000000", "9000000,100"])
+@pytest.mark.quick
 def test_a_wrong_answer_outranks_a_skipped_test(orders):
     run = launch(f"-n {orders} {FAULTY}", fault(0, 1))
     check_failed(run, ["failed" if n == "100" else "skipped" for n in orders.split(",")])
@@ -66,6 +68,6 @@ def test_a_wrong_answer_outranks_lost_output():
 def test_a_device_failure_ranks_between_them(first, status, expected):
     write_input({13: "1e-9"})
     arguments = f"HPL.dat -n {first},500 --nb 8 --split 1"
-    run = launch(arguments, simulator(fail="cudaEventQuery:2000"))
+    run = launch(arguments, simulator(fail="cublasDgemm:timed:20"))
     assert [test["status"] for test in run.tests] == [status, "error"]
     assert run.status == expected
