@@ -28,7 +28,7 @@ bool text_file_open(TextFile *file, const char *path, FileKind kind, Error *why)
 size_t text_file_read(TextFile *file, char *piece, size_t room);
 void text_file_close(TextFile *file);
 
-// All of it as a string, which the caller frees; or NULL with the reason.
+// All of it as a string, which the caller frees; or NULL, with the error.
 char *text_file_load(const char *path, FileKind kind, Error *why);
 
 // Cuts the first line off `*rest`, at CRLF or any one of `endings`.

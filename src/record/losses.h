@@ -1,5 +1,5 @@
 // The loss chain: the losses that lie between Rpeak and a test's score. It also predicts runs of
-// other sizes. docs/reference/losses.md has the formulas.
+// other sizes. docs/internals/losses.md has the formulas.
 #pragma once
 
 #include "settings.h"

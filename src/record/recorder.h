@@ -6,7 +6,7 @@
 
 typedef struct Recorder Recorder;
 
-// NULL with the reason if the file cannot be written. Without --json the recorder writes nothing.
+// NULL, with the error, if the file cannot be written. Without --json the recorder writes nothing.
 Recorder *recorder_open(RunSettings settings, const JobProfile *job, Error *why);
 // All but the tests, for a command to fill in its own keys.
 Record *recorder_head(Recorder *self);

@@ -8,7 +8,7 @@
 enum { SIDES = 2, MAX_ORDERS_LISTED = 5 };
 
 // Prints the answers' verdict, the change of speed and what else changed. EXIT_BAD_INPUT comes with
-// the reason why some answers cannot be compared.
+// an error that says why some answers cannot be compared.
 ExitStatus compare_records(FILE *stream, const Record records[SIDES], Error *why);
 
 // The tests of each record that solved one system, at one precision. Each has an answer.

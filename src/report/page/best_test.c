@@ -53,8 +53,7 @@ static void draw_chain(Page *page, const RecordedLosses *losses) {
 }
 
 static void write_rpeak(FILE *html, const RecordedRpeak *rpeak) {
-    html_element(html, "p class=note", "The run's Rpeak, %s, was %s.",
-                 format_rate(rpeak->gflops).text, rpeak->source);
+    html_note(html, "The run's Rpeak, %s, was %s.", format_rate(rpeak->gflops).text, rpeak->source);
     FOR_EACH(line, rpeak->derivation)
         html_element(html, "div class=note", "%s", *line);
 }
@@ -109,16 +108,13 @@ void write_refinement(Page *page) {
     html_open_section(page->html, "refinement", "Refinement", basis_label(test));
     fputs("<dl>\n", page->html);
     if (shown_speed(test, refinement->lu_seconds) != 0)
-        html_fact(page->html, "The LU alone",
-                  string_printf("%s, in %s", format_rate(refinement->lu_gflops).text,
-                                format_run_time(refinement->lu_seconds).text)
-                      .text);
-    html_fact(page->html, "GMRES", format_count(test->iterations, "iteration").text);
+        html_fact(page->html, "The LU alone", "%s, in %s", format_rate(refinement->lu_gflops).text,
+                  format_run_time(refinement->lu_seconds).text);
+    html_fact(page->html, "GMRES", "%s", format_count(test->iterations, "iteration").text);
     FOR_EACH(check, refinement->factor_checks)
         html_fact(page->html, check == refinement->factor_checks.items ? "Factors" : "",
-                  string_printf("One solve leaves %.2e of %.40s, where the format allows %.2e",
-                                check->left, check->of, check->limit)
-                      .text);
+                  "One solve leaves %.2e of %.40s, where the format allows %.2e", check->left,
+                  check->of, check->limit);
     fputs("</dl>\n<div class=plots>\n", page->html);
     if (refinement->residuals.count > 0)
         draw_residuals(page, refinement);
@@ -190,7 +186,7 @@ void write_steps(Page *page) {
 static void write_meter(FILE *html, const Collection *collection) {
     const RecordedTest *metered = collection->metered;
     if (!metered) {
-        html_fact(html, "Meter", ask_for_metered_run(collection).text);
+        html_fact(html, "Meter", "%s", ask_for_metered_run(collection).text);
         return;
     }
     const double watts = collection->options.power_watts;
@@ -200,39 +196,38 @@ static void write_meter(FILE *html, const Collection *collection) {
         string_append(&text, ", ", "in %s, which scored %s%s", test_name(metered).text,
                       format_rate(metered->gflops).text,
                       metered == collection->best ? "" : " and is not the best");
-    html_fact(html, "Meter", text.text);
+    html_fact(html, "Meter", "%s", text.text);
 }
 
 static void write_counters(FILE *html, const RecordedEnergy *energy) {
     const double joules = energy->joules;
     if (joules > 0) {
-        const String used = joules < 1e6
-                                ? string_printf("%s J", format_number(joules).text)
-                                : string_printf("%s kWh", format_number(joules / 3.6e6).text);
+        if (joules < 1e6)
+            html_fact(html, "Energy", "%s J", format_number(joules).text);
+        else
+            html_fact(html, "Energy", "%s kWh", format_number(joules / 3.6e6).text);
         String power = string_printf("%s W", format_number(energy->watts).text);
         if (energy->gflops_per_watt > 0)
             string_append(&power, ", ", "%s GF/s per watt",
                           format_number(energy->gflops_per_watt).text);
-        html_fact(html, "Energy", used.text);
-        html_fact(html, "Mean power", power.text);
-        html_fact(html, "Covers", energy->covers);
+        html_fact(html, "Mean power", "%s", power.text);
+        html_fact(html, "Covers", "%s", energy->covers);
     }
     if (*energy->unreadable)
-        html_fact(html, "Unreadable", energy->unreadable);
+        html_fact(html, "Unreadable", "%s", energy->unreadable);
     else if (joules <= 0)
         html_fact(html, "Counters", "no reading");
 }
 
 static void write_gpu_health(FILE *html, const GpuHealth *gpus) {
     if (gpus->mean_mhz > 0)
-        html_fact(html, "GPU clocks",
-                  string_printf("%.0f MHz on average, %.0f MHz at the least", gpus->mean_mhz,
-                                gpus->least_mhz)
-                      .text);
+        html_fact(html, "GPU clocks", "%.0f MHz on average, %.0f MHz at the least", gpus->mean_mhz,
+                  gpus->least_mhz);
     if (gpus->most_celsius > 0)
-        html_fact(html, "Hottest GPU", string_printf("%.0f °C", gpus->most_celsius).text);
+        html_fact(html, "Hottest GPU", "%.0f °C", gpus->most_celsius);
     FOR_EACH(reason, gpus->throttle_reasons)
-        html_fact(html, reason == gpus->throttle_reasons.items ? "Throttled by" : "", *reason);
+        html_fact(html, reason == gpus->throttle_reasons.items ? "Throttled by" : "", "%s",
+                  *reason);
 }
 
 void write_energy(Page *page) {

@@ -88,7 +88,8 @@ static inline bool has_curve_per_order(const Dimension *dimension) {
 ScoreSeries sweep_along(const Dimension *dimension, const Collection *collection);
 
 // machines.c puts a record's hardware and software in a few lines, however many ranks it has.
-typedef void FactPrinter(FILE *stream, const char *name, const char *text);
+typedef __attribute__((format(printf, 3, 4))) void FactPrinter(FILE *stream, const char *name,
+                                                               const char *format, ...);
 
 void list_hardware(const Record *record, FactPrinter *print, FILE *stream);
 void list_software(const Record *record, FactPrinter *print, FILE *stream);

@@ -122,14 +122,12 @@ void write_node_alarms(FILE *html, const Collection *collection) {
     }
     const int64_t slow = count_slow_ranks(collection);
     if (slow > 0)
-        html_element(html, "p class=caution", "Other tests show %s.",
-                     format_count(slow, "slow rank").text);
+        html_caution(html, "Other tests show %s.", format_count(slow, "slow rank").text);
 }
 
 static void write_rest(FILE *html, int64_t count) {
     if (count > MAX_ROWS)
-        html_element(html, "p class=note", "The records list %lld more.",
-                     (long long)count - MAX_ROWS);
+        html_note(html, "The records list %lld more.", (long long)count - MAX_ROWS);
 }
 
 // A verdict of a newer hetlin goes with "not judged".
@@ -292,10 +290,10 @@ void write_campaign(Page *page) {
     fputs("<div class=plots>\n", page->html);
     draw_fates(page, rows, count);
     fputs("</div>\n", page->html);
-    html_element(page->html, "p class=note",
-                 "The guard caught %s of %.0f faults (95%% interval: %s to %s). The other sections "
-                 "describe the runs without a fault.",
-                 format_percent(caught / trials).text, trials, format_percent(interval.least).text,
-                 format_percent(interval.most).text);
+    html_note(page->html,
+              "The guard caught %s of %.0f faults (95%% interval: %s to %s). The other sections "
+              "describe the runs without a fault.",
+              format_percent(caught / trials).text, trials, format_percent(interval.least).text,
+              format_percent(interval.most).text);
     html_close_section(page->html);
 }

@@ -19,16 +19,14 @@ static void list_counts(json_t *counts, const char *name, const char *noun, Fact
     json_t *count;
     json_object_foreach(counts, kind, count) {
         if (listed++ == MAX_KINDS) {
-            print(stream, name,
-                  string_printf("and %zu more kinds", json_object_size(counts) - MAX_KINDS).text);
+            print(stream, name, "and %zu more kinds", json_object_size(counts) - MAX_KINDS);
             break;
         }
-        json_t *line =
-            noun ? json_sprintf("%s: %s", kind,
-                                format_count((int64_t)json_number_value(count), noun).text)
-                 : json_string(kind);
-        print(stream, name, json_string_value(line));
-        json_decref(line);
+        if (noun)
+            print(stream, name, "%s: %s", kind,
+                  format_count((int64_t)json_number_value(count), noun).text);
+        else
+            print(stream, name, "%s", kind);
     }
     json_decref(counts);
 }
@@ -47,7 +45,7 @@ static void list_hosts(json_t *hosts, size_t ranks, FactPrinter *print, FILE *st
     if (json_object_size(hosts) > MAX_HOSTS_NAMED)
         fputs(", …", text);
     fclose(text);
-    print(stream, "Ranks", line);
+    print(stream, "Ranks", "%s", line);
     free(line);
     json_decref(hosts);
 }
@@ -97,7 +95,7 @@ void list_software(const Record *record, FactPrinter *print, FILE *stream) {
                  {"hwloc", software->hwloc}};
     for (int i = 0; i < COUNT_OF(parts); i++)
         if (*parts[i].version)
-            print(stream, parts[i].name, parts[i].version);
+            print(stream, parts[i].name, "%s", parts[i].version);
 
     json_t *libraries = json_object(), *toolkits = json_object();
     FOR_EACH(rank, record->machine.ranks) {
@@ -174,7 +172,7 @@ static void write_other_jobs(const Page *page) {
     FOR_EACH(test, page->collection->tests)
         count += !ran_in_this_job(test);
     if (count > 0)
-        html_element(page->html, "p class=caution",
+        html_caution(page->html,
                      "A record describes the job that wrote it. Earlier jobs, whose machine and "
                      "software may differ, ran all or part of %s.",
                      format_count(count, "test").text);
@@ -202,8 +200,8 @@ void write_machines(Page *page) {
     }
     free(descriptions);
     if (left_out)
-        html_element(page->html, "p class=note", "Left out: %s of other machines or software.",
-                     format_count(left_out, "record").text);
+        html_note(page->html, "Left out: %s of other machines or software.",
+                  format_count(left_out, "record").text);
     write_other_jobs(page);
     html_close_section(page->html);
 }

@@ -55,21 +55,28 @@ void html_text(FILE *html, const char *text) {
             fputc(iscntrl((unsigned char)*text) ? ' ' : *text, html);
 }
 
-void html_element(FILE *html, const char *tag, const char *format, ...) {
+static void write_element(FILE *html, const char *tag, const char *format, va_list arguments) {
     char *text;
-    va_list arguments;
-    va_start(arguments, format);
     text = or_exit(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-    va_end(arguments);
     fprintf(html, "<%s>", tag);
     html_text(html, text);
     fprintf(html, "</%.*s>\n", (int)strcspn(tag, " "), tag);
     free(text);
 }
 
-void html_fact(FILE *html, const char *name, const char *text) {
+void html_element(FILE *html, const char *tag, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_element(html, tag, format, arguments);
+    va_end(arguments);
+}
+
+void html_fact(FILE *html, const char *name, const char *format, ...) {
     html_element(html, "dt", "%s", name);
-    html_element(html, "dd", "%s", text);
+    va_list arguments;
+    va_start(arguments, format);
+    write_element(html, "dd", format, arguments);
+    va_end(arguments);
 }
 
 void html_open_section(FILE *html, const char *id, const char *heading, const char *label) {
@@ -92,14 +99,13 @@ void html_close_table(FILE *html) {
 void write_scope(Page *page, const char *figures, const RecordedTest *test) {
     const double seconds = shown_speed(test, last_part_seconds(test));
     if (is_resumed(test))
-        html_element(
-            page->html, "p class=note",
-            "%s cover only the last part of %s: the %s after it was resumed, at step %lld.",
-            figures, test_name(test).text, seconds != 0 ? format_run_time(seconds).text : "time",
-            (long long)test->resumed_from_step);
+        html_note(page->html,
+                  "%s cover only the last part of %s: the %s after it was resumed, at step %lld.",
+                  figures, test_name(test).text,
+                  seconds != 0 ? format_run_time(seconds).text : "time",
+                  (long long)test->resumed_from_step);
     else if (page->collection->tests.count > 1)
-        html_element(page->html, "p class=note", "%s are those of %s.", figures,
-                     test_name(test).text);
+        html_note(page->html, "%s are those of %s.", figures, test_name(test).text);
 }
 
 // In "-o *.json", the shell makes the first record the page's name. A pipe must not be read.

@@ -14,12 +14,12 @@ typedef struct {
 
 typedef struct Collection Collection;
 
-// Reads the records. NULL, with the reason, if one is unusable or --power-of names no run.
+// Reads the records. NULL, with the error, if one is unusable or --power-of names no run.
 Collection *collection_open(PageOptions options, Error *why);
 void collection_close(Collection *collection);
 
 // `path` may be "-", for standard output. A failure leaves an existing file as it was.
 bool page_write(const Collection *collection, const char *path, Error *why);
 
-// Prints nothing, and gives the reason, if the runs are unfit for a submission.
+// Prints nothing, and fails, if the runs are unfit for a submission.
 bool top500_print(const Collection *collection, FILE *stream, Error *why);

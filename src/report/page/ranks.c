@@ -130,8 +130,8 @@ static void write_hardware_table(FILE *html, const RecordedTest *test) {
     }
     html_close_table(html);
     if (first < peers.count)
-        html_element(html, "p class=note", "The record lists %s of other kinds.",
-                     format_count(peers.count - first, "rank").text);
+        html_note(html, "The record lists %s of other kinds.",
+                  format_count(peers.count - first, "rank").text);
     free(peers.items);
 }
 
@@ -157,10 +157,9 @@ static void write_outliers(const Page *page, const RecordedTest *test, Peers pee
         notable += peer->is_slow || sits_out(test, peer);
     }
     if (rated && !can_judge_ranks(test))
-        html_element(html, "p class=note", "The test was too short to tell slow ranks.");
+        html_note(html, "The test was too short to tell slow ranks.");
     else if (rated && !slow && has_slow_nodes(page->collection))
-        html_element(html, "p class=caution",
-                     "This test shows no slow rank, but other tests do: see Nodes, above.");
+        html_caution(html, "This test shows no slow rank, but other tests do: see Nodes, above.");
     else if (rated)
         html_element(html, slow ? "p class=alarm" : "p class=note",
                      "%s ran at under %.0f%% of the median of like hardware in this test.",
@@ -173,7 +172,7 @@ static void write_outliers(const Page *page, const RecordedTest *test, Peers pee
         write_outlier(html, test, &peers.items[i]);
     html_close_table(html);
     if (notable > MAX_ROWS)
-        html_element(html, "p class=note", "The record lists %d more.", notable - MAX_ROWS);
+        html_note(html, "The record lists %d more.", notable - MAX_ROWS);
 }
 
 void write_ranks(Page *page) {
@@ -188,9 +187,9 @@ void write_ranks(Page *page) {
     qsort_r(peers.items, peers.count, sizeof(Peer), most_notable_first, (void *)test);
     write_outliers(page, test, peers);
     if (test != page->collection->best)
-        html_element(page->html, "p class=note",
-                     "These are from test %d, a repeat of the best, whose ranks the record keeps.",
-                     test->number);
+        html_note(page->html,
+                  "These are from test %d, a repeat of the best, whose ranks the record keeps.",
+                  test->number);
     write_scope(page, "The rates and waits", test);
     html_close_section(page->html);
     free(peers.items);

@@ -163,16 +163,16 @@ static void write_notes(const Page *page, bool swept) {
         other_jobs += competes_with_best(collection, test) && !ran_in_this_job(test);
     }
     if (swept)
-        html_element(page->html, "p class=note",
-                     "A dot is the highest score at its value, and a pale bar reaches down to "
-                     "the lowest. The ring marks %s, which the sections below describe.",
-                     test_name(collection->best).text);
+        html_note(page->html,
+                  "A dot is the highest score at its value, and a pale bar reaches down to "
+                  "the lowest. The ring marks %s, which the sections below describe.",
+                  test_name(collection->best).text);
     if (other_machines)
-        html_element(page->html, "p class=note",
-                     "The curves are of the best test's machine, and leave out %s of others.",
-                     format_count(other_machines, "test").text);
+        html_note(page->html,
+                  "The curves are of the best test's machine, and leave out %s of others.",
+                  format_count(other_machines, "test").text);
     if (other_jobs)
-        html_element(page->html, "p class=caution",
+        html_caution(page->html,
                      "Earlier jobs ran all or part of %s, so a difference may be one of hardware.",
                      format_count(other_jobs, "test").text);
 }

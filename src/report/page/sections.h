@@ -20,13 +20,16 @@ typedef struct {
     Error failure; // the first; "" so far
 } Page;
 
-// page.c writes HTML. Tags are the caller's own literals, and whatever is formatted is escaped.
+// In these, tags are the caller's own literals, and whatever is formatted is escaped.
 void html_text(FILE *html, const char *text);
 // `tag` may have attributes, as in "p class=note".
 __attribute__((format(printf, 3, 4))) void html_element(FILE *html, const char *tag,
                                                         const char *format, ...);
+#define html_note(html, ...) html_element(html, "p class=note", __VA_ARGS__)
+#define html_caution(html, ...) html_element(html, "p class=caution", __VA_ARGS__)
+#define html_alarm(html, ...) html_element(html, "p class=alarm", __VA_ARGS__)
 // A name and its value, within a <dl>.
-void html_fact(FILE *html, const char *name, const char *text);
+FactPrinter html_fact;
 
 void html_open_section(FILE *html, const char *id, const char *heading, const char *label);
 void html_close_section(FILE *html);
@@ -64,8 +67,8 @@ void plot_close(Plot *plot);
 
 // Adds a line to the script. Text from a record must go through plot_text.
 __attribute__((format(printf, 2, 3))) void plot_line(Plot *plot, const char *format, ...);
-// A quoted stand-in, which the finished SVG has the text in place of. So gnuplot never sees the
-// text, and none of its quoting, substitution or markup rules apply.
+// A quoted placeholder for the script. The text takes its place only in the finished SVG, so none
+// of gnuplot's quoting, substitution or markup rules apply to it.
 String plot_text(Plot *plot, const char *text);
 
 // Names the axes. y runs from 0 to a little over `highest`.
@@ -81,7 +84,7 @@ void plot_legend(Plot *plot, const char *colour, const char *text);
 // A whole figure of horizontal bars, the first on top.
 void draw_bars(Page *page, const char *caption, const Bar *bars, int count);
 
-// Runs the gnuplot on the PATH. What it printed, which the caller frees; or NULL with the reason.
+// Runs the gnuplot on the PATH, and returns what it printed, which the caller frees; or NULL.
 char *gnuplot_run(const char *script, Error *why);
 
 // The sections, from the top. One with nothing to show writes nothing.

@@ -13,7 +13,7 @@ static bool is_always_shown(const Dimension *dimension) {
 
 static void write_tile(FILE *html, const char *name, String value) {
     fputs("<div>", html);
-    html_fact(html, name, value.text);
+    html_fact(html, name, "%s", value.text);
     fputs("</div>", html);
 }
 
@@ -46,18 +46,17 @@ static void write_result(const Page *page, const RecordedTest *best) {
         html_element(page->html, "h1", "Simulated run");
     else
         html_element(page->html, "h1", "%s%s", format_rate(best->gflops).text, basis_label(best));
-    const String kind = is_fp64(best) ? string_printf("Linpack")
-                                      : string_printf("HPL-MxP in %.20s", best->precision);
+    const String kind =
+        is_fp64(best) ? (String){"Linpack"} : string_printf("HPL-MxP in %.20s", best->precision);
     const String among =
         collection->tests.count == 1
             ? kind
             : string_printf("%s, the %s of %d tests,", kind.text,
                             collection->tuned ? "tuner's choice" : "best", collection->tests.count);
-    const char *start = best->start;
-    html_element(page->html, "p class=note", "%s %s %s%s%s. From %s.", among.text,
-                 is_resumed(best) ? "finished on" : "on",
-                 format_count(count_job_ranks(best), "rank").text, *start ? ", started " : "",
-                 start, best->record->path);
+    html_note(page->html, "%s %s %s%s%s. From %s.", among.text,
+              is_resumed(best) ? "finished on" : "on",
+              format_count(count_job_ranks(best), "rank").text, *best->start ? ", started " : "",
+              best->start, best->record->path);
     write_tiles(page, best);
 }
 
@@ -71,28 +70,25 @@ static void write_cautions(FILE *html, const Collection *collection) {
             "A GPU was simulated, so the times say nothing of any hardware's speed, and "
             "no rate is shown.",
     };
-    const char *tag = "p class=caution";
     if (bases[best->basis])
-        html_element(html, tag, "%s", bases[best->basis]);
+        html_caution(html, "%s", bases[best->basis]);
     if (has_status(best, TEST_UNCHECKED))
-        html_element(html, tag, "The answer was not checked.");
+        html_caution(html, "The answer was not checked.");
     if (!is_fp64(best))
-        html_element(html, tag, "This is an HPL-MxP run in %s, not a Linpack score.",
-                     best->precision);
+        html_caution(html, "This is an HPL-MxP run in %s, not a Linpack score.", best->precision);
     if (best->injected.count > 0)
-        html_element(html, tag, "A fault was planted in this run.");
+        html_caution(html, "A fault was planted in this run.");
     if (is_resumed(best))
-        html_element(html, tag,
+        html_caution(html,
                      "This run was resumed from a checkpoint, at step %lld. Its earlier parts may "
                      "have run on other hardware.",
                      (long long)best->resumed_from_step);
     if (best->from_earlier_job)
-        html_element(
-            html, tag,
-            "An earlier job ran this test, perhaps on other hardware than this page lists.");
+        html_caution(
+            html, "An earlier job ran this test, perhaps on other hardware than this page lists.");
     const String idle = idle_ranks(collection, best);
     if (*idle.text)
-        html_element(html, tag, "%s.", idle.text);
+        html_caution(html, "%s.", idle.text);
 }
 
 static void write_troubles(FILE *html, const Collection *collection) {
@@ -104,21 +100,18 @@ static void write_troubles(FILE *html, const Collection *collection) {
         apart += has_score(test) && !competes_with_best(collection, test);
     }
     if (failed)
-        html_element(html, "p class=alarm", "%s gave a wrong answer.",
-                     format_count(failed, "test").text);
+        html_alarm(html, "%s gave a wrong answer.", format_count(failed, "test").text);
     if (faulty)
-        html_element(html, "p class=alarm", "Faults were detected in %s.",
-                     format_count(faulty, "test").text);
+        html_alarm(html, "Faults were detected in %s.", format_count(faulty, "test").text);
     write_node_alarms(html, collection);
     if (unfinished)
-        html_element(html, "p class=caution", "%s did not run to the end.",
-                     format_count(unfinished, "test").text);
+        html_caution(html, "%s did not run to the end.", format_count(unfinished, "test").text);
     if (apart)
-        html_element(html, "p class=caution",
+        html_caution(html,
                      "The plots leave out %s whose figures are simulated, modelled or predicted.",
                      format_count(apart, "test").text);
     if (find_other_machine(collection))
-        html_element(html, "p class=caution", "The records are of different machines.");
+        html_caution(html, "The records are of different machines.");
 }
 
 void write_headline(Page *page) {
@@ -129,8 +122,8 @@ void write_headline(Page *page) {
         write_cautions(page->html, collection);
     } else {
         html_element(page->html, "h1", "No score");
-        html_element(page->html, "p class=note", "%s, and none with a valid rate.",
-                     format_count(collection->tests.count, "test").text);
+        html_note(page->html, "%s, and none with a valid rate.",
+                  format_count(collection->tests.count, "test").text);
     }
     write_troubles(page->html, collection);
     html_close_section(page->html);
@@ -148,22 +141,41 @@ static bool went_wrong(const RecordedTest *test) {
 
 static String score_of(const Collection *collection, const RecordedTest *test) {
     if (!has_score(test))
-        return string_printf("–");
+        return (String){"–"};
     if (shown_speed(test, test->gflops) > 0)
         return string_printf("%s%s", format_rate(test->gflops).text, basis_label(test));
     return competes_with_best(collection, test)
                ? string_printf("%s of the best%s",
                                format_percent(test->gflops / collection->best->gflops).text,
                                basis_label(test))
-               : string_printf("simulated");
+               : (String){"simulated"};
+}
+
+// Each starts with a comma.
+static String remarks_on(const Collection *collection, const RecordedTest *test) {
+    const int64_t idle = count_idle_ranks(test);
+    const String sat_out = string_printf("%s sat out", format_count(idle, "rank").text);
+    const bool is_best = test == collection->best && collection->tests.count > 1;
+    const char *const remarks[] = {
+        test->from_earlier_job ? "in an earlier job" : NULL,
+        is_resumed(test) ? "resumed" : NULL,
+        idle > 0 ? sat_out.text : NULL,
+        test->injected.count > 0 ? "fault planted" : NULL,
+        test->faults.count > 0 ? "faults detected" : NULL,
+        json_is_false(test->fits) ? "does not fit" : NULL,
+        is_best ? collection->tuned ? "chosen" : "best" : NULL,
+    };
+    String text = {""};
+    for (int i = 0; i < COUNT_OF(remarks); i++)
+        if (remarks[i])
+            string_append(&text, "", ", %s", remarks[i]);
+    return text;
 }
 
 static void write_row(const Table *table, const RecordedTest *test) {
     FILE *html = table->html;
     const bool best = test == table->collection->best && table->collection->tests.count > 1;
-    const char *reason = test->reason;
     const double seconds = shown_speed(test, test->seconds);
-    const int64_t idle = count_idle_ranks(test);
     fputs(went_wrong(test) ? "<tr class=failed>" : best ? "<tr class=best>" : "<tr>", html);
     html_element(html, "td", "%d", test->number);
     FOR_EACH(dimension, table->collection->dimensions)
@@ -173,17 +185,8 @@ static void write_row(const Table *table, const RecordedTest *test) {
     html_element(html, "td", "%s", score_of(table->collection, test).text);
     html_element(html, "td", "%s",
                  isnan(test->residual) ? "–" : format_number(test->residual).text);
-    html_element(
-        html, "td class=words", "%s%s%s%s%s%s%s%s%s%s", status_word(test),
-        test->from_earlier_job ? ", in an earlier job" : "", is_resumed(test) ? ", resumed" : "",
-        idle > 0 ? string_printf(", %s sat out", format_count(idle, "rank").text).text : "",
-        test->injected.count > 0 ? ", fault planted" : "",
-        test->faults.count > 0 ? ", faults detected" : "",
-        json_is_false(test->fits) ? ", does not fit" : "",
-        !best                      ? ""
-        : table->collection->tuned ? ", chosen"
-                                   : ", best",
-        *reason ? ": " : "", reason);
+    html_element(html, "td class=words", "%s%s%s%s", status_word(test),
+                 remarks_on(table->collection, test).text, *test->reason ? ": " : "", test->reason);
 }
 
 // Wrong answers come first, then tests with no score, the best, and the rest by score.
@@ -245,10 +248,10 @@ void write_tests(Page *page) {
             write_row(&table, &collection->tests.items[shown++]);
     html_close_table(page->html);
     if (shown < collection->tests.count)
-        html_element(page->html, "p class=note",
-                     "These are %d of %d tests: the highest scores, then any that went wrong or "
-                     "have no score. The record lists the rest.",
-                     shown, collection->tests.count);
+        html_note(page->html,
+                  "These are %d of %d tests: the highest scores, then any that went wrong or "
+                  "have no score. The record lists the rest.",
+                  shown, collection->tests.count);
     html_close_section(page->html);
     free(table.shows);
 }

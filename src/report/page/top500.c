@@ -2,6 +2,7 @@
 #include "collection.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
 
 static const double OFFICIAL_THRESHOLD = 16;
@@ -17,7 +18,7 @@ static bool check_run(const RecordedTest *test, Error *why) {
         return fail(why, "had a fault injected");
     if (test->faults.count > 0)
         return fail(why, "had faults detected while it ran");
-    // Such a test claims nothing, so it spoils nothing.
+    // A test without a result is no part of the submission, and does not bar it.
     if (was_cut_short(test))
         return true;
     if (has_status(test, TEST_FAILED))
@@ -68,8 +69,14 @@ static bool check_runs(const Collection *collection, Error *why) {
                                     collection->records.count > 1 ? " or the other records" : "");
 }
 
-static void print_fact(FILE *stream, const char *name, const char *text) {
-    say(stream, "%-11s%s", string_printf("%s%s", name, *name ? ":" : "").text, text);
+__attribute__((format(printf, 3, 4))) static void print_fact(FILE *stream, const char *name,
+                                                             const char *format, ...) {
+    char text[2 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    say(stream, "%-11s%s", *name ? string_printf("%s:", name).text : "", text);
 }
 
 static String gflops(double value) {
@@ -84,14 +91,12 @@ static void print_peak(FILE *stream, const Collection *collection) {
         print_fact(stream, "Rpeak", "unknown; give it with --rpeak GFLOPS");
         return;
     }
-    print_fact(stream, "Rpeak",
-               string_printf("%s, %s; Rmax is %s of it", gflops(rpeak).text,
-                             overridden ? "given" : best->rpeak.source,
-                             format_percent(best->gflops / rpeak).text)
-                   .text);
+    print_fact(stream, "Rpeak", "%s, %s; Rmax is %s of it", gflops(rpeak).text,
+               overridden ? "given" : best->rpeak.source,
+               format_percent(best->gflops / rpeak).text);
     if (!overridden)
         FOR_EACH(line, best->rpeak.derivation)
-            print_fact(stream, "", *line);
+            print_fact(stream, "", "%s", *line);
     if (best->gflops > rpeak)
         print_fact(stream, "",
                    "No run can pass the peak, so this Rpeak is too low; correct it with --rpeak");
@@ -110,7 +115,7 @@ static String half_order(const Collection *collection) {
     while (above < sweep.sample_count && sweep.samples[above].best->gflops < half)
         above++;
     String result =
-        string_printf("not shown by these runs; add a smaller N that scores under half of Rmax");
+        (String){"not shown by these runs; add a smaller N that scores under half of Rmax"};
     if (above > 0 && above < sweep.sample_count) {
         const RecordedTest *low = sweep.samples[above - 1].best, *high = sweep.samples[above].best;
         const double part = (half - low->gflops) / (high->gflops - low->gflops);
@@ -128,20 +133,18 @@ static void print_meter(FILE *stream, const Collection *collection) {
     const RecordedTest *metered = collection->metered;
     const double watts = collection->options.power_watts;
     if (!metered) {
-        print_fact(stream, "Power", ask_for_metered_run(collection).text);
+        print_fact(stream, "Power", "%s", ask_for_metered_run(collection).text);
         return;
     }
-    print_fact(stream, "Power",
-               string_printf("%s W, as given%s", format_number(watts).text,
-                             metered == collection->best ? "" : ", for another run than Rmax's")
-                   .text);
+    print_fact(stream, "Power", "%s W, as given%s", format_number(watts).text,
+               metered == collection->best ? "" : ", for another run than Rmax's");
     if (collection->tests.count > 1) {
         String run = test_name(metered);
         string_append(&run, ", ", "N = %lld, %s", (long long)metered->n,
                       gflops(metered->gflops).text);
-        print_fact(stream, "Power of", run.text);
+        print_fact(stream, "Power of", "%s", run.text);
     }
-    print_fact(stream, "Per watt", gflops(metered->gflops / watts).text);
+    print_fact(stream, "Per watt", "%s", gflops(metered->gflops / watts).text);
 }
 
 static void print_counters(FILE *stream, const RecordedTest *best) {
@@ -152,10 +155,9 @@ static void print_counters(FILE *stream, const RecordedTest *best) {
                    "none was measured; give a meter's reading with --power-watts W");
         return;
     }
-    print_fact(stream, "Power",
-               string_printf("%s W, from counters, not a meter", format_number(watts).text).text);
-    print_fact(stream, "Covers", energy->covers);
-    print_fact(stream, "Per watt",
+    print_fact(stream, "Power", "%s W, from counters, not a meter", format_number(watts).text);
+    print_fact(stream, "Covers", "%s", energy->covers);
+    print_fact(stream, "Per watt", "%s",
                energy->gflops_per_watt > 0 ? gflops(best->gflops / watts).text
                                            : "not given, as other devices did much of the work");
 }
@@ -167,38 +169,32 @@ static void print_run(FILE *stream, const Collection *collection) {
         unfinished += was_cut_short(test);
         elsewhere += has_score(test) && !ran_in_this_job(test);
     }
-    print_fact(stream, "Run",
-               string_printf("NB = %lld, grid %lldx%lld, %s, residual %s, started %s",
-                             (long long)best->nb, (long long)best->p, (long long)best->q,
-                             format_run_time(best->seconds).text,
-                             format_number(best->residual).text, best->start)
-                   .text);
-    print_fact(stream, "Record", best->record->path);
+    print_fact(stream, "Run", "NB = %lld, grid %lldx%lld, %s, residual %s, started %s",
+               (long long)best->nb, (long long)best->p, (long long)best->q,
+               format_run_time(best->seconds).text, format_number(best->residual).text,
+               best->start);
+    print_fact(stream, "Record", "%s", best->record->path);
     String idle = idle_ranks(collection, best);
     if (*idle.text) {
         string_append(&idle, "; ", "the hardware below and a derived Rpeak count every rank");
-        print_fact(stream, "Note", idle.text);
+        print_fact(stream, "Note", "%s", idle.text);
     }
     if (elsewhere)
-        print_fact(stream, "Note",
-                   string_printf("%s ran wholly or partly in an earlier job, and did not count",
-                                 format_count(elsewhere, "test").text)
-                       .text);
+        print_fact(stream, "Note", "%s ran wholly or partly in an earlier job, and did not count",
+                   format_count(elsewhere, "test").text);
     if (unfinished)
-        print_fact(stream, "Note",
-                   string_printf("%s did not run to the end, and did not count",
-                                 format_count(unfinished, "test").text)
-                       .text);
+        print_fact(stream, "Note", "%s did not run to the end, and did not count",
+                   format_count(unfinished, "test").text);
 }
 
 bool top500_print(const Collection *collection, FILE *stream, Error *why) {
     if (!check_runs(collection, why))
         return false;
     const RecordedTest *best = collection->best;
-    print_fact(stream, "Rmax", gflops(best->gflops).text);
-    print_fact(stream, "Nmax", string_printf("%lld", (long long)best->n).text);
+    print_fact(stream, "Rmax", "%s", gflops(best->gflops).text);
+    print_fact(stream, "Nmax", "%lld", (long long)best->n);
     print_peak(stream, collection);
-    print_fact(stream, "N1/2", half_order(collection).text);
+    print_fact(stream, "N1/2", "%s", half_order(collection).text);
     if (collection->options.power_watts > 0)
         print_meter(stream, collection);
     else

@@ -11,6 +11,7 @@ typedef struct {
     json_t *changes; // its settings that differ from the first row's
     int64_t runs, failures;
     double sum, least, most; // GF/s
+    bool shows_rate;
 } SweepRow;
 
 typedef LIST_OF(SweepRow) SweepRows;
@@ -20,7 +21,6 @@ struct SweepTable {
     int64_t variants, tests_seen;
     json_t *first_settings;
     json_t *titles; // of the columns for settings, by their keys
-    bool hides_rates;
 };
 
 SweepTable *sweep_table_open(RunSettings settings) {
@@ -58,7 +58,7 @@ void sweep_table_add(SweepTable *table, const RecordedTest *test) {
     row->failures += has_status(test, TEST_FAILED);
     if (!has_status(test, TEST_PASSED) && !has_status(test, TEST_UNCHECKED))
         return;
-    table->hides_rates |= test->basis == BASIS_SIMULATED;
+    row->shows_rate = shown_speed(test, test->gflops) > 0;
     row->runs++;
     row->sum += test->gflops;
     row->least = fmin(row->least, test->gflops);
@@ -89,9 +89,9 @@ static void print_row(FILE *stream, const SweepTable *table, const SweepRow *row
     const double score = score_of(row);
     String outcome = string_printf("%12s", row->failures > 0 ? "wrong answer" : "no score");
     if (score > 0)
-        outcome = string_printf("%12s %6.1f%%",
-                                table->hides_rates ? "-" : string_printf("%.5g", score).text,
-                                100 * score / score_of(best));
+        outcome =
+            string_printf("%12s %6.1f%%", row->shows_rate ? string_printf("%.5g", score).text : "-",
+                          100 * score / score_of(best));
     if (score > 0 && row->runs > 1)
         string_append(&outcome, "  ", "%lld runs, spread %.0f%%", (long long)row->runs,
                       100 * (row->most - row->least) / score);
