@@ -80,7 +80,7 @@ static const RecordKey RANK_KEYS[] = {
     KEY(RecordedRank, gpu_gflops, .zero_is_null = true, .when = rank_ran),
     OBJECT_KEY(RecordedRank, seconds, SECONDS_KEYS),
     OBJECT_KEY(RecordedRank, panels, PANELS_KEYS),
-    KEY(RecordedRank, reserved_multiprocessors, .most = MOST_COUNTED),
+    KEY(RecordedRank, reserved_multiprocessors, .keeps_none = true, .most = MOST_COUNTED),
     {0},
 };
 
