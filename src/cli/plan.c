@@ -29,21 +29,21 @@ static void print_test(const Plan *plan, const TestResult *result) {
     const char *fit = result->fit == FIT_NOT_CHECKED ? "fit not checked"
                       : result->fit == FIT_YES       ? "fits"
                                                      : result->reason.text;
-    char prediction[96] = "";
+    String prediction = {""};
     if (result->predicted_seconds > 0)
-        snprintf(prediction, sizeof prediction, "; about %s at %.0f GF/s",
-                 format_seconds(result->predicted_seconds).text,
-                 linpack_flops(test->n) / result->predicted_seconds / 1e9);
+        prediction =
+            string_printf("; about %s at %.0f GF/s", format_seconds(result->predicted_seconds).text,
+                          linpack_flops(test->n) / result->predicted_seconds / 1e9);
     if (is_mixed(test->precision))
         printf("  HPL-MxP in %s  ", format_name(test->precision));
     else
         printf("  %s  ", test->variant);
-    char size[64] = "";
+    String size = {""};
     if (result->memory_bytes > 0 || result->fit != FIT_NO)
-        snprintf(size, sizeof size, "%s in all; ", format_bytes((double)result->memory_bytes).text);
+        size = string_printf("%s in all; ", format_bytes((double)result->memory_bytes).text);
     say(stdout, "N = %lld, NB = %lld, grid %dx%d%s: %s%s%s%s", (long long)test->n,
-        (long long)test->nb, test->p, test->q, result->weighted ? ", weighted" : "", size,
-        alone ? "on this node alone: " : "", fit, prediction);
+        (long long)test->nb, test->p, test->q, result->weighted ? ", weighted" : "", size.text,
+        alone ? "on this node alone: " : "", fit, prediction.text);
     Arena arena = {0};
     const RecordedTest described = describe_test(plan->ctx->run_settings, job, result, &arena);
     print_idle_ranks(stdout, &described);

@@ -16,11 +16,6 @@ String format_sizing(Sizing sizing) {
     return string_printf(sizing.kind == SIZE_BEST ? "best" : "max");
 }
 
-String format_setting(double value) {
-    const char *word = value == AUTOMATIC ? "auto" : value == PANEL_ON_CPU ? "cpu" : "gpu";
-    return value < 0 ? string_printf("%s", word) : string_printf("%.7g", value);
-}
-
 String setting_text(const json_t *value, int digits) {
     if (json_is_number(value))
         return string_printf("%.*g", digits, json_number_value(value));

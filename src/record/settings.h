@@ -31,9 +31,6 @@ double threshold_for(double given, Format precision);
 
 // As -n takes it, for an N that was not given.
 String format_sizing(Sizing sizing);
-// As --nb, --split, --panel and --host-cores take it.
-String format_setting(double value);
-
 // A value of a test's `settings` as text, with so many digits of a number. NULL is "auto".
 String setting_text(const json_t *value, int digits);
 // A new object with the keys of `settings` that have another value in `other`. It leaves out those

@@ -132,7 +132,8 @@ const char *knob_option(const Knob *knob) {
 String knob_format(const Knob *knob, double value) {
     if (knob->kind == KNOB_GRID && value != AUTOMATIC)
         return string_printf("%dx%d", (int)grid_rows(value), (int)grid_columns(value));
-    return format_setting(value);
+    const char *word = value == AUTOMATIC ? "auto" : value == PANEL_ON_CPU ? "cpu" : "gpu";
+    return value < 0 ? string_printf("%s", word) : string_printf("%.7g", value);
 }
 
 void prepend_rule(Rules *rules, RuleKey key, const char *model, const char *options) {
