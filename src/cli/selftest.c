@@ -1,6 +1,221 @@
-// hetlin selftest: the devices and their rates, each operation, then small solves.
+// hetlin selftest: the devices and their rates, each operation, then small solves. Every line is
+// flushed, so that the log of a hang shows how far it got.
 #include "bench/selftest/selftest.h"
+#include "bench/model/model.h"
 #include "commands.h"
+
+static const char *const PLACE_NAMES[PLACE_COUNT] = {[HOST] = "CPU", [GPU] = "GPU"};
+
+// What tells a heading or a message from FP64's.
+static String in_precision(const RankContext *ctx) {
+    return is_mixed(ctx->precision) ? string_printf(" in %s", format_name(ctx->precision))
+                                    : (String){""};
+}
+
+static void print_rates(int rank, const RankProfile *profile, const char *routine, Rates rates,
+                        int threads) {
+    say(stdout, "  rank %d on %s: CPU %s %.1f GF/s, on %d thread%s", rank, profile->host, routine,
+        rates.multiply[HOST] / 1e9, threads, plural(threads));
+    if (profile->simulated)
+        say(stdout, "    its GPU is simulated, and has no %s rate or link bandwidth", routine);
+    else if (profile->has_gpu && rates.multiply[GPU] == 0)
+        say(stdout, "    its GPU was not measured, for want of memory");
+    else if (profile->has_gpu)
+        say(stdout, "    GPU %s %.1f GF/s, link to the GPU %.1f GB/s%s", routine,
+            rates.multiply[GPU] / 1e9, rates.link / 1e9,
+            profile->gpu_sharers > 1 ? ", shared with other ranks" : "");
+}
+
+static void measure_rates(const RankContext *ctx) {
+    // A real GPU needs a while to come down from its burst rate.
+    const double seconds = ctx->gpu && !ctx->profile.simulated ? 2 : 0.2;
+    const Group all = ctx->job->all;
+    const Rates mine = calibrate_rates(rank_devices(ctx), ctx->precision, (Rates){0},
+                                       ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
+    Rates *rates = new_array(all.size, sizeof *rates);
+    group_gather(all, &mine, rates, sizeof mine);
+    int *threads = new_array(all.size, sizeof *threads);
+    group_gather(all, &ctx->team.cpu->threads, threads, sizeof *threads);
+    if (reports(ctx)) {
+        say(stdout, "Rates%s:", in_precision(ctx).text);
+        for (int rank = 0; rank < all.size; rank++)
+            print_rates(rank, &ctx->job_profile.profiles[rank],
+                        is_mixed(ctx->precision) ? "GEMM" : "DGEMM", rates[rank], threads[rank]);
+        fflush(stdout);
+    }
+    free(threads);
+    free(rates);
+}
+
+static ExitStatus wrong_answer(RankContext *ctx, const Error *why) {
+    if (ctx->job->all.rank == 0)
+        say(stderr, "hetlin: selftest: %s", why->text);
+    return ctx->job->status = EXIT_WRONG_ANSWER;
+}
+
+static void record_check(const RankContext *ctx, Recorder *recorder, RecordedCheck check) {
+    if (!recorder)
+        return;
+    Record *record = recorder_head(recorder);
+    check.precision = format_name(ctx->precision);
+    APPEND(&record->memory, record->checks, check);
+}
+
+static bool check_device(const RankContext *ctx, Recorder *recorder, Place place, Error *why) {
+    const Group all = ctx->job->all;
+    const bool absent = place == GPU && !ctx->gpu;
+    if (reports(ctx))
+        say(stdout, "%s operations%s:", PLACE_NAMES[place], in_precision(ctx).text);
+    FarMemory far = selftest_far_open(ctx, place);
+    Error left_out;
+    bool all_right = true, all_far = true;
+    for (int check = 0; check < selftest_check_count() && all_right; check++) {
+        if (!selftest_check_applies(check, place, ctx->precision))
+            continue;
+        Error mistake;
+        const char *name = selftest_check_name(check);
+        const bool right = absent || (selftest_check(ctx, check, place, &mistake) &&
+                                      selftest_check_far(ctx, check, place, &far, &mistake));
+        if (!right)
+            fail(why, "%s operation \"%s\" is wrong%s: %s", PLACE_NAMES[place], name,
+                 in_precision(ctx).text, mistake.text);
+        all_right = group_agree_signed(all, right, why);
+        const int mine = absent ? INT32_MAX : selftest_far_bits(ctx, check, &far, &left_out);
+        const int bits = (int)group_reduce_one(all, REDUCE_MIN, mine);
+        all_far &= mine > 0;
+        record_check(ctx, recorder,
+                     (RecordedCheck){.device = place == GPU ? "gpu" : "cpu",
+                                     .operation = name,
+                                     .passed = all_right,
+                                     .far_operands = all_right && bits > 0});
+        if (reports(ctx) && all_right && bits > 0)
+            say(stdout, "  ok    %s, also with offsets past 2^%d", name, bits);
+        else if (reports(ctx))
+            say(stdout, "  %-6s%s", all_right ? "ok" : "wrong", name);
+        fflush(stdout);
+    }
+    selftest_far_close(&far);
+    if (all_right && !group_agree_signed(all, all_far, &left_out) && reports(ctx))
+        say(stdout, "  offsets past 2^31 were left out where no line names them: %s",
+            left_out.text);
+    return all_right;
+}
+
+static void print_solve(const RankContext *ctx, const SolveMode *mode, const TestResult *result) {
+    char stored[48] = "";
+    if (ctx->gpu && mode->exceeds_gpu)
+        snprintf(stored, sizeof stored, ", %.0f%% stored on the GPU",
+                 100 * result->ranks[0].stored_on_gpu);
+    say(stdout, "  %-6s%s: N %lld, NB %lld, %dx%d%s, residual %.2g",
+        result->status == TEST_PASSED ? "ok" : "wrong", mode->name, (long long)mode->test.n,
+        (long long)mode->test.nb, mode->test.p, mode->test.q, stored, result->verdict.residual);
+    fflush(stdout);
+}
+
+static ExitStatus check_solve(RankContext *ctx, Recorder *recorder, const SolveMode *mode) {
+    TestRun run;
+    Error why;
+    selftest_solve(ctx, mode, &run);
+    const TestStatus status = run.result.status;
+    if (reports(ctx) && status != TEST_SKIPPED)
+        print_solve(ctx, mode, &run.result);
+    // Among the record's tests, other commands would take it for a benchmark.
+    if (status != TEST_SKIPPED)
+        record_check(ctx, recorder,
+                     (RecordedCheck){.solve = mode->name,
+                                     .p = mode->test.p,
+                                     .q = mode->test.q,
+                                     .passed = status == TEST_PASSED});
+    fail(&why, "the solve \"%s\"%s on the %dx%d grid %s%s", mode->name, in_precision(ctx).text,
+         mode->test.p, mode->test.q,
+         status == TEST_SKIPPED ? "could not start: " : "gave a wrong answer",
+         status == TEST_SKIPPED ? run.result.reason.text : "");
+    test_run_discard(&run);
+    if (status == TEST_PASSED)
+        return EXIT_PASSED;
+    return status == TEST_SKIPPED ? reject(ctx->job, &why) : wrong_answer(ctx, &why);
+}
+
+static ExitStatus check_solves(RankContext *ctx, Recorder *recorder, int host_cores) {
+    SolveMode modes[MAX_SOLVE_MODES];
+    const int count = selftest_solve_modes(ctx, host_cores, modes);
+    if (reports(ctx))
+        say(stdout, "Solves%s:", in_precision(ctx).text);
+    ExitStatus status = EXIT_PASSED;
+    for (int i = 0; i < count && status == EXIT_PASSED; i++)
+        status = check_solve(ctx, recorder, &modes[i]);
+    return status;
+}
+
+ExitStatus check_precision(RankContext *ctx, Recorder *recorder, Format precision, int host_cores) {
+    Error why;
+    if (!group_agree_signed(ctx->job->all, rank_has_precision(ctx, precision, &why), &why)) {
+        if (reports(ctx))
+            say(stdout, "%s is not tested: %s", format_name(precision), why.text);
+        return EXIT_PASSED;
+    }
+    rank_use_precision(ctx, precision);
+    if (!rank_assign_cores(ctx, host_cores, &why))
+        return reject(ctx->job, &why);
+    measure_rates(ctx);
+    if ((job_has_gpu(ctx) && !check_device(ctx, recorder, GPU, &why)) ||
+        !check_device(ctx, recorder, HOST, &why))
+        return wrong_answer(ctx, &why);
+    return check_solves(ctx, recorder, host_cores);
+}
+
+static void record_figures(Record *record, const Assumptions *figures, FILE *stream) {
+    NamedAssumption named;
+    record->figures.exists = true;
+    for (int i = 0; assumption_at(figures, i, &named); i++) {
+        if (!isfinite(named.value))
+            continue;
+        APPEND(&record->memory, record->figures, (NamedNumber){named.name, named.value});
+        if (stream)
+            say(stream, "  %-20s %7.6g", named.name, named.value);
+    }
+}
+
+static RecordedTiming describe_timing(const OperationTiming *timing, bool simulated) {
+    static const char *const loads[LOAD_COUNT] = {NULL, "fp64", "fp16", "fp16"};
+    const Operation *operation = &timing->operation;
+    return (RecordedTiming){
+        .operation = timing->name,
+        .under = loads[timing->load],
+        .rows = operation->target.rows,
+        .columns = operation->target.columns,
+        .depth = operation->left.columns,
+        .reserved_multiprocessors = timing->load == UNDER_FP16_WITH_RESERVE ? USUAL_RESERVE : 0,
+        .aligned = timing->aligned,
+        .seconds = simulated ? NAN : timing->seconds,
+        .host_seconds = simulated ? NAN : timing->host_seconds,
+        .load_seconds = simulated ? NAN : timing->load_seconds,
+        .load_lost_seconds = simulated ? NAN : timing->load_lost_seconds,
+    };
+}
+
+void measure_figures(const RankContext *ctx, FILE *stream, Recorder *recorder) {
+    const Group all = ctx->job->all;
+    Measurements *found = new_array(1, sizeof *found);
+    if (stream) {
+        say(stream, "The model's figures, as measured on rank 0:");
+        fflush(stream);
+    }
+    if (all.rank == 0)
+        measure_devices(rank_devices(ctx), &ctx->profile, found);
+    measure_network(all, ctx->node_index, &found->figures);
+    if (all.rank == 0) {
+        Record *record = recorder_head(recorder);
+        record->timings.exists = true;
+        for (int i = 0; i < found->timing_count; i++)
+            APPEND(&record->memory, record->timings,
+                   describe_timing(&found->timings[i], ctx->profile.simulated));
+        record_figures(record, &found->figures, stream);
+        if (stream && ctx->gpu && found->timing_count == 0)
+            say(stream, "  The GPU's operations were not timed, for want of memory.");
+    }
+    free(found);
+}
 
 static bool open_record(const RankContext *ctx, Recorder **recorder, Error *why) {
     if (ctx->job->all.rank > 0)

@@ -1,4 +1,4 @@
-#include "checks.h"
+#include "selftest.h"
 
 #include "solver/lu/lu.h"
 

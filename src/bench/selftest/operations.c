@@ -1,6 +1,5 @@
 // Runs a check of one operation over its shapes and orientations.
 #include "base/units.h"
-#include "checks.h"
 #include "selftest.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "checks.h"
+#include "selftest.h"
 
 #include "hetlin/generator.h"
 
