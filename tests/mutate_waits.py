@@ -16,8 +16,9 @@ ROOT = Path(__file__).resolve().parent.parent
 COPIED = ["cpu", "gpu", "include", "packaging", "scripts", "src", "tests"]
 HANG_SECONDS = 20
 
+WAITS = "sequence_wait_for|sequence_finish|after_update|scheduler_wait|scheduler_drain"
 # The files, a pattern, and its replacement. Arguments are still evaluated, for their side effects.
-STATEMENT = r"(?<= )(?:sequence_wait_for|after_update|scheduler_wait)\(([^;{]*)\);"
+STATEMENT = rf"(?<= )(?:{WAITS})\(([^;{{]*)\);"
 RULES = [
     ("src/solver/lu/*.c", STATEMENT, r"(void)(\1);"),
     ("src/bench/matrix/*.c", STATEMENT, r"(void)(\1);"),

@@ -1,23 +1,19 @@
-// Each command is collective over the job, and returns the same status on every rank.
+// The commands, to each of which main gives only its own options.
 #pragma once
 
 #include "bench/rank/context.h"
 #include "bench/sizing/sizing.h"
 #include "report/cost/cost.h"
 #include "report/page/page.h"
+#include "report/text/report.h"
 
-// These use the ranks' devices.
+// These use the ranks' devices. They are collective over the job, print their own errors, and
+// return the same status on every rank.
 ExitStatus command_run(RankContext *ctx, CommonOptions options, const RunOptions *run);
 ExitStatus command_plan(RankContext *ctx, CommonOptions options, const char *machine_path);
 ExitStatus command_tune(RankContext *ctx, CommonOptions options, const TuneOptions *tuning);
 ExitStatus command_faults(RankContext *ctx, CommonOptions options, const FaultOptions *faults);
 ExitStatus command_selftest(RankContext *ctx, CommonOptions options);
-
-// Rank 0 does these alone, and only it may use the paths of the records.
-ExitStatus command_model(Job *job, CommonOptions options, const char *machine_path,
-                         const GivenAssumptions *given);
-ExitStatus command_report(Job *job, PageOptions options, const char *page_path);
-ExitStatus command_compare(Job *job, const char *const record_paths[2]);
 
 typedef struct {
     const char *record_path, *json_path;
@@ -25,4 +21,25 @@ typedef struct {
     double save_interval; // or AUTOMATIC
 } CostOptions;
 
-ExitStatus command_cost(Job *job, CostOptions options);
+// Rank 0 does these alone. With EXIT_BAD_INPUT, the caller prints `why` unless it is empty.
+ExitStatus command_model(CommonOptions options, const char *machine_path,
+                         const GivenAssumptions *given, Error *why);
+ExitStatus command_report(PageOptions options, const char *page_path, Error *why);
+ExitStatus command_compare(const char *const record_paths[2], Error *why);
+ExitStatus command_cost(CostOptions options, Error *why);
+
+// Collective. Rank 0 gets a recorder, and the others NULL.
+static inline bool open_record(const RankContext *ctx, CommonOptions options, Recorder **recorder,
+                               Error *why) {
+    const Group all = ctx->job->all;
+    *recorder =
+        all.rank == 0 ? recorder_open(run_settings(options.request), &ctx->job_profile, why) : NULL;
+    return group_agree(all, all.rank > 0 || *recorder, why);
+}
+
+// Collective. Returns the command's status, which is worse if the record could not be written.
+static inline ExitStatus close_record(const Job *job, Recorder *recorder, ExitStatus status) {
+    const bool saved = !recorder || recorder_close_after(recorder, status);
+    return group_agree(job->all, saved, &(Error){0}) || status != EXIT_PASSED ? status
+                                                                              : EXIT_BAD_INPUT;
+}

@@ -25,16 +25,10 @@ static bool price_record(const Record *record, CostOptions options, Error *why) 
     return ok;
 }
 
-static bool price_file(CostOptions options, Error *why) {
+ExitStatus command_cost(CostOptions options, Error *why) {
     Record record;
     const bool ok =
         record_read(options.record_path, &record, why) && price_record(&record, options, why);
     record_free(&record);
-    return ok;
-}
-
-ExitStatus command_cost(Job *job, CostOptions options) {
-    Error why = {0};
-    const bool ok = job->all.rank > 0 || price_file(options, &why);
-    return group_agree(job->all, ok, &why) ? EXIT_PASSED : reject(job, &why);
+    return ok ? EXIT_PASSED : EXIT_BAD_INPUT;
 }

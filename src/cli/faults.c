@@ -1,9 +1,9 @@
-// hetlin faults: for each test of the sweep a clean run, and then its part of the trials.
+// hetlin faults: for each test of the sweep, a run without a fault and then its share of --trials.
 #include "bench/faults/faults.h"
 #include "commands.h"
 #include "record/recorder.h"
 
-// Enough steps for a fault to have a history.
+// Unless --nb is given, a solve has so many steps, so that a fault has time to spread.
 enum { USUAL_STEPS = 64 };
 
 static void list_precisions_of_job(const RankContext *ctx, Sweep *sweep) {
@@ -51,9 +51,8 @@ ExitStatus command_faults(RankContext *ctx, CommonOptions options, const FaultOp
     ExitStatus status = find_orders(ctx, NULL, options.sweep, SIZING_BUDGET_SECONDS, &why);
     if (status != EXIT_PASSED)
         return reject_with(status, job, &why);
-    Recorder *recorder =
-        reports ? recorder_open(run_settings(options.request), &ctx->job_profile, &why) : NULL;
-    if (!group_agree(job->all, !reports || recorder, &why))
+    Recorder *recorder;
+    if (!open_record(ctx, options, &recorder, &why))
         return reject(job, &why);
     if (reports)
         print_warnings(options, &ctx->job_profile);
@@ -65,12 +64,11 @@ ExitStatus command_faults(RankContext *ctx, CommonOptions options, const FaultOp
         reject(job, &why);
     else if (reports && !record_replaces_report(options.outputs))
         print_campaign(stdout, &campaign);
-    if (reports) {
+    if (reports)
         record_campaign(recorder_head(recorder), &campaign, faults->seed);
-        status = recorder_close_after(recorder, status) || status != EXIT_PASSED ? status
-                                                                                 : EXIT_BAD_INPUT;
-        status = campaign_total(&campaign, FATE_SILENT) > 0 ? EXIT_WRONG_ANSWER : status;
-    }
+    status = close_record(job, recorder, status);
+    if (campaign_total(&campaign, FATE_SILENT) > 0)
+        status = EXIT_WRONG_ANSWER;
     group_broadcast(job->all, &status, sizeof status, 0);
     return status;
 }

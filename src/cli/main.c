@@ -8,7 +8,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-// Rank 0 reads the options for all, so others' must not silently differ.
+// Rank 0 parses its arguments for all ranks, so different ones elsewhere would be ignored silently.
 static bool same_arguments(const Job *job, int argc, char **argv, Error *why) {
     uint64_t mine = 0;
     for (int i = 1; i < argc; i++)
@@ -57,31 +57,41 @@ static ExitStatus run_on_devices(Job *job, Machine *machine, Request *request) {
     return status;
 }
 
-static ExitStatus dispatch(Job *job, Machine *machine, Request *request) {
+static ExitStatus run_on_rank_0(Request *request, Error *why) {
     switch (request->command) {
     case COMMAND_HELP:
-        if (job->all.rank == 0)
-            print_help(stdout, request->help_topic);
+        print_help(stdout, request->help_topic);
         return EXIT_PASSED;
     case COMMAND_VERSION:
-        if (job->all.rank == 0)
-            puts("hetlin " HETLIN_VERSION);
+        puts("hetlin " HETLIN_VERSION);
         return EXIT_PASSED;
     case COMMAND_MODEL:
-        return command_model(job, common_options(request), request->machine_path,
-                             &request->assumed);
+        return command_model(common_options(request), request->machine_path, &request->assumed,
+                             why);
     case COMMAND_COMPARE:
-        return command_compare(job, request->records.paths);
+        return command_compare(request->records.paths, why);
     case COMMAND_COST:
-        return command_cost(job, (CostOptions){.record_path = request->records.paths[0],
-                                               .json_path = request->outputs.json_path,
-                                               .market = &request->market,
-                                               .save_interval = request->run.checkpoint_seconds});
-    case COMMAND_REPORT:
-        return command_report(job, page_options(request), request->outputs.product_path);
+        return command_cost((CostOptions){.record_path = request->records.paths[0],
+                                          .json_path = request->outputs.json_path,
+                                          .market = &request->market,
+                                          .save_interval = request->run.checkpoint_seconds},
+                            why);
     default:
-        return run_on_devices(job, machine, request);
+        return command_report(page_options(request), request->outputs.product_path, why);
     }
+}
+
+static ExitStatus dispatch(Job *job, Machine *machine, Request *request) {
+    const Command command = request->command;
+    if (command == COMMAND_RUN || command == COMMAND_PLAN || command == COMMAND_TUNE ||
+        command == COMMAND_FAULTS || command == COMMAND_SELFTEST)
+        return run_on_devices(job, machine, request);
+    Error why = {0};
+    ExitStatus status = job->all.rank == 0 ? run_on_rank_0(request, &why) : EXIT_PASSED;
+    if (status == EXIT_BAD_INPUT && *why.text)
+        reject(job, &why);
+    group_broadcast(job->all, &status, sizeof status, 0);
+    return status;
 }
 
 static void print_failure(void *context, const Error *why) {
@@ -89,7 +99,8 @@ static void print_failure(void *context, const Error *why) {
     say(stderr, "hetlin: %s", why->text);
 }
 
-// Where the caller has closed one, the next file to be opened would take its place and its text.
+// If the caller has closed stdin, stdout or stderr, the next file to be opened would take its
+// descriptor, and get the text that was meant for it.
 static void fill_standard_descriptors(void) {
     int descriptor;
     do
@@ -116,7 +127,7 @@ int main(int argc, char **argv) {
     Machine *machine = machine_open(&why);
 
     Job job;
-    static Request request; // a small stack has no room for it
+    static Request request; // too large for a small stack
     const bool started = job_start(&job, (FailureHandler){.fail = print_failure}, &why);
     const bool ready = group_agree(job.all, started && machine, &why) &&
                        share_request(&job, argc, argv, &request, &why);

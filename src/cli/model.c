@@ -14,9 +14,9 @@ typedef struct {
     JobProfile job;
     Recorder *recorder;
     FILE *stream; // NULL where the record takes its place
-} Modelling;
+} ModelCommand;
 
-static void invent_job(Modelling *self) {
+static void describe_modelled_job(ModelCommand *self) {
     self->job = (JobProfile){.ranks = sweep_most_ranks(self->options.sweep, 1)};
     self->job.profiles = new_array(self->job.ranks, sizeof *self->job.profiles);
     for (int rank = 0; rank < self->job.ranks; rank++)
@@ -29,7 +29,7 @@ static void invent_job(Modelling *self) {
                                                  .gpu_budget = self->setup.gpu_budget};
 }
 
-static bool prepare(Modelling *self, const GivenAssumptions *given, Error *why) {
+static bool prepare(ModelCommand *self, const GivenAssumptions *given, Error *why) {
     const int64_t gpu_memory = self->options.job->rank.gpu_memory;
     const char *trace_path = self->options.outputs->trace_path;
     if (sweep_most_ranks(self->options.sweep, 1) > MAX_MODELLED_RANKS)
@@ -42,14 +42,14 @@ static bool prepare(Modelling *self, const GivenAssumptions *given, Error *why) 
         return false;
     self->setup.gpu_budget =
         gpu_memory != AUTOMATIC ? gpu_memory : (int64_t)(self->setup.assumed.gpu_gib * (1 << 30));
-    invent_job(self);
+    describe_modelled_job(self);
     self->recorder = recorder_open(run_settings(self->options.request), &self->job, why);
     if (self->recorder && *trace_path)
         self->setup.trace = trace_file_open(trace_path, why);
     return self->recorder && (self->setup.trace || !*trace_path);
 }
 
-static void state_assumptions(const Modelling *self) {
+static void state_assumptions(const ModelCommand *self) {
     const char *path = self->machine_path;
     Record *record = recorder_head(self->recorder);
     record->measured_assumptions.exists = true;
@@ -70,7 +70,7 @@ static void state_assumptions(const Modelling *self) {
         say(self->stream, "Those marked * were measured, and come from %s.", path);
 }
 
-// Each step solves for U and multiplies, under the trailing columns and any b.
+// The flops of each step's trsm and gemm, over the trailing columns and any b.
 static double update_flops(const TestCase *test) {
     double flops = 0;
     for (int64_t first = 0; first < test->n; first += test->nb) {
@@ -81,19 +81,19 @@ static double update_flops(const TestCase *test) {
     return flops;
 }
 
-// The update's flops, over what the GPUs' multiplies could do in that time.
-static double efficiency(const Modelling *self, const TestResult *result) {
+// The update's flops, as a share of what the GPUs' multiplies could do in the test's time.
+static double efficiency(const ModelCommand *self, const TestResult *result) {
     const double rate = 1e9 * result->rank_count *
                         assumed_multiply_rate(&self->setup.assumed, GPU, result->test.precision);
     return result->seconds > 0 ? update_flops(&result->test) / rate / result->seconds : 0;
 }
 
-static void print_time(const Modelling *self, const char *label, const TestResult *result) {
+static void print_time(const ModelCommand *self, const char *label, const TestResult *result) {
     say(self->stream, "  %-17s %.3f s, %.0f GF/s; the update at %.1f%% of the GPUs' multiply rate",
         label, result->seconds, result->gflops, 100 * efficiency(self, result));
 }
 
-static void print_result(const Modelling *self, const TestResult *result,
+static void print_result(const ModelCommand *self, const TestResult *result,
                          const ModelFindings *found) {
     const GpuBreakdown gpus = found->gpus;
     const TestCase *test = &result->test;
@@ -130,7 +130,7 @@ static void print_result(const Modelling *self, const TestResult *result,
         found->stalled ? "; stalled: " : "", found->stalled ? found->stalled : "");
 }
 
-static bool model_test(Modelling *self, TestCase test) {
+static bool model_test(ModelCommand *self, TestCase test) {
     const Assumptions *assumed = &self->setup.assumed;
     const int ranks = test.p * test.q; // 1, where both are automatic
     const NominalCapacity capacity = {
@@ -152,28 +152,18 @@ static bool model_test(Modelling *self, TestCase test) {
     return ran;
 }
 
-bool model_sweep(const Job *job, CommonOptions options, const char *machine_path,
-                 const GivenAssumptions *given) {
-    Modelling self = {.options = options, .machine_path = machine_path, .setup.overlap = true};
+ExitStatus command_model(CommonOptions options, const char *machine_path,
+                         const GivenAssumptions *given, Error *why) {
+    ModelCommand self = {.options = options, .machine_path = machine_path, .setup.overlap = true};
     self.stream = record_replaces_report(options.outputs) ? NULL : stdout;
-    Error why = {0};
-    bool ok = prepare(&self, given, &why);
+    bool ok = prepare(&self, given, why);
     if (ok) {
         state_assumptions(&self);
         for (int64_t index = 0; index < sweep_length(options.sweep); index++)
             ok &= model_test(&self, sweep_test(options.sweep, index));
         ok &= recorder_close(self.recorder);
-        ok &= !self.setup.trace || trace_file_close(self.setup.trace, &why);
+        ok &= !self.setup.trace || trace_file_close(self.setup.trace, why);
     }
-    if (*why.text)
-        reject(job, &why);
     free(self.job.profiles);
-    return ok;
-}
-
-ExitStatus command_model(Job *job, CommonOptions options, const char *machine_path,
-                         const GivenAssumptions *given) {
-    Error ignored = {0};
-    const bool ok = job->all.rank > 0 || model_sweep(job, options, machine_path, given);
-    return group_agree(job->all, ok, &ignored) ? EXIT_PASSED : EXIT_BAD_INPUT;
+    return ok ? EXIT_PASSED : EXIT_BAD_INPUT;
 }

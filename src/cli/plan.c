@@ -4,27 +4,25 @@
 #include "commands.h"
 #include "record/recorder.h"
 
-// All but the context, the options, the status and the pilot are rank 0's alone.
+// Only rank 0 has the summary and the recorder.
 typedef struct {
     RankContext *ctx;
     CommonOptions options;
     const char *machine_path;
-    bool prints, described; // by --machine
-    Sketch sketch;          // of those nodes, or else of these
+    bool prints;
+    bool from_record; // the job is that of --machine's record, and not this one
+    JobSummary summary;
     Forecast pilot;
     bool piloted;
     ExitStatus status;
     Recorder *recorder;
-} Plan;
-
-// Collective.
-void plan_sweep(Plan *plan);
+} PlanCommand;
 
 static const double PILOT_SECONDS = 2;
 
-static void print_test(const Plan *plan, const TestResult *result) {
+static void print_test(const PlanCommand *plan, const TestResult *result) {
     const JobProfile *job = &plan->ctx->job_profile;
-    const bool alone = job->ranks == 1 && !plan->described && result->fit != FIT_NOT_CHECKED;
+    const bool alone = job->ranks == 1 && !plan->from_record && result->fit != FIT_NOT_CHECKED;
     const TestCase *test = &result->test;
     const char *fit = result->fit == FIT_NOT_CHECKED ? "fit not checked"
                       : result->fit == FIT_YES       ? "fits"
@@ -62,24 +60,24 @@ static void print_this_job(const RankContext *ctx, const TestResult *empty) {
         say(stdout, "run measures the ranks afresh, so its grids and weights may differ.");
 }
 
-static void print_heading(const Plan *plan, const TestResult *empty) {
+static void print_heading(const PlanCommand *plan, const TestResult *empty) {
     const int64_t tests = sweep_length(plan->options.sweep);
     say(stdout, "hetlin " HETLIN_VERSION " would run %lld test%s%s%s.", (long long)tests,
         plural(tests), *plan->options.input->path ? " from " : "", plan->options.input->path);
     print_notes(stdout, plan->options);
-    if (plan->described)
+    if (plan->from_record)
         say(stdout, "The nodes are those of %s; a grid of more than its %d rank%s repeats them.",
-            plan->machine_path, plan->sketch.count, plural(plan->sketch.count));
+            plan->machine_path, plan->summary.count, plural(plan->summary.count));
     else
         print_this_job(plan->ctx, empty);
     say(stdout, "Tests:");
 }
 
-static void warn(const Plan *plan) {
+static void warn(const PlanCommand *plan) {
     const RankContext *ctx = plan->ctx;
-    const int cores = plan->sketch.crowded_cores;
-    if (plan->described)
-        warn_of_no_effect(plan->options.request, plan->sketch.outline);
+    const int cores = plan->summary.crowded_cores;
+    if (plan->from_record)
+        warn_of_no_effect(plan->options.request, plan->summary.outline);
     else
         print_warnings(plan->options, &ctx->job_profile);
     if (cores > 0)
@@ -89,27 +87,27 @@ static void warn(const Plan *plan) {
             cores);
 }
 
-static const Forecast *basis_of(const Plan *plan) {
-    return plan->described ? &plan->sketch.basis : &plan->pilot;
+static const Forecast *basis_of(const PlanCommand *plan) {
+    return plan->from_record ? &plan->summary.basis : &plan->pilot;
 }
 
-static void print_basis(const Plan *plan) {
+static void print_basis(const PlanCommand *plan) {
     const Forecast *basis = basis_of(plan);
     if (basis->n > 0)
         say(stdout,
             "Times are predicted from %s run at N = %lld on %d rank%s. They do not tell "
             "settings apart; hetlin tune does.",
-            plan->described ? "the record's" : "a pilot", (long long)basis->n, basis->ranks,
+            plan->from_record ? "the record's" : "a pilot", (long long)basis->n, basis->ranks,
             plural(basis->ranks));
-    if (basis->n > 0 && plan->described && plan->sketch.speedup != 1)
+    if (basis->n > 0 && plan->from_record && plan->summary.speedup != 1)
         say(stdout,
             "With these options the multiplies are taken to run at %.3g times the record's rate, "
             "and the rest to take as long as there.",
-            plan->sketch.speedup);
+            plan->summary.speedup);
 }
 
 // One pilot serves all tests of a precision. A simulated GPU's time would predict nothing.
-static void pilot_once(Plan *plan, TestCase test) {
+static void pilot_once(PlanCommand *plan, TestCase test) {
     RankContext *ctx = plan->ctx;
     plan->piloted = true;
     if (ctx->simulated)
@@ -122,7 +120,7 @@ static void pilot_once(Plan *plan, TestCase test) {
         plan->status = reject_with(status, ctx->job, &why);
 }
 
-static void plan_here(Plan *plan, TestCase test, TestRun *run) {
+static void plan_here(PlanCommand *plan, TestCase test, TestRun *run) {
     test_run_preview(plan->ctx, test, run);
     if (plan->piloted || run->result.fit != FIT_YES || test.n < SMALLEST_ORDER_TO_PREPARE_FOR)
         return;
@@ -131,15 +129,15 @@ static void plan_here(Plan *plan, TestCase test, TestRun *run) {
     test_run_preview(plan->ctx, test, run);
 }
 
-static void plan_test(Plan *plan, TestCase test) {
+static void plan_test(PlanCommand *plan, TestCase test) {
     const Group all = plan->ctx->job->all;
     TestRun run = {0};
     TestResult *result = &run.result;
-    if (!plan->described && test.p * test.q <= all.size) {
+    if (!plan->from_record && test.p * test.q <= all.size) {
         plan_here(plan, test, &run);
     } else if (all.rank == 0) {
-        *result = sketch_plan(&plan->sketch, plan->ctx->options, test);
-        result->fit = plan->described ? result->fit : FIT_NOT_CHECKED;
+        *result = summary_plan(&plan->summary, plan->ctx->options, test);
+        result->fit = plan->from_record ? result->fit : FIT_NOT_CHECKED;
         result->status = result->fit == FIT_NO ? TEST_SKIPPED : TEST_PLANNED;
     }
     if (result->fit == FIT_YES && basis_of(plan)->n > 0 && test.n >= SMALLEST_ORDER_TO_PREPARE_FOR)
@@ -152,17 +150,18 @@ static void plan_test(Plan *plan, TestCase test) {
     test_run_discard(&run);
 }
 
-static void turn_to_precision(Plan *plan, Format precision) {
+static void switch_precision(PlanCommand *plan, Format precision) {
     rank_use_precision(plan->ctx, precision);
-    sketch_destroy(&plan->sketch);
-    plan->sketch = sketch_of_job(plan->ctx, plan->ctx->job->all.size);
+    summary_destroy(&plan->summary);
+    plan->summary = summarise_job(plan->ctx, plan->ctx->job->all.size);
     plan->pilot = (Forecast){0};
     plan->piloted = false;
 }
 
-void plan_sweep(Plan *plan) {
+// Collective.
+static void plan_sweep(PlanCommand *plan) {
     RankContext *ctx = plan->ctx;
-    // An empty test that any job can hold gives the core map.
+    // A test of N = 0 fits any job, and shows which cores would compute.
     TestRun run;
     TestCase empty = sweep_test(plan->options.sweep, 0);
     empty.n = 0;
@@ -176,51 +175,48 @@ void plan_sweep(Plan *plan) {
         warn(plan);
     for (int64_t index = 0; index < sweep_length(plan->options.sweep); index++) {
         const TestCase test = sweep_test(plan->options.sweep, index);
-        if (!plan->described && (index == 0 || test.precision != ctx->precision))
-            turn_to_precision(plan, test.precision);
+        if (!plan->from_record && (index == 0 || test.precision != ctx->precision))
+            switch_precision(plan, test.precision);
         plan_test(plan, test);
     }
     if (plan->prints)
         print_basis(plan);
 }
 
-static ExitStatus prepare(Plan *plan, Error *why) {
+static ExitStatus prepare(PlanCommand *plan, Error *why) {
     RankContext *ctx = plan->ctx;
     const CommonOptions options = plan->options;
     const Group all = ctx->job->all;
-    if (plan->described && options.sweep->count[AXIS_PRECISION] > 1) {
+    if (plan->from_record && options.sweep->count[AXIS_PRECISION] > 1) {
         fail(why, "--machine plans one --precision at a time");
         return EXIT_BAD_INPUT;
     }
     if (!group_agree(
             all,
-            all.rank > 0 || !plan->described ||
-                sketch_read(plan->machine_path, options.job, options.sweep, &plan->sketch, why),
+            all.rank > 0 || !plan->from_record ||
+                summary_read(plan->machine_path, options.job, options.sweep, &plan->summary, why),
             why))
         return EXIT_BAD_INPUT;
-    const ExitStatus sized = find_orders(ctx, plan->described ? &plan->sketch : NULL, options.sweep,
-                                         SIZING_BUDGET_SECONDS, why);
+    const ExitStatus sized = find_orders(ctx, plan->from_record ? &plan->summary : NULL,
+                                         options.sweep, SIZING_BUDGET_SECONDS, why);
     if (sized != EXIT_PASSED)
         return sized;
-    plan->recorder =
-        all.rank == 0 ? recorder_open(run_settings(options.request), &ctx->job_profile, why) : NULL;
-    return group_agree(all, all.rank > 0 || plan->recorder, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
+    return open_record(ctx, options, &plan->recorder, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 
 ExitStatus command_plan(RankContext *ctx, CommonOptions options, const char *machine_path) {
     const Job *job = ctx->job;
-    Plan plan = {.ctx = ctx,
-                 .options = options,
-                 .machine_path = machine_path,
-                 .prints = job->all.rank == 0 && !record_replaces_report(options.outputs),
-                 .described = *machine_path};
+    PlanCommand plan = {.ctx = ctx,
+                        .options = options,
+                        .machine_path = machine_path,
+                        .prints = job->all.rank == 0 && !record_replaces_report(options.outputs),
+                        .from_record = *machine_path};
     Error why = {0};
     plan.status = prepare(&plan, &why);
     if (plan.status == EXIT_PASSED)
         plan_sweep(&plan);
     else
         reject(job, &why);
-    sketch_destroy(&plan.sketch);
-    const bool saved = group_agree(job->all, !plan.recorder || recorder_close(plan.recorder), &why);
-    return saved || plan.status != EXIT_PASSED ? plan.status : EXIT_BAD_INPUT;
+    summary_destroy(&plan.summary);
+    return close_record(job, plan.recorder, plan.status);
 }

@@ -18,20 +18,16 @@ static bool write_page(const Collection *collection, bool top500, const char *pa
     return true;
 }
 
-static bool report_records(PageOptions options, const char *page_path, Error *why) {
-    if (options.top500 && strcmp(page_path, "-") == 0)
-        return fail(why, "--top500 prints to standard output, so -o needs a file for the page");
+ExitStatus command_report(PageOptions options, const char *page_path, Error *why) {
+    if (options.top500 && strcmp(page_path, "-") == 0) {
+        fail(why, "--top500 prints to standard output, so -o needs a file for the page");
+        return EXIT_BAD_INPUT;
+    }
     Collection *collection = collection_open(options, why);
     if (!collection)
-        return false;
+        return EXIT_BAD_INPUT;
     const bool ok = (!options.top500 || top500_print(collection, stdout, why)) &&
                     write_page(collection, options.top500, page_path, why);
     collection_close(collection);
-    return ok;
-}
-
-ExitStatus command_report(Job *job, PageOptions options, const char *page_path) {
-    Error why = {0};
-    const bool ok = job->all.rank > 0 || report_records(options, page_path, &why);
-    return group_agree(job->all, ok, &why) ? EXIT_PASSED : reject(job, &why);
+    return ok ? EXIT_PASSED : EXIT_BAD_INPUT;
 }

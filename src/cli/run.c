@@ -17,16 +17,16 @@ ExitStatus command_run(RankContext *ctx, CommonOptions options, const RunOptions
     if (!sweep_fits_job(options.sweep, options.input->path, job->all.size, &why) ||
         !has_injected_ranks(&run->injections, job->all.size, &why))
         return reject(job, &why);
-    ExitStatus settled = settle_problem(&sweep, &why);
-    if (settled == EXIT_PASSED &&
+    ExitStatus opened = open_problem(&sweep, &why);
+    if (opened == EXIT_PASSED &&
         !(some_test_can_inject(&sweep, &why) &&
           outputs_open(&sweep.outputs, ctx, options, is_burn_in(options.sweep, run), &why)))
-        settled = EXIT_BAD_INPUT;
-    if (settled != EXIT_PASSED) {
+        opened = EXIT_BAD_INPUT;
+    if (opened != EXIT_PASSED) {
         leave_checkpoint(&sweep, false);
-        return reject_with(settled, job, &why);
+        return reject_with(opened, job, &why);
     }
-    recall_results(&sweep);
+    report_earlier_tests(&sweep);
     const bool finished = run_sweeps(&sweep);
     if (!finished)
         stop_sweep(&sweep);

@@ -6,7 +6,12 @@
 
 static const char *const PLACE_NAMES[PLACE_COUNT] = {[HOST] = "CPU", [GPU] = "GPU"};
 
-// What tells a heading or a message from FP64's.
+// Not where the record takes the report's place.
+static bool reports(const RankContext *ctx) {
+    return ctx->job->all.rank == 0 && strcmp(ctx->run_settings.record_path, "-") != 0;
+}
+
+// For a heading or a message, which names the precision unless it is FP64.
 static String in_precision(const RankContext *ctx) {
     return is_mixed(ctx->precision) ? string_printf(" in %s", format_name(ctx->precision))
                                     : (String){""};
@@ -27,8 +32,7 @@ static void print_rates(int rank, const RankProfile *profile, const char *routin
 }
 
 static void measure_rates(const RankContext *ctx) {
-    // A real GPU needs a while to come down from its burst rate.
-    const double seconds = ctx->gpu && !ctx->profile.simulated ? 2 : 0.2;
+    const double seconds = check_sizes(ctx, ctx->gpu != NULL)->rate_seconds;
     const Group all = ctx->job->all;
     const Rates mine = calibrate_rates(rank_devices(ctx), ctx->precision, (Rates){0},
                                        ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
@@ -66,21 +70,22 @@ static bool check_device(const RankContext *ctx, Recorder *recorder, Place place
     const bool absent = place == GPU && !ctx->gpu;
     if (reports(ctx))
         say(stdout, "%s operations%s:", PLACE_NAMES[place], in_precision(ctx).text);
-    FarMemory far = selftest_far_open(ctx, place);
+    FarMemory far = far_memory_open(ctx, place);
     Error left_out;
     bool all_right = true, all_far = true;
-    for (int check = 0; check < selftest_check_count() && all_right; check++) {
-        if (!selftest_check_applies(check, place, ctx->precision))
+    for (int i = 0; i < OPERATION_CHECK_COUNT && all_right; i++) {
+        const OperationCheck *check = &OPERATION_CHECKS[i];
+        if ((check->gpu_only && place != GPU) || !(check->formats >> ctx->precision & 1))
             continue;
         Error mistake;
-        const char *name = selftest_check_name(check);
-        const bool right = absent || (selftest_check(ctx, check, place, &mistake) &&
-                                      selftest_check_far(ctx, check, place, &far, &mistake));
+        const char *name = check->name;
+        const bool right = absent || run_check(ctx, check, place, &far, &mistake);
         if (!right)
             fail(why, "%s operation \"%s\" is wrong%s: %s", PLACE_NAMES[place], name,
                  in_precision(ctx).text, mistake.text);
         all_right = group_agree_signed(all, right, why);
-        const int mine = absent ? INT32_MAX : selftest_far_bits(ctx, check, &far, &left_out);
+        const int mine =
+            absent ? INT32_MAX : far_offsets(&far, check, ctx->precision, &left_out).bits;
         const int bits = (int)group_reduce_one(all, REDUCE_MIN, mine);
         all_far &= mine > 0;
         record_check(ctx, recorder,
@@ -94,7 +99,7 @@ static bool check_device(const RankContext *ctx, Recorder *recorder, Place place
             say(stdout, "  %-6s%s", all_right ? "ok" : "wrong", name);
         fflush(stdout);
     }
-    selftest_far_close(&far);
+    far_memory_close(&far);
     if (all_right && !group_agree_signed(all, all_far, &left_out) && reports(ctx))
         say(stdout, "  offsets past 2^31 were left out where no line names them: %s",
             left_out.text);
@@ -147,7 +152,8 @@ static ExitStatus check_solves(RankContext *ctx, Recorder *recorder, int host_co
     return status;
 }
 
-ExitStatus check_precision(RankContext *ctx, Recorder *recorder, Format precision, int host_cores) {
+static ExitStatus check_precision(RankContext *ctx, Recorder *recorder, Format precision,
+                                  int host_cores) {
     Error why;
     if (!group_agree_signed(ctx->job->all, rank_has_precision(ctx, precision, &why), &why)) {
         if (reports(ctx))
@@ -176,7 +182,7 @@ static void record_figures(Record *record, const Assumptions *figures, FILE *str
     }
 }
 
-static RecordedTiming describe_timing(const OperationTiming *timing, bool simulated) {
+static RecordedTiming describe_timing(const OperationTiming *timing) {
     static const char *const loads[LOAD_COUNT] = {NULL, "fp64", "fp16", "fp16"};
     const Operation *operation = &timing->operation;
     return (RecordedTiming){
@@ -187,14 +193,35 @@ static RecordedTiming describe_timing(const OperationTiming *timing, bool simula
         .depth = operation->left.columns,
         .reserved_multiprocessors = timing->load == UNDER_FP16_WITH_RESERVE ? USUAL_RESERVE : 0,
         .aligned = timing->aligned,
-        .seconds = simulated ? NAN : timing->seconds,
-        .host_seconds = simulated ? NAN : timing->host_seconds,
-        .load_seconds = simulated ? NAN : timing->load_seconds,
-        .load_lost_seconds = simulated ? NAN : timing->load_lost_seconds,
+        .seconds = timing->seconds,
+        .host_seconds = timing->host_seconds,
+        .load_seconds = timing->load_seconds,
+        .load_lost_seconds = timing->load_lost_seconds,
     };
 }
 
-void measure_figures(const RankContext *ctx, FILE *stream, Recorder *recorder) {
+// The simulator's times are made up, so measuring it shows only that the measuring works.
+static void discard_times(Measurements *found) {
+    found->figures = assumptions_unknown();
+    for (int i = 0; i < found->timing_count; i++) {
+        OperationTiming *timing = &found->timings[i];
+        timing->seconds = timing->host_seconds = timing->load_seconds = timing->load_lost_seconds =
+            NAN;
+    }
+}
+
+static void measure_devices(const RankContext *ctx, Measurements *found) {
+    const SampleSize size = check_sizes(ctx, ctx->gpu != NULL)->sample;
+    found->figures = assumptions_unknown();
+    if (ctx->gpu)
+        measure_gpu(rank_devices(ctx), &ctx->profile, size, found);
+    if (ctx->simulated)
+        discard_times(found);
+    measure_cpu(rank_devices(ctx), ctx->profile.host_bytes, size.seconds, &found->figures);
+}
+
+// Collective. The recorder, and any stream, are on rank 0 alone.
+static void measure_figures(const RankContext *ctx, FILE *stream, Recorder *recorder) {
     const Group all = ctx->job->all;
     Measurements *found = new_array(1, sizeof *found);
     if (stream) {
@@ -202,34 +229,18 @@ void measure_figures(const RankContext *ctx, FILE *stream, Recorder *recorder) {
         fflush(stream);
     }
     if (all.rank == 0)
-        measure_devices(rank_devices(ctx), &ctx->profile, found);
+        measure_devices(ctx, found);
     measure_network(all, ctx->node_index, &found->figures);
     if (all.rank == 0) {
         Record *record = recorder_head(recorder);
         record->timings.exists = true;
         for (int i = 0; i < found->timing_count; i++)
-            APPEND(&record->memory, record->timings,
-                   describe_timing(&found->timings[i], ctx->profile.simulated));
+            APPEND(&record->memory, record->timings, describe_timing(&found->timings[i]));
         record_figures(record, &found->figures, stream);
         if (stream && ctx->gpu && found->timing_count == 0)
             say(stream, "  The GPU's operations were not timed, for want of memory.");
     }
     free(found);
-}
-
-static bool open_record(const RankContext *ctx, Recorder **recorder, Error *why) {
-    if (ctx->job->all.rank > 0)
-        return true;
-    *recorder = recorder_open(ctx->run_settings, &ctx->job_profile, why);
-    if (*recorder)
-        recorder_head(*recorder)->checks.exists = true;
-    return *recorder != NULL;
-}
-
-static ExitStatus close_record(RankContext *ctx, Recorder *recorder, ExitStatus status) {
-    const bool saved = !recorder || recorder_close(recorder);
-    return group_agree(ctx->job->all, saved, &(Error){0}) || status != EXIT_PASSED ? status
-                                                                                   : EXIT_BAD_INPUT;
 }
 
 ExitStatus command_selftest(RankContext *ctx, CommonOptions options) {
@@ -241,9 +252,10 @@ ExitStatus command_selftest(RankContext *ctx, CommonOptions options) {
     // The figures are to be those of the kernel that a run would use.
     if (*options.outputs->json_path)
         rank_choose_kernel(ctx, &(TestCase){.n = 4096, .nb = 256});
-    if (!rank_assign_cores(ctx, host_cores, &why) ||
-        !group_agree(ctx->job->all, open_record(ctx, &recorder, &why), &why))
+    if (!rank_assign_cores(ctx, host_cores, &why) || !open_record(ctx, options, &recorder, &why))
         return reject(ctx->job, &why);
+    if (recorder)
+        recorder_head(recorder)->checks.exists = true;
     if (reports(ctx)) {
         print_machine(stdout, &ctx->job_profile);
         fflush(stdout);
@@ -259,6 +271,8 @@ ExitStatus command_selftest(RankContext *ctx, CommonOptions options) {
         status = check_precision(ctx, recorder, listed > 0 ? sweep->values[i].precision : (Format)i,
                                  host_cores);
     if (reports(ctx) && status == EXIT_PASSED)
-        say(stdout, "The self-test passed in %.1f s.", clock_seconds() - began);
-    return close_record(ctx, recorder, status);
+        say(stdout, "The self-test passed in %s.", format_seconds(seconds_since(began)).text);
+    // The checks so far are recorded, whatever the status.
+    const ExitStatus closed = close_record(ctx->job, recorder, EXIT_PASSED);
+    return status != EXIT_PASSED ? status : closed;
 }

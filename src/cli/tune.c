@@ -1,4 +1,4 @@
-// hetlin tune: the search, and its two files.
+// hetlin tune: runs the search, and writes the chosen settings as an HPL.dat.
 #include "bench/tune/tune.h"
 #include "base/files.h"
 #include "commands.h"
@@ -11,48 +11,47 @@ typedef struct {
     CommonOptions options;
     bool grid_is_free;
     OutputFile file;
-} Product;
+} TunedInput;
 
 static bool cannot_write(const char *path, Error *why) {
     return fail(why, "cannot write %s: %s", path, strerror(errno));
 }
 
-static bool open_outputs(Product *product, TuningSetup *setup, Error *why) {
-    OutputOptions *outputs = product->options.outputs;
-    const Request *request = product->options.request;
+static bool open_outputs(TunedInput *tuned, TuningSetup *setup, Error *why) {
+    OutputOptions *outputs = tuned->options.outputs;
+    const Request *request = tuned->options.request;
     if (!*outputs->product_path || strcmp(outputs->product_path, "-") == 0)
         return fail(why, "tune needs a file for its result, as in: hetlin tune -o HPL.dat");
     if (!*outputs->json_path)
         snprintf(outputs->json_path, MAX_PATH, "%.*s.json", MAX_PATH - 6, outputs->product_path);
     if (!check_overwrites(request, why))
         return false;
-    if (!output_file_prepare(&product->file, outputs->product_path))
+    if (!output_file_prepare(&tuned->file, outputs->product_path))
         return cannot_write(outputs->product_path, why);
     setup->stream = outputs->quiet || record_replaces_report(outputs) ? NULL : stdout;
-    setup->recorder = recorder_open(run_settings(request), product->job, why);
+    setup->recorder = recorder_open(run_settings(request), tuned->job, why);
     return setup->recorder != NULL;
 }
 
 static bool write_input(FILE *stream, const void *contents) {
-    const Product *product = contents;
-    char title[128];
-    snprintf(title, sizeof title, "Tuned by hetlin " HETLIN_VERSION " for %d rank%s%s",
-             product->job->ranks, plural(product->job->ranks),
-             job_is_simulated(product->job) ? ", on a simulated GPU" : "");
-    hpl_dat_write(stream, product->options.request, title);
-    if (product->grid_is_free)
+    const TunedInput *tuned = contents;
+    const String title = string_printf("Tuned by hetlin " HETLIN_VERSION " for %d rank%s%s",
+                                       tuned->job->ranks, plural(tuned->job->ranks),
+                                       job_is_simulated(tuned->job) ? ", on a simulated GPU" : "");
+    hpl_dat_write(stream, tuned->options.request, title.text);
+    if (tuned->grid_is_free)
         fputs("hetlin: --grid auto\n", stream);
     return !ferror(stream);
 }
 
-static bool deliver(Product *product, const TestCase *chosen, FILE *stream, Error *why) {
-    const CommonOptions options = product->options;
-    product->grid_is_free = options.sweep->values[0].p == AUTOMATIC && product->job->ranks > 1;
+static bool write_choice(TunedInput *tuned, const TestCase *chosen, FILE *stream, Error *why) {
+    const CommonOptions options = tuned->options;
+    tuned->grid_is_free = options.sweep->values[0].p == AUTOMATIC && tuned->job->ranks > 1;
     options.sweep->values[0].p = chosen->p;
     options.sweep->values[0].q = chosen->q;
     if (is_mixed(chosen->precision))
         options.job->rpeak = 0; // HPL-MxP has none
-    if (!output_file_write(&product->file, write_input, product))
+    if (!output_file_write(&tuned->file, write_input, tuned))
         return cannot_write(options.outputs->product_path, why);
     if (stream)
         say(stream, "Wrote %s, with N = %lld, NB = %lld and grid %dx%d. The runs are in %s.",
@@ -64,14 +63,14 @@ static bool deliver(Product *product, const TestCase *chosen, FILE *stream, Erro
 ExitStatus command_tune(RankContext *ctx, CommonOptions options, const TuneOptions *tuning) {
     const Job *job = ctx->job;
     const bool writes = job->all.rank == 0;
-    Product product = {.job = &ctx->job_profile, .options = options};
+    TunedInput tuned = {.job = &ctx->job_profile, .options = options};
     TuningSetup setup = {.sweep = options.sweep,
                          .job = options.job,
                          .budget_seconds = tuning->budget_seconds,
                          .deadline = job->began + tuning->budget_seconds};
     Error why = {0};
     const bool ready = sweep_fits_job(options.sweep, options.input->path, job->all.size, &why) &&
-                       (!writes || open_outputs(&product, &setup, &why));
+                       (!writes || open_outputs(&tuned, &setup, &why));
     if (!group_agree(job->all, ready, &why))
         return reject(job, &why);
     if (writes)
@@ -80,11 +79,9 @@ ExitStatus command_tune(RankContext *ctx, CommonOptions options, const TuneOptio
     TestCase chosen;
     ExitStatus status = tune(ctx, &setup, &chosen, &why);
     if (status == EXIT_PASSED &&
-        !group_agree(job->all, !writes || deliver(&product, &chosen, setup.stream, &why), &why))
+        !group_agree(job->all, !writes || write_choice(&tuned, &chosen, setup.stream, &why), &why))
         status = EXIT_BAD_INPUT;
     if (status != EXIT_PASSED)
         reject(job, &why);
-    const bool saved =
-        group_agree(job->all, !writes || recorder_close_after(setup.recorder, status), &why);
-    return saved || status != EXIT_PASSED ? status : EXIT_BAD_INPUT;
+    return close_record(job, setup.recorder, status);
 }

@@ -154,11 +154,11 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     Checkpoint *checkpoint =
         checkpoint_open(&job, request.run.checkpoint_path, &request.outputs, &request.sweep, &why);
     if (checkpoint) {
-        const Bookmark bookmark = checkpoint_bookmark(checkpoint);
+        const ResumePoint resume_point = checkpoint_resume_point(checkpoint);
         const TestCase test =
-            sweep_test(&request.sweep, bookmark.finished_tests % sweep_length(&request.sweep));
+            sweep_test(&request.sweep, resume_point.finished_tests % sweep_length(&request.sweep));
         recall_tests(checkpoint, &request);
-        if (bookmark.column > 0 && test.n <= LARGEST_ORDER_LOADED)
+        if (resume_point.column > 0 && test.n <= LARGEST_ORDER_LOADED)
             load_matrix(checkpoint, test, size);
         checkpoint_close(checkpoint, false);
     } else {

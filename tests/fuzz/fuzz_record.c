@@ -39,15 +39,15 @@ static void try_cost(const Record *record) {
 }
 
 static void try_plan(void) {
-    Sketch sketch = {0};
+    JobSummary summary = {0};
     const bool described =
-        sketch_read(plan->machine_path, &plan->job, &plan->sweep, &sketch, &(Error){0});
+        summary_read(plan->machine_path, &plan->job, &plan->sweep, &summary, &(Error){0});
     for (int i = 0; described && i < sweep_length(&plan->sweep); i++) {
-        const TestCase test = sketch_plan(&sketch, &plan->job, sweep_test(&plan->sweep, i)).test;
-        assert(best_order(&sketch, test) <= test.n);
-        assert(sketch.basis.n == 0 || forecast_order(&sketch.basis, 60, test.p * test.q) > 0);
+        const TestCase test = summary_plan(&summary, &plan->job, sweep_test(&plan->sweep, i)).test;
+        assert(best_order(&summary, test) <= test.n);
+        assert(summary.basis.n == 0 || forecast_order(&summary.basis, 60, test.p * test.q) > 0);
     }
-    sketch_destroy(&sketch);
+    summary_destroy(&summary);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {

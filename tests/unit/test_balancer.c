@@ -188,7 +188,7 @@ static void a_hidden_panel_goes_where_it_costs_the_update_least(void **state) {
 
 static void a_ranks_rate_ignores_one_stall_but_not_a_slow_spell(void **state) {
     (void)state;
-    RateHistory history = {.count = 20};
+    StageEfforts history = {.count = 20};
     for (int run = 0; run < history.count; run++)
         history.efforts[run] = (Effort){.seconds = 20 - run, .flops = 100.0 * (20 - run)};
     history.efforts[17].seconds += 1000;

@@ -6,13 +6,17 @@
 
 #include <cmocka.h>
 
-static void measure(Rank *rank, void *found) {
-    const Assumptions *assumed = &rank->world->setup->assumed;
+static void measure(ModelRank *rank, void *measurements) {
+    Measurements *found = measurements;
+    const Assumptions *assumed = &rank->cluster->setup->assumed;
     const RankProfile profile = {.host_bytes = 64L << 30,
                                  .gpu = {.multiprocessors = (int)assumed->gpu_multiprocessors,
                                          .nominal_rates = {[FP64] = 1, [FP16] = 1}},
                                  .gpu_budget = (int64_t)(assumed->gpu_gib * (1 << 30))};
-    measure_devices(modelled_devices(rank), &profile, found);
+    const SampleSize size = FULL_SIZE_SAMPLE;
+    *found = (Measurements){.figures = assumptions_unknown()};
+    measure_gpu(modelled_devices(rank), &profile, size, found);
+    measure_cpu(modelled_devices(rank), profile.host_bytes, size.seconds, &found->figures);
 }
 
 static Assumptions defaults(void) {
@@ -36,12 +40,12 @@ static bool is_measurable(const char *name) {
 static void assert_found(Assumptions assumed) {
     static Measurements found;
     const ModelSetup setup = {.assumed = assumed};
-    World world;
+    Cluster cluster;
     Error why;
-    world_open(&world, &setup, 1, 1);
-    if (!world_run(&world, measure, &found, &why))
+    cluster_open(&cluster, &setup, 1, 1);
+    if (!cluster_run(&cluster, measure, &found, &why))
         fail_msg("%s", why.text);
-    world_close(&world);
+    cluster_close(&cluster);
 
     NamedAssumption given, measured;
     int wrong = 0;

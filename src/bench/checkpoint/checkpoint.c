@@ -10,8 +10,9 @@
 
 static const char *const SIZINGS[] = {"given", "memory_share", "seconds", "max", "best"};
 
-// With the count of grids, the length fixes which tests have which N.
-json_t *sweep_json(const Sweep *sweep) {
+// A checkpoint is of the same problem if its sweep has the same precisions and Ns, test by test.
+// The grid, NB and devices may differ. The numbers of grids and tests fix which tests have which N.
+static json_t *sweep_json(const Sweep *sweep) {
     json_t *precisions = json_array(), *orders = json_array();
     for (int i = 0; i < sweep->count[AXIS_PRECISION]; i++)
         json_array_append_new(precisions, json_string(format_name(sweep->values[i].precision)));
@@ -23,7 +24,8 @@ json_t *sweep_json(const Sweep *sweep) {
                      sweep->count[AXIS_GRID], "tests", (json_int_t)sweep_length(sweep));
 }
 
-uint32_t sweep_hash(const Sweep *sweep) {
+// The same for every job on the problem. The Ns must be known.
+static uint32_t sweep_hash(const Sweep *sweep) {
     int64_t orders[MAX_LIST], precisions[MAX_LIST];
     for (int i = 0; i < MAX_LIST; i++) {
         orders[i] = sweep->values[i].n;
@@ -56,7 +58,7 @@ static bool same_sweep(const json_t *saved, const json_t *asked) {
     return same;
 }
 
-static bool fail_other(const Folder *folder, const json_t *sweep, Error *why) {
+static bool fail_for_another_problem(const Folder *folder, const json_t *sweep, Error *why) {
     String orders = {0}, precisions = {0};
     size_t index;
     const json_t *item;
@@ -74,18 +76,19 @@ static bool fail_other(const Folder *folder, const json_t *sweep, Error *why) {
         number_at(sweep, "tests"));
 }
 
-bool adopt_sweep(const Folder *folder, const Manifest *manifest, Sweep *sweep, Error *why) {
+// Fills in each N that the sweep left to be found. False if the manifest is of another problem.
+static bool adopt_sweep(const Folder *folder, const Manifest *manifest, Sweep *sweep, Error *why) {
     json_t *asked = sweep_json(sweep);
     const bool same = same_sweep(manifest->sweep, asked);
     json_decref(asked);
     if (!same)
-        return fail_other(folder, manifest->sweep, why);
+        return fail_for_another_problem(folder, manifest->sweep, why);
     const json_t *orders = json_object_get(manifest->sweep, "orders");
     for (int i = 0; i < sweep->count[AXIS_N]; i++)
         sweep->values[i].n = (int64_t)number_at(json_array_get(orders, i), "n");
 
     const TestCase next =
-        sweep_test(sweep, manifest->bookmark.finished_tests % sweep_length(sweep));
+        sweep_test(sweep, manifest->resume_point.finished_tests % sweep_length(sweep));
     const json_t *test = manifest->unfinished;
     return !test ||
            (number_at(test, "n") == (double)next.n &&
@@ -97,7 +100,7 @@ bool adopt_sweep(const Folder *folder, const Manifest *manifest, Sweep *sweep, E
 // time.
 static const double SHORTEST_PAUSE = 1, LARGEST_SHARE = 0.01;
 
-static bool leads(const Checkpoint *self) {
+static bool is_rank_0(const Checkpoint *self) {
     return self->job->all.rank == 0;
 }
 
@@ -105,7 +108,8 @@ static bool is_listed(const void *names, const char *name) {
     return json_object_get(names, name) != NULL;
 }
 
-// A manifest that might not outlast a power cut must not cost the one before it its files.
+// The folder is synced first. Otherwise a power cut could bring back the old manifest, without its
+// files.
 void remove_unlisted_files(const Checkpoint *self) {
     json_t *names = json_object();
     for (int64_t i = 0; i < self->manifest.file_count; i++)
@@ -117,15 +121,15 @@ void remove_unlisted_files(const Checkpoint *self) {
 
 bool replace_manifest(Checkpoint *self, Manifest *next, Error *why) {
     const double began = clock_seconds();
-    next->bookmark.seconds = began - self->began;
+    next->resume_point.seconds = began - self->began;
     const bool written = manifest_write(&self->folder, next, why);
     self->next_write =
         clock_seconds() + fmax(SHORTEST_PAUSE, (clock_seconds() - began) / LARGEST_SHARE);
     if (written) {
         self->manifest = *next;
         self->is_behind = false;
-        self->has_advanced = next->bookmark.finished_tests > self->found.finished_tests ||
-                             next->bookmark.column > self->found.column;
+        self->has_advanced = next->resume_point.finished_tests > self->found.finished_tests ||
+                             next->resume_point.column > self->found.column;
     }
     self->has_failed |= !written;
     return written;
@@ -133,9 +137,10 @@ bool replace_manifest(Checkpoint *self, Manifest *next, Error *why) {
 
 static bool read_folder(Checkpoint *self, const OutputOptions *outputs, Sweep *sweep, Error *why) {
     Folder *folder = &self->folder;
-    return folder_open(folder, true, why) && folder_spares(folder, outputs->json_path, why) &&
-           folder_spares(folder, outputs->trace_path, why) &&
-           folder_spares(folder, outputs->report_path, why) && folder_lock(folder, why) &&
+    return folder_open(folder, true, why) &&
+           folder_allows_output(folder, outputs->json_path, why) &&
+           folder_allows_output(folder, outputs->trace_path, why) &&
+           folder_allows_output(folder, outputs->report_path, why) && folder_lock(folder, why) &&
            manifest_read(folder, &self->manifest, why) &&
            (!self->manifest.sweep || adopt_sweep(folder, &self->manifest, sweep, why));
 }
@@ -144,21 +149,22 @@ Checkpoint *checkpoint_open(Job *job, const char *path, const OutputOptions *out
                             Error *why) {
     Checkpoint *self = new_array(1, sizeof *self);
     *self = (Checkpoint){.job = job, .sweep = sweep, .folder = {path, -1, -1, 0, 0}};
-    const bool read = !leads(self) || read_folder(self, outputs, sweep, why);
+    const bool read = !is_rank_0(self) || read_folder(self, outputs, sweep, why);
     if (!group_agree(job->all, read, why) ||
-        !group_agree_signed(self->job->all, leads(self) || folder_open(&self->folder, false, why),
-                            why)) {
+        !group_agree_signed(self->job->all,
+                            is_rank_0(self) || folder_open(&self->folder, false, why), why)) {
         checkpoint_close(self, false);
         return NULL;
     }
-    self->bookmark = self->found = self->manifest.bookmark;
-    self->bookmark.exists = self->manifest.sweep != NULL;
-    group_broadcast(job->all, &self->bookmark, sizeof self->bookmark, 0);
+    self->resume_point = self->found = self->manifest.resume_point;
+    self->resume_point.exists = self->manifest.sweep != NULL;
+    group_broadcast(job->all, &self->resume_point, sizeof self->resume_point, 0);
     group_broadcast(job->all, sweep->values, sizeof sweep->values, 0);
     return self;
 }
 
-// Where locks do not reach, another job may have saved since the manifest was read.
+// On a file system whose locks do not reach other nodes, another job may have saved since the
+// manifest was read.
 static bool take_folder(const Checkpoint *self, Error *why) {
     return manifest_is_current(&self->folder, &self->manifest, why) &&
            folder_claim(&self->folder, why) &&
@@ -172,13 +178,13 @@ bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why) {
     if (getrandom(&folder->job, sizeof folder->job, 0) < 0)
         folder->job = (uint32_t)getpid();
     group_broadcast(all, &folder->job, sizeof folder->job, 0);
-    if (!group_agree(all, !leads(self) || take_folder(self, why), why) ||
-        !group_agree_signed(self->job->all, folder_try(folder, all.rank, why), why))
+    if (!group_agree(all, !is_rank_0(self) || take_folder(self, why), why) ||
+        !group_agree_signed(self->job->all, folder_check_access(folder, all.rank, why), why))
         return false;
-    self->began = clock_seconds() - self->bookmark.seconds;
-    self->bookmark.simulated |= simulated;
-    self->manifest.bookmark.simulated = self->bookmark.simulated;
-    if (leads(self)) {
+    self->began = clock_seconds() - self->resume_point.seconds;
+    self->resume_point.simulated |= simulated;
+    self->manifest.resume_point.simulated = self->resume_point.simulated;
+    if (is_rank_0(self)) {
         self->manifest.sweep =
             self->manifest.sweep ? self->manifest.sweep : sweep_json(self->sweep);
         remove_unlisted_files(self);
@@ -190,7 +196,7 @@ bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why) {
 
 void checkpoint_close(Checkpoint *self, bool finished) {
     // The manifest goes first, so that a kill leaves none without its files.
-    if (finished && leads(self) && folder_is_ours(&self->folder)) {
+    if (finished && is_rank_0(self) && folder_is_ours(&self->folder)) {
         unlinkat(self->folder.descriptor, MANIFEST_NAME, 0);
         self->manifest.file_count = 0;
         remove_unlisted_files(self);
@@ -201,8 +207,8 @@ void checkpoint_close(Checkpoint *self, bool finished) {
     free(self);
 }
 
-Bookmark checkpoint_bookmark(const Checkpoint *self) {
-    return self->bookmark;
+ResumePoint checkpoint_resume_point(const Checkpoint *self) {
+    return self->resume_point;
 }
 
 const Journal *checkpoint_finished_tests(const Checkpoint *self) {
@@ -214,7 +220,7 @@ const json_t *checkpoint_unfinished_test(const Checkpoint *self) {
 }
 
 // The old manifest may still list the finished test's matrix, so its files stay until it is gone.
-static bool catch_up(Checkpoint *self, Error *why) {
+static bool update_manifest(Checkpoint *self, Error *why) {
     Manifest next = self->manifest;
     if (!replace_manifest(self, &next, why))
         return false;
@@ -224,26 +230,26 @@ static bool catch_up(Checkpoint *self, Error *why) {
 
 bool checkpoint_add_result(Checkpoint *self, const json_t *test, Error *why) {
     Manifest *manifest = &self->manifest;
-    const bool was_begun = self->bookmark.test_is_begun;
-    self->bookmark.test_is_begun = false;
-    self->bookmark.finished_tests++;
-    self->bookmark.step = self->bookmark.column = 0;
+    const bool was_begun = self->resume_point.test_is_begun;
+    self->resume_point.test_is_begun = false;
+    self->resume_point.finished_tests++;
+    self->resume_point.step = self->resume_point.column = 0;
     bool saved = true;
-    if (leads(self)) {
+    if (is_rank_0(self)) {
         journal_add(&manifest->finished, test);
         json_decref(manifest->unfinished);
         manifest->unfinished = NULL;
         manifest->file_count = 0;
-        manifest->bookmark = self->bookmark;
+        manifest->resume_point = self->resume_point;
         self->is_behind = true;
-        saved = (!was_begun && clock_seconds() < self->next_write) || catch_up(self, why);
+        saved = (!was_begun && clock_seconds() < self->next_write) || update_manifest(self, why);
     }
     return group_agree(self->job->all, saved, why);
 }
 
 bool checkpoint_amend(Checkpoint *self, json_t *test, Error *why) {
-    self->bookmark.test_is_begun = true;
-    if (leads(self)) {
+    self->resume_point.test_is_begun = true;
+    if (is_rank_0(self)) {
         json_decref(self->manifest.unfinished);
         self->manifest.unfinished = json_incref(test);
         self->is_behind = true;
@@ -252,7 +258,7 @@ bool checkpoint_amend(Checkpoint *self, json_t *test, Error *why) {
 }
 
 bool checkpoint_flush(Checkpoint *self, Error *why) {
-    return group_agree(self->job->all, !self->is_behind || catch_up(self, why), why);
+    return group_agree(self->job->all, !self->is_behind || update_manifest(self, why), why);
 }
 
 SaveOutcome checkpoint_outcome(const Checkpoint *self) {

@@ -1,6 +1,6 @@
 // A sweep's finished tests, and the matrix of the test under way, in a folder that every rank sees.
-// docs/checkpoints.md gives the format. Calls are collective over the job, unless they say
-// otherwise. Only rank 0 gives or gets JSON, which is a test as the record has it.
+// docs/internals/checkpoints.md gives the format. Calls are collective over the job, unless they
+// say otherwise. Only rank 0 gives or gets JSON, which is a test as the record has it.
 #pragma once
 
 #include "bench/options/options.h"
@@ -15,27 +15,28 @@ typedef struct {
     bool exists; // the folder held a checkpoint
     int64_t finished_tests;
     double seconds;       // that the sweep had taken
-    bool simulated;       // some device, in some part
+    bool simulated;       // some GPU was, in this job or an earlier one
     bool test_is_begun;   // the next test has a saved matrix, or has met a fault
     int64_t step, column; // where its LU goes on, or zeros
-} Bookmark;
+} ResumePoint;
 
-// Locks the folder and reads what it holds, from which it fills in the sweep's Ns.
-// NULL, with the reason, if it is unusable, in use, damaged or another problem's.
+// Locks the folder and reads what it holds, from which it fills in the sweep's Ns. NULL if the
+// folder is unusable, in use, damaged or of another problem. The caller closes it.
 Checkpoint *checkpoint_open(Job *job, const char *path, const OutputOptions *outputs, Sweep *sweep,
                             Error *why);
-// Once the Ns are known. False, with the reason, if some rank cannot see or write the folder.
+// Takes the folder over for this job, once the Ns are known. False if some rank cannot see or write
+// it.
 bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why);
 // Not collective. The files stay, unless the sweep is finished.
 void checkpoint_close(Checkpoint *self, bool finished);
 
 // These three are not collective.
-Bookmark checkpoint_bookmark(const Checkpoint *self);
+ResumePoint checkpoint_resume_point(const Checkpoint *self);
 const Journal *checkpoint_finished_tests(const Checkpoint *self);
 // What was known of the test under way at its last save, or NULL.
 const json_t *checkpoint_unfinished_test(const Checkpoint *self);
 
-// Moves on to the next test. False, with the reason, if that could not be saved. Tests that are
+// Adds a finished test, and moves on to the next. False if it could not be saved. Tests that are
 // quick to run again may be saved later, together: by checkpoint_flush at the latest.
 bool checkpoint_add_result(Checkpoint *self, const json_t *test, Error *why);
 bool checkpoint_flush(Checkpoint *self, Error *why);
@@ -52,9 +53,10 @@ typedef struct {
     void (*on_thread_start)(void *context);
 } WriterSetup;
 
-// Sets up the buffers for a test, outside its timer. `problem` is NULL on a rank that sits out.
+// Allocates the buffers for a test, before its timer starts. `problem` is NULL on a rank that sits
+// out.
 bool checkpoint_attach(Checkpoint *self, const Problem *problem, WriterSetup setup, Error *why);
-// Not collective. No save is under way.
+// Not collective. Frees them. No save may be under way.
 void checkpoint_detach(Checkpoint *self);
 
 // Puts the saved part of the matrix in place. False, naming the file, if one is damaged.
@@ -69,7 +71,7 @@ typedef struct {
 // Not collective. This rank's estimate for a save at this column.
 SaveCost checkpoint_estimate(const Checkpoint *self, int64_t column);
 
-// Not collective, and the scheduler is drained. Returns as soon as the matrix may change again.
+// Not collective. The scheduler must be drained. Returns as soon as the matrix may change again.
 void checkpoint_begin_save(Checkpoint *self, int64_t step, int64_t column);
 // Not collective.
 bool checkpoint_is_writing(const Checkpoint *self);
@@ -77,7 +79,7 @@ bool checkpoint_is_writing(const Checkpoint *self);
 bool checkpoint_end_save(Checkpoint *self, SaveCost *cost, Error *why);
 // Makes the save that has just ended the one to resume from.
 bool checkpoint_commit(Checkpoint *self, json_t *test, Error *why);
-// Replaces what is known of the test under way, and keeps its matrix as saved, if it is.
+// Replaces the JSON of the test under way. Any saved matrix stays as it is.
 bool checkpoint_amend(Checkpoint *self, json_t *test, Error *why);
 // Not collective. Gives up the save under way, and removes its files.
 void checkpoint_cancel_save(Checkpoint *self);

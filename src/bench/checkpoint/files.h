@@ -23,32 +23,34 @@ typedef struct {
 
 bool folder_open(Folder *folder, bool creates, Error *why);
 void folder_close(Folder *folder);
-// Opens one of its files and gives the size. NULL, with the reason, for anything but a regular
-// file. errno is then ENOENT if there is none.
+// Opens one of its files and gives the size. NULL for anything but a regular file, with errno
+// ENOENT if there is none.
 FILE *folder_read(const Folder *folder, const char *name, int64_t *bytes, Error *why);
 
 // False if that output would be the manifest or the lock.
-bool folder_spares(const Folder *folder, const char *output, Error *why);
+bool folder_allows_output(const Folder *folder, const char *output, Error *why);
 bool folder_is_in_memory(const Folder *folder);
 
 // For rank 0. False if another job has the folder.
 bool folder_lock(Folder *folder, Error *why);
-// For rank 0. Marks the folder as this job's, and no longer any other's.
+// For rank 0. Creates this job's owner file, and removes any other job's.
 bool folder_claim(const Folder *folder, Error *why);
-// Whether that mark is still there. Where locks do not reach other nodes, a later job removes it.
+// Whether that file is still there. It is how a job learns that a later one has taken over, on a
+// file system whose locks do not reach other nodes.
 bool folder_is_ours(const Folder *folder);
-// For each rank: that it sees the mark, and can make files.
-bool folder_try(const Folder *folder, int rank, Error *why);
+// For every rank. False if it cannot see the owner file, or cannot create files.
+bool folder_check_access(const Folder *folder, int rank, Error *why);
 
 // A name for one of this job's files.
 __attribute__((format(printf, 2, 3))) FileName folder_name(const Folder *folder, const char *format,
                                                            ...);
-// Removes what any job on this problem has made, but for this job's mark and the files that
-// `is_needed` asks to keep.
+// Removes the files of every job on this problem, except this job's owner file and those that
+// `is_needed` keeps.
 void folder_tidy(const Folder *folder, bool (*is_needed)(const void *context, const char *name),
                  const void *context);
 
-// As in: cannot write DIR/NAME: No space left on device.
+// These set the error and return false. The first gives, for example, "cannot write DIR/NAME: No
+// space left on device".
 bool folder_fail(const Folder *folder, const char *verb, const char *name, Error *why);
 bool folder_in_use(const Folder *folder, Error *why);
 bool folder_damaged(const Folder *folder, const char *name, const char *how, Error *why);
@@ -61,14 +63,14 @@ typedef struct {
     uint64_t hash;
 } Tile;
 
-// What is finished is written once. The rest is written anew by every save.
-typedef enum { PART_FACTORS, PART_TRAILING, PART_COUNT } Part;
+// The finished factors are written once. The trailing matrix is written anew by every save.
+typedef enum { PART_FACTORS, PART_TRAILING, PART_COUNT } MatrixPart;
 
-static inline const char *part_ending(Part part) {
+static inline const char *part_ending(MatrixPart part) {
     return part == PART_FACTORS ? ".factors" : ".trailing";
 }
 
-static inline FileName part_name(const Folder *folder, int save, int rank, Part part) {
+static inline FileName part_name(const Folder *folder, int save, int rank, MatrixPart part) {
     return folder_name(folder, "%d-%d%s", save, rank, part_ending(part));
 }
 
@@ -84,9 +86,9 @@ typedef struct {
     int64_t count, bytes;
 } TileList;
 
-// This rank's tiles of one part, when the LU has come to `eliminated.end` and what it had finished
-// at `eliminated.first` is saved already.
-TileList list_tiles(const Problem *problem, Range eliminated, Part part);
+// This rank's tiles of one part, for a save at column `eliminated.end` when the last was at
+// `eliminated.first`.
+TileList list_tiles(const Problem *problem, Range eliminated, MatrixPart part);
 // Their bytes, or a little more, without the list.
 int64_t bytes_to_save(const Problem *problem, Range eliminated);
 
@@ -102,37 +104,35 @@ static inline int64_t tile_bytes(const Tile *tile, Format precision) {
 
 // Whether this rank has any of its entries.
 bool tile_is_needed(const Layout *layout, const Tile *tile);
-// Appends the copies between this rank's entries of the tile and `data`.
-typedef enum { OUT_OF_MATRIX, INTO_MATRIX } Direction;
-void carry_tile(const Problem *problem, Sequence *chain, const Tile *tile, void *data,
-                Direction direction);
 
-enum { SEAL_BYTES = 17 };
+typedef enum { OUT_OF_MATRIX, INTO_MATRIX } TileCopy;
+
+// Queues the copies between this rank's entries of the tile and `data`.
+void copy_tile(const Problem *problem, Sequence *sequence, const Tile *tile, void *data,
+               TileCopy direction);
+
+// The manifest's last line: the hash of all before it, in hexadecimal.
+enum { HASH_LINE_BYTES = 17 };
 
 typedef struct {
-    char text[SEAL_BYTES + 1];
-} Seal;
+    char text[HASH_LINE_BYTES + 1];
+} HashLine;
 
+// The one file that says what a checkpoint holds. Only rank 0 reads and writes it.
 typedef struct {
     json_t *sweep; // NULL if the folder has no manifest
-    Bookmark bookmark;
+    ResumePoint resume_point;
     Journal finished;
-    json_t *unfinished; // if the bookmark's test is begun
-    TileFile *files;    // if it has a column
+    json_t *unfinished; // the test under way, if it is begun
+    TileFile *files;    // if part of its LU is saved
     int64_t file_count;
-    Seal seal; // of the file that was read, or zeros
+    HashLine hash_line; // of the file that was read, or zeros
 } Manifest;
 
 // True also if there is none. Destroy it even if this fails.
 bool manifest_read(const Folder *folder, Manifest *manifest, Error *why);
-// False, with the reason, if the folder's is no longer the one that was read.
+// False if the folder's manifest is no longer the one that was read.
 bool manifest_is_current(const Folder *folder, const Manifest *manifest, Error *why);
-// Replaces the folder's at one stroke, once this and all files there are on the disk.
+// Replaces the folder's manifest atomically, once the new one and the folder are synced.
 bool manifest_write(const Folder *folder, const Manifest *manifest, Error *why);
 void manifest_destroy(Manifest *manifest);
-
-json_t *sweep_json(const Sweep *sweep);
-// The same for every job on the problem. The Ns must be known.
-uint32_t sweep_hash(const Sweep *sweep);
-// Fills in each N that the sweep left to be found. False, with the reason, for another problem.
-bool adopt_sweep(const Folder *folder, const Manifest *manifest, Sweep *sweep, Error *why);

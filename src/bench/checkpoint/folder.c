@@ -1,3 +1,4 @@
+// The checkpoint's folder, and which job has it.
 #include "files.h"
 
 #include "base/files.h"
@@ -54,13 +55,13 @@ FILE *folder_read(const Folder *folder, const char *name, int64_t *bytes, Error 
     return NULL;
 }
 
-static FileName mark_of(const Folder *folder) {
+static FileName owner_file(const Folder *folder) {
     return folder_name(folder, "owner");
 }
 
 void folder_close(Folder *folder) {
     if (folder->lock >= 0) {
-        unlinkat(folder->descriptor, mark_of(folder).text, 0);
+        unlinkat(folder->descriptor, owner_file(folder).text, 0);
         unlinkat(folder->descriptor, LOCK_NAME, 0);
         close(folder->lock);
     }
@@ -68,7 +69,7 @@ void folder_close(Folder *folder) {
         close(folder->descriptor);
 }
 
-bool folder_spares(const Folder *folder, const char *output, Error *why) {
+bool folder_allows_output(const Folder *folder, const char *output, Error *why) {
     const char *const names[] = {MANIFEST_NAME, LOCK_NAME};
     for (int i = 0; i < COUNT_OF(names); i++) {
         char path[MAX_PATH + NAME_BYTES];
@@ -84,7 +85,7 @@ bool folder_is_in_memory(const Folder *folder) {
     return fstatfs(folder->descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC;
 }
 
-// Some network file systems have no locks. The mark then keeps two jobs apart.
+// Some network file systems have no locks. The owner file then keeps two jobs apart.
 bool folder_lock(Folder *folder, Error *why) {
     const int lock = openat(folder->descriptor, LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (lock < 0)
@@ -104,19 +105,19 @@ static bool make_empty(const Folder *folder, FileName name, Error *why) {
 
 bool folder_is_ours(const Folder *folder) {
     // NFS asks its server on opening a file, but may answer other questions from a cache.
-    const int mark = openat(folder->descriptor, mark_of(folder).text, O_RDONLY | O_CLOEXEC);
-    return mark >= 0 && close(mark) == 0;
+    const int owner = openat(folder->descriptor, owner_file(folder).text, O_RDONLY | O_CLOEXEC);
+    return owner >= 0 && close(owner) == 0;
 }
 
-bool folder_try(const Folder *folder, int rank, Error *why) {
-    const FileName trial = folder_name(folder, "0-%d.trial", rank);
+bool folder_check_access(const Folder *folder, int rank, Error *why) {
+    const FileName name = folder_name(folder, "0-%d.trial", rank);
     if (!folder_is_ours(folder))
         return fail(why,
                     "%.400s is not the folder that rank 0 sees; a checkpoint needs a file "
                     "system that all nodes share",
                     folder->path);
-    const bool made = make_empty(folder, trial, why);
-    unlinkat(folder->descriptor, trial.text, 0);
+    const bool made = make_empty(folder, name, why);
+    unlinkat(folder->descriptor, name.text, 0);
     return made;
 }
 
@@ -141,10 +142,10 @@ static uint32_t problem_of(const char *name) {
     return (uint32_t)strtoul(strchr(name, '-') + 1, NULL, 16);
 }
 
-// The next file that a job has made, this job's mark apart. NULL after the last.
+// The next file that a job has made, other than this job's owner file. NULL after the last.
 static const char *next_file(const Folder *folder, DIR *listing) {
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (is_a_jobs_file(entry->d_name) && strcmp(entry->d_name, mark_of(folder).text) != 0)
+        if (is_a_jobs_file(entry->d_name) && strcmp(entry->d_name, owner_file(folder).text) != 0)
             return entry->d_name;
     return NULL;
 }
@@ -159,14 +160,14 @@ void folder_tidy(const Folder *folder, bool (*is_needed)(const void *context, co
         closedir(listing);
 }
 
-static bool is_another_jobs(const void *mark, const char *name) {
-    return strncmp(name, mark, strlen(mark) - strlen("owner")) != 0;
+static bool is_another_jobs(const void *owner, const char *name) {
+    return strncmp(name, owner, strlen(owner) - strlen("owner")) != 0;
 }
 
-// A job on another problem has left its mark and no manifest, so its first save never ended. A
-// relative N makes this likely, since it changes from job to job.
+// If a job on another problem has left its owner file and no manifest, its first save never ended,
+// and its files are removed too. That is likely with -n 80%, whose N changes from job to job.
 bool folder_claim(const Folder *folder, Error *why) {
-    if (!make_empty(folder, mark_of(folder), why))
+    if (!make_empty(folder, owner_file(folder), why))
         return false;
     DIR *listing = opendir(folder->path);
     for (const char *name; (name = next_file(folder, listing));) {

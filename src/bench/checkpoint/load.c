@@ -10,13 +10,13 @@ typedef struct {
     TileFile file;
     FILE *stream; // or NULL
     Tile *index;
-} Reading;
+} TileReader;
 
-static bool damaged(const Reading *self, const char *how, Error *why) {
+static bool damaged(const TileReader *self, const char *how, Error *why) {
     return folder_damaged(&self->checkpoint->folder, self->file.name.text, how, why);
 }
 
-static bool open_file(Reading *self, Error *why) {
+static bool open_file(TileReader *self, Error *why) {
     int64_t bytes;
     self->stream = folder_read(&self->checkpoint->folder, self->file.name.text, &bytes, why);
     return self->stream &&
@@ -24,13 +24,13 @@ static bool open_file(Reading *self, Error *why) {
             damaged(self, bytes < self->file.bytes ? "it is cut short" : "it has grown", why));
 }
 
-static bool read_at(const Reading *self, int64_t offset, void *data, int64_t bytes, Error *why) {
+static bool read_at(const TileReader *self, int64_t offset, void *data, int64_t bytes, Error *why) {
     return (fseeko(self->stream, offset, SEEK_SET) == 0 &&
             fread(data, 1, bytes, self->stream) == (size_t)bytes) ||
            folder_fail(&self->checkpoint->folder, "read", self->file.name.text, why);
 }
 
-static int64_t index_bytes(const Reading *self) {
+static int64_t index_bytes(const TileReader *self) {
     return self->file.tile_count * (int64_t)sizeof(Tile);
 }
 
@@ -40,7 +40,7 @@ static bool lies_in_matrix(const Tile *tile, const TestCase *test) {
            (int64_t)tile->column + tile->columns <= test->n + method_for(test->precision).carries_b;
 }
 
-static bool read_index(Reading *self, Error *why) {
+static bool read_index(TileReader *self, Error *why) {
     self->index = new_array(self->file.tile_count, sizeof(Tile));
     int64_t bytes = self->file.bytes - index_bytes(self);
     if (!read_at(self, bytes, self->index, index_bytes(self), why))
@@ -57,7 +57,7 @@ static bool read_index(Reading *self, Error *why) {
 }
 
 // The ring serves as one buffer, which is emptied whenever it is full.
-static bool read_tiles(Reading *self, Error *why) {
+static bool read_tiles(TileReader *self, Error *why) {
     const Problem *problem = self->checkpoint->problem;
     const Ring ring = self->checkpoint->ring;
     Sequence sequence = sequence_begin(problem->scheduler, QUEUE_FETCH, PHASE_SETUP);
@@ -79,24 +79,25 @@ static bool read_tiles(Reading *self, Error *why) {
                 (XXH3_64bits(data, bytes) == tile->hash ||
                  damaged(self, "a tile does not match its hash", why));
         if (sound)
-            carry_tile(problem, &sequence, tile, data, INTO_MATRIX);
+            copy_tile(problem, &sequence, tile, data, INTO_MATRIX);
     }
     sequence_finish(&sequence);
     return sound;
 }
 
-static void close_file(Reading *self) {
+static void close_file(TileReader *self) {
     if (self->stream)
         fclose(self->stream);
     self->stream = NULL;
 }
 
 // Keeps the index only if this rank needs some tile of the file.
-static bool share_index(Reading *self, Error *why) {
+static bool share_index(TileReader *self, Error *why) {
     const Group all = self->checkpoint->job->all;
     const Problem *problem = self->checkpoint->problem;
     group_broadcast(all, &self->file, sizeof self->file, 0);
-    // Only the file's own size vouches for the count of tiles, so nothing is allocated before.
+    // The count of tiles is trusted only once the file's size agrees with it, so nothing is
+    // allocated before that.
     const bool sound =
         group_agree(all, all.rank > 0 || (open_file(self, why) && read_index(self, why)), why);
     close_file(self);
@@ -118,21 +119,21 @@ bool checkpoint_load(Checkpoint *self, Error *why) {
     const Group all = self->job->all;
     int64_t count = self->manifest.file_count;
     group_broadcast(all, &count, sizeof count, 0);
-    Reading *readings = new_array(count, sizeof *readings);
+    TileReader *readers = new_array(count, sizeof *readers);
     const TestCase test =
-        sweep_test(self->sweep, self->bookmark.finished_tests % sweep_length(self->sweep));
+        sweep_test(self->sweep, self->resume_point.finished_tests % sweep_length(self->sweep));
     bool sound = true;
     for (int64_t i = 0; sound && i < count; i++) {
-        readings[i] = (Reading){.checkpoint = self, .test = &test};
+        readers[i] = (TileReader){.checkpoint = self, .test = &test};
         if (all.rank == 0)
-            readings[i].file = self->manifest.files[i];
-        sound = share_index(&readings[i], why);
+            readers[i].file = self->manifest.files[i];
+        sound = share_index(&readers[i], why);
     }
-    for (Reading *reading = readings; reading < readings + count; reading++) {
-        sound = sound && (!reading->index || (open_file(reading, why) && read_tiles(reading, why)));
-        close_file(reading);
-        free(reading->index);
+    for (TileReader *reader = readers; reader < readers + count; reader++) {
+        sound = sound && (!reader->index || (open_file(reader, why) && read_tiles(reader, why)));
+        close_file(reader);
+        free(reader->index);
     }
-    free(readings);
+    free(readers);
     return group_agree_signed(all, sound, why);
 }

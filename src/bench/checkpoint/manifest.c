@@ -11,8 +11,8 @@
 
 enum { CHECKPOINT_FORMAT = 1, LARGEST_MANIFEST_GIB = 64 };
 
-// Of the stream's first bytes, which it reads.
-static Seal seal_of(FILE *stream, int64_t bytes) {
+// Reads the stream's first bytes, and hashes them.
+static HashLine hash_of(FILE *stream, int64_t bytes) {
     XXH3_state_t *state = or_exit(XXH3_createState());
     XXH3_64bits_reset(state);
     rewind(stream);
@@ -20,10 +20,10 @@ static Seal seal_of(FILE *stream, int64_t bytes) {
     for (size_t got; bytes > 0 && (got = fread(buffer, 1, smaller(bytes, BUFSIZ), stream));
          bytes -= (int64_t)got)
         XXH3_64bits_update(state, buffer, got);
-    Seal seal;
-    snprintf(seal.text, sizeof seal.text, "%016" PRIx64 "\n", XXH3_64bits_digest(state));
+    HashLine hash_line;
+    snprintf(hash_line.text, sizeof hash_line.text, "%016" PRIx64 "\n", XXH3_64bits_digest(state));
     XXH3_freeState(state);
-    return seal;
+    return hash_line;
 }
 
 static json_t *state_json(const Manifest *manifest) {
@@ -36,8 +36,8 @@ static json_t *state_json(const Manifest *manifest) {
                                                (json_int_t)file->bytes, "tiles",
                                                (json_int_t)file->tile_count, "index_hash",
                                                json_sprintf("%016" PRIx64, file->index_hash)));
-    return json_pack("{sI sI so sO}", "step", (json_int_t)manifest->bookmark.step, "column",
-                     (json_int_t)manifest->bookmark.column, "files", files, "test",
+    return json_pack("{sI sI so sO}", "step", (json_int_t)manifest->resume_point.step, "column",
+                     (json_int_t)manifest->resume_point.column, "files", files, "test",
                      manifest->unfinished);
 }
 
@@ -46,8 +46,8 @@ static bool write_line(void *stream, int64_t index, json_t *value) {
     return json_dumpf(value, stream, JSON_COMPACT) == 0 && fputc('\n', stream) != EOF;
 }
 
-static bool write_sealed(FILE *stream, const Manifest *manifest) {
-    const Bookmark *at = &manifest->bookmark;
+static bool write_with_hash(FILE *stream, const Manifest *manifest) {
+    const ResumePoint *at = &manifest->resume_point;
     json_t *head = json_pack("{si sO sI sf sb so}", "checkpoint_format", CHECKPOINT_FORMAT, "sweep",
                              manifest->sweep, "finished_tests",
                              (json_int_t)manifest->finished.count, "seconds", at->seconds,
@@ -58,9 +58,10 @@ static bool write_sealed(FILE *stream, const Manifest *manifest) {
     json_decref(head);
     if (!written)
         return false;
-    const Seal seal = seal_of(stream, ftello(stream));
-    return !ferror(stream) && fseek(stream, 0, SEEK_END) == 0 && fputs(seal.text, stream) != EOF &&
-           fflush(stream) == 0 && fsync(fileno(stream)) == 0;
+    const HashLine hash_line = hash_of(stream, ftello(stream));
+    return !ferror(stream) && fseek(stream, 0, SEEK_END) == 0 &&
+           fputs(hash_line.text, stream) != EOF && fflush(stream) == 0 &&
+           fsync(fileno(stream)) == 0;
 }
 
 bool manifest_write(const Folder *folder, const Manifest *manifest, Error *why) {
@@ -68,7 +69,7 @@ bool manifest_write(const Folder *folder, const Manifest *manifest, Error *why) 
     const FileName draft = folder_name(folder, "draft");
     const int file = openat(within, draft.text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     FILE *stream = file < 0 ? NULL : fdopen(file, "w+");
-    const bool drafted = (stream && write_sealed(stream, manifest) && fsync(within) == 0) ||
+    const bool drafted = (stream && write_with_hash(stream, manifest) && fsync(within) == 0) ||
                          folder_fail(folder, "write", draft.text, why);
     if (stream)
         fclose(stream);
@@ -83,27 +84,29 @@ bool manifest_write(const Folder *folder, const Manifest *manifest, Error *why) 
 }
 
 // The file's last line, or zeros.
-static Seal kept_seal(int file) {
-    Seal seal = {0};
+static HashLine last_line(int file) {
+    HashLine hash_line = {0};
     const off_t end = lseek(file, 0, SEEK_END);
-    return pread(file, seal.text, SEAL_BYTES, end - SEAL_BYTES) == SEAL_BYTES ? seal : (Seal){0};
+    return pread(file, hash_line.text, HASH_LINE_BYTES, end - HASH_LINE_BYTES) == HASH_LINE_BYTES
+               ? hash_line
+               : (HashLine){0};
 }
 
-// The seal's form is looked at first, so that a large file of something else is not hashed.
-static bool is_sealed(FILE *stream, Seal seal) {
-    const bool sealed = strspn(seal.text, "0123456789abcdef") == SEAL_BYTES - 1 &&
-                        fseeko(stream, -SEAL_BYTES, SEEK_END) == 0 &&
-                        strcmp(seal_of(stream, ftello(stream)).text, seal.text) == 0;
+// The line's form is checked first, so that a large file of something else is not hashed.
+static bool matches_hash(FILE *stream, HashLine hash_line) {
+    const bool matches = strspn(hash_line.text, "0123456789abcdef") == HASH_LINE_BYTES - 1 &&
+                         fseeko(stream, -HASH_LINE_BYTES, SEEK_END) == 0 &&
+                         strcmp(hash_of(stream, ftello(stream)).text, hash_line.text) == 0;
     rewind(stream);
-    return sealed;
+    return matches;
 }
 
 bool manifest_is_current(const Folder *folder, const Manifest *manifest, Error *why) {
     const int file = openat(folder->descriptor, MANIFEST_NAME, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    const Seal seal = kept_seal(file);
+    const HashLine hash_line = last_line(file);
     if (file >= 0)
         close(file);
-    return strcmp(seal.text, manifest->seal.text) == 0 || folder_in_use(folder, why);
+    return strcmp(hash_line.text, manifest->hash_line.text) == 0 || folder_in_use(folder, why);
 }
 
 static bool read_file_entry(json_t *entry, TileFile *file) {
@@ -124,9 +127,9 @@ static bool read_state(json_t *state, Manifest *manifest) {
                     "test", &test) != 0 ||
         !test_is_sound(test) || step < 0 || step > column || (double)column >= number_at(test, "n"))
         return false;
-    manifest->bookmark.test_is_begun = true;
-    manifest->bookmark.step = step;
-    manifest->bookmark.column = column;
+    manifest->resume_point.test_is_begun = true;
+    manifest->resume_point.step = step;
+    manifest->resume_point.column = column;
     manifest->unfinished = json_incref(test);
     manifest->file_count = (int64_t)json_array_size(files);
     manifest->files = new_array(manifest->file_count, sizeof(TileFile));
@@ -141,13 +144,13 @@ static bool read_contents(json_t *head, FILE *stream, Manifest *manifest) {
     int simulated;
     json_t *sweep, *state;
     if (json_unpack(head, "{so sI sF sb so}", "sweep", &sweep, "finished_tests", &finished,
-                    "seconds", &manifest->bookmark.seconds, "simulated", &simulated, "state",
+                    "seconds", &manifest->resume_point.seconds, "simulated", &simulated, "state",
                     &state) != 0)
         return false;
     manifest->sweep = json_incref(sweep);
-    manifest->bookmark.finished_tests = finished;
-    manifest->bookmark.simulated = simulated;
-    bool sound = finished >= 0 && manifest->bookmark.seconds >= 0;
+    manifest->resume_point.finished_tests = finished;
+    manifest->resume_point.simulated = simulated;
+    bool sound = finished >= 0 && manifest->resume_point.seconds >= 0;
     while (sound && manifest->finished.count < finished) {
         json_t *test = json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL);
         sound = test && test_is_sound(test);
@@ -158,8 +161,8 @@ static bool read_contents(json_t *head, FILE *stream, Manifest *manifest) {
     return sound && (json_is_null(state) || read_state(state, manifest));
 }
 
-static bool read_sealed(const Folder *folder, FILE *stream, Manifest *manifest, Error *why) {
-    if (!is_sealed(stream, manifest->seal))
+static bool read_with_hash(const Folder *folder, FILE *stream, Manifest *manifest, Error *why) {
+    if (!matches_hash(stream, manifest->hash_line))
         return folder_damaged(folder, MANIFEST_NAME, "it does not match its hash", why);
     json_t *head = json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL);
     const json_int_t format = json_integer_value(json_object_get(head, "checkpoint_format"));
@@ -182,10 +185,10 @@ bool manifest_read(const Folder *folder, Manifest *manifest, Error *why) {
     FILE *stream = folder_read(folder, MANIFEST_NAME, &bytes, why);
     if (!stream)
         return errno == ENOENT;
-    manifest->seal = kept_seal(fileno(stream));
+    manifest->hash_line = last_line(fileno(stream));
     const bool read =
         bytes <= (int64_t)LARGEST_MANIFEST_GIB << 30
-            ? read_sealed(folder, stream, manifest, why)
+            ? read_with_hash(folder, stream, manifest, why)
             : fail(why, "%.400s/" MANIFEST_NAME " is too large: it may have up to %d GiB",
                    folder->path, LARGEST_MANIFEST_GIB);
     fclose(stream);

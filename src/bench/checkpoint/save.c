@@ -6,14 +6,14 @@
 #include <unistd.h>
 
 enum { CHUNK_BYTES = 4 * LARGEST_TILE_BYTES };
-// Until they are measured, in bytes a second. A smaller matrix is not worth a trial of the disk.
-static const double COPY_RATE = 4e9, DISK_RATE = 1e8, SMALLEST_WORTH_A_TRIAL = 64 << 20;
+// In bytes a second. The disk's rate is measured instead, if the matrix is large enough.
+static const double COPY_RATE = 4e9, DISK_RATE = 1e8, SMALLEST_TO_MEASURE_DISK_FOR = 64 << 20;
 
 static int64_t ring_bytes(Ring ring) {
     return ring.chunks * ring.chunk_bytes;
 }
 
-// A chunk may end a tile short, and so may each part.
+// Up to a tile's bytes go unused at the end of each chunk, and each part starts a new chunk.
 static Ring plan_ring(const Problem *problem, int64_t spare_bytes) {
     const int64_t bytes = bytes_to_save(problem, (Range){0, 0});
     const int64_t nb = problem->layout->nb;
@@ -51,9 +51,9 @@ bool checkpoint_attach(Checkpoint *self, const Problem *problem, WriterSetup set
             "hetlin: warning: %s is in memory, which may lack room for two saves, and the job may "
             "then be killed; give --checkpoint a folder on a disk",
             self->folder.path);
-    // All ranks at once, as in a save.
+    // All ranks write at once, as they do in a save.
     if (problem && self->disk_rate == 0 &&
-        (double)bytes_to_save(problem, (Range){0, 0}) > SMALLEST_WORTH_A_TRIAL)
+        (double)bytes_to_save(problem, (Range){0, 0}) > SMALLEST_TO_MEASURE_DISK_FOR)
         self->disk_rate = measure_disk(&self->folder, self->ring, self->job->all.rank);
     return true;
 }
@@ -74,36 +74,37 @@ SaveCost checkpoint_estimate(const Checkpoint *self, int64_t column) {
     if (!self->problem)
         return (SaveCost){0};
     const double bytes =
-        (double)bytes_to_save(self->problem, (Range){self->bookmark.column, column});
+        (double)bytes_to_save(self->problem, (Range){self->resume_point.column, column});
     const double rate = self->disk_rate > 0 ? self->disk_rate : DISK_RATE;
     const double at_once = fmin(bytes, (double)ring_bytes(self->ring));
     return (SaveCost){at_once / COPY_RATE + (bytes - at_once) / rate, bytes / rate, bytes};
 }
 
 void checkpoint_begin_save(Checkpoint *self, int64_t step, int64_t column) {
-    self->saving = self->bookmark;
+    self->saving = self->resume_point;
     self->saving.test_is_begun = true;
     self->saving.step = step;
     self->saving.column = column;
     self->saves++;
     if (self->problem)
-        self->writer =
-            writer_start(&self->folder, self->problem, self->ring, self->setup,
-                         (Range){self->bookmark.column, column}, self->saves, self->job->all.rank);
+        self->writer = writer_start(&self->folder, self->problem, self->ring, self->setup,
+                                    (Range){self->resume_point.column, column}, self->saves,
+                                    self->job->all.rank);
 }
 
 bool checkpoint_is_writing(const Checkpoint *self) {
     return self->writer && !writer_is_done(self->writer);
 }
 
-static Written await_writer(Checkpoint *self) {
-    const Written written = self->writer ? writer_finish(self->writer) : (Written){.written = true};
+static WriteResult await_writer(Checkpoint *self) {
+    const WriteResult written =
+        self->writer ? writer_finish(self->writer) : (WriteResult){.written = true};
     self->writer = NULL;
     return written;
 }
 
 static void discard_save(const Checkpoint *self) {
-    for (Part part = 0; part < PART_COUNT; part++)
+    for (MatrixPart part = 0; part < PART_COUNT; part++)
         unlinkat(self->folder.descriptor,
                  part_name(&self->folder, self->saves, self->job->all.rank, part).text, 0);
 }
@@ -117,8 +118,8 @@ void checkpoint_cancel_save(Checkpoint *self) {
 
 bool checkpoint_end_save(Checkpoint *self, SaveCost *cost, Error *why) {
     const Group all = self->job->all;
-    const Written mine = await_writer(self);
-    if (mine.written && mine.cost.bytes > SMALLEST_WORTH_A_TRIAL)
+    const WriteResult mine = await_writer(self);
+    if (mine.written && mine.cost.bytes > SMALLEST_TO_MEASURE_DISK_FOR)
         self->disk_rate = mine.cost.bytes / mine.cost.seconds;
     double slowest[] = {mine.cost.lost_seconds, mine.cost.seconds};
     group_reduce(all, REDUCE_MAX, slowest, COUNT_OF(slowest));
@@ -139,7 +140,7 @@ static bool commit(Checkpoint *self, json_t *test, Error *why) {
     const Manifest old = self->manifest;
     const int64_t fresh_count = (int64_t)PART_COUNT * self->job->all.size;
     Manifest next = old;
-    next.bookmark = self->saving;
+    next.resume_point = self->saving;
     next.unfinished = json_incref(test);
     next.files = new_array(old.file_count + fresh_count, sizeof(TileFile));
     next.file_count = 0;
@@ -162,7 +163,7 @@ bool checkpoint_commit(Checkpoint *self, json_t *test, Error *why) {
     const Group all = self->job->all;
     const bool committed = group_agree(all, all.rank > 0 || commit(self, test, why), why);
     if (committed)
-        self->bookmark = self->saving;
+        self->resume_point = self->saving;
     else
         discard_save(self);
     return committed;

@@ -4,7 +4,10 @@
 #include "checkpoint.h"
 #include "files.h"
 
-// A chunk is whole pages, and holds any one tile with a page to spare.
+// A Writer does one rank's part of one save. The main thread copies tiles into a ring buffer of
+// chunks, and a thread of its own hashes and writes them. With a ring as large as the data, the
+// solve waits only for the copies. A chunk is whole pages, and holds any one tile with a page to
+// spare.
 enum { FEWEST_CHUNKS = 2, PAGE_BYTES = 4096 };
 
 typedef struct {
@@ -17,7 +20,7 @@ typedef struct {
     Error why;
     TileFile files[PART_COUNT]; // one with no tiles does not exist
     SaveCost cost;
-} Written;
+} WriteResult;
 
 typedef struct Writer Writer;
 
@@ -27,22 +30,22 @@ Writer *writer_start(const Folder *folder, const Problem *problem, Ring ring, Wr
 bool writer_is_done(Writer *writer);
 void writer_cancel(Writer *writer);
 // Waits for it, and frees it.
-Written writer_finish(Writer *writer);
+WriteResult writer_finish(Writer *writer);
 
-// Bytes a second that reach the disk from here, by a short trial; 0 if that failed.
+// The bytes a second that this rank can write, measured with a small file; 0 if that failed.
 double measure_disk(const Folder *folder, Ring ring, int rank);
 
 struct Checkpoint {
     Job *job;
     const Sweep *sweep;
     Folder folder;
-    Bookmark bookmark; // the same on every rank
-    double began;      // when the sweep would have, if it had never stopped
+    ResumePoint resume_point; // the same on every rank
+    double began;             // when the sweep would have begun, if it had never stopped
 
     // Rank 0's alone.
     Manifest manifest;
-    bool is_behind; // the folder's manifest lacks some finished tests
-    Bookmark found; // when the job began
+    bool is_behind;    // the folder's manifest lacks some finished tests
+    ResumePoint found; // when the job began
     bool has_advanced, has_failed;
     double next_write;
     TileFile *fresh_files; // of the save that has ended, two for each rank
@@ -53,7 +56,7 @@ struct Checkpoint {
     double disk_rate; // bytes a second, or 0 if unknown
 
     int saves;
-    Bookmark saving;
+    ResumePoint saving;
     Writer *writer; // or NULL
 };
 

@@ -1,3 +1,4 @@
+// The matrix in tiles under their global coordinates, so that any layout can load them.
 #include "files.h"
 
 static Range local_of(const Axis *axis, Range global) {
@@ -17,7 +18,7 @@ static Range own_run(const Axis *axis, Range among, int64_t most) {
     for (Range run = own_run(axis, among, most); range_size(run) > 0;                              \
          (run) = own_run(axis, (Range){(run).end, (among).end}, most))
 
-// In FP64, L is not kept.
+// With `upper_only`, tiles below the diagonal are left out, for a method that does not keep L.
 static void add_region(TileList *list, const Problem *problem, Range all_rows, Range all_columns,
                        bool upper_only) {
     const Layout *layout = problem->layout;
@@ -25,7 +26,7 @@ static void add_region(TileList *list, const Problem *problem, Range all_rows, R
         FOR_EACH_RUN(columns, &layout->columns, all_columns, TILE_COLUMNS) {
             if (upper_only && columns.end <= rows.first)
                 continue;
-            if ((list->count & (list->count - 1)) == 0) // its room doubles at each power of two
+            if ((list->count & (list->count - 1)) == 0) // its capacity doubles at each power of two
                 list->tiles = or_exit(reallocarray(list->tiles, 2 * list->count + 1, sizeof(Tile)));
             const Tile tile = {rows.first, columns.first, range_size(rows), range_size(columns), 0};
             list->tiles[list->count++] = tile;
@@ -34,7 +35,7 @@ static void add_region(TileList *list, const Problem *problem, Range all_rows, R
     }
 }
 
-TileList list_tiles(const Problem *problem, Range eliminated, Part part) {
+TileList list_tiles(const Problem *problem, Range eliminated, MatrixPart part) {
     const int64_t n = problem->layout->n, width = problem->layout->width;
     const bool keeps_l = problem->storage->method.keeps_l;
     const Range below = {eliminated.end, n};
@@ -68,8 +69,8 @@ bool tile_is_needed(const Layout *layout, const Tile *tile) {
            range_size(local_of(&layout->columns, range_from(tile->column, tile->columns))) > 0;
 }
 
-void carry_tile(const Problem *problem, Sequence *chain, const Tile *tile, void *data,
-                Direction direction) {
+void copy_tile(const Problem *problem, Sequence *sequence, const Tile *tile, void *data,
+               TileCopy direction) {
     const Layout *layout = problem->layout;
     const Storage *storage = problem->storage;
     const View whole = tile_view(tile, storage->precision, data);
@@ -83,7 +84,7 @@ void carry_tile(const Problem *problem, Sequence *chain, const Tile *tile, void 
             const View piece =
                 view_block(whole, range_from(rows.first - tile->row, range_size(rows)),
                            range_from(columns.first - tile->column, range_size(columns)));
-            enqueue(chain,
+            enqueue(sequence,
                     direction == INTO_MATRIX ? op_copy(stored, piece) : op_copy(piece, stored));
         }
     }

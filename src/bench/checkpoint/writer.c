@@ -1,3 +1,4 @@
+// Writes one rank's tiles on a thread of its own, while the solve goes on.
 #include "state.h"
 
 #include "hetlin/generator.h"
@@ -18,7 +19,7 @@ struct Writer {
     double began, stalled_seconds, core_seconds;
     pthread_t thread;
     bool started;
-    Written outcome;
+    WriteResult outcome;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -47,7 +48,7 @@ static char *chunk_at(const Writer *self, int64_t index) {
     return self->ring.memory + index % self->ring.chunks * self->ring.chunk_bytes;
 }
 
-// False if the save has ended instead.
+// Waits until the counter is at least so high. False if the save ends first.
 static bool await(Writer *self, const int64_t *counter, int64_t least) {
     pthread_mutex_lock(&self->lock);
     while (*counter < least && !self->ended)
@@ -71,7 +72,8 @@ static void raise_flag(Writer *self, bool *flag) {
     pthread_mutex_unlock(&self->lock);
 }
 
-// Copying into the kernel's cache would take a core from the solve. A file system may fail this.
+// Copying into the page cache would take a core from the solve. A file system may refuse O_DIRECT,
+// which does no harm.
 static void bypass_cache(int file, bool bypasses) {
     fcntl(file, F_SETFL, bypasses ? O_DIRECT : 0);
 }
@@ -87,18 +89,18 @@ static int create(const Folder *folder, const char *name) {
 static bool append(int file, const void *data, int64_t bytes) {
     for (int64_t done = 0; done < bytes;) {
         const ssize_t written = write(file, (const char *)data + done, bytes - done);
+        // O_DIRECT may want larger pages, as Lustre does where they are 64 KiB.
         if (written >= 0)
             done += written;
         else if (errno == EINVAL && fcntl(file, F_GETFL) & O_DIRECT)
-            bypass_cache(file,
-                         false); // it wants larger pages, as Lustre does where they are 64 KiB
+            bypass_cache(file, false);
         else
             return false;
     }
     return true;
 }
 
-static bool settle(int file, bool written) {
+static bool sync_and_close(int file, bool written) {
     written = written && fsync(file) == 0;
     const int cause = errno;
     const bool closed = close(file) == 0;
@@ -131,15 +133,15 @@ static bool write_tiles(Writer *self, TileList *list, int file) {
     return append(file, rest, list->bytes % PAGE_BYTES);
 }
 
-static bool write_part(Writer *self, Part part) {
+static bool write_part(Writer *self, MatrixPart part) {
     TileList *list = &self->lists[part];
     TileFile *listed = &self->outcome.files[part];
     if (list->count == 0)
         return true;
     const int64_t index_bytes = list->count * (int64_t)sizeof(Tile);
     const int file = create(self->folder, listed->name.text);
-    if (file < 0 ||
-        !settle(file, write_tiles(self, list, file) && append(file, list->tiles, index_bytes)))
+    if (file < 0 || !sync_and_close(file, write_tiles(self, list, file) &&
+                                              append(file, list->tiles, index_bytes)))
         return folder_fail(self->folder, "write", listed->name.text, &self->outcome.why);
     listed->bytes = list->bytes + index_bytes;
     listed->tile_count = list->count;
@@ -170,7 +172,7 @@ static void copy_out(Writer *self, const Problem *problem, const TileList *list)
             // On two queues, so that small tiles too keep several threads busy.
             Sequence sequence =
                 sequence_begin(problem->scheduler, i % 2 ? QUEUE_FETCH : QUEUE_RETURN, PHASE_SETUP);
-            carry_tile(problem, &sequence, &list->tiles[i], next, OUT_OF_MATRIX);
+            copy_tile(problem, &sequence, &list->tiles[i], next, OUT_OF_MATRIX);
             next += tile_bytes(&list->tiles[i], self->precision);
         }
         scheduler_drain(problem->scheduler);
@@ -188,7 +190,7 @@ Writer *writer_start(const Folder *folder, const Problem *problem, Ring ring, Wr
                      .began = clock_seconds(),
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .changed = PTHREAD_COND_INITIALIZER};
-    for (Part part = 0; part < PART_COUNT; part++) {
+    for (MatrixPart part = 0; part < PART_COUNT; part++) {
         self->lists[part] = list_tiles(problem, eliminated, part);
         self->outcome.files[part].name = part_name(folder, save, rank, part);
     }
@@ -198,7 +200,7 @@ Writer *writer_start(const Folder *folder, const Problem *problem, Ring ring, Wr
         fail(&self->outcome.why, "cannot start a thread: %s", strerror(error));
         self->ended = self->done = true;
     }
-    for (Part part = 0; part < PART_COUNT; part++)
+    for (MatrixPart part = 0; part < PART_COUNT; part++)
         copy_out(self, problem, &self->lists[part]);
     self->stalled_seconds = clock_seconds() - self->began;
     return self;
@@ -215,15 +217,15 @@ void writer_cancel(Writer *writer) {
     raise_flag(writer, &writer->ended);
 }
 
-Written writer_finish(Writer *writer) {
+WriteResult writer_finish(Writer *writer) {
     if (writer->started)
         pthread_join(writer->thread, NULL);
-    Written outcome = writer->outcome;
+    WriteResult outcome = writer->outcome;
     // While the solve went on, the writer's time on a core came out of one compute thread's.
     const double overlapped = fmax(1 - writer->stalled_seconds / outcome.cost.seconds, 0);
     outcome.cost.lost_seconds =
         writer->stalled_seconds + overlapped * writer->core_seconds / writer->compute_threads;
-    for (Part part = 0; part < PART_COUNT; part++)
+    for (MatrixPart part = 0; part < PART_COUNT; part++)
         free(writer->lists[part].tiles);
     free(writer);
     return outcome;
@@ -231,8 +233,8 @@ Written writer_finish(Writer *writer) {
 
 // Random bits, which no file system can compress.
 double measure_disk(const Folder *folder, Ring ring, int rank) {
-    enum { TRIAL_BYTES = 32 << 20 };
-    const int64_t bytes = smaller(ring.chunks * ring.chunk_bytes, TRIAL_BYTES);
+    enum { MEASURED_BYTES = 32 << 20 };
+    const int64_t bytes = smaller(ring.chunks * ring.chunk_bytes, MEASURED_BYTES);
     const Jump next = generator_jump(1);
     uint64_t *words = (uint64_t *)ring.memory, state = (uint64_t)rank;
     for (int64_t i = 0; i < bytes / (int64_t)sizeof *words; i++)
@@ -240,7 +242,7 @@ double measure_disk(const Folder *folder, Ring ring, int rank) {
     const FileName name = folder_name(folder, "0-%d.trial", rank);
     const double began = clock_seconds();
     const int file = create(folder, name.text);
-    const bool written = file >= 0 && settle(file, append(file, words, bytes));
+    const bool written = file >= 0 && sync_and_close(file, append(file, words, bytes));
     const double seconds = clock_seconds() - began;
     unlinkat(folder->descriptor, name.text, 0);
     return written ? (double)bytes / seconds : 0;

@@ -112,14 +112,15 @@ static void stop(RunControl *self, int64_t step, int64_t column) {
     else if (self->saving.under_way)
         checkpoint_cancel_save(checkpoint);
     self->saving.under_way = false;
-    if (column > checkpoint_bookmark(checkpoint).column) {
+    if (column > checkpoint_resume_point(checkpoint).column) {
         begin_save(self, step, column);
         finish_save(self, true);
     }
 }
 
-static Bookmark last_save(const RunControl *self) {
-    return self->extras.checkpoint ? checkpoint_bookmark(self->extras.checkpoint) : (Bookmark){0};
+static ResumePoint last_save(const RunControl *self) {
+    return self->extras.checkpoint ? checkpoint_resume_point(self->extras.checkpoint)
+                                   : (ResumePoint){0};
 }
 
 // A finished row can be corrupted after its check, and would then be saved or back-solved with. So
@@ -226,7 +227,7 @@ bool control_open(RunControl *self, Problem *problem, Error *why) {
     return attached;
 }
 
-static void take_over_earlier_parts(RunControl *self, Bookmark bookmark) {
+static void take_over_earlier_parts(RunControl *self, ResumePoint resume_point) {
     TestResult *result = &self->run->result;
     EarlierParts earlier = {0};
     const Group all = self->ctx->job->all;
@@ -239,8 +240,8 @@ static void take_over_earlier_parts(RunControl *self, Bookmark bookmark) {
     result->saves = earlier.saves;
     result->saves.parts++;
     result->saves.earlier_seconds = earlier.seconds;
-    result->saves.resumed_step = bookmark.step;
-    result->saves.resumed_column = bookmark.column;
+    result->saves.resumed_step = resume_point.step;
+    result->saves.resumed_column = resume_point.column;
 }
 
 // For a matrix that has just been generated.
@@ -255,17 +256,17 @@ static bool go_to_last_save(RunControl *self, Error *why) {
 }
 
 bool control_restore(RunControl *self, Error *why) {
-    const Bookmark bookmark = last_save(self);
+    const ResumePoint resume_point = last_save(self);
     const double began = clock_seconds();
     self->closing_seconds = 2 * (began - self->generation_began);
     if (!go_to_last_save(self, why))
         return false;
-    if (bookmark.test_is_begun) {
-        take_over_earlier_parts(self, bookmark);
+    if (resume_point.test_is_begun) {
+        take_over_earlier_parts(self, resume_point);
         self->run->result.saves.resume_seconds = clock_seconds() - began;
         if (self->ctx->job->all.rank == 0)
             say(stderr, "hetlin: checkpoint: resuming from step %lld, column %lld of %lld",
-                (long long)bookmark.step, (long long)bookmark.column,
+                (long long)resume_point.step, (long long)resume_point.column,
                 (long long)self->run->plan.test.n);
     }
     self->saving.began = clock_seconds();
@@ -280,13 +281,13 @@ bool control_repair(RunControl *self) {
         finish_save(self, false);
     if (self->extras.checkpoint)
         amend_save(self);
-    const Bookmark bookmark = last_save(self);
-    if (fault_keeps_returning(self, bookmark.column)) {
+    const ResumePoint resume_point = last_save(self);
+    if (fault_keeps_returning(self, resume_point.column)) {
         fail(why, "a fault keeps returning");
         return end_early(self, TEST_FAILED);
     }
     if (self->stop)
-        return mark_stopped(self, bookmark.step, bookmark.column);
+        return mark_stopped(self, resume_point.step, resume_point.column);
     self->state = RUN_GOING;
     if (self->problem)
         generate_matrix(self->problem, &self->ctx->grid);

@@ -14,7 +14,7 @@ typedef struct {
     double began; // as if the test's earlier parts had run just before this one
     double safeguard_began;
     Effort multiplied[PLACE_COUNT]; // up to the stage's start
-    RateHistory histories[PLACE_COUNT];
+    StageEfforts histories[PLACE_COUNT];
     bool in_last_steps;
     CpuClocks clocks;
     Progress progress;

@@ -49,7 +49,7 @@ static Strategy strategy_for(const RankContext *ctx, const TestRun *run) {
 static void rehearse(RankContext *ctx, const RunControl *control, Problem problem) {
     const Strategy strategy = strategy_for(ctx, control->run);
     const Checkpoint *checkpoint = control->extras.checkpoint;
-    problem.first_column = checkpoint ? checkpoint_bookmark(checkpoint).column : 0;
+    problem.first_column = checkpoint ? checkpoint_resume_point(checkpoint).column : 0;
     lu_rehearse(&problem, &strategy, &ctx->loaded);
 }
 

@@ -14,7 +14,7 @@ bool save_is_due(const RunControl *self, int64_t column) {
     const double cost = self->saving.cost > 0
                             ? self->saving.cost
                             : checkpoint_estimate(checkpoint, column).lost_seconds;
-    return column > checkpoint_bookmark(checkpoint).column &&
+    return column > checkpoint_resume_point(checkpoint).column &&
            clock_seconds() - self->saving.began >= interval_for(self, cost);
 }
 
@@ -62,10 +62,11 @@ void amend_save(RunControl *self) {
 }
 
 static void print_save(const RunControl *self, SaveCost cost) {
-    const Bookmark bookmark = checkpoint_bookmark(self->extras.checkpoint);
+    const ResumePoint resume_point = checkpoint_resume_point(self->extras.checkpoint);
     say(stderr, "hetlin: checkpoint: saved step %lld, column %lld of %lld: %s in %s",
-        (long long)bookmark.step, (long long)bookmark.column, (long long)self->run->plan.test.n,
-        format_bytes(cost.bytes).text, format_seconds(cost.seconds).text);
+        (long long)resume_point.step, (long long)resume_point.column,
+        (long long)self->run->plan.test.n, format_bytes(cost.bytes).text,
+        format_seconds(cost.seconds).text);
 }
 
 void finish_save(RunControl *self, bool final) {

@@ -18,7 +18,7 @@ static void end_stage(TestTimer *timer, int64_t end_step, double seconds) {
     timer->stage_start = end_step;
     for (Place place = 0; place < PLACE_COUNT; place++) {
         const Effort now = tally->of[place][PHASE_MULTIPLY], before = timer->multiplied[place];
-        RateHistory *history = &timer->histories[place];
+        StageEfforts *history = &timer->histories[place];
         history->efforts[history->count++] =
             (Effort){.seconds = now.seconds - before.seconds, .flops = now.flops - before.flops};
         timer->multiplied[place] = now;

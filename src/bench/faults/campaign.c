@@ -3,7 +3,9 @@
 
 #include <xxhash.h>
 
-double referee_residual(const double *x, int64_t n, bool dominant) {
+// HPL's scaled residual of x, by plain serial loops that share nothing with the solver or its
+// check.
+static double independent_residual(const double *x, int64_t n, bool dominant) {
     long double *products = new_array(2 * n, sizeof *products), *magnitudes = products + n;
     uint64_t state = 100;
     for (int64_t j = 0; j < n; j++)
@@ -36,7 +38,7 @@ static int64_t draw(uint64_t *state, int64_t count) {
     return (int64_t)(*state % (uint64_t)larger(count, 1));
 }
 
-// Those that the format has: TF32's last 13 are only padding.
+// The positions of those bits in a number of this format. TF32's last 13 are only padding.
 static Range bits_in(Format format, Bits bits) {
     const int top = format_bits(format) - 1, exponent = format == FP64   ? 11
                                                         : format == FP16 ? 5
@@ -46,7 +48,7 @@ static Range bits_in(Format format, Bits bits) {
                                    : (Range){format == TF32 ? 13 : 0, top - exponent};
 }
 
-static Count fate_of(const TestResult *result, const TestResult *clean, bool is_wrong) {
+static Count outcome_of(const TestResult *result, const TestResult *clean, bool is_wrong) {
     const Refinement *refinement = &result->refinement;
     if (is_wrong && result->status == TEST_PASSED)
         return FATE_SILENT;
@@ -62,11 +64,12 @@ static Count fate_of(const TestResult *result, const TestResult *clean, bool is_
 
 static void count_trial(const TestResult *result, const double *answer, const TestResult *clean,
                         int faulty_rank, int64_t *counts) {
-    const bool is_wrong = !(referee_residual(answer, result->test.n,
-                                             is_mixed(result->test.precision)) < MIXED_THRESHOLD);
+    const bool is_wrong =
+        !(independent_residual(answer, result->test.n, is_mixed(result->test.precision)) <
+          MIXED_THRESHOLD);
     const RecordedFaults faults = result->lists.faults;
     const Integers suspects = faults.count > 0 ? faults.items[0].ranks : (Integers){0};
-    counts[fate_of(result, clean, is_wrong)]++;
+    counts[outcome_of(result, clean, is_wrong)]++;
     counts[COUNT_WRONG] += is_wrong;
     counts[COUNT_WRONG_CAUGHT] += is_wrong && result->guard.faults > 0;
     FOR_EACH(suspect, suspects)
@@ -76,8 +79,9 @@ static void count_trial(const TestResult *result, const double *answer, const Te
         }
 }
 
-// Sites take turns. Half of the bits are the mantissa's, a third the exponent's, and the rest the
-// sign.
+// ABFT only detects the fault, and does not repair it. So one solve shows both whether it was
+// caught, and what it does to the answer. The sites take turns. Half of the bits are the
+// mantissa's, a third the exponent's, and the rest the sign.
 bool campaign_try(RankContext *ctx, const TestResult *clean, int64_t seed, int64_t number,
                   Campaign *campaign, Error *why) {
     static const Bits turns[] = {BITS_MANTISSA, BITS_EXPONENT, BITS_MANTISSA,
@@ -123,10 +127,10 @@ enum { ANY = -1 };
 
 typedef struct {
     int64_t of[COUNT_KINDS], trials;
-} Sums;
+} CampaignSums;
 
-static Sums sum_cells(const Campaign *campaign, int precision, int site, int bits) {
-    Sums sums = {0};
+static CampaignSums sum_cells(const Campaign *campaign, int precision, int site, int bits) {
+    CampaignSums sums = {0};
     for (int p = 0; p < PRECISION_COUNT; p++)
         for (int s = 0; s < SITE_COUNT; s++)
             for (int b = 0; b < BITS_COUNT; b++) {
@@ -153,7 +157,7 @@ static String share_of(int64_t hits, int64_t trials) {
                          100 * interval.least, 100 * interval.most);
 }
 
-static void print_row(FILE *stream, const char *format, const char *part, Sums sums) {
+static void print_row(FILE *stream, const char *format, const char *part, CampaignSums sums) {
     if (sums.trials > 0)
         say(stream, "%-6s %-8s %6lld %8lld %8lld %6lld %8lld %6lld  %-20s %6lld  %s", format, part,
             (long long)sums.trials, (long long)sums.of[FATE_HARMLESS],
@@ -163,7 +167,7 @@ static void print_row(FILE *stream, const char *format, const char *part, Sums s
             share_of(sums.of[COUNT_WRONG_CAUGHT], sums.of[COUNT_WRONG]).text);
 }
 
-static void print_suspects(FILE *stream, const char *which, Sums sums) {
+static void print_suspects(FILE *stream, const char *which, CampaignSums sums) {
     say(stream,
         "Of %s that the guard caught, the faulty rank was a suspect in %s, and the only one in %s.",
         which, share_of(sums.of[COUNT_NAMED], sums.of[FATE_GUARD]).text,
@@ -193,7 +197,7 @@ void record_campaign(Record *record, const Campaign *campaign, int64_t seed) {
     for (int index = 0; index < PRECISION_COUNT * SITE_COUNT * BITS_COUNT; index++) {
         const int precision = index / (SITE_COUNT * BITS_COUNT),
                   site = index / BITS_COUNT % SITE_COUNT, bits = index % BITS_COUNT;
-        const Sums sums = sum_cells(campaign, precision, site, bits);
+        const CampaignSums sums = sum_cells(campaign, precision, site, bits);
         if (sums.trials == 0)
             continue;
         CampaignCell cell = {format_name(precision), site_name(site), bits_name(bits), {0}};

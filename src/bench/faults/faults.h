@@ -1,17 +1,13 @@
-// Runs and reports a campaign.
+// A campaign injects one fault into each of many solves, and counts what became of them.
 #pragma once
 
 #include "bench/driver/test_run.h"
 #include "record/campaign.h"
 
-// Collective. Plants the fault that the seed and `number` choose, in a test that has run clean as
-// `clean`, and on rank 0 counts the outcome. False, with the reason, if it cannot.
+// Collective. Runs the test of `clean` again, with the fault that the seed and `number` choose, and
+// on rank 0 counts the outcome. False if no fault could be injected.
 bool campaign_try(RankContext *ctx, const TestResult *clean, int64_t seed, int64_t number,
                   Campaign *campaign, Error *why);
-
-// HPL's scaled residual of x, by plain serial loops that share nothing with the solver or its
-// check.
-double referee_residual(const double *x, int64_t n, bool dominant);
 
 void print_campaign(FILE *stream, const Campaign *campaign);
 void record_campaign(Record *record, const Campaign *campaign, int64_t seed);

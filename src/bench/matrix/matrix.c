@@ -8,7 +8,7 @@
 // BLAS. They are one allocation, which is freed through `residuals`.
 typedef struct {
     double *residuals, *magnitudes, *b; // A x - b, the sum of |A|, and b
-} RowSums;
+} ResidualSums;
 
 // So many rows are summed together. Each keeps its own sums, so the loop over them vectorises.
 enum { BAND = 128 };
@@ -18,11 +18,11 @@ typedef struct {
     const double *x;
     int64_t rows, columns; // local, without b
     bool has_b;
-    RowSums sums;
-} RowSumTask;
+    ResidualSums sums;
+} ResidualTask;
 
 FOR_EACH_VECTOR_WIDTH static void sum_band(void *context, int64_t band) {
-    const RowSumTask *self = context;
+    const ResidualTask *self = context;
     const View jumps = self->storage->column_jumps.at[HOST];
     const uint64_t *multipliers = view_address(jumps, 0, 0),
                    *increments = view_address(jumps, 1, 0);
@@ -49,8 +49,8 @@ FOR_EACH_VECTOR_WIDTH static void sum_band(void *context, int64_t band) {
 // HPL-MxP's matrix is HPL's, with each diagonal entry replaced by the sum of the magnitudes of the
 // rest of its row. This corrects the sums for that. Only the owner of a diagonal entry has both its
 // row and its x, so the other ranks add nothing.
-static void replace_diagonal(const RowSumTask *self, const Layout *layout, Group row) {
-    const RowSums *sums = &self->sums;
+static void replace_diagonal(const ResidualTask *self, const Layout *layout, Group row) {
+    const ResidualSums *sums = &self->sums;
     double *changes = new_array(2 * self->rows, sizeof *changes);
     for (int64_t k = 0; k < layout->steps; k++) {
         const Step step = layout_step(layout, k);
@@ -72,17 +72,17 @@ static void replace_diagonal(const RowSumTask *self, const Layout *layout, Group
 }
 
 // Collective. The generator's tables must be filled.
-static RowSums sum_rows(const Problem *problem, const Grid *grid, const double *x) {
+static ResidualSums sum_rows(const Problem *problem, const Grid *grid, const double *x) {
     const Layout *layout = problem->layout;
     const int64_t rows = axis_size(&layout->rows),
                   columns = axis_local(&layout->columns, layout->n);
     double *all = new_array(3 * rows, sizeof *all);
-    RowSumTask self = {.storage = problem->storage,
-                       .x = x,
-                       .rows = rows,
-                       .columns = columns,
-                       .has_b = axis_size(&layout->columns) > columns,
-                       .sums = {all, all + rows, all + 2 * rows}};
+    ResidualTask self = {.storage = problem->storage,
+                         .x = x,
+                         .rows = rows,
+                         .columns = columns,
+                         .has_b = axis_size(&layout->columns) > columns,
+                         .sums = {all, all + rows, all + 2 * rows}};
     cpu_for_each(problem->devices.cpu, divide_up(rows, BAND), sum_band, &self);
     group_reduce(grid->row, REDUCE_SUM, all, 3 * rows);
     if (is_mixed(problem->storage->precision))
@@ -105,7 +105,7 @@ static void fill_tables(const Layout *layout, View row_states, View column_jumps
 // meanwhile in the matrix's format.
 static void generate_diagonal(const Problem *problem, const Grid *grid) {
     const Storage *storage = problem->storage;
-    const RowSums sums = sum_rows(problem, grid, storage_solution(storage));
+    const ResidualSums sums = sum_rows(problem, grid, storage_solution(storage));
     for (int64_t i = 0; i < storage->refinement.diagonal.rows; i++) {
         *view_at(storage->refinement.diagonal, i, 0) = sums.magnitudes[i] / 2;
         view_set(storage->y.at[HOST], i, 0, sums.magnitudes[i] / 2);
@@ -176,7 +176,7 @@ Verdict verify_solution(const Problem *problem, const Grid *grid) {
     const int64_t rows = axis_size(&layout->rows),
                   columns = axis_local(&layout->columns, layout->n);
     const double *x = storage_solution(problem->storage);
-    const RowSums sums = sum_rows(problem, grid, x);
+    const ResidualSums sums = sum_rows(problem, grid, x);
     Verdict verdict = {
         .norm_r = group_infinity_norm(grid->all, sums.residuals, rows),
         .norm_a = group_infinity_norm(grid->all, sums.magnitudes, rows),

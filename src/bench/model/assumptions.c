@@ -6,17 +6,17 @@
 #include <stddef.h>
 #include <string.h>
 
-typedef enum { POSITIVE, MAY_BE_ZERO, SHARE, YES_OR_NO } Domain;
+typedef enum { POSITIVE, MAY_BE_ZERO, SHARE, YES_OR_NO } AssumptionRange;
 
 #define ASSUME(name, value, domain, meaning)                                                       \
     { #name, meaning, value, domain, offsetof(Assumptions, name) }
 
-// An H100 beside 16 cores. docs/model.md gives the source of each figure. Only a record from real
-// hardware may make one kinder.
+// An H100 beside 16 cores. docs/reference/model.md gives the source of each figure. Only a record
+// from real hardware may make one more favourable.
 static const struct {
     const char *name, *meaning;
     double value;
-    Domain domain;
+    AssumptionRange domain;
     size_t offset;
 } table[] = {
     ASSUME(gpu_gflops, 50000, POSITIVE, "the GPU's multiply, from depth 1024"),
@@ -62,8 +62,8 @@ static double *value_in(Assumptions *assumptions, int index) {
     return (double *)((char *)assumptions + table[index].offset);
 }
 
-// NULL if the value is fit for the figure.
-static const char *objection(int index, double value) {
+// NULL if the value is in the figure's range.
+static const char *range_error(int index, double value) {
     switch (table[index].domain) {
     case SHARE:
         return value >= 0 && value < 1 ? NULL : "is not a share from 0 to under 1";
@@ -98,7 +98,7 @@ static bool read_figure(const char *path, const char *name, double value, Assump
             name);
         return true;
     }
-    const char *flaw = objection(i, value);
+    const char *flaw = range_error(i, value);
     *value_in(measured, i) = value;
     return !flaw || fail(why, "%s: its figure %s, %g, %s", path, name, value, flaw);
 }
@@ -131,7 +131,7 @@ bool assumptions_read(const char *machine_path, const GivenAssumptions *given,
         if (i < 0)
             return fail(why, "--assume %s: the model has no such figure; its report lists them all",
                         one->name);
-        const char *flaw = objection(i, one->value);
+        const char *flaw = range_error(i, one->value);
         if (flaw)
             return fail(why, "--assume %s: %g %s", one->name, one->value, flaw);
         *value_in(assumptions, i) = one->value;

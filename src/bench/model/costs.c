@@ -6,7 +6,7 @@
 // cuBLAS's triangular solves are chains of kernels, taken to be one for so many rows.
 enum { ROWS_PER_SOLVE_KERNEL = 128 };
 
-// The target both ways, and each operand once.
+// The target is read and written, and each operand is read once.
 double traffic(const Operation *operation) {
     const double operands =
         operation->kind == OP_GEMM
@@ -28,7 +28,7 @@ static double depth_slowdown(const Assumptions *assumed, int64_t depth) {
     return 1 + at_512 * fmax(1024 / (double)depth - 1, 0);
 }
 
-static void price_multiply(const Assumptions *assumed, const Operation *multiply, Cost *cost) {
+static void set_gemm_cost(const Assumptions *assumed, const Operation *multiply, TaskCost *cost) {
     const bool narrow = is_narrow(multiply->left.format);
     const double misaligned = narrow ? assumed->half_misaligned_loss : assumed->misaligned_loss;
     const double kept = fmax(1 - multiply->reserved / assumed->gpu_multiprocessors, 0.5);
@@ -40,7 +40,7 @@ static void price_multiply(const Assumptions *assumed, const Operation *multiply
     cost->persistent = narrow && assumed->half_is_persistent > 0;
 }
 
-static void price_factor(const Assumptions *assumed, const Operation *factor, Cost *cost) {
+static void set_getrf_cost(const Assumptions *assumed, const Operation *factor, TaskCost *cost) {
     if (!factor->target_rows.data) { // one block of hetlin's own kernel
         cost->seconds = assumed->leaf_column_us / 1e6 * (double)factor->target.columns;
         cost->demand = 1 / assumed->gpu_multiprocessors;
@@ -53,23 +53,24 @@ static void price_factor(const Assumptions *assumed, const Operation *factor, Co
     cost->demand = fmin(1, at_full_rate / cost->seconds + assumed->panel_share);
 }
 
-Cost gpu_cost(const Assumptions *assumed, const Operation *operation) {
+TaskCost gpu_cost(const Assumptions *assumed, const Operation *operation) {
     const Place from = operation->source.place, to = operation->target.place;
     const OperationKind kind = operation->kind;
     if (kind == OP_COPY && from != to)
-        return (Cost){.resource = to == GPU ? LINK_UP : LINK_DOWN,
-                      .delay = assumed->link_latency_us / 1e6,
-                      .seconds = (double)operation_bytes(operation) / assumed->link_gbs / 1e9,
-                      .demand = 1};
+        return (TaskCost){.resource = to == GPU ? LINK_UP : LINK_DOWN,
+                          .delay = assumed->link_latency_us / 1e6,
+                          .seconds = (double)operation_bytes(operation) / assumed->link_gbs / 1e9,
+                          .demand = 1};
     const bool solves = kind == OP_TRSM || kind == OP_TRSV;
-    Cost cost = {.resource = GPU_CORES,
-                 .demand = 1,
-                 .kernels = solves ? divide_up(operation->target.rows, ROWS_PER_SOLVE_KERNEL) : 1};
+    TaskCost cost = {.resource = GPU_CORES,
+                     .demand = 1,
+                     .kernels =
+                         solves ? divide_up(operation->target.rows, ROWS_PER_SOLVE_KERNEL) : 1};
     cost.delay = (double)cost.kernels * assumed->gpu_latency_us / 1e6;
     if (kind == OP_GEMM)
-        price_multiply(assumed, operation, &cost);
+        set_gemm_cost(assumed, operation, &cost);
     else if (kind == OP_GETRF)
-        price_factor(assumed, operation, &cost);
+        set_getrf_cost(assumed, operation, &cost);
     else
         cost.seconds = roofline(operation, fmin(assumed->gpu_solve_gflops, assumed->gpu_gflops),
                                 assumed->gpu_memory_gbs);
@@ -80,13 +81,13 @@ double collective_latency(const Assumptions *assumed, int ranks) {
     return assumed->network_latency_us / 1e6 * ceil(log2(ranks));
 }
 
-static Cost message_cost(const Rank *rank, const Operation *operation) {
-    const Assumptions *assumed = &rank->world->setup->assumed;
+static TaskCost message_cost(const ModelRank *rank, const Operation *operation) {
+    const Assumptions *assumed = &rank->cluster->setup->assumed;
     const GridPosition at = rank->position;
     const OperationKind kind = operation->kind;
     const bool root = operation->peer == (kind == OP_REDUCE ? at.column : at.row);
     double bytes = (double)operation_bytes(operation);
-    Cost cost = {.resource = PORT, .delay = collective_latency(assumed, at.p), .demand = 1};
+    TaskCost cost = {.resource = PORT, .delay = collective_latency(assumed, at.p), .demand = 1};
     if (kind == OP_SEND || kind == OP_RECEIVE) {
         cost.delay = collective_latency(assumed, 2);
         cost.sends = kind == OP_SEND;
@@ -105,8 +106,8 @@ static Cost message_cost(const Rank *rank, const Operation *operation) {
     return cost;
 }
 
-Cost cost_of(const Rank *rank, DeviceIndex device, const Operation *operation) {
-    const Assumptions *assumed = &rank->world->setup->assumed;
+TaskCost cost_of(const ModelRank *rank, DeviceIndex device, const Operation *operation) {
+    const Assumptions *assumed = &rank->cluster->setup->assumed;
     if (device == ON_NETWORK)
         return message_cost(rank, operation);
     if (device == ON_GPU)
@@ -114,15 +115,15 @@ Cost cost_of(const Rank *rank, DeviceIndex device, const Operation *operation) {
     const double rate = operation->kind == OP_GEMM
                             ? assumed_multiply_rate(assumed, HOST, operation->left.format)
                             : assumed->cpu_panel_gflops;
-    return (Cost){.resource = CPU_CORES,
-                  .delay = assumed->cpu_latency_us / 1e6,
-                  .seconds = roofline(operation, rate, assumed->cpu_memory_gbs),
-                  .demand = 1};
+    return (TaskCost){.resource = CPU_CORES,
+                      .delay = assumed->cpu_latency_us / 1e6,
+                      .seconds = roofline(operation, rate, assumed->cpu_memory_gbs),
+                      .demand = 1};
 }
 
-// Its flops, its way in and out of the caches, and a meeting of the threads for each column.
-double cpu_factor_seconds(const Rank *rank, View panel) {
-    const Assumptions *assumed = &rank->world->setup->assumed;
+// Its flops, its traffic to and from memory, and a barrier among the threads for each column.
+double cpu_factor_seconds(const ModelRank *rank, View panel) {
+    const Assumptions *assumed = &rank->cluster->setup->assumed;
     const Operation factor = {.kind = OP_GETRF, .target = panel};
     const double work = operation_flops(&factor) / assumed->cpu_panel_gflops +
                         traffic(&factor) / assumed->cpu_memory_gbs;

@@ -31,12 +31,12 @@ typedef struct {
 // Every figure NaN, which stands for one that has not been measured.
 Assumptions assumptions_unknown(void);
 // The defaults, overridden by the figures of --machine's record and then by --assume. `measured`
-// gets the record's that still stand.
+// gets those of the record that --assume has not replaced, and NaN for the rest.
 bool assumptions_read(const char *machine_path, const GivenAssumptions *given,
                       Assumptions *assumptions, Assumptions *measured, Error *why);
 // In GF/s.
 double assumed_multiply_rate(const Assumptions *assumptions, Place place, Format precision);
-// False past the last.
+// The figure at this index in the table. False past the last.
 bool assumption_at(const Assumptions *assumptions, int index, NamedAssumption *named);
 
 // What an operation is timed under: nothing, or a running multiply.
@@ -49,7 +49,8 @@ typedef struct {
     bool aligned;
     Load load;
     double seconds, host_seconds;
-    double load_seconds, load_lost_seconds; // the multiplies' time, and the part that it added
+    double load_seconds,
+        load_lost_seconds; // the multiplies' time, and how much of that this operation added
 } OperationTiming;
 
 enum { MAX_TIMINGS = 128 };
@@ -60,9 +61,20 @@ typedef struct {
     OperationTiming timings[MAX_TIMINGS];
 } Measurements;
 
-// Not collective. Measures the model's figures on a rank's own devices, as far as they have the
-// memory and the formats. The GPU should not have factored a panel yet.
-void measure_devices(Devices devices, const RankProfile *profile, Measurements *found);
+// How large a GPU's samples are, and for how long a rate is sustained after as long a warm-up.
+typedef struct {
+    int64_t side, most_bytes;
+    double seconds;
+} SampleSize;
+
+// The depth of a full-size run, for long enough that the GPU comes down from its burst rate.
+#define FULL_SIZE_SAMPLE                                                                           \
+    { 4096, INT64_MAX, 3 }
+
+// Not collective. These measure the model's figures on a rank's own devices, and leave alone those
+// for which it lacks the memory or the format. The GPU should not have factored a panel yet.
+void measure_gpu(Devices devices, const RankProfile *profile, SampleSize size, Measurements *found);
+void measure_cpu(Devices devices, int64_t host_bytes, double seconds, Assumptions *figures);
 // Collective. Between rank 0, which gets the figures, and a rank on another node, if there is one.
 void measure_network(Group all, int node_index, Assumptions *figures);
 
@@ -86,15 +98,11 @@ typedef struct {
     const char *stalled; // the name of that one, or NULL
 } ModelFindings;
 
-// Fills in the result, whose test is given and whose ranks the caller frees. False, with the
-// reason, if the test does not fit or is too long, an operation leaves its buffer, or the ranks
-// deadlock.
+// Not collective. Fills in the result, whose test is given and whose ranks the caller frees. False
+// if the test does not fit or is too long, an operation leaves its buffer, or the ranks deadlock.
 bool model_run(const ModelSetup *setup, TestResult *result, ModelFindings *findings, Error *why);
 
-// For rank 0. False, after a message, if some test could not be modelled or recorded.
-bool model_sweep(const Job *job, CommonOptions options, const char *machine_path,
-                 const GivenAssumptions *given);
-
+// The GPU's operations that measure_gpu times, at the shapes of a full-size run.
 typedef enum {
     TIMED_TINY_KERNEL,
     TIMED_MULTIPLY,

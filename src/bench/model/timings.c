@@ -1,3 +1,4 @@
+// Times the GPU's operations, alone and while a multiply runs.
 #include "model.h"
 
 #include "solver/lu/lu.h"
@@ -8,7 +9,7 @@ static const char *const NAMES[TIMED_COUNT] = {"tiny kernel",      "multiply", "
                                                "transposing copy", "round",    "divide",
                                                "tiny upload",      "upload",   "download"};
 
-// Operands apart from the samples', whose multiplies run meanwhile.
+// The timed operations have their own operands, since the samples' multiplies run meanwhile.
 enum { PANEL, BLOCK, SQUARE, PIVOTS, WORKSPACE, BUFFER_COUNT };
 
 typedef struct {
@@ -17,7 +18,7 @@ typedef struct {
     View buffers[BUFFER_COUNT];
     Operation loads[LOAD_COUNT];
     double load_seconds[LOAD_COUNT]; // of one of those
-} Bench;
+} TimingSetup;
 
 // The same memory, as another matrix.
 static View recast(View buffer, Format format, bool by_columns, int64_t rows, int64_t columns) {
@@ -26,20 +27,20 @@ static View recast(View buffer, Format format, bool by_columns, int64_t rows, in
     return view_padded(buffer, rows, columns);
 }
 
-static Operation panel_of_height(const Bench *self, int64_t rows) {
+static Operation panel_of_height(const TimingSetup *self, int64_t rows) {
     return op_getrf(recast(self->buffers[PANEL], FP64, true, rows, self->depth),
                     self->buffers[PIVOTS], self->buffers[WORKSPACE]);
 }
 
 // As the next panel's columns are updated.
-static Operation multiply_in(const Bench *self, Format format, int64_t depth) {
+static Operation multiply_in(const TimingSetup *self, Format format, int64_t depth) {
     const View *buffers = self->buffers;
     return op_gemm(recast(buffers[BLOCK], matrix_format(format), false, self->height, self->depth),
                    recast(buffers[PANEL], format, true, self->height, depth),
                    recast(buffers[SQUARE], format, false, depth, self->depth));
 }
 
-static Operation operation_for(const Bench *self, Timed timed) {
+static Operation operation_for(const TimingSetup *self, Timed timed) {
     const View *buffers = self->buffers;
     const View staging =
         view_rows(self->wide->staging, range_piece(0, self->depth, self->wide->staging.rows));
@@ -99,7 +100,7 @@ static Operation misaligned(Operation operation) {
 }
 
 // FP16 operands keep whatever bits they find, which tensor cores multiply just as fast.
-static void fill_operands(const Bench *self, const Operation *operation) {
+static void fill_operands(const TimingSetup *self, const Operation *operation) {
     const View operands[] = {operation->target, operation->source, operation->left,
                              operation->right};
     for (const View *view = operands; view < operands + COUNT_OF(operands); view++) {
@@ -109,40 +110,41 @@ static void fill_operands(const Bench *self, const Operation *operation) {
     }
 }
 
-static OperationTiming time_under(const Bench *self, OverlapTest contest, Load load, double alone) {
+static OperationTiming time_under(const TimingSetup *self, OverlapTest overlap, Load load,
+                                  double alone) {
     const Devices devices = self->wide->devices;
     // Enough multiplies to last twice as long as the urgent operations do alone.
-    contest.load = self->loads[load];
-    contest.load_count =
+    overlap.load = self->loads[load];
+    overlap.load_count =
         load == ALONE ? 0 : (int)fmin(ceil(2 * alone / self->load_seconds[load]), QUEUE_DEPTH);
-    OverlapTimes times = time_overlap(devices, &contest);
+    OverlapTimes times = time_overlap(devices, &overlap);
     // The panel's figures are those under a multiply, so it must not outlast them.
-    while (contest.urgent.kind == OP_GETRF && load == UNDER_FP64 &&
-           times.urgent_seconds > times.load_seconds && contest.load_count < QUEUE_DEPTH) {
-        contest.load_count = (int)smaller(2L * contest.load_count, QUEUE_DEPTH);
-        times = time_overlap(devices, &contest);
+    while (overlap.urgent.kind == OP_GETRF && load == UNDER_FP64 &&
+           times.urgent_seconds > times.load_seconds && overlap.load_count < QUEUE_DEPTH) {
+        overlap.load_count = (int)smaller(2L * overlap.load_count, QUEUE_DEPTH);
+        times = time_overlap(devices, &overlap);
     }
-    const OverlapTest undisturbed = {.load = contest.load, .load_count = contest.load_count};
-    return (OperationTiming){.operation = contest.urgent,
+    const OverlapTest undisturbed = {.load = overlap.load, .load_count = overlap.load_count};
+    return (OperationTiming){.operation = overlap.urgent,
                              .load = load,
-                             .seconds = times.urgent_seconds / contest.urgent_count,
-                             .host_seconds = times.host_seconds / contest.urgent_count,
+                             .seconds = times.urgent_seconds / overlap.urgent_count,
+                             .host_seconds = times.host_seconds / overlap.urgent_count,
                              .load_seconds = times.load_seconds,
                              .load_lost_seconds = times.load_seconds -
                                                   time_overlap(devices, &undisturbed).load_seconds};
 }
 
-static void time_under_each_load(const Bench *self, Timed timed, bool aligned,
+static void time_under_each_load(const TimingSetup *self, Timed timed, bool aligned,
                                  Measurements *found) {
     enum { TINY_ONES = 48 }; // since the first may slip in before the load has started
     const Operation operation = operation_for(self, timed);
-    const OverlapTest contest = {.urgent = aligned ? operation : misaligned(operation),
+    const OverlapTest overlap = {.urgent = aligned ? operation : misaligned(operation),
                                  .urgent_count = is_tiny(timed) ? TINY_ONES : 1};
     const OperationTiming *alone = &found->timings[found->timing_count];
     fill_operands(self, &operation);
     for (Load load = ALONE; load < (self->half ? LOAD_COUNT : UNDER_FP16); load++) {
         OperationTiming timing =
-            time_under(self, contest, load, alone->seconds * contest.urgent_count);
+            time_under(self, overlap, load, alone->seconds * overlap.urgent_count);
         timing.name = NAMES[timed];
         timing.aligned = aligned;
         found->timings[found->timing_count++] = timing;
@@ -150,18 +152,18 @@ static void time_under_each_load(const Bench *self, Timed timed, bool aligned,
 }
 
 // The most by which a panel's first factorization at some height takes longer than the later ones.
-static double first_use_seconds(const Bench *self) {
+static double first_use_seconds(const TimingSetup *self) {
     double most = 0;
     for (int64_t rows = self->depth; rows <= self->height; rows *= 2) {
-        const OverlapTest contest = {.urgent = panel_of_height(self, rows), .urgent_count = 1};
-        sample_fill(self->wide, contest.urgent.target);
-        const double first = time_once(self->wide->devices, contest.urgent);
-        most = fmax(most, first - time_overlap(self->wide->devices, &contest).urgent_seconds);
+        const OverlapTest overlap = {.urgent = panel_of_height(self, rows), .urgent_count = 1};
+        sample_fill(self->wide, overlap.urgent.target);
+        const double first = time_once(self->wide->devices, overlap.urgent);
+        most = fmax(most, first - time_overlap(self->wide->devices, &overlap).urgent_seconds);
     }
     return most;
 }
 
-static void time_all(Bench *self, Measurements *found) {
+static void time_all(TimingSetup *self, Measurements *found) {
     found->figures.first_use_ms = 1e3 * first_use_seconds(self);
     for (Load load = UNDER_FP64; load < (self->half ? LOAD_COUNT : UNDER_FP16); load++) {
         OverlapTest one = {.load = (load == UNDER_FP64 ? self->wide : self->half)->multiply,
@@ -179,8 +181,8 @@ static void time_all(Bench *self, Measurements *found) {
     }
 }
 
-// cuSOLVER's need may not grow with the panel.
-static int64_t workspace_bytes(const Bench *self) {
+// cuSOLVER may need more for a shorter panel.
+static int64_t workspace_bytes(const TimingSetup *self) {
     GpuDevice *gpu = self->wide->devices.gpu;
     int64_t bytes = 0;
     for (int64_t rows = self->depth; rows <= self->height; rows *= 2)
@@ -192,7 +194,7 @@ static int64_t workspace_bytes(const Bench *self) {
 bool time_operations(const Sample *wide, const Sample *half, Measurements *found) {
     const int64_t side = wide->multiply.target.rows, depth = wide->multiply.left.columns;
     const View numbers = {.place = GPU};
-    Bench self = {
+    TimingSetup self = {
         .wide = wide, .half = half, .depth = depth, .height = side * larger(side / depth / 4, 1)};
     self.buffers[PANEL] = recast(numbers, FP64, true, self.height, depth);
     // It is used in both orientations, and this one has room for either.

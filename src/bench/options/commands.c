@@ -39,7 +39,7 @@ const CommandRow command_table[COMMAND_HELP] = {
         "Price a run on demand and on spot instances",
         RECORD_MEANING, "0 all is well, 1 bad input, or no bid meets the deadline"},
     [COMMAND_FAULTS] = {"faults", READS_NOTHING, "faults",
-        "Plant many faults, and count what catches them",
+        "Inject many faults, and count what catches them",
         "Without -n, N is 1000. Without --precision, it tries every format.",
         "0 all is well, 1 bad input, 2 a wrong answer that no check caught\n"
         "or that had no fault, 3 a device or library failed"},

@@ -130,7 +130,7 @@ const Option option_table[] = {
     {"--inject", "FAULT", "Flip a bit: step=K,rank=R,site=S,bit=B",
         RUN | PLAN, IN_REQUEST(run.injections), .type = COMPOUND, .syntax = &INJECTION_SYNTAX,
         .no_effect = {&ONLY_FOR_RUN}},
-    {"--trials", "K", "How many faults to plant; 2000 when absent",
+    {"--trials", "K", "How many faults to inject; 2000 when absent",
         FAULTS, IN_REQUEST(faults.trials),
         .type = INTEGER, .bounds = {1, MOST_TRIALS}, .preset = "2000"},
     {"--seed", "S", "Which faults; 1 when absent",

@@ -177,12 +177,12 @@ int rank_reserve(const RankContext *ctx);
 typedef struct {
     int count;
     Effort efforts[MAX_STAGES];
-} RateHistory;
+} StageEfforts;
 
 // Their sum, without the stage that lost the most time: one stall says nothing of the next test.
-Effort steady_effort(const RateHistory *history);
+Effort steady_effort(const StageEfforts *history);
 // Corrects the rates from a test that has run for so long.
-void rank_learn(RankContext *ctx, const RateHistory histories[PLACE_COUNT], double seconds);
+void rank_learn(RankContext *ctx, const StageEfforts histories[PLACE_COUNT], double seconds);
 
 // warnings.c prints once for the whole job, on rank 0. Nothing there is collective.
 

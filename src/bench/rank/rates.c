@@ -110,7 +110,7 @@ double rank_rate_at_split(const RankContext *ctx, double split) {
     return split == AUTOMATIC || !ctx->gpu ? cpu + gpu : fmin(gpu / split, cpu / (1 - split));
 }
 
-Effort steady_effort(const RateHistory *history) {
+Effort steady_effort(const StageEfforts *history) {
     enum { FEWEST_STAGES = 4 };
     Effort all = {0}, worst = {0};
     int stages = 0;
@@ -130,7 +130,7 @@ Effort steady_effort(const RateHistory *history) {
 }
 
 // A mean weighted by time, in which the earlier tests' weight halves with each new one.
-void rank_learn(RankContext *ctx, const RateHistory histories[PLACE_COUNT], double seconds) {
+void rank_learn(RankContext *ctx, const StageEfforts histories[PLACE_COUNT], double seconds) {
     if (seconds < SHORTEST_TEST_TO_LEARN_FROM || ctx->options->reproducible)
         return;
     const double before =

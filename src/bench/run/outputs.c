@@ -42,12 +42,13 @@ static bool open_files(Outputs *self, Error *why) {
     return self->recorder && (self->trace_file || !*trace_path) && open_report(self, why);
 }
 
-// The finished tests and the one that broke reach the record before the job ends.
-static void record_failure(void *context, const Error *why) {
+// Called before the job is aborted. It puts the finished tests in the record, and the one that
+// failed.
+static void record_fatal_error(void *context, const Error *why) {
     Outputs *self = context;
     self->print_failure.fail(self->print_failure.context, why);
-    if (self->under_way) {
-        TestResult broken = *self->under_way;
+    if (self->current_test) {
+        TestResult broken = *self->current_test;
         broken.status = TEST_ERROR;
         broken.reason = *why;
         recorder_add_result(self->recorder, &broken);
@@ -98,7 +99,7 @@ static void begin(Outputs *self, bool burns_in) {
     if (burns_in)
         self->burn_in = burn_in_open(run_settings(self->options.request), &ctx->job_profile);
     recorder_follow(self->recorder, self->burn_in);
-    ctx->job->on_failure = (FailureHandler){.context = self, .fail = record_failure};
+    ctx->job->on_failure = (FailureHandler){.context = self, .fail = record_fatal_error};
 }
 
 bool outputs_open(Outputs *self, RankContext *ctx, CommonOptions options, bool burns_in,
@@ -123,7 +124,7 @@ bool outputs_open(Outputs *self, RankContext *ctx, CommonOptions options, bool b
     return true;
 }
 
-void outputs_announce(Outputs *self, const TestResult *result) {
+void outputs_print_core_map(Outputs *self, const TestResult *result) {
     uint64_t map = 1;
     for (const RankResult *part = result->ranks; part < result->ranks + result->rank_count; part++)
         map = (map * 31 + (uint64_t)part->host_cores) * 31 + (uint64_t)part->cores;

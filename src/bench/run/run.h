@@ -4,7 +4,10 @@
 #include "bench/rank/context.h"
 #include "bench/sizing/sizing.h"
 #include "record/recorder.h"
+#include "report/text/report.h"
 
+// The report, the record, the burn-in's verdict and the trace. Every rank makes the calls below
+// unless they say otherwise, and only rank 0 writes.
 typedef struct {
     RankContext *ctx;
     CommonOptions options;
@@ -13,16 +16,16 @@ typedef struct {
     Recorder *recorder;
     BurnIn *burn_in; // or NULL
     TraceFile *trace_file;
-    uint64_t printed_map;        // a hash of the core map that was printed last
-    const TestResult *under_way; // or NULL; it is recorded as broken if the job fails
+    uint64_t printed_map;           // a hash of the core map that was printed last
+    const TestResult *current_test; // or NULL; it is recorded as an error if the job fails
     FailureHandler print_failure;
 } Outputs;
 
 // Collective. Prints the report's head.
 bool outputs_open(Outputs *self, RankContext *ctx, CommonOptions options, bool burns_in,
                   Error *why);
-// Before a planned test runs.
-void outputs_announce(Outputs *self, const TestResult *result);
+// Before a planned test runs. It prints only a map that differs from the last.
+void outputs_print_core_map(Outputs *self, const TestResult *result);
 // `index` counts from the sweep's first pass.
 void outputs_add(Outputs *self, int64_t index, const TestResult *result);
 // On rank 0 alone, for a test that an earlier job finished.
@@ -36,24 +39,23 @@ typedef struct {
     const RunOptions *run_options;
     Checkpoint *checkpoint; // or NULL
     int64_t finished_tests, skipped_in_a_row;
-    double began; // when the sweep would have, if it had never stopped
+    double began; // when the sweep would have begun, if it had never stopped
     Outputs outputs;
 } SweepRun;
 
-// These are collective.
-// Tests that lack a fault's step or rank are skipped, but some test must have them.
+// The rest is collective. A test that lacks the step or rank of an --inject is skipped, but this is
+// false if all do.
 bool some_test_can_inject(const SweepRun *self, Error *why);
-// False if it ended early.
+// Runs every pass over the sweep. False if that ended early.
 bool run_sweeps(SweepRun *self);
 
-// resume.c
-// Finds the Ns, from the checkpoint if there is one, and takes its folder.
-ExitStatus settle_problem(SweepRun *self, Error *why);
+// Opens any checkpoint, and takes the Ns from it or finds them.
+ExitStatus open_problem(SweepRun *self, Error *why);
 // Reports the tests that earlier parts of the run have finished.
-void recall_results(SweepRun *self);
-// The result is rank 0's.
-void save_result(SweepRun *self, const TestResult *result);
+void report_earlier_tests(SweepRun *self);
+// Writes to the checkpoint any finished tests that it lacks.
 void flush_results(SweepRun *self);
 // For a sweep that ends early: saves what is unsaved, and says how to go on.
 void stop_sweep(SweepRun *self);
+// Closes any checkpoint, and removes its files if the run is finished.
 void leave_checkpoint(SweepRun *self, bool finished);

@@ -3,24 +3,24 @@
 #include "run.h"
 #include "runtime/machine/signals.h"
 
-ExitStatus settle_problem(SweepRun *self, Error *why) {
+ExitStatus open_problem(SweepRun *self, Error *why) {
     Sweep *sweep = self->options.sweep;
     RankContext *ctx = self->ctx;
     const char *path = self->run_options->checkpoint_path;
     if (*path &&
         !(self->checkpoint = checkpoint_open(ctx->job, path, self->options.outputs, sweep, why)))
         return EXIT_BAD_INPUT;
-    const Bookmark bookmark =
-        self->checkpoint ? checkpoint_bookmark(self->checkpoint) : (Bookmark){0};
-    const ExitStatus sized =
-        bookmark.exists ? EXIT_PASSED : find_orders(ctx, NULL, sweep, SIZING_BUDGET_SECONDS, why);
-    self->finished_tests = bookmark.finished_tests;
-    self->began = clock_seconds() - bookmark.seconds;
-    ctx->job_profile.was_simulated = bookmark.simulated;
+    const ResumePoint resume_point =
+        self->checkpoint ? checkpoint_resume_point(self->checkpoint) : (ResumePoint){0};
+    const ExitStatus sized = resume_point.exists
+                                 ? EXIT_PASSED
+                                 : find_orders(ctx, NULL, sweep, SIZING_BUDGET_SECONDS, why);
+    self->finished_tests = resume_point.finished_tests;
+    self->began = clock_seconds() - resume_point.seconds;
+    ctx->job_profile.was_simulated = resume_point.simulated;
     if (sized != EXIT_PASSED || !self->checkpoint)
         return sized;
-    const bool simulated = ctx->simulated;
-    return checkpoint_claim(self->checkpoint, simulated, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
+    return checkpoint_claim(self->checkpoint, ctx->simulated, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 
 // The earlier job's threshold may not be this one's. A failure that has another reason stands.
@@ -34,7 +34,7 @@ static TestStatus judge_again(const RecordedTest *test, double threshold) {
     return test->residual < threshold ? TEST_PASSED : TEST_FAILED;
 }
 
-static bool recall_result(void *context, int64_t index, json_t *saved) {
+static bool report_earlier_test(void *context, int64_t index, json_t *saved) {
     SweepRun *self = context;
     const RunSettings settings = run_settings(self->options.request);
     const TestCase asked = sweep_test(self->options.sweep, index % settings.sweep_length);
@@ -48,12 +48,12 @@ static bool recall_result(void *context, int64_t index, json_t *saved) {
     return true;
 }
 
-void recall_results(SweepRun *self) {
+void report_earlier_tests(SweepRun *self) {
     Job *job = self->ctx->job;
     if (!self->checkpoint)
         return;
     if (self->ctx->job->all.rank == 0 &&
-        !journal_visit(checkpoint_finished_tests(self->checkpoint), recall_result, self))
+        !journal_visit(checkpoint_finished_tests(self->checkpoint), report_earlier_test, self))
         job_fail(job, &(Error){"cannot read the earlier results back from a temporary file"});
     group_broadcast(job->all, &job->status, sizeof job->status, 0);
 }
@@ -63,7 +63,8 @@ static void warn_unless(const SweepRun *self, bool saved, const Error *why) {
         say(stderr, "hetlin: warning: the results so far were not saved: %s", why->text);
 }
 
-void save_result(SweepRun *self, const TestResult *result) {
+// The result is rank 0's.
+static void save_result(SweepRun *self, const TestResult *result) {
     if (!self->checkpoint)
         return;
     Error why;
@@ -94,10 +95,9 @@ void stop_sweep(SweepRun *self) {
                 : "nothing was saved to %s by this job, whose work is lost",
             folder);
         if (outcome == NOTHING_TO_SAVE && self->run_options->time_limit > 0 && !signals_heard())
-            advice = string_printf(
-                "this job had no progress to save, and nor will the next unless it has a longer "
-                "--time-limit to go on from %s",
-                folder);
+            advice = string_printf("this job had no progress to save in %s, and nor will the next "
+                                   "unless it has a longer --time-limit",
+                                   folder);
         // A script that requeues on EXIT_STOPPED would do the same work for ever.
         if (outcome == SAVES_FAILED && job->status == EXIT_STOPPED)
             job->status = EXIT_BAD_INPUT;
@@ -117,7 +117,7 @@ static double deadline_of(const SweepRun *self) {
     return limit > 0 ? self->ctx->job->began + limit - fmin(0.5 + 0.01 * limit, 30) : 0;
 }
 
-// A test cannot stop before its first step, so there must be time to get there.
+// A test cannot stop before its first step, so it starts only if there is time to get that far.
 static bool must_stop_before(const SweepRun *self, const TestPlan *plan, double deadline) {
     const double setup_rate = 5e8; // bytes a second, allocated and generated
     const double setup =
@@ -129,7 +129,7 @@ static bool must_stop_before(const SweepRun *self, const TestPlan *plan, double 
 }
 
 static bool has_begun_test(const SweepRun *self) {
-    return self->checkpoint && checkpoint_bookmark(self->checkpoint).test_is_begun;
+    return self->checkpoint && checkpoint_resume_point(self->checkpoint).test_is_begun;
 }
 
 static void conclude_test(SweepRun *self, const TestResult *result) {
@@ -148,22 +148,22 @@ static bool run_test(SweepRun *self, TestCase test) {
                                .injections = injections->of};
     TestRun run;
     const TestResult *result = &run.result;
-    self->outputs.under_way = result;
+    self->outputs.current_test = result;
     test_run_plan(self->ctx, test, &run);
     if (result->status == TEST_PLANNED &&
         !can_inject(self->ctx, &run.plan, injections->of, injections->count, &run.result.reason))
         run.result.status = TEST_SKIPPED;
     const bool stops = must_stop_before(self, &run.plan, extras.deadline);
     if (!stops && result->status == TEST_PLANNED) {
-        outputs_announce(&self->outputs, result);
+        outputs_print_core_map(&self->outputs, result);
         test_run_execute(self->ctx, &run, extras);
     }
-    self->outputs.under_way = NULL;
+    self->outputs.current_test = NULL;
     if (stops)
         job_worsen(self->ctx->job, EXIT_STOPPED);
     else
         conclude_test(self, result);
-    // A saved matrix that this job cannot take up stays for one that can.
+    // If this job skips a test whose matrix is saved, the matrix stays for a job that can load it.
     const bool finished = !stops && result->status != TEST_STOPPED &&
                           !(has_begun_test(self) && result->status == TEST_SKIPPED);
     if (finished)

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-// Elements on either side of an operand, beyond two lines: a tile that overhangs lands in them.
+// A guard band has two lines and so many elements more, to catch a tile that overhangs.
 enum { GUARD = 256 };
 enum { FAR_GUARD_BYTES = 64 }; // on either side of each line
 
@@ -48,7 +48,7 @@ static int64_t stride_for(View shape, Spacing spacing) {
 }
 
 // A copy of an operand's block, as one row of the operand's own elements.
-static View elements_in(const Operand *operand, void *block) {
+static View elements_in(const GuardedOperand *operand, void *block) {
     View row = operand->view;
     row.data = block;
     row.by_columns = false;
@@ -56,14 +56,14 @@ static View elements_in(const Operand *operand, void *block) {
     return view_packed(row, 1, view_bytes(operand->block) / view_element_bytes(row));
 }
 
-static bool is_far(const Operand *operand) {
+static bool is_far(const GuardedOperand *operand) {
     return operand->block.rows > 1;
 }
 
 static View add_operand(Fixture *fixture, View view, View block) {
     const int64_t words = block.rows * block.columns;
-    Operand *operand = &fixture->operands[fixture->operand_count++];
-    *operand = (Operand){
+    GuardedOperand *operand = &fixture->operands[fixture->operand_count++];
+    *operand = (GuardedOperand){
         .view = view, .block = block, .seen = block, .shadow = new_array(words, sizeof(double))};
     if (block.place == GPU || is_far(operand))
         operand->seen = view_packed(allocate_row(fixture, HOST, words), block.rows, block.columns);
@@ -86,7 +86,7 @@ View fixture_operand(Fixture *fixture, View shape, Spacing spacing) {
     return add_operand(fixture, shape, block);
 }
 
-// Pinning makes pages real, so it leaves out those between the lines.
+// Pinning a page gives it memory, so the space between the lines is not pinned.
 View fixture_far_operand(Fixture *fixture, View view) {
     const int64_t size = view_element_bytes(view), word = sizeof(double);
     const View block = {.data = (char *)view.data - FAR_GUARD_BYTES,
@@ -100,7 +100,7 @@ View fixture_far_operand(Fixture *fixture, View view) {
     return add_operand(fixture, view, block);
 }
 
-static void release_operand(const Fixture *fixture, const Operand *operand) {
+static void release_operand(const Fixture *fixture, const GuardedOperand *operand) {
     if (operand->seen.data != operand->block.data)
         release_row(fixture, operand->seen);
     if (!is_far(operand))
@@ -111,13 +111,13 @@ static void release_operand(const Fixture *fixture, const Operand *operand) {
 }
 
 // In bytes.
-static int64_t offset_in(const Operand *operand, View view) {
+static int64_t offset_in(const GuardedOperand *operand, View view) {
     return (int64_t)((uintptr_t)view.data - (uintptr_t)operand->block.data);
 }
 
-static Operand *owner_of(Fixture *fixture, View view) {
+static GuardedOperand *owner_of(Fixture *fixture, View view) {
     for (int i = 0; i < fixture->operand_count; i++) {
-        Operand *operand = &fixture->operands[i];
+        GuardedOperand *operand = &fixture->operands[i];
         const int64_t offset = offset_in(operand, view);
         if (offset >= 0 && offset < view_extent(operand->block) * (int64_t)sizeof(double))
             return operand;
@@ -126,7 +126,7 @@ static Operand *owner_of(Fixture *fixture, View view) {
 }
 
 // Part of an operand, in a copy of its block that has no gaps.
-static View part_in(const Operand *operand, View part, void *copy) {
+static View part_in(const GuardedOperand *operand, View part, void *copy) {
     const int64_t offset = offset_in(operand, part), word = sizeof(double);
     const int64_t pitch = operand->block.stride * word, width = operand->block.columns * word;
     part.data = (char *)copy + offset / pitch * width + offset % pitch;
@@ -138,12 +138,12 @@ static View part_in(const Operand *operand, View part, void *copy) {
 View fixture_shadow(Fixture *fixture, View view) {
     if (!view.data)
         return view;
-    const Operand *owner = owner_of(fixture, view);
+    const GuardedOperand *owner = owner_of(fixture, view);
     return part_in(owner, view, owner->shadow);
 }
 
 static View as_seen(Fixture *fixture, View view) {
-    const Operand *owner = owner_of(fixture, view);
+    const GuardedOperand *owner = owner_of(fixture, view);
     return part_in(owner, view, owner->seen.data);
 }
 
@@ -151,16 +151,16 @@ void fixture_add_step(Fixture *fixture, FixtureStep step) {
     fixture->steps[fixture->step_count++] = step;
 }
 
-typedef enum { TO_BLOCKS, FROM_BLOCKS } Direction;
+typedef enum { TO_BLOCKS, FROM_BLOCKS } BlockTransfer;
 
-// With the plainest copy there is, and in bands whose own offsets are small: a copy that wrapped
-// them would undo its own mistake on the way back. The scheduler drops a block that is its own
-// `seen`.
-static void carry_blocks(const Fixture *fixture, Scheduler *scheduler, Direction direction) {
+// Uses the simplest copy, in bands whose own offsets are small: a copy that wrapped its offsets
+// would undo its own mistake on the way back. The scheduler drops the copy of a block that is its
+// own `seen`.
+static void transfer_blocks(const Fixture *fixture, Scheduler *scheduler, BlockTransfer direction) {
     enum { BAND_WORDS = (1 << 30) / sizeof(double) };
     Sequence sequence = sequence_begin(scheduler, QUEUE_FETCH, PHASE_SETUP);
     for (int i = 0; i < fixture->operand_count; i++) {
-        const Operand *operand = &fixture->operands[i];
+        const GuardedOperand *operand = &fixture->operands[i];
         const int64_t band = divide_up(BAND_WORDS, operand->block.stride);
         for (int64_t first = 0; first < operand->block.rows; first += band) {
             const Range rows = range_piece(first, band, operand->block.rows);
@@ -175,12 +175,12 @@ static void carry_blocks(const Fixture *fixture, Scheduler *scheduler, Direction
 
 static void run_on_devices(const Fixture *fixture) {
     Scheduler *scheduler = scheduler_open(fixture->devices, (SchedulerObserver){0});
-    const Operand *const end = fixture->operands + fixture->operand_count;
-    for (const Operand *operand = fixture->operands; operand < end; operand++)
+    const GuardedOperand *const end = fixture->operands + fixture->operand_count;
+    for (const GuardedOperand *operand = fixture->operands; operand < end; operand++)
         memcpy(operand->seen.data, operand->shadow, view_bytes(operand->seen));
-    carry_blocks(fixture, scheduler, TO_BLOCKS);
+    transfer_blocks(fixture, scheduler, TO_BLOCKS);
     // Otherwise a download that did nothing would find the right values in place.
-    for (const Operand *operand = fixture->operands; operand < end; operand++)
+    for (const GuardedOperand *operand = fixture->operands; operand < end; operand++)
         if (operand->seen.data != operand->block.data)
             memset(operand->seen.data, 0, view_bytes(operand->seen));
 
@@ -195,11 +195,11 @@ static void run_on_devices(const Fixture *fixture) {
             enqueue(&sequence, step->operation);
     }
     scheduler_drain(scheduler);
-    carry_blocks(fixture, scheduler, FROM_BLOCKS);
+    transfer_blocks(fixture, scheduler, FROM_BLOCKS);
     scheduler_close(scheduler);
 }
 
-static bool judge_factors(Fixture *fixture, const Operation *factor, Error *why) {
+static bool check_factors_of(Fixture *fixture, const Operation *factor, Error *why) {
     owner_of(fixture, factor->target)->unpredictable = true;
     const bool pivots = factor->target_rows.data != NULL;
     if (pivots)
@@ -212,7 +212,7 @@ static bool judge_factors(Fixture *fixture, const Operation *factor, Error *why)
 }
 
 static void run_on_shadows(Fixture *fixture, Operation operation) {
-    Operand *target = owner_of(fixture, operation.target);
+    GuardedOperand *target = owner_of(fixture, operation.target);
     target->written = true;
     if (operation.kind == OP_COPY)
         target->tolerance = owner_of(fixture, operation.source)->tolerance;
@@ -223,7 +223,7 @@ static void run_on_shadows(Fixture *fixture, Operation operation) {
     target->tolerance += reference_run(&operation);
 }
 
-static bool matches_shadow(const Operand *operand, Error *why) {
+static bool matches_shadow(const GuardedOperand *operand, Error *why) {
     const View view = part_in(operand, operand->view, operand->shadow);
     const View seen = elements_in(operand, operand->seen.data),
                shadow = elements_in(operand, operand->shadow);
@@ -256,11 +256,11 @@ bool fixture_finish(Fixture *fixture, Error *why) {
     run_on_devices(fixture);
     for (int i = 0; i < fixture->step_count && right; i++)
         if (fixture->steps[i].operation.kind == OP_GETRF)
-            right = judge_factors(fixture, &fixture->steps[i].operation, why);
+            right = check_factors_of(fixture, &fixture->steps[i].operation, why);
         else
             run_on_shadows(fixture, fixture->steps[i].operation);
     for (int i = 0; i < fixture->operand_count; i++) {
-        const Operand *operand = &fixture->operands[i];
+        const GuardedOperand *operand = &fixture->operands[i];
         right = right && matches_shadow(operand, why);
         release_operand(fixture, operand);
     }

@@ -3,13 +3,32 @@
 
 #include <math.h>
 
-typedef struct {
-    int64_t n, nb;
-} Size;
-
-// Orders are prime, so the last block is ragged. A real GPU also gets the NB of a full-size run.
-static const Size ON_CPUS = {1531, 96}, ON_SIMULATOR = {601, 32}, ON_GPUS = {4099, 256},
-                  WIDE_ON_GPUS = {8209, 1024};
+// The orders are prime, so the last block is ragged. The wide solve has the NB of a full-size run.
+// A GPU's far matrices have enough lines for a stride like the solver's, of about 10^5. On the host
+// each line costs a page, and a page of page table.
+const CheckSizes *check_sizes(const RankContext *ctx, bool on_gpu) {
+    static const CheckSizes cpu = {.large_shape = {603, 1603, 192, ALIGNED},
+                                   .far_lines = 1024,
+                                   .far_side = 32,
+                                   .solve = {1531, 96},
+                                   .rate_seconds = 0.2,
+                                   .sample.seconds = 0.2};
+    static const CheckSizes gpu = {.large_shape = {2056, 1800, 1024, ALIGNED},
+                                   .far_lines = 32000,
+                                   .far_side = 64,
+                                   .solve = {4099, 256},
+                                   .wide_solve = {8209, 1024},
+                                   .rate_seconds = 2,
+                                   .sample = FULL_SIZE_SAMPLE};
+    // It computes with plain loops, and has no tuned kernels or burst rate.
+    static const CheckSizes simulator = {.large_shape = {300, 260, 128, ALIGNED},
+                                         .far_lines = 32000,
+                                         .far_side = 8,
+                                         .solve = {601, 32},
+                                         .rate_seconds = 0.2,
+                                         .sample = {128, 1 << 19, 0.2}};
+    return !on_gpu ? &cpu : ctx->simulated ? &simulator : &gpu;
+}
 
 enum { HAND_OVER_WIDTH = 16 };
 
@@ -28,19 +47,18 @@ static const struct {
     {"larger than the GPU, split update", 0.5, AUTOMATIC, true},
 };
 
-static SolveMode automatic_mode(const RankContext *ctx, Size size, int p) {
-    SolveMode mode = {.name = "automatic",
-                      .test = {.n = size.n,
-                               .nb = size.nb,
-                               .precision = ctx->precision,
-                               .p = p,
-                               .q = ctx->job->all.size / p,
-                               .split = AUTOMATIC,
-                               .panel = AUTOMATIC}};
-    return mode;
+static SolveMode automatic_mode(const RankContext *ctx, SolveSize size, int p) {
+    return (SolveMode){.name = "automatic",
+                       .test = {.n = size.n,
+                                .nb = size.nb,
+                                .precision = ctx->precision,
+                                .p = p,
+                                .q = ctx->job->all.size / p,
+                                .split = AUTOMATIC,
+                                .panel = AUTOMATIC}};
 }
 
-static int list_modes_on_grid(const RankContext *ctx, Size size, int p, SolveMode *modes) {
+static int list_modes_on_grid(const RankContext *ctx, SolveSize size, int p, SolveMode *modes) {
     int count = 0;
     for (int i = 0; job_has_gpu(ctx) && i < COUNT_OF(GPU_MODES); i++) {
         if (GPU_MODES[i].panel == PANEL_ON_GPU && p > 1 && !is_mixed(ctx->precision))
@@ -68,14 +86,12 @@ static int tall_grid_rows(int ranks) {
 
 int selftest_solve_modes(const RankContext *ctx, int host_cores, SolveMode *modes) {
     const Group all = ctx->job->all;
-    const bool simulated = ctx->simulated;
-    const bool on_gpus = job_has_gpu(ctx) && !simulated;
-    const Size size = on_gpus ? ON_GPUS : simulated ? ON_SIMULATOR : ON_CPUS;
-    int count = list_modes_on_grid(ctx, size, 1, modes);
+    const CheckSizes *sizes = check_sizes(ctx, job_has_gpu(ctx));
+    int count = list_modes_on_grid(ctx, sizes->solve, 1, modes);
     if (all.size > 1)
-        count += list_modes_on_grid(ctx, size, tall_grid_rows(all.size), modes + count);
-    if (on_gpus)
-        modes[count++] = automatic_mode(ctx, WIDE_ON_GPUS, 1);
+        count += list_modes_on_grid(ctx, sizes->solve, tall_grid_rows(all.size), modes + count);
+    if (sizes->wide_solve.n > 0)
+        modes[count++] = automatic_mode(ctx, sizes->wide_solve, 1);
     for (int i = 0; i < count; i++)
         modes[i].test.host_cores = host_cores;
     return count;

@@ -5,10 +5,10 @@
 
 #include <math.h>
 
-// In N, so that a wrong guess costs little.
+// The most by which N grows from one pilot to the next, so that a wrong guess costs little.
 static const double FASTEST_GROWTH = 2.5;
 
-static ExitStatus fly(RankContext *ctx, TestCase test, Forecast *basis, Error *why) {
+static ExitStatus solve_pilot(RankContext *ctx, TestCase test, Forecast *basis, Error *why) {
     TestRun run;
     test_run_plan_and_execute(ctx, test, &run);
     const ExitStatus status = status_after(&run.result);
@@ -34,7 +34,7 @@ ExitStatus run_pilot(RankContext *ctx, TestCase target, double seconds, Forecast
     test = target;
     test.n = smaller(SMALLEST_PILOT_ORDER, target.n);
     ExitStatus status;
-    while ((status = fly(ctx, test, basis, why)) == EXIT_PASSED && test.n < target.n &&
+    while ((status = solve_pilot(ctx, test, basis, why)) == EXIT_PASSED && test.n < target.n &&
            basis->seconds < seconds / 2)
         test.n = smaller(
             (int64_t)((double)test.n * fmin(cbrt(seconds / basis->seconds), FASTEST_GROWTH)),
@@ -43,16 +43,18 @@ ExitStatus run_pilot(RankContext *ctx, TestCase target, double seconds, Forecast
     return status == EXIT_BAD_INPUT && test.n > SMALLEST_PILOT_ORDER ? EXIT_PASSED : status;
 }
 
+// -n best. A larger N dilutes the overheads, until the ranks run out of the memory in which they
+// are fast.
 enum { CANDIDATES = 200, HALVINGS = 50 };
 // score = rate / (1 + OVERHEAD_BLOCKS × NB × √ranks / N), as measured on CPUs and modelled on GPUs.
 static const double OVERHEAD_BLOCKS = 4;
-// The panels need the link too, and the host must solve for U under its own columns. In the model,
-// the score falls beyond this share.
+// The share of the link that borrowing may use. The panels need it too, and the host must solve for
+// U under its own columns. In the model, the score falls beyond this share.
 static const double LINK_SHARE = 1.0 / 8;
 
-// The host may store the CPU's share of the columns, and as many more as the GPU can borrow unseen:
-// the link's rate over its own.
-static double fast_bytes(const Means *rank, const TestCase *test, double gpu_buffers) {
+// How much of the matrix a rank can hold at full speed. The host may store the CPU's share of the
+// columns, and as many more as the GPU can borrow while it computes.
+static double fast_bytes(const RankSummary *rank, const TestCase *test, double gpu_buffers) {
     const double cpu = rank->rates.multiply[HOST], gpu = rank->rates.multiply[GPU];
     const double on_host =
         gpu > 0 ? cpu / (cpu + gpu) +
@@ -63,33 +65,34 @@ static double fast_bytes(const Means *rank, const TestCase *test, double gpu_buf
     return on_host < 1 ? fmin(on_gpu / (1 - on_host), all) : all;
 }
 
-// What the ranks hold, if each takes `depth` bytes for every flop/s as far as its fast memory goes.
-static double bytes_held(const Sketch *sketch, int count, const TestCase *test, double gpu_buffers,
-                         double depth) {
+// What the ranks hold in all, if each takes so many bytes for every flop/s, up to its fast_bytes.
+static double bytes_held(const JobSummary *summary, int count, const TestCase *test,
+                         double gpu_buffers, double bytes_per_rate) {
     double bytes = 0;
-    for (const Means *rank = sketch->ranks; rank < sketch->ranks + count; rank++)
+    for (const RankSummary *rank = summary->ranks; rank < summary->ranks + count; rank++)
         bytes += fmin(fast_bytes(rank, test, gpu_buffers),
-                      depth * (rank->rates.multiply[HOST] + rank->rates.multiply[GPU]));
+                      bytes_per_rate * (rank->rates.multiply[HOST] + rank->rates.multiply[GPU]));
     return bytes;
 }
 
-// Their rate on a matrix of so many bytes, or 0 if they cannot hold it.
-static double known(const Sketch *sketch, int count, const TestCase *test, double bytes) {
-    const double gpu_buffers = sketch_gpu_buffers(sketch, test);
+// The ranks' rate on a matrix of so many bytes, found by bisection; or 0 if they cannot hold it.
+static double rate_for_bytes(const JobSummary *summary, int count, const TestCase *test,
+                             double bytes) {
+    const double gpu_buffers = summary_gpu_buffers(summary, test);
     double low = 1e-12, high = 1e6;
-    if (bytes_held(sketch, count, test, gpu_buffers, high) < bytes)
+    if (bytes_held(summary, count, test, gpu_buffers, high) < bytes)
         return 0;
     for (int i = 0; i < HALVINGS; i++) {
         const double middle = sqrt(low * high);
-        *(bytes_held(sketch, count, test, gpu_buffers, middle) < bytes ? &low : &high) = middle;
+        *(bytes_held(summary, count, test, gpu_buffers, middle) < bytes ? &low : &high) = middle;
     }
     return bytes / high;
 }
 
-int64_t best_order(const Sketch *sketch, TestCase test) {
-    const int ranks = test_ranks(&test, sketch->count);
-    const int count = (int)smaller(sketch->count, ranks);
-    const NominalCapacity capacity = sketch_capacity(sketch, ranks);
+int64_t best_order(const JobSummary *summary, TestCase test) {
+    const int ranks = test_ranks(&test, summary->count);
+    const int count = (int)smaller(summary->count, ranks);
+    const NominalCapacity capacity = summary_capacity(summary, ranks);
     TestCase largest = test;
     choose_defaults(&capacity, &largest);
     int64_t best = test.n / CANDIDATES;
@@ -100,7 +103,7 @@ int64_t best_order(const Sketch *sketch, TestCase test) {
         choose_defaults(&capacity, &candidate);
         const double n = (double)candidate.n;
         const double score =
-            known(sketch, count, &candidate, matrix_bytes(&candidate) * count / ranks) /
+            rate_for_bytes(summary, count, &candidate, matrix_bytes(&candidate) * count / ranks) /
             (1 + OVERHEAD_BLOCKS * (double)largest.nb * sqrt(ranks) / n);
         if (score > best_score) {
             best = candidate.n;
@@ -110,24 +113,25 @@ int64_t best_order(const Sketch *sketch, TestCase test) {
     return best;
 }
 
-// What the kernel and MPI may still want, once the matrix has taken the rest.
+// Of the free memory. The operating system and MPI may still want the rest.
 static const double USABLE_SHARE = 0.97;
-// Of the time asked for, or of the budget if that is less.
+// A pilot takes this share of the time asked for, or of the budget if that is less.
 static const double PILOT_SHARE = 0.05;
 
 typedef struct {
     RankContext *ctx;
-    const Sketch *machine;
+    const JobSummary *machine;
     const Sweep *sweep;
     double budget_seconds;
     Error *why;
-} Sizer;
+} OrderSearch;
 
-static int64_t largest_from_afar(const Sketch *sketch, const JobOptions *job, TestCase test) {
+static int64_t largest_for_summary(const JobSummary *summary, const JobOptions *job,
+                                   TestCase test) {
     int64_t low = 0, high = MAX_ORDER;
     while (low < high) {
         test.n = (low + high + 1) / 2;
-        if (sketch_plan(sketch, job, test).fit == FIT_YES)
+        if (summary_plan(summary, job, test).fit == FIT_YES)
             low = test.n;
         else
             high = test.n - 1;
@@ -136,27 +140,28 @@ static int64_t largest_from_afar(const Sketch *sketch, const JobOptions *job, Te
 }
 
 // The GPUs' memory where they do most of the work, and otherwise the hosts'.
-static double usable_bytes(const Sketch *sketch, int ranks) {
-    const NominalCapacity capacity = sketch_capacity(sketch, ranks);
-    const int count = (int)smaller(sketch->count, ranks);
+static double usable_bytes(const JobSummary *summary, int ranks) {
+    const NominalCapacity capacity = summary_capacity(summary, ranks);
+    const int count = (int)smaller(summary->count, ranks);
     double host_bytes = 0;
     for (int rank = 0; rank < count; rank++)
-        host_bytes += sketch->ranks[rank].host_bytes * ranks / count;
+        host_bytes += summary->ranks[rank].host_bytes * ranks / count;
     return capacity.gpu_rate > capacity.cpu_rate ? capacity.gpu_bytes : host_bytes;
 }
 
-// test.n is the largest that fits. A last block of a few columns would cost a whole step.
-static int64_t order_on(const Sketch *sketch, TestCase test) {
-    const int ranks = test_ranks(&test, sketch->count);
-    const NominalCapacity capacity = sketch_capacity(sketch, ranks);
+// test.n is the largest that fits. The result is rounded, since a last block of a few columns would
+// cost a whole step.
+static int64_t order_for(const JobSummary *summary, TestCase test) {
+    const int ranks = test_ranks(&test, summary->count);
+    const NominalCapacity capacity = summary_capacity(summary, ranks);
     const int64_t largest = test.n;
     if (test.sizing.kind == SIZE_MEMORY_SHARE)
-        test.n = (int64_t)sqrt(test.sizing.amount * usable_bytes(sketch, ranks) /
+        test.n = (int64_t)sqrt(test.sizing.amount * usable_bytes(summary, ranks) /
                                (double)matrix_element_bytes(test.precision));
     else if (test.sizing.kind == SIZE_SECONDS)
-        test.n = forecast_order(&sketch->basis, test.sizing.amount, ranks);
+        test.n = forecast_order(&summary->basis, test.sizing.amount, ranks);
     else if (test.sizing.kind == SIZE_BEST)
-        test.n = best_order(sketch, test);
+        test.n = best_order(summary, test);
     // The HPL-MxP matrices of orders 1 and 2 are singular.
     test.n = smaller(is_mixed(test.precision) && test.n > 0 ? larger(test.n, 3) : test.n, largest);
     choose_defaults(&capacity, &test);
@@ -165,7 +170,7 @@ static int64_t order_on(const Sketch *sketch, TestCase test) {
     return test.sizing.kind == SIZE_SECONDS && nearest <= largest ? nearest : test.n / unit * unit;
 }
 
-static ExitStatus size_here(const Sizer *self, TestCase *test) {
+static ExitStatus size_for_this_job(const OrderSearch *self, TestCase *test) {
     RankContext *ctx = self->ctx;
     const int ranks = test_ranks(test, ctx->job->all.size);
     Forecast basis = {0};
@@ -180,31 +185,31 @@ static ExitStatus size_here(const Sizer *self, TestCase *test) {
         if (status != EXIT_PASSED)
             return status;
     }
-    Sketch sketch = sketch_of_job(ctx, ranks);
-    sketch.basis = basis;
+    JobSummary summary = summarise_job(ctx, ranks);
+    summary.basis = basis;
     if (ctx->job->all.rank == 0)
-        test->n = order_on(&sketch, *test);
-    sketch_destroy(&sketch);
+        test->n = order_for(&summary, *test);
+    summary_destroy(&summary);
     return EXIT_PASSED;
 }
 
-// Without a record, the nodes are taken to be like these.
-static ExitStatus size_from_afar(const Sizer *self, TestCase *test) {
+// For --machine's job, or for a grid larger than this job, whose nodes are taken to be like these.
+static ExitStatus size_for_other_job(const OrderSearch *self, TestCase *test) {
     RankContext *ctx = self->ctx;
     rank_divide_cores(ctx, ctx->most_ranks);
     if (!rank_assign_cores(ctx, test->host_cores, self->why))
         return EXIT_BAD_INPUT;
-    Sketch local = sketch_of_job(ctx, ctx->job->all.size);
-    const Sketch *sketch = self->machine ? self->machine : &local;
+    JobSummary local = summarise_job(ctx, ctx->job->all.size);
+    const JobSummary *summary = self->machine ? self->machine : &local;
     const bool can =
-        ctx->job->all.rank > 0 || test->sizing.kind != SIZE_SECONDS || sketch->basis.n > 0 ||
+        ctx->job->all.rank > 0 || test->sizing.kind != SIZE_SECONDS || summary->basis.n > 0 ||
         fail(self->why, "-n %s needs the job's speed; give --machine a record of a real run there",
              format_sizing(test->sizing).text);
     if (can && ctx->job->all.rank == 0) {
-        test->n = largest_from_afar(sketch, ctx->options, *test);
-        test->n = order_on(sketch, *test);
+        test->n = largest_for_summary(summary, ctx->options, *test);
+        test->n = order_for(summary, *test);
     }
-    sketch_destroy(&local);
+    summary_destroy(&local);
     return group_agree(ctx->job->all, can, self->why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 
@@ -221,7 +226,7 @@ static TestCase most_demanding(const Sweep *sweep, Format precision, int grid, S
     return test;
 }
 
-static ExitStatus find_order(const Sizer *self, Sizing sizing, int64_t *order) {
+static ExitStatus find_order(const OrderSearch *self, Sizing sizing, int64_t *order) {
     const Group all = self->ctx->job->all;
     if (sizing.kind == SIZE_SECONDS && self->ctx->options->reproducible) {
         fail(self->why,
@@ -236,7 +241,8 @@ static ExitStatus find_order(const Sizer *self, Sizing sizing, int64_t *order) {
                                        i % grids, sizing);
         rank_use_precision(self->ctx, test.precision);
         const bool here = !self->machine && test.p * test.q <= all.size;
-        const ExitStatus status = here ? size_here(self, &test) : size_from_afar(self, &test);
+        const ExitStatus status =
+            here ? size_for_this_job(self, &test) : size_for_other_job(self, &test);
         if (status != EXIT_PASSED)
             return status;
         *order = smaller(*order, test.n);
@@ -250,12 +256,12 @@ static ExitStatus find_order(const Sizer *self, Sizing sizing, int64_t *order) {
                : EXIT_BAD_INPUT;
 }
 
-ExitStatus find_orders(RankContext *ctx, const Sketch *machine, Sweep *sweep, double budget_seconds,
-                       Error *why) {
-    const Sizer sizer = {ctx, machine, sweep, budget_seconds, why};
+ExitStatus find_orders(RankContext *ctx, const JobSummary *machine, Sweep *sweep,
+                       double budget_seconds, Error *why) {
+    const OrderSearch search = {ctx, machine, sweep, budget_seconds, why};
     ExitStatus status = EXIT_PASSED;
     for (int i = 0; i < sweep->count[AXIS_N] && status == EXIT_PASSED; i++)
         if (sweep->values[i].sizing.kind != SIZE_GIVEN)
-            status = find_order(&sizer, sweep->values[i].sizing, &sweep->values[i].n);
+            status = find_order(&search, sweep->values[i].sizing, &sweep->values[i].n);
     return status;
 }

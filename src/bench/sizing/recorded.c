@@ -8,7 +8,7 @@
 typedef struct {
     const RecordedTest *test;
     const RecordedRank *recorded;
-    Means means;
+    RankSummary resources;
     double multiply[PLACE_COUNT]; // flop/s that its devices reach
 } PlannedRank;
 
@@ -35,31 +35,32 @@ static Forecast basis_of(const RecordedTest *test) {
     return basis;
 }
 
-static Means means_of(const RecordedRank *rank) {
+static RankSummary summarise_rank(const RecordedRank *rank) {
     const RecordedRates *planned = &rank->planned_rates;
     const RecordedGpu *gpu = &rank->hardware->gpu;
     const int threads = (int)smaller(rank->threads, MAX_CPUS);
     const bool integrated = same_string(gpu->memory_kind, memory_kind_name(MEMORY_INTEGRATED));
-    return (Means){.rates = {{1e9 * threads * planned->thread_gflops, 1e9 * planned->gpu_gflops},
-                             1e9 * planned->link_gbs},
-                   .threads = threads,
-                   .host_bytes = (double)rank->hardware->host_bytes,
-                   .gpu_bytes = (double)gpu->usable_bytes,
-                   .shared_bytes = integrated ? (double)gpu->usable_bytes : 0,
-                   .gpus = gpu->exists ? 1 / (double)larger(gpu->ranks_sharing, 1) : 0};
+    return (RankSummary){
+        .rates = {{1e9 * threads * planned->thread_gflops, 1e9 * planned->gpu_gflops},
+                  1e9 * planned->link_gbs},
+        .threads = threads,
+        .host_bytes = (double)rank->hardware->host_bytes,
+        .gpu_bytes = (double)gpu->usable_bytes,
+        .shared_bytes = integrated ? (double)gpu->usable_bytes : 0,
+        .gpus = gpu->exists ? 1 / (double)larger(gpu->ranks_sharing, 1) : 0};
 }
 
-// It has no means if the test lacks that rank.
+// It is all zeros if the test lacks that rank.
 static PlannedRank read_rank(const RecordedTest *test, int index) {
     if (index >= test->ranks.count)
         return (PlannedRank){0};
     const RecordedRank *recorded = &test->ranks.items[index];
-    PlannedRank rank = {test, recorded, .means = means_of(recorded)};
+    PlannedRank rank = {test, recorded, .resources = summarise_rank(recorded)};
     const double reached[PLACE_COUNT] = {
         [HOST] = recorded->cpu_gflops, [GPU] = recorded->gpu_gflops};
     for (Place place = 0; place < PLACE_COUNT; place++)
         rank.multiply[place] =
-            reached[place] > 0 ? 1e9 * reached[place] : rank.means.rates.multiply[place];
+            reached[place] > 0 ? 1e9 * reached[place] : rank.resources.rates.multiply[place];
     return rank;
 }
 
@@ -72,58 +73,59 @@ static RankSettings settings_of(const JobOptions *job, const PlannedRank *rank) 
     const MachineRank *hardware = rank->recorded->hardware;
     const char *names[RULE_KEY_COUNT] = {[BY_HOST] = hardware->host, [BY_CPU] = hardware->cpu};
     const RankSettings without_gpu = rank_settings(job, names);
-    if (rank->means.gpus == 0 || without_gpu.gpu == GPU_OFF)
+    if (rank->resources.gpus == 0 || without_gpu.gpu == GPU_OFF)
         return without_gpu;
     names[BY_GPU] = hardware->gpu.model;
     return rank_settings(job, names);
 }
 
-// The record has what the rank was allowed, which under its own --gpu-memory is not all.
+// The record has the bytes that the rank was allowed. If that run had --gpu-memory, the card has
+// more.
 static double most_gpu_bytes(const PlannedRank *rank) {
     const json_t *limit = json_object_get(rank->test->settings, "gpu_memory");
     const double card = (double)rank->recorded->hardware->gpu.memory_bytes;
-    const int64_t part = (int64_t)(card * rank->means.gpus);
-    return fmax(rank->means.gpu_bytes,
+    const int64_t part = (int64_t)(card * rank->resources.gpus);
+    return fmax(rank->resources.gpu_bytes,
                 json_is_integer(limit) ? (double)(part - gpu_margin(part)) : 0);
 }
 
 static void set_gpu(PlannedRank *rank, const RankSettings *settings) {
-    Means *means = &rank->means;
+    RankSummary *resources = &rank->resources;
     if (settings->gpu == GPU_OFF)
-        means->gpus = means->gpu_bytes = means->shared_bytes = means->rates.multiply[GPU] =
-            rank->multiply[GPU] = 0;
-    if (means->gpus == 0)
+        resources->gpus = resources->gpu_bytes = resources->shared_bytes =
+            resources->rates.multiply[GPU] = rank->multiply[GPU] = 0;
+    if (resources->gpus == 0)
         return;
     if (settings->gpu_memory != AUTOMATIC) {
-        means->gpu_bytes = fmin((double)settings->gpu_memory, most_gpu_bytes(rank));
-        means->shared_bytes = means->shared_bytes > 0 ? means->gpu_bytes : 0;
+        resources->gpu_bytes = fmin((double)settings->gpu_memory, most_gpu_bytes(rank));
+        resources->shared_bytes = resources->shared_bytes > 0 ? resources->gpu_bytes : 0;
     }
     if (settings->rates.gpu > 0)
-        means->rates.multiply[GPU] = rank->multiply[GPU] = settings->rates.gpu;
+        resources->rates.multiply[GPU] = rank->multiply[GPU] = settings->rates.gpu;
     if (settings->rates.link > 0)
-        means->rates.link = settings->rates.link;
+        resources->rates.link = settings->rates.link;
 }
 
 // The cores that do not feed its GPU. Threads beyond those share them, and add no speed.
 static double compute_cores(const PlannedRank *rank) {
     const double cores = (double)rank->recorded->hardware->cores;
-    const double feeding = rank->means.gpus > 0 ? rank->recorded->host_cpus.count : 0;
+    const double feeding = rank->resources.gpus > 0 ? rank->recorded->host_cpus.count : 0;
     return cores > 0 ? fmin(fmax(cores - feeding, 1), MAX_CPUS) : MAX_CPUS;
 }
 
 static void set_cpu(PlannedRank *rank, const RankSettings *settings) {
-    Means *means = &rank->means;
-    const double cores = compute_cores(rank), recorded = fmin(means->threads, cores);
+    RankSummary *resources = &rank->resources;
+    const double cores = compute_cores(rank), recorded = fmin(resources->threads, cores);
     if (settings->threads != AUTOMATIC)
-        means->threads = settings->threads;
-    const double working = fmin(means->threads, cores);
-    means->rates.multiply[HOST] *= working / recorded;
+        resources->threads = settings->threads;
+    const double working = fmin(resources->threads, cores);
+    resources->rates.multiply[HOST] *= working / recorded;
     rank->multiply[HOST] *= working / recorded;
     if (settings->rates.thread > 0)
-        means->rates.multiply[HOST] = rank->multiply[HOST] = working * settings->rates.thread;
+        resources->rates.multiply[HOST] = rank->multiply[HOST] = working * settings->rates.thread;
 }
 
-// Only the multiplies follow the rates. The basis's other parts keep their seconds.
+// Only the multiplies get faster. The rest of the basis takes as long as it did.
 static void speed_up(Forecast *basis, double speedup) {
     double others = 0, *multiplies = &basis->chain.score_share;
     for (Loss loss = LOSS_DEVICE_IMBALANCE; loss < LOSS_COUNT; loss++)
@@ -137,16 +139,16 @@ static void speed_up(Forecast *basis, double speedup) {
 }
 
 static bool add_ranks(const Record *record, const RecordedTest *test, const JobOptions *job,
-                      Sketch *sketch, Error *why) {
+                      JobSummary *summary, Error *why) {
     double recorded_rate = 0, planned_rate = 0;
-    for (int index = 0; index < sketch->count; index++) {
+    for (int index = 0; index < summary->count; index++) {
         PlannedRank rank = read_rank(test, index);
-        const Means *means = &rank.means;
-        if (!(means->threads > 0 && means->rates.multiply[HOST] > 0 && means->rates.link > 0 &&
-              means->host_bytes > 0))
+        const RankSummary *resources = &rank.resources;
+        if (!(resources->threads > 0 && resources->rates.multiply[HOST] > 0 &&
+              resources->rates.link > 0 && resources->host_bytes > 0))
             return fail(why, "%s lacks the memory or the rates of some rank", record->path);
         const RankSettings settings = settings_of(job, &rank);
-        if (settings.gpu == GPU_REQUIRE && means->gpus == 0)
+        if (settings.gpu == GPU_REQUIRE && resources->gpus == 0)
             return fail(why, "--gpu require, but rank %d of %.300s, on %.64s, has no GPU", index,
                         record->path, rank.recorded->hardware->host);
         recorded_rate += rate_in_test(&rank);
@@ -154,31 +156,32 @@ static bool add_ranks(const Record *record, const RecordedTest *test, const JobO
         set_cpu(&rank, &settings);
         planned_rate += rate_in_test(&rank);
         if (settings.threads > compute_cores(&rank))
-            sketch->crowded_cores = (int)compute_cores(&rank);
-        outline_add_rank(&sketch->outline, &job->rules, means->gpus > 0, settings.rules_matched);
-        sketch->ranks[index] = *means;
+            summary->crowded_cores = (int)compute_cores(&rank);
+        outline_add_rank(&summary->outline, &job->rules, resources->gpus > 0,
+                         settings.rules_matched);
+        summary->ranks[index] = *resources;
     }
-    sketch->speedup = recorded_rate > 0 ? planned_rate / recorded_rate : 1;
-    sketch->basis.mostly_on_gpus &= sketch->outline.has_gpu;
-    speed_up(&sketch->basis, sketch->speedup);
+    summary->speedup = recorded_rate > 0 ? planned_rate / recorded_rate : 1;
+    summary->basis.mostly_on_gpus &= summary->outline.has_gpu;
+    speed_up(&summary->basis, summary->speedup);
     return true;
 }
 
 // The job is the record's, repeated as far as the largest grid needs.
-static bool has_expected_gpus(const Sketch *sketch, const char *path, int expected,
+static bool has_expected_gpus(const JobSummary *summary, const char *path, int expected,
                               const Sweep *sweep, Error *why) {
-    const int64_t ranks = larger(sketch->count, sweep_most_ranks(sweep, sketch->count));
+    const int64_t ranks = larger(summary->count, sweep_most_ranks(sweep, summary->count));
     double gpus = 0;
     for (int64_t rank = 0; rank < ranks; rank++)
-        gpus += sketch->ranks[rank % sketch->count].gpus;
+        gpus += summary->ranks[rank % summary->count].gpus;
     const double driven = ceil(gpus - 1e-3); // a part of a GPU needs a whole one
     return expected == AUTOMATIC || driven == expected ||
            fail(why, "--expect-gpus %d, but a job of %lld rank%s like those of %.300s drives %.0f",
                 expected, (long long)ranks, plural(ranks), path, fabs(driven));
 }
 
-static bool sketch_of_record(const Record *record, const JobOptions *job, const Sweep *sweep,
-                             Sketch *sketch, Error *why) {
+static bool summarise_record(const Record *record, const JobOptions *job, const Sweep *sweep,
+                             JobSummary *summary, Error *why) {
     const Format precision = sweep->values[0].precision;
     const RecordedTest *test = longest_test(record, precision);
     if (!test)
@@ -186,21 +189,21 @@ static bool sketch_of_record(const Record *record, const JobOptions *job, const 
                     "%s has no passed test long enough to predict from; make one with: "
                     "hetlin -n 30s --precision %s --json FILE",
                     record->path, format_name(precision));
-    *sketch = (Sketch){.count = record->machine.ranks.count, .basis = basis_of(test)};
-    if (sketch->basis.n <= 0 || sketch->basis.ranks <= 0)
+    *summary = (JobSummary){.count = record->machine.ranks.count, .basis = basis_of(test)};
+    if (summary->basis.n <= 0 || summary->basis.ranks <= 0)
         return fail(why, "%s lacks the memory or the rates of some rank", record->path);
-    sketch->ranks = new_array(sketch->count, sizeof *sketch->ranks);
+    summary->ranks = new_array(summary->count, sizeof *summary->ranks);
     if (record->simulated)
-        sketch->basis.n = 0;
-    return add_ranks(record, test, job, sketch, why) &&
-           has_expected_gpus(sketch, record->path, job->expected_gpus, sweep, why);
+        summary->basis.n = 0;
+    return add_ranks(record, test, job, summary, why) &&
+           has_expected_gpus(summary, record->path, job->expected_gpus, sweep, why);
 }
 
-bool sketch_read(const char *path, const JobOptions *job, const Sweep *sweep, Sketch *sketch,
-                 Error *why) {
+bool summary_read(const char *path, const JobOptions *job, const Sweep *sweep, JobSummary *summary,
+                  Error *why) {
     Record record;
     const bool read =
-        record_read(path, &record, why) && sketch_of_record(&record, job, sweep, sketch, why);
+        record_read(path, &record, why) && summarise_record(&record, job, sweep, summary, why);
     record_free(&record);
     return read;
 }

@@ -4,34 +4,35 @@
 
 #include <math.h>
 
-// A node's ranks divide its memory as they divide its work.
-Sketch sketch_of_job(const RankContext *ctx, int ranks) {
+// A node's ranks divide its memory in proportion to their rates.
+JobSummary summarise_job(const RankContext *ctx, int ranks) {
     const Job *job = ctx->job;
     const double rate = job->all.rank < ranks ? rank_rate_at_split(ctx, AUTOMATIC) : 0;
     const double node_rate = group_reduce_one(job->node, REDUCE_SUM, rate),
                  bytes = rank_node_bytes(ctx);
     const double gpu_bytes = (double)ctx->profile.gpu_budget;
-    const Means mine = {.rates = rank_rates(ctx),
-                        .threads = ctx->team.roles.compute.count,
-                        .host_bytes = rate > 0 ? bytes * rate / node_rate : 0,
-                        .gpu_bytes = gpu_bytes,
-                        .shared_bytes = rank_gpu_is_integrated(ctx) ? gpu_bytes : 0};
-    Sketch sketch = {.count = job->all.rank == 0 ? (int)smaller(ranks, job->all.size) : 0};
-    sketch.ranks = new_array(job->all.rank == 0 ? job->all.size : 0, sizeof mine);
-    group_gather(job->all, &mine, sketch.ranks, sizeof mine);
-    return sketch;
+    const RankSummary mine = {.rates = rank_rates(ctx),
+                              .threads = ctx->team.roles.compute.count,
+                              .host_bytes = rate > 0 ? bytes * rate / node_rate : 0,
+                              .gpu_bytes = gpu_bytes,
+                              .shared_bytes = rank_gpu_is_integrated(ctx) ? gpu_bytes : 0};
+    JobSummary summary = {.count = job->all.rank == 0 ? (int)smaller(ranks, job->all.size) : 0};
+    summary.ranks = new_array(job->all.rank == 0 ? job->all.size : 0, sizeof mine);
+    group_gather(job->all, &mine, summary.ranks, sizeof mine);
+    return summary;
 }
 
-void sketch_destroy(Sketch *sketch) {
-    free(sketch->ranks);
+void summary_destroy(JobSummary *summary) {
+    free(summary->ranks);
 }
 
-// The mean of the grid's ranks, but the least memory where weights cannot move work to the roomy.
-static Means typical_rank(const Sketch *sketch, int ranks, bool weighted) {
-    const int count = (int)smaller(sketch->count, ranks);
-    Means mean = {0};
+// The mean of the grid's ranks. Without weights every rank stores as much, so the smallest memory
+// is the limit.
+static RankSummary typical_rank(const JobSummary *summary, int ranks, bool weighted) {
+    const int count = (int)smaller(summary->count, ranks);
+    RankSummary mean = {0};
     double least_bytes = INFINITY;
-    for (const Means *rank = sketch->ranks; rank < sketch->ranks + count; rank++) {
+    for (const RankSummary *rank = summary->ranks; rank < summary->ranks + count; rank++) {
         for (Place place = 0; place < PLACE_COUNT; place++)
             mean.rates.multiply[place] += rank->rates.multiply[place] / count;
         mean.rates.link += rank->rates.link / count;
@@ -46,14 +47,15 @@ static Means typical_rank(const Sketch *sketch, int ranks, bool weighted) {
     return mean;
 }
 
-NominalCapacity sketch_capacity(const Sketch *sketch, int ranks) {
-    const Means rank = typical_rank(sketch, ranks, true);
+NominalCapacity summary_capacity(const JobSummary *summary, int ranks) {
+    const RankSummary rank = typical_rank(summary, ranks, true);
     return (NominalCapacity){ranks, ranks * rank.rates.multiply[HOST],
                              ranks * rank.rates.multiply[GPU], ranks * rank.gpu_bytes};
 }
 
 // Every rank is taken to have the buffers of the first, which has the most.
-static StorageShape plan_first_rank(const Means *rank, const TestCase *test, Storage *storage) {
+static StorageShape plan_first_rank(const RankSummary *rank, const TestCase *test,
+                                    Storage *storage) {
     StorageShape shape = storage_shape((Devices){.cpu = &(CpuDevice){.threads = rank->threads}},
                                        (int64_t)rank->gpu_bytes, &rank->rates, test,
                                        grid_position(0, test->p, test->q, false));
@@ -62,17 +64,17 @@ static StorageShape plan_first_rank(const Means *rank, const TestCase *test, Sto
     return shape;
 }
 
-double sketch_gpu_buffers(const Sketch *sketch, const TestCase *test) {
-    const Means rank = typical_rank(sketch, test->p * test->q, true);
+double summary_gpu_buffers(const JobSummary *summary, const TestCase *test) {
+    const RankSummary rank = typical_rank(summary, test->p * test->q, true);
     Storage storage;
     plan_first_rank(&rank, test, &storage);
     return (double)(storage.bytes[GPU] - view_room(storage.matrix.at[GPU]));
 }
 
-TestResult sketch_plan(const Sketch *sketch, const JobOptions *job, TestCase test) {
-    const int ranks = test_ranks(&test, sketch->count);
-    const NominalCapacity capacity = sketch_capacity(sketch, ranks);
-    const Means rank = typical_rank(sketch, ranks, job->balance.kind == BALANCE_AUTO);
+TestResult summary_plan(const JobSummary *summary, const JobOptions *job, TestCase test) {
+    const int ranks = test_ranks(&test, summary->count);
+    const NominalCapacity capacity = summary_capacity(summary, ranks);
+    const RankSummary rank = typical_rank(summary, ranks, job->balance.kind == BALANCE_AUTO);
     choose_defaults(&capacity, &test);
     Storage storage;
     const StorageShape shape = plan_first_rank(&rank, &test, &storage);

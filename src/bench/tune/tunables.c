@@ -18,74 +18,76 @@ static int64_t grid_columns(double value) {
     return value == AUTOMATIC ? AUTOMATIC : (int64_t)value % (MAX_RANKS + 1);
 }
 
-static void offer(Knob *knob, double value) {
-    RealList *list = &knob->values;
+static void offer(Tunable *tunable, double value) {
+    RealList *list = &tunable->values;
     for (int i = 0; i < list->count; i++)
         if (list->values[i] == value)
             return;
     list->values[list->count++] = value;
-    knob->chosen = list->values[0];
+    tunable->chosen = list->values[0];
 }
 
-// One value in a file is where the search starts. Any other value or list is all that is tried.
-static bool is_open(const Knob *knob, bool from_file) {
-    return knob->values.count == 1 && (from_file || knob->chosen == AUTOMATIC);
+// Whether tune may add values of its own. One value in an HPL.dat is only where the search starts.
+// A value in an option, or a list anywhere, is all that is tried.
+static bool is_open(const Tunable *tunable, bool from_file) {
+    return tunable->values.count == 1 && (from_file || tunable->chosen == AUTOMATIC);
 }
 
-static Knob *add_knob(Knobs *knobs, KnobKind kind, const char *gpu_model) {
-    Knob *knob = &knobs->of[knobs->count++];
-    knob->kind = kind;
-    snprintf(knob->gpu_model, sizeof knob->gpu_model, "%s", gpu_model);
-    return knob;
+static Tunable *add_tunable(Tunables *tunables, TunableKind kind, const char *gpu_model) {
+    Tunable *tunable = &tunables->of[tunables->count++];
+    tunable->kind = kind;
+    snprintf(tunable->gpu_model, sizeof tunable->gpu_model, "%s", gpu_model);
+    return tunable;
 }
 
-static void add_block_sizes(Knobs *knobs, const RankContext *ctx, const Sweep *sweep) {
+static void add_block_sizes(Tunables *tunables, const RankContext *ctx, const Sweep *sweep) {
     static const double factors[] = {1, 0.75, 1.25, 1.5, 0.5};
-    Knob *knob = add_knob(knobs, KNOB_NB, "");
+    Tunable *tunable = add_tunable(tunables, TUNE_NB, "");
     const int count = sweep->count[AXIS_NB];
     TestCase target = sweep_test(sweep, 0);
     const bool is_free = sweep->from_fields[AXIS_NB] || target.nb == AUTOMATIC;
     target.nb = AUTOMATIC;
     choose_defaults(&ctx->known->capacity, &target);
     for (int i = 0; i < count; i++)
-        offer(knob, (double)(sweep->values[i].nb == AUTOMATIC ? target.nb : sweep->values[i].nb));
+        offer(tunable,
+              (double)(sweep->values[i].nb == AUTOMATIC ? target.nb : sweep->values[i].nb));
     if (count > 1 || !is_free)
         return;
     // Whole tiles of cuBLAS, or whole strips of the CPU's kernels.
     const double unit = target.nb >= 512 ? 128 : target.nb % 48 == 0 ? 48 : 16;
     for (int i = 0; i < COUNT_OF(factors); i++)
-        offer(knob, fmax(round((double)target.nb * factors[i] / unit), 1) * unit);
+        offer(tunable, fmax(round((double)target.nb * factors[i] / unit), 1) * unit);
     if (ctx->known->capacity.gpu_rate > ctx->known->capacity.cpu_rate)
-        offer(knob, 2 * (double)target.nb);
+        offer(tunable, 2 * (double)target.nb);
 }
 
-static void add_grids(Knobs *knobs, const Sweep *sweep, int ranks) {
-    Knob *knob = add_knob(knobs, KNOB_GRID, "");
+static void add_grids(Tunables *tunables, const Sweep *sweep, int ranks) {
+    Tunable *tunable = add_tunable(tunables, TUNE_GRID, "");
     for (int i = 0; i < sweep->count[AXIS_GRID]; i++)
-        offer(knob, grid_value(sweep->values[i].p, sweep->values[i].q));
-    if (ranks == 1 || !is_open(knob, sweep->from_fields[AXIS_GRID]))
+        offer(tunable, grid_value(sweep->values[i].p, sweep->values[i].q));
+    if (ranks == 1 || !is_open(tunable, sweep->from_fields[AXIS_GRID]))
         return;
-    for (int p = (int)sqrt(2.0 * ranks); p > 0 && knob->values.count < MOST_GRIDS; p--)
+    for (int p = (int)sqrt(2.0 * ranks); p > 0 && tunable->values.count < MOST_GRIDS; p--)
         if (ranks % p == 0)
-            offer(knob, grid_value(p, ranks / p));
+            offer(tunable, grid_value(p, ranks / p));
 }
 
-static void add_panels(Knobs *knobs, const Sweep *sweep, bool any_gpu) {
+static void add_panels(Tunables *tunables, const Sweep *sweep, bool any_gpu) {
     static const double usual[] = {PANEL_ON_GPU, 64, PANEL_ON_CPU};
-    Knob *knob = add_knob(knobs, KNOB_PANEL, "");
+    Tunable *tunable = add_tunable(tunables, TUNE_PANEL, "");
     for (int i = 0; i < sweep->count[AXIS_PANEL]; i++)
-        offer(knob, (double)sweep->values[i].panel);
-    if (any_gpu && is_open(knob, false))
+        offer(tunable, (double)sweep->values[i].panel);
+    if (any_gpu && is_open(tunable, false))
         for (int i = 0; i < COUNT_OF(usual); i++)
-            offer(knob, usual[i]);
+            offer(tunable, usual[i]);
 }
 
-static void add_gpu_class(Knobs *knobs, const Sweep *sweep, const char *model, int cores) {
-    Knob *split = add_knob(knobs, KNOB_SPLIT, model);
+static void add_gpu_class(Tunables *tunables, const Sweep *sweep, const char *model, int cores) {
+    Tunable *split = add_tunable(tunables, TUNE_SPLIT, model);
     for (int i = 0; i < sweep->count[AXIS_SPLIT]; i++)
         offer(split, sweep->values[i].split);
     split->listed = !is_open(split, false);
-    Knob *feeding = add_knob(knobs, KNOB_HOST_CORES, model);
+    Tunable *feeding = add_tunable(tunables, TUNE_HOST_CORES, model);
     for (int i = 0; i < sweep->count[AXIS_HOST_CORES]; i++)
         offer(feeding, sweep->values[i].host_cores);
     for (int count = is_open(feeding, false) && cores > 1 ? 0 : cores; count < smaller(cores, 3);
@@ -105,38 +107,40 @@ static int find_gpu_classes(const JobProfile *job, const RankProfile **classes) 
     return count;
 }
 
-void knobs_find(Knobs *knobs, const RankContext *ctx, const Sweep *sweep) {
-    *knobs = (Knobs){.rules = ctx->options->rules};
+void tunables_find(Tunables *tunables, const RankContext *ctx, const Sweep *sweep) {
+    *tunables = (Tunables){.rules = ctx->options->rules};
     if (ctx->job->all.rank == 0) {
         const RankProfile *classes[MAX_GPU_CLASSES];
         const int count = find_gpu_classes(&ctx->job_profile, classes);
-        add_block_sizes(knobs, ctx, sweep);
+        add_block_sizes(tunables, ctx, sweep);
         for (int i = 0; i < count; i++)
-            add_gpu_class(knobs, sweep, count > 1 ? classes[i]->gpu.model : "", classes[i]->cores);
-        add_panels(knobs, sweep, count > 0);
-        add_grids(knobs, sweep, ctx->job->all.size);
+            add_gpu_class(tunables, sweep, count > 1 ? classes[i]->gpu.model : "",
+                          classes[i]->cores);
+        add_panels(tunables, sweep, count > 0);
+        add_grids(tunables, sweep, ctx->job->all.size);
     }
-    group_broadcast(ctx->job->all, knobs, sizeof *knobs, 0);
+    group_broadcast(ctx->job->all, tunables, sizeof *tunables, 0);
 }
 
-void knob_surround(Knob *split, double share) {
+void tunable_offer_around(Tunable *split, double share) {
     const double step = fmax(fmin(share, 1 - share) / 4, 0.01);
     for (int i = -1; i <= 1; i++)
         offer(split, fmin(fmax(round(100 * (share + i * step)) / 100, 0), 1));
 }
 
-const char *knob_option(const Knob *knob) {
-    return (const char *[]){"--nb", "--grid", "--panel", "--split", "--host-cores"}[knob->kind];
+const char *tunable_option(const Tunable *tunable) {
+    return (const char *[]){"--nb", "--grid", "--panel", "--split", "--host-cores"}[tunable->kind];
 }
 
-String knob_format(const Knob *knob, double value) {
-    if (knob->kind == KNOB_GRID && value != AUTOMATIC)
+String tunable_format(const Tunable *tunable, double value) {
+    if (tunable->kind == TUNE_GRID && value != AUTOMATIC)
         return string_printf("%dx%d", (int)grid_rows(value), (int)grid_columns(value));
     const char *word = value == AUTOMATIC ? "auto" : value == PANEL_ON_CPU ? "cpu" : "gpu";
     return value < 0 ? string_printf("%s", word) : string_printf("%.7g", value);
 }
 
-void prepend_rule(Rules *rules, RuleKey key, const char *model, const char *options) {
+// Puts a rule for this model's ranks before the others, which thereby override it.
+static void prepend_rule(Rules *rules, RuleKey key, const char *model, const char *options) {
     if (rules->count == MAX_RULES)
         return;
     Rule *rule = rules->of;
@@ -144,42 +148,42 @@ void prepend_rule(Rules *rules, RuleKey key, const char *model, const char *opti
     *rule = (Rule){.key = key};
     snprintf(rule->pattern, sizeof rule->pattern, "%s", model);
     snprintf(rule->options, sizeof rule->options, "%s", options);
-    // The name must match itself alone, and must not seem to hold an option.
+    // The pattern must match no other model, and must not seem to hold an option.
     for (char *letter = rule->pattern; *letter; letter++)
         if (strchr("*[\\", *letter) || strncmp(letter, "--", 2) == 0)
             *letter = '?';
 }
 
-static void apply_to_all(const Knob *knob, Sweep *sweep) {
+static void apply_to_all(const Tunable *tunable, Sweep *sweep) {
     static const SweepAxis axes[] = {AXIS_NB, AXIS_GRID, AXIS_PANEL, AXIS_SPLIT, AXIS_HOST_CORES};
     TestCase *only = &sweep->values[0];
-    sweep->count[axes[knob->kind]] = 1;
-    if (knob->kind == KNOB_NB)
-        only->nb = (int64_t)knob->chosen;
-    else if (knob->kind == KNOB_PANEL)
-        only->panel = (int64_t)knob->chosen;
-    else if (knob->kind == KNOB_HOST_CORES)
-        only->host_cores = (int)knob->chosen;
-    else if (knob->kind == KNOB_SPLIT)
-        only->split = knob->chosen;
+    sweep->count[axes[tunable->kind]] = 1;
+    if (tunable->kind == TUNE_NB)
+        only->nb = (int64_t)tunable->chosen;
+    else if (tunable->kind == TUNE_PANEL)
+        only->panel = (int64_t)tunable->chosen;
+    else if (tunable->kind == TUNE_HOST_CORES)
+        only->host_cores = (int)tunable->chosen;
+    else if (tunable->kind == TUNE_SPLIT)
+        only->split = tunable->chosen;
     else {
-        only->p = (int)grid_rows(knob->chosen);
-        only->q = (int)grid_columns(knob->chosen);
+        only->p = (int)grid_rows(tunable->chosen);
+        only->q = (int)grid_columns(tunable->chosen);
     }
 }
 
-void knobs_apply(const Knobs *knobs, RankContext *ctx, Sweep *sweep, Rules *rules) {
-    *rules = knobs->rules;
-    apply_to_all(&(Knob){.kind = KNOB_SPLIT, .chosen = AUTOMATIC}, sweep);
-    apply_to_all(&(Knob){.kind = KNOB_HOST_CORES, .chosen = AUTOMATIC}, sweep);
-    for (const Knob *knob = knobs->of; knob < knobs->of + knobs->count; knob++) {
-        char option[64];
-        snprintf(option, sizeof option, "%s %.24s", knob_option(knob),
-                 knob_format(knob, knob->chosen).text);
-        if (!*knob->gpu_model)
-            apply_to_all(knob, sweep);
-        else if (knob->chosen != AUTOMATIC)
-            prepend_rule(rules, BY_GPU, knob->gpu_model, option);
+void tunables_apply(const Tunables *tunables, RankContext *ctx, Sweep *sweep, Rules *rules) {
+    *rules = tunables->rules;
+    apply_to_all(&(Tunable){.kind = TUNE_SPLIT, .chosen = AUTOMATIC}, sweep);
+    apply_to_all(&(Tunable){.kind = TUNE_HOST_CORES, .chosen = AUTOMATIC}, sweep);
+    for (const Tunable *tunable = tunables->of; tunable < tunables->of + tunables->count;
+         tunable++) {
+        const String option = string_printf("%s %s", tunable_option(tunable),
+                                            tunable_format(tunable, tunable->chosen).text);
+        if (!*tunable->gpu_model)
+            apply_to_all(tunable, sweep);
+        else if (tunable->chosen != AUTOMATIC)
+            prepend_rule(rules, BY_GPU, tunable->gpu_model, option.text);
     }
     ctx->run_settings.fixes_grid = sweep->values[0].p != AUTOMATIC;
     rank_apply_rules(ctx, ctx->gpu ? ctx->profile.gpu.model : NULL);
@@ -217,13 +221,10 @@ static void add_class(const JobProfile *job, const TestResult *result, RuleKey k
         link += part->planned_rates.link / 1e9;
         count++;
     }
-    char option[96];
+    String option = string_printf("--rates %.3g", thread / count);
     if (key == BY_GPU)
-        snprintf(option, sizeof option, "--rates %.3g:%.5g:%.3g", thread / count, gpu / count,
-                 link / count);
-    else
-        snprintf(option, sizeof option, "--rates %.3g", thread / count);
-    prepend_rule(rules, key, name, option);
+        string_append(&option, ":", "%.5g:%.3g", gpu / count, link / count);
+    prepend_rule(rules, key, name, option.text);
 }
 
 // Rules for CPUs end up first, since they match the ranks with GPUs too.

@@ -3,44 +3,43 @@
 
 #include "tune.h"
 
-enum { MAX_GPU_CLASSES = 4, MAX_KNOBS = 3 + 2 * MAX_GPU_CLASSES };
+enum { MAX_GPU_CLASSES = 4, MAX_TUNABLES = 3 + 2 * MAX_GPU_CLASSES };
 
 typedef struct {
     int count;
     double values[MAX_LIST];
 } RealList;
 
-typedef enum { KNOB_NB, KNOB_GRID, KNOB_PANEL, KNOB_SPLIT, KNOB_HOST_CORES } KnobKind;
+typedef enum { TUNE_NB, TUNE_GRID, TUNE_PANEL, TUNE_SPLIT, TUNE_HOST_CORES } TunableKind;
 
 typedef struct {
-    KnobKind kind;
+    TunableKind kind;
     char gpu_model[96]; // of the ranks that it is for, or "" for all
-    RealList values;    // the first is the one to beat
+    RealList values;    // the first is the incumbent
     bool listed;        // by the user
     double chosen;
-} Knob;
+} Tunable;
 
 typedef struct {
     int count;
-    Knob of[MAX_KNOBS];
+    Tunable of[MAX_TUNABLES];
     Rules rules; // the user's own
-} Knobs;
+} Tunables;
 
 // Collective. The sweep has its one N.
-void knobs_find(Knobs *knobs, const RankContext *ctx, const Sweep *sweep);
-// Not collective. Offers splits around the share that the balancer has settled on.
-void knob_surround(Knob *split, double share);
+void tunables_find(Tunables *tunables, const RankContext *ctx, const Sweep *sweep);
+// Not collective. Adds the share that the balancer settled on to a split's values, and one on each
+// side of it.
+void tunable_offer_around(Tunable *split, double share);
 // Not collective. Writes the chosen values into the sweep and the rules, and applies them to this
 // rank.
-void knobs_apply(const Knobs *knobs, RankContext *ctx, Sweep *sweep, Rules *rules);
+void tunables_apply(const Tunables *tunables, RankContext *ctx, Sweep *sweep, Rules *rules);
 
-const char *knob_option(const Knob *knob);
-String knob_format(const Knob *knob, double value);
+const char *tunable_option(const Tunable *tunable);
+String tunable_format(const Tunable *tunable, double value);
 
-// Puts a rule for this model's ranks before the others, which thereby override it.
-void prepend_rule(Rules *rules, RuleKey key, const char *model, const char *options);
-
-// The GPUs' share of the update on the ranks with this model, or with any for "".
+// On rank 0, like the next. The GPUs' share of the update on the ranks with this model, or with any
+// GPU for "".
 double class_gpu_share(const JobProfile *job, const TestResult *result, const char *gpu_model);
-// Adds a --rates rule for each class, for --reproducible to plan with.
+// Adds a --rates rule for each model of GPU and CPU, for --reproducible to plan with.
 void add_rate_rules(const JobProfile *job, const TestResult *result, Rules *rules);

@@ -14,6 +14,6 @@ typedef struct {
     Recorder *recorder; // on rank 0
 } TuningSetup;
 
-// Leaves the chosen settings in the setup's sweep and rules. The grid that they led to is in
-// `chosen`, even if it stays automatic.
+// Leaves the chosen settings in the setup's sweep and rules. `chosen` gets them as a test, with the
+// grid that they led to even if the sweep's stays automatic.
 ExitStatus tune(RankContext *ctx, const TuningSetup *setup, TestCase *chosen, Error *why);
