@@ -105,11 +105,11 @@ static inline int64_t tile_bytes(const Tile *tile, Format precision) {
 // Whether this rank has any of its entries.
 bool tile_is_needed(const Layout *layout, const Tile *tile);
 
-typedef enum { OUT_OF_MATRIX, INTO_MATRIX } TileCopy;
+typedef enum { OUT_OF_MATRIX, INTO_MATRIX } TileTransfer;
 
 // Queues the copies between this rank's entries of the tile and `data`.
-void copy_tile(const Problem *problem, Sequence *sequence, const Tile *tile, void *data,
-               TileCopy direction);
+void transfer_tile(const Problem *problem, Sequence *sequence, const Tile *tile, void *data,
+                   TileTransfer direction);
 
 // The manifest's last line: the hash of all before it, in hexadecimal.
 enum { HASH_LINE_BYTES = 17 };

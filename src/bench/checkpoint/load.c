@@ -79,7 +79,7 @@ static bool read_tiles(TileReader *self, Error *why) {
                 (XXH3_64bits(data, bytes) == tile->hash ||
                  damaged(self, "a tile does not match its hash", why));
         if (sound)
-            copy_tile(problem, &sequence, tile, data, INTO_MATRIX);
+            transfer_tile(problem, &sequence, tile, data, INTO_MATRIX);
     }
     sequence_finish(&sequence);
     return sound;

@@ -69,8 +69,8 @@ bool tile_is_needed(const Layout *layout, const Tile *tile) {
            range_size(local_of(&layout->columns, range_from(tile->column, tile->columns))) > 0;
 }
 
-void copy_tile(const Problem *problem, Sequence *sequence, const Tile *tile, void *data,
-               TileCopy direction) {
+void transfer_tile(const Problem *problem, Sequence *sequence, const Tile *tile, void *data,
+                   TileTransfer direction) {
     const Layout *layout = problem->layout;
     const Storage *storage = problem->storage;
     const View whole = tile_view(tile, storage->precision, data);

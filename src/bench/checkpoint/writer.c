@@ -172,7 +172,7 @@ static void copy_out(Writer *self, const Problem *problem, const TileList *list)
             // On two queues, so that small tiles too keep several threads busy.
             Sequence sequence =
                 sequence_begin(problem->scheduler, i % 2 ? QUEUE_FETCH : QUEUE_RETURN, PHASE_SETUP);
-            copy_tile(problem, &sequence, &list->tiles[i], next, OUT_OF_MATRIX);
+            transfer_tile(problem, &sequence, &list->tiles[i], next, OUT_OF_MATRIX);
             next += tile_bytes(&list->tiles[i], self->precision);
         }
         scheduler_drain(problem->scheduler);
