@@ -30,8 +30,8 @@ void arena_free(Arena *arena);
     }
 
 #define FOR_EACH(item, list)                                                                       \
-    for (const __typeof__(*(list).items) *item = (list).items;                                     \
-         item && item < (list).items + (list).count; item++)
+    for (const __typeof__(*(list).items) *(item) = (list).items;                                   \
+         (item) && (item) < (list).items + (list).count; (item)++)
 
 // Makes the list exist, and adds one item at its end.
 #define APPEND(arena, list, ...)                                                                   \
