@@ -2,7 +2,7 @@
 // target N.
 #include "race.h"
 #include "record/results.h"
-#include "tunables.h"
+#include "tune.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "tunables.h"
+#include "tune.h"
 
 #include <math.h>
 #include <string.h>

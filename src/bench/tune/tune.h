@@ -1,4 +1,4 @@
-// The search behind hetlin tune. It is collective over the job.
+// The search behind hetlin tune, and the options that it may set.
 #pragma once
 
 #include "bench/sizing/sizing.h"
@@ -17,3 +17,44 @@ typedef struct {
 // Leaves the chosen settings in the setup's sweep and rules. `chosen` gets them as a test, with the
 // grid that they led to even if the sweep's stays automatic.
 ExitStatus tune(RankContext *ctx, const TuningSetup *setup, TestCase *chosen, Error *why);
+
+enum { MAX_GPU_CLASSES = 4, MAX_TUNABLES = 3 + 2 * MAX_GPU_CLASSES };
+
+typedef struct {
+    int count;
+    double values[MAX_LIST];
+} RealList;
+
+typedef enum { TUNE_NB, TUNE_GRID, TUNE_PANEL, TUNE_SPLIT, TUNE_HOST_CORES } TunableKind;
+
+typedef struct {
+    TunableKind kind;
+    char gpu_model[96]; // of the ranks that it is for, or "" for all
+    RealList values;    // the first is the incumbent
+    bool listed;        // by the user
+    double chosen;
+} Tunable;
+
+typedef struct {
+    int count;
+    Tunable of[MAX_TUNABLES];
+    Rules rules; // the user's own
+} Tunables;
+
+// Collective. The sweep has its one N.
+void tunables_find(Tunables *tunables, const RankContext *ctx, const Sweep *sweep);
+// Not collective. Adds the share that the balancer settled on to a split's values, and one on each
+// side of it.
+void tunable_offer_around(Tunable *split, double share);
+// Not collective. Writes the chosen values into the sweep and the rules, and applies them to this
+// rank.
+void tunables_apply(const Tunables *tunables, RankContext *ctx, Sweep *sweep, Rules *rules);
+
+const char *tunable_option(const Tunable *tunable);
+String tunable_format(const Tunable *tunable, double value);
+
+// On rank 0, like the next. The GPUs' share of the update on the ranks with this model, or with any
+// GPU for "".
+double class_gpu_share(const JobProfile *job, const TestResult *result, const char *gpu_model);
+// Adds a --rates rule for each model of GPU and CPU, for --reproducible to plan with.
+void add_rate_rules(const JobProfile *job, const TestResult *result, Rules *rules);
