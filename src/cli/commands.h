@@ -1,11 +1,9 @@
 // The commands, to each of which main gives only its own options.
 #pragma once
 
-#include "bench/rank/context.h"
 #include "bench/sizing/sizing.h"
 #include "report/cost/cost.h"
 #include "report/page/page.h"
-#include "report/text/report.h"
 
 // These use the ranks' devices. They are collective over the job, print their own errors, and
 // return the same status on every rank.

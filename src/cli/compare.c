@@ -1,7 +1,6 @@
 // hetlin compare: what differs between two records.
-#include "commands.h"
-
 #include "report/compare/compare.h"
+#include "commands.h"
 
 ExitStatus command_compare(const char *const record_paths[2], Error *why) {
     Record records[2] = {0};

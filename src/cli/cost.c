@@ -1,5 +1,4 @@
 // hetlin cost: what a recorded run would cost on demand and on spot.
-#include "report/cost/cost.h"
 #include "base/files.h"
 #include "commands.h"
 

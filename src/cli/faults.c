@@ -1,7 +1,6 @@
 // hetlin faults: for each test of the sweep, a run without a fault and then its share of --trials.
 #include "bench/faults/faults.h"
 #include "commands.h"
-#include "record/recorder.h"
 
 // Unless --nb is given, a solve has so many steps, so that a fault has time to spread.
 enum { USUAL_STEPS = 64 };

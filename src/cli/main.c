@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
 

@@ -1,10 +1,6 @@
 // hetlin model: prints and records what each test of the sweep would achieve at stated rates.
 #include "bench/model/model.h"
-#include "bench/rank/context.h"
 #include "commands.h"
-#include "record/recorder.h"
-
-#include <string.h>
 
 typedef struct {
     CommonOptions options;

@@ -1,8 +1,5 @@
 // hetlin plan: says of each test of the sweep whether it fits, and how long it would take.
-#include "bench/rank/context.h"
-#include "bench/sizing/sizing.h"
 #include "commands.h"
-#include "record/recorder.h"
 
 // Only rank 0 has the summary and the recorder.
 typedef struct {

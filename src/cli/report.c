@@ -1,8 +1,5 @@
 // hetlin report: a page, or TOP500's figures, from saved records.
 #include "commands.h"
-#include "report/page/page.h"
-
-#include <string.h>
 
 static const char DEFAULT_PAGE[] = "hetlin-report.html";
 

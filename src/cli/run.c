@@ -23,7 +23,7 @@ ExitStatus command_run(RankContext *ctx, CommonOptions options, const RunOptions
           outputs_open(&sweep.outputs, ctx, options, is_burn_in(options.sweep, run), &why)))
         opened = EXIT_BAD_INPUT;
     if (opened != EXIT_PASSED) {
-        leave_checkpoint(&sweep, false);
+        checkpoint_close(sweep.checkpoint, false);
         return reject_with(opened, job, &why);
     }
     report_earlier_tests(&sweep);
@@ -34,6 +34,6 @@ ExitStatus command_run(RankContext *ctx, CommonOptions options, const RunOptions
     // Results that could not be written out are then still in the checkpoint.
     if (finished && !written)
         flush_results(&sweep);
-    leave_checkpoint(&sweep, finished && written);
+    checkpoint_close(sweep.checkpoint, finished && written);
     return job->status;
 }

@@ -1,7 +1,6 @@
 // hetlin selftest: the devices and their rates, each operation, then small solves. Every line is
 // flushed, so that the log of a hang shows how far it got.
 #include "bench/selftest/selftest.h"
-#include "bench/model/model.h"
 #include "commands.h"
 
 static const char *const PLACE_NAMES[PLACE_COUNT] = {[HOST] = "CPU", [GPU] = "GPU"};
@@ -34,21 +33,22 @@ static void print_rates(int rank, const RankProfile *profile, const char *routin
 static void measure_rates(const RankContext *ctx) {
     const double seconds = check_sizes(ctx, ctx->gpu != NULL)->rate_seconds;
     const Group all = ctx->job->all;
-    const Rates mine = calibrate_rates(rank_devices(ctx), ctx->precision, (Rates){0},
-                                       ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
-    Rates *rates = new_array(all.size, sizeof *rates);
-    group_gather(all, &mine, rates, sizeof mine);
-    int *threads = new_array(all.size, sizeof *threads);
-    group_gather(all, &ctx->team.cpu->threads, threads, sizeof *threads);
+    const Rates rates = calibrate_rates(rank_devices(ctx), ctx->precision, (Rates){0},
+                                        ctx->profile.host_bytes, ctx->profile.gpu_budget, seconds);
+    struct {
+        Rates rates;
+        int threads;
+    } mine = {rates, ctx->team.cpu->threads}, *ranks = new_array(all.size, sizeof mine);
+    group_gather(all, &mine, ranks, sizeof mine);
     if (reports(ctx)) {
         say(stdout, "Rates%s:", in_precision(ctx).text);
         for (int rank = 0; rank < all.size; rank++)
             print_rates(rank, &ctx->job_profile.profiles[rank],
-                        is_mixed(ctx->precision) ? "GEMM" : "DGEMM", rates[rank], threads[rank]);
+                        is_mixed(ctx->precision) ? "GEMM" : "DGEMM", ranks[rank].rates,
+                        ranks[rank].threads);
         fflush(stdout);
     }
-    free(threads);
-    free(rates);
+    free(ranks);
 }
 
 static ExitStatus wrong_answer(RankContext *ctx, const Error *why) {
@@ -107,13 +107,13 @@ static bool check_device(const RankContext *ctx, Recorder *recorder, Place place
 }
 
 static void print_solve(const RankContext *ctx, const SolveMode *mode, const TestResult *result) {
-    char stored[48] = "";
+    String stored = {0};
     if (ctx->gpu && mode->exceeds_gpu)
-        snprintf(stored, sizeof stored, ", %.0f%% stored on the GPU",
-                 100 * result->ranks[0].stored_on_gpu);
+        stored = string_printf(", %.0f%% stored on the GPU", 100 * result->ranks[0].stored_on_gpu);
     say(stdout, "  %-6s%s: N %lld, NB %lld, %dx%d%s, residual %.2g",
         result->status == TEST_PASSED ? "ok" : "wrong", mode->name, (long long)mode->test.n,
-        (long long)mode->test.nb, mode->test.p, mode->test.q, stored, result->verdict.residual);
+        (long long)mode->test.nb, mode->test.p, mode->test.q, stored.text,
+        result->verdict.residual);
     fflush(stdout);
 }
 

@@ -4,7 +4,6 @@
 #include "commands.h"
 
 #include <errno.h>
-#include <string.h>
 
 typedef struct {
     const JobProfile *job;

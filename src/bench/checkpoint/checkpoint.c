@@ -1,7 +1,4 @@
 // Opens a checkpoint, makes sure that it is of this problem, and adds each finished test to it.
-#include "base/text.h"
-#include "files.h"
-#include "record/json.h"
 #include "state.h"
 
 #include <sys/random.h>
@@ -195,6 +192,8 @@ bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why) {
 }
 
 void checkpoint_close(Checkpoint *self, bool finished) {
+    if (!self)
+        return;
     // The manifest goes first, so that a kill leaves none without its files.
     if (finished && is_rank_0(self) && folder_is_ours(&self->folder)) {
         unlinkat(self->folder.descriptor, MANIFEST_NAME, 0);
@@ -208,7 +207,7 @@ void checkpoint_close(Checkpoint *self, bool finished) {
 }
 
 ResumePoint checkpoint_resume_point(const Checkpoint *self) {
-    return self->resume_point;
+    return self ? self->resume_point : (ResumePoint){0};
 }
 
 const Journal *checkpoint_finished_tests(const Checkpoint *self) {

@@ -4,9 +4,6 @@
 #pragma once
 
 #include "bench/options/options.h"
-#include "record/json.h"
-#include "runtime/mpi/job.h"
-#include "solver/lu/lu.h"
 
 typedef struct Checkpoint Checkpoint;
 
@@ -27,10 +24,10 @@ Checkpoint *checkpoint_open(Job *job, const char *path, const OutputOptions *out
 // Takes the folder over for this job, once the Ns are known. False if some rank cannot see or write
 // it.
 bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why);
-// Not collective. The files stay, unless the sweep is finished.
+// Not collective, and it takes NULL too. The files stay, unless the sweep is finished.
 void checkpoint_close(Checkpoint *self, bool finished);
 
-// These three are not collective.
+// These three are not collective. The first gives zeros for NULL.
 ResumePoint checkpoint_resume_point(const Checkpoint *self);
 const Journal *checkpoint_finished_tests(const Checkpoint *self);
 // What was known of the test under way at its last save, or NULL.

@@ -2,9 +2,7 @@
 // Nothing here is collective.
 #pragma once
 
-#include "bench/options/options.h"
 #include "checkpoint.h"
-#include "solver/lu/lu.h"
 
 enum { NAME_BYTES = 96 };
 

@@ -1,7 +1,6 @@
 // The checkpoint's folder, and which job has it.
-#include "files.h"
-
 #include "base/files.h"
+#include "files.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,8 +1,6 @@
 // Lines of JSON: a head, then each finished test. A last line holds the hash of all before it.
 #include "files.h"
 
-#include "record/figures.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,8 +1,6 @@
 // A save of the matrix: every rank's files, and then the manifest that names them.
 #include "state.h"
 
-#include "base/text.h"
-
 #include <unistd.h>
 
 enum { CHUNK_BYTES = 4 * LARGEST_TILE_BYTES };

@@ -1,7 +1,6 @@
 // A checkpoint's state in memory, and the writer of one rank's files.
 #pragma once
 
-#include "checkpoint.h"
 #include "files.h"
 
 // A Writer does one rank's part of one save. The main thread copies tiles into a ring buffer of

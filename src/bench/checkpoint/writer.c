@@ -1,7 +1,6 @@
 // Writes one rank's tiles on a thread of its own, while the solve goes on.
-#include "state.h"
-
 #include "hetlin/generator.h"
+#include "state.h"
 
 #include <errno.h>
 #include <fcntl.h>

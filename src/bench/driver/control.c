@@ -1,7 +1,6 @@
 // At each safe point the ranks agree on whether to check the ABFT checksums, to save or to stop.
 // After a fault they go back to the last save.
 #include "control.h"
-#include "report/text/report.h"
 
 // Checks take this share of the time, unless the user gives their interval.
 static const double SHARE_FOR_CHECKS = 0.01;
@@ -105,8 +104,7 @@ static void stop(RunControl *self, int64_t step, int64_t column) {
     mark_stopped(self, step, column);
     if (!checkpoint)
         return;
-    // If the job is about to be killed, a save that is under way is likelier to finish than a new
-    // one.
+    // If a kill is near, the save under way is likelier to finish than a new one.
     if (self->saving.under_way && self->stop == STOP_URGED)
         finish_save(self, false);
     else if (self->saving.under_way)
@@ -118,16 +116,12 @@ static void stop(RunControl *self, int64_t step, int64_t column) {
     }
 }
 
-static ResumePoint last_save(const RunControl *self) {
-    return self->extras.checkpoint ? checkpoint_resume_point(self->extras.checkpoint)
-                                   : (ResumePoint){0};
-}
-
 // A finished row can be corrupted after its check, and would then be saved or back-solved with. So
 // the check before a save covers all rows since the last save, and the last check covers all rows.
 static void check(RunControl *self, int64_t step, int64_t column, bool saves) {
+    const int64_t saved_column = checkpoint_resume_point(self->extras.checkpoint).column;
     const int64_t first_row = column == self->run->plan.test.n ? 0
-                              : saves                          ? last_save(self).column
+                              : saves                          ? saved_column
                                                                : self->checks.checked_column;
     if (pass_check(self, step, first_row, column))
         return;
@@ -163,8 +157,7 @@ static bool agree_and_act(RunControl *self, double *votes) {
     return self->state == RUN_GOING;
 }
 
-// Steps get shorter, so the last one's time bounds the next one's. The first is estimated from its
-// flops.
+// Steps get shorter, so each bounds the time of the next. The first is estimated from its flops.
 static void time_step(RunControl *self, const Step *step) {
     const double now = clock_seconds(), order = (double)(self->run->plan.test.n - step->first);
     self->step_seconds = self->last_safe_point == 0
@@ -246,7 +239,7 @@ static void take_over_earlier_parts(RunControl *self, ResumePoint resume_point) 
 
 // For a matrix that has just been generated.
 static bool go_to_last_save(RunControl *self, Error *why) {
-    const int64_t column = last_save(self).column;
+    const int64_t column = checkpoint_resume_point(self->extras.checkpoint).column;
     if (column > 0 && !checkpoint_load(self->extras.checkpoint, why))
         return false;
     if (self->problem)
@@ -256,7 +249,7 @@ static bool go_to_last_save(RunControl *self, Error *why) {
 }
 
 bool control_restore(RunControl *self, Error *why) {
-    const ResumePoint resume_point = last_save(self);
+    const ResumePoint resume_point = checkpoint_resume_point(self->extras.checkpoint);
     const double began = clock_seconds();
     self->closing_seconds = 2 * (began - self->generation_began);
     if (!go_to_last_save(self, why))
@@ -281,7 +274,7 @@ bool control_repair(RunControl *self) {
         finish_save(self, false);
     if (self->extras.checkpoint)
         amend_save(self);
-    const ResumePoint resume_point = last_save(self);
+    const ResumePoint resume_point = checkpoint_resume_point(self->extras.checkpoint);
     if (fault_keeps_returning(self, resume_point.column)) {
         fail(why, "a fault keeps returning");
         return end_early(self, TEST_FAILED);
@@ -291,8 +284,7 @@ bool control_repair(RunControl *self) {
     self->state = RUN_GOING;
     if (self->problem)
         generate_matrix(self->problem, &self->ctx->grid);
-    // If the save cannot be loaded, the test is skipped, which leaves its checkpoint for a job that
-    // can.
+    // A save that cannot be loaded skips the test, and stays for a job that can load it.
     return go_to_last_save(self, why) || end_early(self, TEST_SKIPPED);
 }
 

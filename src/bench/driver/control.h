@@ -2,7 +2,6 @@
 // hands over at a safe point before each step.
 #pragma once
 
-#include "report/text/report.h"
 #include "runtime/machine/signals.h"
 #include "test_run.h"
 

@@ -1,11 +1,8 @@
 // A planned test: allocated, timed and checked.
 #include "control.h"
-#include "record/results.h"
 
-#include <string.h>
-
-// Each energy counter has one reader. Of the ranks that take part, it is the first on the node, or
-// the first on the GPU.
+// Each energy counter has one reader: of the ranks that take part, the first on the node, or the
+// first on the GPU. A simulated GPU has no counter.
 static void assign_meters(RankContext *ctx, bool takes_part) {
     const Group node = ctx->job->node;
     struct {
@@ -48,8 +45,7 @@ static Strategy strategy_for(const RankContext *ctx, const TestRun *run) {
 
 static void rehearse(RankContext *ctx, const RunControl *control, Problem problem) {
     const Strategy strategy = strategy_for(ctx, control->run);
-    const Checkpoint *checkpoint = control->extras.checkpoint;
-    problem.first_column = checkpoint ? checkpoint_resume_point(checkpoint).column : 0;
+    problem.first_column = checkpoint_resume_point(control->extras.checkpoint).column;
     lu_rehearse(&problem, &strategy, &ctx->loaded);
 }
 

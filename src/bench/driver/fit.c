@@ -1,8 +1,5 @@
 // Places the ranks on the grid so that a test fits in memory, before anything is allocated.
-#include "base/units.h"
 #include "test_run.h"
-
-#include <math.h>
 
 // As CALIBRATION_NOISE, for rates that whole tests have measured, which scatter much less.
 static const double LEARNED_NOISE = 0.06;
@@ -223,8 +220,7 @@ bool fit_in_memory(const RankContext *ctx, bool choose_grid, TestPlan *plan, Err
     const MemoryLimits limits = rank_memory_limits(ctx);
     if (fits(ctx, choose_grid, plan, limits, &shortage))
         return true;
-    // The fastest grid may need more memory than the default one, for which largest_order finds its
-    // N.
+    // The fastest grid may need more memory than the default one, which largest_order assumes.
     plan->test = asked;
     if (choose_grid && fits(ctx, false, plan, limits, &shortage))
         return true;

@@ -1,5 +1,4 @@
 // Everything about a test that is settled before it allocates.
-#include "bench/rank/context.h"
 #include "test_run.h"
 
 // As square as the count allows, and wider than tall, since the ranks of a process column must

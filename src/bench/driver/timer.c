@@ -1,7 +1,5 @@
 #include "control.h"
 
-#include <math.h>
-
 // The last steps have this share of the flops.
 static const double LAST_STEPS = 0.01;
 

@@ -1,5 +1,4 @@
 #include "faults.h"
-#include "report/text/report.h"
 
 #include <xxhash.h>
 

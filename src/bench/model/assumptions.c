@@ -1,11 +1,5 @@
 #include "model.h"
 
-#include "base/text.h"
-#include "record/figures.h"
-
-#include <stddef.h>
-#include <string.h>
-
 typedef enum { POSITIVE, MAY_BE_ZERO, SHARE, YES_OR_NO } AssumptionRange;
 
 #define ASSUME(name, value, domain, meaning)                                                       \

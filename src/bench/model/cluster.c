@@ -2,9 +2,6 @@
 // running, and moves the clock to the next event.
 #include "cluster.h"
 
-#include <math.h>
-#include <string.h>
-
 // The ranks that a message joins.
 static int ranks_in_message(ModelRank *rank, const Operation *message, ModelRank **members) {
     const GridPosition at = rank->position;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "model.h"
-#include "solver/calibrate.h"
 #include "solver/rehearse.h"
 
 #include <ucontext.h>

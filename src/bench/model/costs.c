@@ -1,8 +1,6 @@
 // How long each operation takes alone.
 #include "cluster.h"
 
-#include <math.h>
-
 // cuBLAS's triangular solves are chains of kernels, taken to be one for so many rows.
 enum { ROWS_PER_SOLVE_KERNEL = 128 };
 

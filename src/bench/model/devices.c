@@ -4,8 +4,6 @@
 #include "runtime/machine/memory.h"
 
 #include <errno.h>
-#include <math.h>
-#include <string.h>
 #include <sys/mman.h>
 
 // In [0, 1).

@@ -2,8 +2,6 @@
 #include "bench/driver/test_run.h"
 #include "cluster.h"
 
-#include <math.h>
-
 // What one rank's main thread works with.
 typedef struct {
     ModelRank *rank;

@@ -1,6 +1,5 @@
 // Measures the model's figures. Each is a formula of costs.c, solved for it from measured times.
 #include "cluster.h"
-#include "model.h"
 
 static double seconds_of(const Measurements *found, Timed timed, Load load) {
     return timing_of(found, timed, true, load)->seconds;

@@ -4,8 +4,6 @@
 
 #include "bench/options/options.h"
 #include "bench/rank/trace.h"
-#include "record/results.h"
-#include "runtime/mpi/job.h"
 #include "solver/calibrate.h"
 
 enum { MAX_MODELLED_RANKS = 256, MAX_MODELLED_OPERATIONS = 100000000 };

@@ -1,8 +1,6 @@
 // Times the GPU's operations, alone and while a multiply runs.
 #include "model.h"
 
-#include "solver/lu/lu.h"
-
 static const char *const NAMES[TIMED_COUNT] = {"tiny kernel",      "multiply", "shallow multiply",
                                                "fp16 multiply",    "solve",    "short panel",
                                                "tall panel",       "leaf",     "copy",

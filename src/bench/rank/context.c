@@ -1,8 +1,5 @@
 // Opens a rank's GPU and libraries, and describes them to rank 0.
 #include "context.h"
-#include "base/text.h"
-
-#include <math.h>
 
 bool rank_has_precision(const RankContext *ctx, Format precision, Error *why) {
     const GpuIdentity *gpu = &ctx->profile.gpu;

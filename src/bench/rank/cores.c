@@ -2,8 +2,6 @@
 // ranks a test's grid uses.
 #include "context.h"
 
-#include <string.h>
-
 // The caller frees the resources of the node's ranks.
 static RankResources *gather_resources(const RankContext *ctx) {
     const Group node = ctx->job->node;

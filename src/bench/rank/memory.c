@@ -1,13 +1,10 @@
 // How much memory a rank may count on, of its node and of its GPU.
-#include "base/units.h"
 #include "context.h"
 
 #include <malloc.h>
-#include <math.h>
 
-// Free memory drifts, and the layout of a reproducible run must not. So keep only the 6 leading
-// bits.
-static double rounded_if_reproducible(const RankContext *ctx, double bytes) {
+// Free memory drifts, and a reproducible run's layout must not, so it keeps only 6 leading bits.
+static double coarsened(const RankContext *ctx, double bytes) {
     const double unit = exp2(floor(log2(fmax(bytes, 1))) - 5);
     return ctx->options->reproducible ? floor(bytes / unit) * unit : bytes;
 }
@@ -39,20 +36,19 @@ static double addresses_to_come(const RankContext *ctx) {
 }
 
 static double less_addresses_to_come(const RankContext *ctx, int64_t limit) {
-    return limit == INT64_MAX
-               ? INFINITY
-               : rounded_if_reproducible(ctx, fmax((double)limit - addresses_to_come(ctx), 0));
+    return limit == INT64_MAX ? INFINITY
+                              : coarsened(ctx, fmax((double)limit - addresses_to_come(ctx), 0));
 }
 
 double rank_process_bytes(const RankContext *ctx) {
-    const ProcessRoom limit = process_room();
-    return less_addresses_to_come(ctx, smaller(limit.addresses, limit.data));
+    const ProcessRoom own = process_room();
+    return less_addresses_to_come(ctx, smaller(own.addresses, own.data));
 }
 
 static double within_limits(const RankContext *ctx, double free_bytes) {
     const Group node = ctx->job->node;
     const double by_process = group_reduce_one(node, REDUCE_MIN, rank_process_bytes(ctx));
-    return fmin(rounded_if_reproducible(ctx, free_bytes), node.size * by_process);
+    return fmin(coarsened(ctx, free_bytes), node.size * by_process);
 }
 
 double rank_node_bytes(const RankContext *ctx) {
@@ -67,8 +63,7 @@ static double limit_on_node(const RankContext *ctx, int threads) {
     const double in_use =
         group_reduce_one(ctx->job->node, REDUCE_SUM, fmin(grown, working_bytes(threads)));
     const double now = free_on_node(ctx);
-    return rounded_if_reproducible(ctx,
-                                   fmax(now, fmin(now + in_use, ctx->memory.first_free_bytes)));
+    return coarsened(ctx, fmax(now, fmin(now + in_use, ctx->memory.first_free_bytes)));
 }
 
 MemoryLimits rank_memory_limits(const RankContext *ctx) {
@@ -129,8 +124,8 @@ void rank_budget_memory(RankContext *ctx) {
     ctx->profile.host_bytes = (int64_t)node_bytes / node.size;
     if (!ctx->gpu)
         return;
-    const int64_t fair = (int64_t)rounded_if_reproducible(
-        ctx, fair_gpu_bytes(ctx, node_bytes / fmax(integrated, 1)));
+    const double fair = coarsened(ctx, fair_gpu_bytes(ctx, node_bytes / fmax(integrated, 1)));
     const int64_t asked = ctx->settings.gpu_memory;
-    ctx->profile.gpu_budget = larger(asked == AUTOMATIC ? fair : smaller(asked, fair), 1);
+    ctx->profile.gpu_budget =
+        larger(smaller(asked == AUTOMATIC ? INT64_MAX : asked, (int64_t)fair), 1);
 }

@@ -1,8 +1,6 @@
 // How fast a rank's devices are: guessed at first, then calibrated, then learned from each test.
 #include "context.h"
 
-#include <math.h>
-
 static const double SHORTEST_CALIBRATED_TEST = 0.1, CALIBRATION_SECONDS = 0.4,
                     LONGEST_RECALIBRATION = 8;
 // Shorter tests say more about their size than about the devices.

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
 
 // The array is allocated at the start, and takes memory only as it fills. Events beyond it are only
 // counted.

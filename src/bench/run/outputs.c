@@ -1,6 +1,5 @@
-#include "run.h"
-
 #include "base/files.h"
+#include "run.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -19,7 +18,7 @@ static bool open_report(Outputs *self, Error *why) {
     } else if (!record_replaces_report(outputs)) {
         stream = stdout;
     }
-    self->report = report_open(run_settings(self->options.request), stream);
+    self->report = report_open(self->settings, stream);
     return true;
 }
 
@@ -35,8 +34,7 @@ static void print_job(const Outputs *self, FILE *stream) {
 
 static bool open_files(Outputs *self, Error *why) {
     const char *trace_path = self->options.outputs->trace_path;
-    self->recorder =
-        recorder_open(run_settings(self->options.request), &self->ctx->job_profile, why);
+    self->recorder = recorder_open(self->settings, &self->ctx->job_profile, why);
     if (self->recorder && *trace_path)
         self->trace_file = trace_file_open(trace_path, why);
     return self->recorder && (self->trace_file || !*trace_path) && open_report(self, why);
@@ -97,7 +95,7 @@ static void begin(Outputs *self, bool burns_in) {
         print_job(self, self->report.stream);
     print_warnings(self->options, &ctx->job_profile);
     if (burns_in)
-        self->burn_in = burn_in_open(run_settings(self->options.request), &ctx->job_profile);
+        self->burn_in = burn_in_open(self->settings, &ctx->job_profile);
     recorder_follow(self->recorder, self->burn_in);
     ctx->job->on_failure = (FailureHandler){.context = self, .fail = record_fatal_error};
 }
@@ -107,6 +105,7 @@ bool outputs_open(Outputs *self, RankContext *ctx, CommonOptions options, bool b
     const Job *job = ctx->job;
     *self = (Outputs){.ctx = ctx,
                       .options = options,
+                      .settings = run_settings(options.request),
                       .writes = job->all.rank == 0,
                       .print_failure = job->on_failure};
     if (!group_agree(job->all, !self->writes || open_files(self, why), why)) {
@@ -142,7 +141,7 @@ void outputs_add(Outputs *self, int64_t index, const TestResult *result) {
         return;
     const JobProfile *job = &self->ctx->job_profile;
     Arena arena = {0};
-    const RecordedTest test = describe_test(self->report.settings, job, result, &arena);
+    const RecordedTest test = describe_test(self->settings, job, result, &arena);
     report_test(&self->report, &test, job, result);
     if (self->burn_in)
         burn_in_add(self->burn_in, index, result);

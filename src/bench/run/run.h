@@ -1,16 +1,14 @@
 // hetlin run: the tests of a sweep in turn, and where their results go.
 #pragma once
 
-#include "bench/rank/context.h"
 #include "bench/sizing/sizing.h"
-#include "record/recorder.h"
-#include "report/text/report.h"
 
 // The report, the record, the burn-in's verdict and the trace. Every rank makes the calls below
 // unless they say otherwise, and only rank 0 writes.
 typedef struct {
     RankContext *ctx;
     CommonOptions options;
+    RunSettings settings;
     bool writes, shows_progress;
     Report report;
     Recorder *recorder;
@@ -57,5 +55,3 @@ void report_earlier_tests(SweepRun *self);
 void flush_results(SweepRun *self);
 // For a sweep that ends early: saves what is unsaved, and says how to go on.
 void stop_sweep(SweepRun *self);
-// Closes any checkpoint, and removes its files if the run is finished.
-void leave_checkpoint(SweepRun *self, bool finished);

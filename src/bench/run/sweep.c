@@ -10,8 +10,7 @@ ExitStatus open_problem(SweepRun *self, Error *why) {
     if (*path &&
         !(self->checkpoint = checkpoint_open(ctx->job, path, self->options.outputs, sweep, why)))
         return EXIT_BAD_INPUT;
-    const ResumePoint resume_point =
-        self->checkpoint ? checkpoint_resume_point(self->checkpoint) : (ResumePoint){0};
+    const ResumePoint resume_point = checkpoint_resume_point(self->checkpoint);
     const ExitStatus sized = resume_point.exists
                                  ? EXIT_PASSED
                                  : find_orders(ctx, NULL, sweep, SIZING_BUDGET_SECONDS, why);
@@ -36,7 +35,7 @@ static TestStatus judge_again(const RecordedTest *test, double threshold) {
 
 static bool report_earlier_test(void *context, int64_t index, json_t *saved) {
     SweepRun *self = context;
-    const RunSettings settings = run_settings(self->options.request);
+    const RunSettings settings = self->outputs.settings;
     const TestCase asked = sweep_test(self->options.sweep, index % settings.sweep_length);
     Arena arena = {0};
     RecordedTest test =
@@ -68,9 +67,9 @@ static void save_result(SweepRun *self, const TestResult *result) {
     if (!self->checkpoint)
         return;
     Error why;
-    json_t *test = self->ctx->job->all.rank == 0 ? result_json(run_settings(self->options.request),
-                                                               &self->ctx->job_profile, result)
-                                                 : NULL;
+    json_t *test = self->ctx->job->all.rank == 0
+                       ? result_json(self->outputs.settings, &self->ctx->job_profile, result)
+                       : NULL;
     warn_unless(self, checkpoint_add_result(self->checkpoint, test, &why), &why);
     json_decref(test);
 }
@@ -81,34 +80,33 @@ void flush_results(SweepRun *self) {
         warn_unless(self, checkpoint_flush(self->checkpoint, &why), &why);
 }
 
+static String advice_after(SaveOutcome outcome, const RunOptions *options) {
+    const char *folder = options->checkpoint_path;
+    if (outcome == SAVED_PROGRESS)
+        return string_printf("the same command goes on from %s", folder);
+    if (outcome == SAVES_FAILED)
+        return string_printf("nothing was saved to %s by this job, whose work is lost", folder);
+    if (options->time_limit > 0 && !signals_heard())
+        return string_printf("this job had no progress to save in the folder %s, and nor will the "
+                             "next unless it has a longer --time-limit",
+                             folder);
+    return string_printf("this job had no progress to save, and the same command goes on from %s",
+                         folder);
+}
+
 void stop_sweep(SweepRun *self) {
     Job *job = self->ctx->job;
-    const char *folder = self->run_options->checkpoint_path;
-    String advice = {"with --checkpoint DIR, it could be resumed"};
     flush_results(self);
+    String advice = {"with --checkpoint DIR, it could be resumed"};
     if (self->checkpoint) {
         const SaveOutcome outcome = checkpoint_outcome(self->checkpoint);
-        advice = string_printf(
-            outcome == SAVED_PROGRESS ? "the same command goes on from %s"
-            : outcome == NOTHING_TO_SAVE
-                ? "this job had no progress to save, and the same command goes on from %s"
-                : "nothing was saved to %s by this job, whose work is lost",
-            folder);
-        if (outcome == NOTHING_TO_SAVE && self->run_options->time_limit > 0 && !signals_heard())
-            advice = string_printf("this job had no progress to save in %s, and nor will the next "
-                                   "unless it has a longer --time-limit",
-                                   folder);
+        advice = advice_after(outcome, self->run_options);
         // A script that requeues on EXIT_STOPPED would do the same work for ever.
         if (outcome == SAVES_FAILED && job->status == EXIT_STOPPED)
             job->status = EXIT_BAD_INPUT;
     }
     if (job->all.rank == 0)
         say(stderr, "hetlin: the run is not finished; %s", advice.text);
-}
-
-void leave_checkpoint(SweepRun *self, bool finished) {
-    if (self->checkpoint)
-        checkpoint_close(self->checkpoint, finished);
 }
 
 // Some of the time limit is kept for closing the outputs, and for the launcher.
@@ -126,15 +124,6 @@ static bool must_stop_before(const SweepRun *self, const TestPlan *plan, double 
         return false;
     const bool stops = signals_heard() || (deadline != 0 && clock_seconds() + setup > deadline);
     return group_reduce_one(self->ctx->job->all, REDUCE_MAX, stops) > 0;
-}
-
-static bool has_begun_test(const SweepRun *self) {
-    return self->checkpoint && checkpoint_resume_point(self->checkpoint).test_is_begun;
-}
-
-static void conclude_test(SweepRun *self, const TestResult *result) {
-    outputs_add(&self->outputs, self->finished_tests, result);
-    self->skipped_in_a_row = result->status == TEST_SKIPPED ? self->skipped_in_a_row + 1 : 0;
 }
 
 // False if the sweep cannot go on from it.
@@ -159,13 +148,16 @@ static bool run_test(SweepRun *self, TestCase test) {
         test_run_execute(self->ctx, &run, extras);
     }
     self->outputs.current_test = NULL;
-    if (stops)
+    if (stops) {
         job_worsen(self->ctx->job, EXIT_STOPPED);
-    else
-        conclude_test(self, result);
+    } else {
+        outputs_add(&self->outputs, self->finished_tests, result);
+        self->skipped_in_a_row = result->status == TEST_SKIPPED ? self->skipped_in_a_row + 1 : 0;
+    }
+    const bool is_begun = checkpoint_resume_point(self->checkpoint).test_is_begun;
     // If this job skips a test whose matrix is saved, the matrix stays for a job that can load it.
-    const bool finished = !stops && result->status != TEST_STOPPED &&
-                          !(has_begun_test(self) && result->status == TEST_SKIPPED);
+    const bool finished =
+        !stops && result->status != TEST_STOPPED && !(is_begun && result->status == TEST_SKIPPED);
     if (finished)
         save_result(self, result);
     test_run_discard(&run);
@@ -188,7 +180,8 @@ bool run_sweeps(SweepRun *self) {
     const int64_t length = sweep_length(self->options.sweep);
     for (;; self->finished_tests++) {
         const int64_t index = self->finished_tests % length;
-        if (index == 0 && !has_begun_test(self) && !wants_another_pass(self))
+        const bool is_begun = checkpoint_resume_point(self->checkpoint).test_is_begun;
+        if (index == 0 && !is_begun && !wants_another_pass(self))
             return true;
         if (!run_test(self, sweep_test(self->options.sweep, index)))
             return false;

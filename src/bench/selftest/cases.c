@@ -1,10 +1,5 @@
 #include "selftest.h"
 
-#include "solver/lu/lu.h"
-
-#include <math.h>
-#include <string.h>
-
 // The case's next matrix, which takes the orientation's next letter. A short orientation repeats.
 static View operand_like(CheckCase *self, View kind, int64_t rows, int64_t columns) {
     const int index = self->matrix_count++;

@@ -1,11 +1,7 @@
+#include "hetlin/generator.h"
 #include "selftest.h"
 
-#include "hetlin/generator.h"
-#include "solver/lu/storage.h"
-
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
 
 // A guard band has two lines and so many elements more, to catch a tile that overhangs.
 enum { GUARD = 256 };
@@ -238,8 +234,7 @@ static bool matches_shadow(const GuardedOperand *operand, Error *why) {
         const int64_t along = offset - line * view.stride;
         if (offset < 0 || along < 0 || line >= view_lines(view) || along >= view_line_length(view))
             return fail(why,
-                        "memory outside an operand changed, %" PRId64 " elements from its "
-                        "start",
+                        "memory outside an operand changed, %" PRId64 " elements from its start",
                         line * operand->view.stride + along);
         // NaN fails this comparison.
         if (operand->unpredictable || fabs(found - expected) < operand->tolerance)

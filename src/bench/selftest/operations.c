@@ -1,5 +1,4 @@
 // Runs a check of one operation over its shapes and orientations.
-#include "base/units.h"
 #include "selftest.h"
 
 #include <errno.h>
@@ -136,16 +135,16 @@ static bool run_case(const OperationCheck *check, CheckCase *check_case, Error *
     Error mistake;
     check->set_up(check_case);
     const View shown = check_case->fixture.operands[check_case->far_matrix].view;
-    char far[64] = "";
+    String far = {0};
     if (check_case->far_memory)
-        snprintf(far, sizeof far, "offsets past 2^%d in matrix %d: ", check_case->offsets.bits,
-                 check_case->far_matrix + 1);
+        far = string_printf("offsets past 2^%d in matrix %d: ", check_case->offsets.bits,
+                            check_case->far_matrix + 1);
     return fixture_finish(&check_case->fixture, &mistake) ||
            fail(why,
                 "%s (%s%" PRId64 " x %" PRId64 ", stride %" PRId64 ", depth %" PRId64
                 ", orientations %s)",
-                mistake.text, far, shown.rows, shown.columns, shown.stride, check_case->shape.depth,
-                check_case->orientation);
+                mistake.text, far.text, shown.rows, shown.columns, shown.stride,
+                check_case->shape.depth, check_case->orientation);
 }
 
 static bool check_shape(const RankContext *ctx, const OperationCheck *check, Place place,

@@ -1,11 +1,8 @@
-#include "selftest.h"
-
 #include "hetlin/generator.h"
+#include "selftest.h"
 
 #include <float.h>
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
 
 static int64_t integer_at(View view, int64_t row, int64_t column) {
     return *(const int64_t *)view_address(view, row, column);

@@ -2,13 +2,8 @@
 // mode. Nothing here prints, and calls are not collective unless they say so.
 #pragma once
 
-#include "bench/model/model.h"
-
 #include "bench/driver/test_run.h"
-#include "bench/rank/context.h"
-#include "hetlin/operation.h"
-#include "record/recorder.h"
-#include "runtime/scheduler/scheduler.h"
+#include "bench/model/model.h"
 
 // reference.c has the operations as plain loops, which share no code with any device. All views are
 // on the host.

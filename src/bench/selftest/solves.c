@@ -1,8 +1,6 @@
 // Small solves that take each path through the solver.
 #include "selftest.h"
 
-#include <math.h>
-
 // The orders are prime, so the last block is ragged. The wide solve has the NB of a full-size run.
 // A GPU's far matrices have enough lines for a stride like the solver's, of about 10^5. On the host
 // each line costs a page, and a page of page table.

@@ -1,9 +1,5 @@
 // Finds N for -n 80%, 30s, max and best.
-#include "record/results.h"
-#include "report/text/report.h"
 #include "sizing.h"
-
-#include <math.h>
 
 // The most by which N grows from one pilot to the next, so that a wrong guess costs little.
 static const double FASTEST_GROWTH = 2.5;

@@ -1,9 +1,6 @@
 // plan --machine: the ranks of a record, under this command's options.
 #include "sizing.h"
 
-#include <math.h>
-#include <string.h>
-
 // One of the record's ranks, as the plan's options change it.
 typedef struct {
     const RecordedTest *test;

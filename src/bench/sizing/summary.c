@@ -1,8 +1,5 @@
 // Plans a test from a summary of the ranks, which need not be this job's.
-#include "report/text/report.h"
 #include "sizing.h"
-
-#include <math.h>
 
 // A node's ranks divide its memory in proportion to their rates.
 JobSummary summarise_job(const RankContext *ctx, int ranks) {

@@ -1,7 +1,5 @@
 #include "race.h"
 
-#include <math.h>
-
 // As logarithms of a ratio of scores. A candidate is hopeless if it is so far behind the best:
 // after several rounds, or at once after the first.
 static const double HOPELESS = 0.3, HOPELESS_AT_ONCE = 1, LEAST_LEAD = 0.01, USUAL_NOISE = 0.05;

@@ -1,10 +1,7 @@
 // Chooses one option at a time. Each value is scored by what a short run with it predicts for the
 // target N.
 #include "race.h"
-#include "record/results.h"
 #include "tune.h"
-
-#include <math.h>
 
 // The budget is for at least so many runs, and so many for each value.
 enum { FEWEST_RUNS = 40, RUNS_PER_VALUE = 4 };
@@ -105,7 +102,7 @@ static void run_round(TuningSearch *self, Tunable *tunable, Race *race, ScoredRu
         if (race->candidates[candidate].dropped ||
             !has_time(self, TIME_MARGIN * self->longest_run, self->setup->deadline))
             continue;
-        tunable->chosen = tunable->values.values[candidate];
+        tunable->chosen = tunable->values[candidate];
         const bool fits = race->rounds > 0 || fits_at_target(self, &(Error){0});
         const double score = fits ? run_and_keep_fastest(self, &fastest_runs[candidate]) : 0;
         if (score > 0)
@@ -124,27 +121,26 @@ static void print_race(const TuningSearch *self, const Tunable *tunable, const R
     for (int candidate = 0; candidate < race->count; candidate++) {
         const int runs = race->candidates[candidate].runs;
         const double ratio = race_ratio(race, candidate, winner);
-        char score[96] = "not run", rate[32] = "";
-        if (!job_is_simulated(&self->ctx->job_profile))
-            snprintf(rate, sizeof rate, " %10.1f GF/s predicted", ratio * race_score(race, winner));
-        if (runs > 0)
-            snprintf(score, sizeof score, "%5.1f%%%s from %d run%s", 100 * ratio, rate, runs,
-                     plural(runs));
+        String score = string_printf("%5.1f%%", 100 * ratio);
+        if (!self->ctx->simulated)
+            string_append(&score, " ", "%10.1f GF/s predicted", ratio * race_score(race, winner));
+        string_append(&score, " ", "from %d run%s", runs, plural(runs));
         say(stream, "  %c %-8s %s", candidate == winner ? '*' : ' ',
-            tunable_format(tunable, tunable->values.values[candidate]).text, score);
+            tunable_format(tunable, tunable->values[candidate]).text,
+            runs > 0 ? score.text : "not run");
     }
     fflush(stream);
 }
 
 static void choose_value(TuningSearch *self, Tunable *tunable, double deadline) {
     Race *race = new_array(1, sizeof *race);
-    ScoredRun *fastest_runs = new_array(race->count = tunable->values.count, sizeof *fastest_runs);
+    ScoredRun *fastest_runs = new_array(race->count = tunable->count, sizeof *fastest_runs);
     do
         run_round(self, tunable, race, fastest_runs);
     while (race->rounds < MAX_ROUNDS && race_candidates_left(race) > 1 &&
            has_time(self, race_candidates_left(race) * self->last_run, deadline));
     const int winner = race_winner(race);
-    tunable->chosen = tunable->values.values[winner];
+    tunable->chosen = tunable->values[winner];
     if (self->setup->stream)
         print_race(self, tunable, race, winner);
     if (race->candidates[winner].runs > 0)
@@ -174,8 +170,8 @@ static void offer_splits(TuningSearch *self, Tunable *split) {
 
 static int values_to_try(const Tunable *tunable) {
     enum { SPLITS_TO_COME = 4 };
-    return tunable->kind == TUNE_SPLIT && !tunable->listed ? SPLITS_TO_COME
-           : tunable->values.count > 1                     ? tunable->values.count
+    return tunable->axis == AXIS_SPLIT && !tunable->listed ? SPLITS_TO_COME
+           : tunable->count > 1                            ? tunable->count
                                                            : 0;
 }
 
@@ -219,7 +215,7 @@ static void choose_all_values(TuningSearch *self) {
             continue;
         const double now = clock_seconds(),
                      share = (double)values_to_try(tunable) / values_from(self, tunable);
-        if (tunable->kind == TUNE_SPLIT && !tunable->listed)
+        if (tunable->axis == AXIS_SPLIT && !tunable->listed)
             offer_splits(self, tunable);
         choose_value(self, tunable, now + share * (self->setup->deadline - now));
     }

@@ -1,8 +1,5 @@
 #include "tune.h"
 
-#include <math.h>
-#include <string.h>
-
 enum { MOST_GRIDS = 6 };
 
 // A grid is one number, like every other value.
@@ -19,30 +16,29 @@ static int64_t grid_columns(double value) {
 }
 
 static void offer(Tunable *tunable, double value) {
-    RealList *list = &tunable->values;
-    for (int i = 0; i < list->count; i++)
-        if (list->values[i] == value)
+    for (int i = 0; i < tunable->count; i++)
+        if (tunable->values[i] == value)
             return;
-    list->values[list->count++] = value;
-    tunable->chosen = list->values[0];
+    tunable->values[tunable->count++] = value;
+    tunable->chosen = tunable->values[0];
 }
 
 // Whether tune may add values of its own. One value in an HPL.dat is only where the search starts.
 // A value in an option, or a list anywhere, is all that is tried.
 static bool is_open(const Tunable *tunable, bool from_file) {
-    return tunable->values.count == 1 && (from_file || tunable->chosen == AUTOMATIC);
+    return tunable->count == 1 && (from_file || tunable->chosen == AUTOMATIC);
 }
 
-static Tunable *add_tunable(Tunables *tunables, TunableKind kind, const char *gpu_model) {
+static Tunable *add_tunable(Tunables *tunables, SweepAxis axis, const char *gpu_model) {
     Tunable *tunable = &tunables->of[tunables->count++];
-    tunable->kind = kind;
+    tunable->axis = axis;
     snprintf(tunable->gpu_model, sizeof tunable->gpu_model, "%s", gpu_model);
     return tunable;
 }
 
 static void add_block_sizes(Tunables *tunables, const RankContext *ctx, const Sweep *sweep) {
     static const double factors[] = {1, 0.75, 1.25, 1.5, 0.5};
-    Tunable *tunable = add_tunable(tunables, TUNE_NB, "");
+    Tunable *tunable = add_tunable(tunables, AXIS_NB, "");
     const int count = sweep->count[AXIS_NB];
     TestCase target = sweep_test(sweep, 0);
     const bool is_free = sweep->from_fields[AXIS_NB] || target.nb == AUTOMATIC;
@@ -62,19 +58,19 @@ static void add_block_sizes(Tunables *tunables, const RankContext *ctx, const Sw
 }
 
 static void add_grids(Tunables *tunables, const Sweep *sweep, int ranks) {
-    Tunable *tunable = add_tunable(tunables, TUNE_GRID, "");
+    Tunable *tunable = add_tunable(tunables, AXIS_GRID, "");
     for (int i = 0; i < sweep->count[AXIS_GRID]; i++)
         offer(tunable, grid_value(sweep->values[i].p, sweep->values[i].q));
     if (ranks == 1 || !is_open(tunable, sweep->from_fields[AXIS_GRID]))
         return;
-    for (int p = (int)sqrt(2.0 * ranks); p > 0 && tunable->values.count < MOST_GRIDS; p--)
+    for (int p = (int)sqrt(2.0 * ranks); p > 0 && tunable->count < MOST_GRIDS; p--)
         if (ranks % p == 0)
             offer(tunable, grid_value(p, ranks / p));
 }
 
 static void add_panels(Tunables *tunables, const Sweep *sweep, bool any_gpu) {
     static const double usual[] = {PANEL_ON_GPU, 64, PANEL_ON_CPU};
-    Tunable *tunable = add_tunable(tunables, TUNE_PANEL, "");
+    Tunable *tunable = add_tunable(tunables, AXIS_PANEL, "");
     for (int i = 0; i < sweep->count[AXIS_PANEL]; i++)
         offer(tunable, (double)sweep->values[i].panel);
     if (any_gpu && is_open(tunable, false))
@@ -83,11 +79,11 @@ static void add_panels(Tunables *tunables, const Sweep *sweep, bool any_gpu) {
 }
 
 static void add_gpu_class(Tunables *tunables, const Sweep *sweep, const char *model, int cores) {
-    Tunable *split = add_tunable(tunables, TUNE_SPLIT, model);
+    Tunable *split = add_tunable(tunables, AXIS_SPLIT, model);
     for (int i = 0; i < sweep->count[AXIS_SPLIT]; i++)
         offer(split, sweep->values[i].split);
     split->listed = !is_open(split, false);
-    Tunable *feeding = add_tunable(tunables, TUNE_HOST_CORES, model);
+    Tunable *feeding = add_tunable(tunables, AXIS_HOST_CORES, model);
     for (int i = 0; i < sweep->count[AXIS_HOST_CORES]; i++)
         offer(feeding, sweep->values[i].host_cores);
     for (int count = is_open(feeding, false) && cores > 1 ? 0 : cores; count < smaller(cores, 3);
@@ -129,11 +125,16 @@ void tunable_offer_around(Tunable *split, double share) {
 }
 
 const char *tunable_option(const Tunable *tunable) {
-    return (const char *[]){"--nb", "--grid", "--panel", "--split", "--host-cores"}[tunable->kind];
+    static const char *const names[AXIS_END] = {[AXIS_NB] = "--nb",
+                                                [AXIS_GRID] = "--grid",
+                                                [AXIS_PANEL] = "--panel",
+                                                [AXIS_SPLIT] = "--split",
+                                                [AXIS_HOST_CORES] = "--host-cores"};
+    return names[tunable->axis];
 }
 
 String tunable_format(const Tunable *tunable, double value) {
-    if (tunable->kind == TUNE_GRID && value != AUTOMATIC)
+    if (tunable->axis == AXIS_GRID && value != AUTOMATIC)
         return string_printf("%dx%d", (int)grid_rows(value), (int)grid_columns(value));
     const char *word = value == AUTOMATIC ? "auto" : value == PANEL_ON_CPU ? "cpu" : "gpu";
     return value < 0 ? string_printf("%s", word) : string_printf("%.7g", value);
@@ -155,16 +156,15 @@ static void prepend_rule(Rules *rules, RuleKey key, const char *model, const cha
 }
 
 static void apply_to_all(const Tunable *tunable, Sweep *sweep) {
-    static const SweepAxis axes[] = {AXIS_NB, AXIS_GRID, AXIS_PANEL, AXIS_SPLIT, AXIS_HOST_CORES};
     TestCase *only = &sweep->values[0];
-    sweep->count[axes[tunable->kind]] = 1;
-    if (tunable->kind == TUNE_NB)
+    sweep->count[tunable->axis] = 1;
+    if (tunable->axis == AXIS_NB)
         only->nb = (int64_t)tunable->chosen;
-    else if (tunable->kind == TUNE_PANEL)
+    else if (tunable->axis == AXIS_PANEL)
         only->panel = (int64_t)tunable->chosen;
-    else if (tunable->kind == TUNE_HOST_CORES)
+    else if (tunable->axis == AXIS_HOST_CORES)
         only->host_cores = (int)tunable->chosen;
-    else if (tunable->kind == TUNE_SPLIT)
+    else if (tunable->axis == AXIS_SPLIT)
         only->split = tunable->chosen;
     else {
         only->p = (int)grid_rows(tunable->chosen);
@@ -174,8 +174,8 @@ static void apply_to_all(const Tunable *tunable, Sweep *sweep) {
 
 void tunables_apply(const Tunables *tunables, RankContext *ctx, Sweep *sweep, Rules *rules) {
     *rules = tunables->rules;
-    apply_to_all(&(Tunable){.kind = TUNE_SPLIT, .chosen = AUTOMATIC}, sweep);
-    apply_to_all(&(Tunable){.kind = TUNE_HOST_CORES, .chosen = AUTOMATIC}, sweep);
+    apply_to_all(&(Tunable){.axis = AXIS_SPLIT, .chosen = AUTOMATIC}, sweep);
+    apply_to_all(&(Tunable){.axis = AXIS_HOST_CORES, .chosen = AUTOMATIC}, sweep);
     for (const Tunable *tunable = tunables->of; tunable < tunables->of + tunables->count;
          tunable++) {
         const String option = string_printf("%s %s", tunable_option(tunable),

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "bench/sizing/sizing.h"
-#include "record/recorder.h"
-#include "report/text/report.h"
 
 typedef struct {
     Sweep *sweep;
@@ -14,24 +12,18 @@ typedef struct {
     Recorder *recorder; // on rank 0
 } TuningSetup;
 
-// Leaves the chosen settings in the setup's sweep and rules. `chosen` gets them as a test, with the
-// grid that they led to even if the sweep's stays automatic.
+// Collective. Leaves the chosen settings in the setup's sweep and rules. `chosen` gets them as a
+// test, with the grid that they led to even if the sweep's stays automatic.
 ExitStatus tune(RankContext *ctx, const TuningSetup *setup, TestCase *chosen, Error *why);
 
 enum { MAX_GPU_CLASSES = 4, MAX_TUNABLES = 3 + 2 * MAX_GPU_CLASSES };
 
 typedef struct {
-    int count;
-    double values[MAX_LIST];
-} RealList;
-
-typedef enum { TUNE_NB, TUNE_GRID, TUNE_PANEL, TUNE_SPLIT, TUNE_HOST_CORES } TunableKind;
-
-typedef struct {
-    TunableKind kind;
+    SweepAxis axis;
     char gpu_model[96]; // of the ranks that it is for, or "" for all
-    RealList values;    // the first is the incumbent
-    bool listed;        // by the user
+    int count;
+    double values[MAX_LIST]; // the first is the incumbent
+    bool listed;             // by the user
     double chosen;
 } Tunable;
 
