@@ -6,12 +6,15 @@ from pathlib import Path
 import pytest
 from answers import solve
 from launching import THOROUGH, launch, on_ranks, simulator
+from pacing import VirtualClock
 
 pytestmark = pytest.mark.gpu
 
 HOST = socket.gethostname()[:63]
-# The calls of these tests do not depend on timing, but for how often some wait or ask.
-SWEEP = "-n 64 --nb 16 --split 0.5 --panel gpu,4 --reproducible"
+# On the virtual clock, these tests are too short for hetlin to measure the devices after them. So
+# their calls are the same in every run, but for how often some wait or ask.
+SWEEP = "-n 64 --nb 16 --split 0.5 --panel gpu,4"
+CLOCK = VirtualClock(10)
 VARYING_CALLS = {"cudaEventQuery", "cudaStreamWaitEvent"}
 
 
@@ -19,7 +22,7 @@ def calls_to_fail(**how):
     """The first, a middle and the last call of each function, on the last rank."""
     last_rank = how.get("ranks", 1) - 1
     log = f"[ $TEST_RANK = {last_rank} ] && export CUDASIM_CALL_LOG=calls"
-    solve(SWEEP, simulator(), before=log, **how)
+    solve(SWEEP, simulator(), clock=CLOCK, before=log, **how)
     counts = dict(line.split() for line in Path("calls").read_text().splitlines())
     assert {"cudaMalloc", "cublasDgemm", "cusolverDnXgetrf", "cudaFree"} <= set(counts)
     return {
@@ -49,7 +52,7 @@ def test_every_call_fails_in_turn():
     statuses = set()
     for name, calls in calls_to_fail().items():
         for call in calls if THOROUGH else {calls[0], calls[-1]}:
-            run = launch(SWEEP, simulator(fail=f"{name}:{call}"))
+            run = launch(SWEEP, simulator(fail=f"{name}:{call}"), clock=CLOCK)
             check_failure(run, name, rank=0)
             statuses.add(run.status)
     assert statuses == {1, 3}
@@ -59,7 +62,8 @@ def test_every_call_fails_on_the_second_rank():
     for name, calls in calls_to_fail(ranks=2).items():
         for call in calls[-2 if THOROUGH else -1 :]:
             fail = on_ranks([1], f"export CUDASIM_FAIL={name}:{call}")
-            check_failure(launch(SWEEP, simulator(), ranks=2, before=fail), name, rank=1)
+            run = launch(SWEEP, simulator(), clock=CLOCK, ranks=2, before=fail)
+            check_failure(run, name, rank=1)
 
 
 @pytest.mark.quick

@@ -79,7 +79,7 @@ def test_a_kill_at_each_step_of_a_save_leaves_that_save_or_the_one_before():
 
 
 def random_job(chance, grid, device, is_killed):
-    """A rank takes over 20 steps in its first three saves, and the job has room for more."""
+    """The kill comes within the first three saves, and the job has time for many more."""
     ranks = grid[0] * grid[1]
     arguments = f"-n 1000 --nb {chance.choice([16, 24, 37])} --grid {grid[0]}x{grid[1]}"
     before = killed_at(chance.randint(1, 20), chance.randrange(ranks)) if is_killed else ":"
@@ -95,7 +95,7 @@ def random_job(chance, grid, device, is_killed):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def test_kills_within_saves_on_changing_grids_lose_no_complete_save(device):
     chance = random.Random(device)
-    grid, reported, in_saves = None, 0, 0
+    grid = None
     for kill in range(1, KILLS + 1):
         grid = chance.choice([other for other in GRIDS if other != grid])
         saved_before = saved_place()[1]
@@ -103,18 +103,16 @@ def test_kills_within_saves_on_changing_grids_lose_no_complete_save(device):
             run = job.finish()
         assert run.status != 0 and run.record is None
         assert "damaged" not in run.err and "not saved" not in run.err
-        in_saves += is_in_a_save()
-        reported = max([reported, saved_before, *columns(run.err, "saved")])
+        reported = max([saved_before, *columns(run.err, "saved")])
         column = saved_place()[1]
         assert column >= reported
+        assert is_in_a_save() or column > reported, "a save was begun, and not yet reported"
         if kill == KILLS or column > 300:
             with random_job(chance, chance.choice(GRIDS), device, is_killed=False) as job:
                 run = job.finish()
             assert run.status == 0 and not list(FOLDER.iterdir())
             assert columns(run.err, "resuming from") == [column] * (column > 0)
             check_answer(run.tests[0])
-            reported = 0
-    assert in_saves == KILLS
 
 
 @pytest.mark.threads

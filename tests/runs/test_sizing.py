@@ -135,7 +135,7 @@ def test_best_does_not_starve_a_fast_rank_of_memory(real_record):
     ],
 )
 def test_refusals(arguments, cause):
-    launch("-n 10 --json short.json", record=False)
+    launch("-n 10 --json short.json", record=False, clock=VirtualClock(1))
     run = launch(arguments, ranks=2, statuses=True)
     assert run.status == 1
     (message,) = run.messages

@@ -15,6 +15,7 @@ import pytest
 from answers import solve
 from interrupting import CHECKPOINT, Job, is_pending, stop_midway
 from launching import MPIEXEC, ROOT, environment, launch, needs_mpich, preload, under, write_input
+from pacing import VirtualClock
 from report_rules import check_report
 
 PROBLEM = "-n 500 --nb 16"
@@ -114,7 +115,7 @@ def test_a_fault_before_the_resumed_step_is_not_said_to_be_injected():
 
 def test_a_burn_in_that_checks_no_residual_clears_no_node():
     write_input({13: -1})
-    (node,) = launch("--guard --repeat 2").record["burn_in"]["nodes"]
+    (node,) = launch("--guard --repeat 2", clock=VirtualClock(1)).record["burn_in"]["nodes"]
     assert (node["verdict"], node["reasons"]) == ("not judged", ["no residual was checked"])
 
 
