@@ -109,7 +109,9 @@ static void wait_for(int64_t length) {
 int clock_gettime(clockid_t clock, struct timespec *now) {
     if (!mine || (clock != CLOCK_MONOTONIC && clock != CLOCK_THREAD_CPUTIME_ID))
         return (int)syscall(SYS_clock_gettime, clock, now);
-    int64_t time = is_main_thread ? *mine += READING : *mine;
+    if (is_main_thread)
+        *mine += READING;
+    int64_t time = *mine;
     if (clock == CLOCK_MONOTONIC)
         time += origin;
     else
