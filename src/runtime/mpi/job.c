@@ -3,7 +3,6 @@
 #include "hetlin/relax.h"
 #include "runtime/machine/signals.h"
 
-#include <string.h>
 #include <unistd.h>
 
 // A launcher of another MPI starts so many jobs of one rank each. An mpiexec may run within srun.

@@ -1,8 +1,6 @@
 // The network device, over MPI's non-blocking calls.
 #include "communicator.h"
 
-#include <string.h>
-
 typedef struct {
     MPI_Request request;
     double began;

@@ -13,11 +13,6 @@ static double random_for(int64_t index, uint64_t seed) {
     return (double)(XXH3_64bits_withSeed(&index, sizeof index, seed) >> 11) * 0x1p-53;
 }
 
-static void upload(const Problem *problem, Sequence *sequence, Mirror mirror) {
-    if (problem->devices.gpu)
-        enqueue(sequence, op_copy(mirror.at[GPU], mirror.at[HOST]));
-}
-
 Abft *abft_open(Problem *problem, const Grid *grid) {
     const Layout *layout = problem->layout;
     const int64_t rows = axis_size(&layout->rows), columns = axis_size(&layout->columns);
@@ -38,15 +33,13 @@ Abft *abft_open(Problem *problem, const Grid *grid) {
 }
 
 void abft_close(Abft *self) {
-    void *const arrays[] = {self->abft_log.pivots,
-                            self->abft_log.workers,
-                            self->sums,
-                            self->norms,
-                            self->excesses,
-                            self->bands,
-                            self};
-    for (int i = 0; i < COUNT_OF(arrays); i++)
-        free(arrays[i]);
+    free(self->abft_log.pivots);
+    free(self->abft_log.workers);
+    free(self->sums);
+    free(self->norms);
+    free(self->excesses);
+    free(self->bands);
+    free(self);
 }
 
 // Adds up the part of a band that one device stores, in the rows whose sums start before its end.
@@ -87,8 +80,8 @@ static void sum_rows_from(Abft *self, int64_t first_row, int64_t column) {
         self->norms[i] = 0;
     }
     Sequence sequence = sequence_begin(problem->scheduler, QUEUE_MULTIPLY, PHASE_SETUP);
-    upload(problem, &sequence, problem->storage->abft.starts);
-    upload(problem, &sequence, problem->storage->abft.weights);
+    enqueue(&sequence, op_transfer(problem->storage->abft.starts, HOST, GPU));
+    enqueue(&sequence, op_transfer(problem->storage->abft.weights, HOST, GPU));
     for (int band = 0; band < ABFT_BANDS; band++)
         for (Place place = 0; place < PLACE_COUNT; place++)
             weigh(self, &sequence, band, place);

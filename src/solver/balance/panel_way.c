@@ -2,8 +2,6 @@
 // measurements correct as the run goes. The width that would lengthen the run least is chosen.
 #include "balance.h"
 
-#include <math.h>
-
 // The estimates' constants: shares of each device's multiply rate, and seconds.
 static const double CPU_PANEL_EFFICIENCY = 0.4, CPU_COLUMN_LATENCY = 3e-6;
 static const double GPU_PANEL_EFFICIENCY = 0.14, GPU_COLUMN_LATENCY = 12e-6;

@@ -1,8 +1,6 @@
 // Chooses the grid, and each rank's position in it.
 #include "placement.h"
 
-#include <math.h>
-
 // Rough costs, which only have to rank one grid against another.
 static const double WITHIN_HOST_BYTES_PER_SECOND = 40e9, NETWORK_BYTES_PER_SECOND = 15e9;
 static const double WITHIN_HOST_LATENCY = 1.5e-6, NETWORK_LATENCY = 5e-6;

@@ -1,8 +1,6 @@
 // How a step's trailing update is divided between CPU and GPU.
 #include "balance.h"
 
-#include <math.h>
-
 enum { STEPS_BETWEEN_PROBES = 8 };
 // A change of more than this is no noise. Once it may be a stall; twice in a row it is believed.
 static const double SUDDEN_CHANGE = 0.15;

@@ -3,9 +3,6 @@
 // that 1.
 #include "placement.h"
 
-#include <math.h>
-#include <string.h>
-
 static const double ALL = 1 - 1e-9;
 
 typedef struct {

@@ -2,8 +2,6 @@
 // any size, stride or offset is not aligned, and a borrowed target moves in tiles.
 #include "solver.h"
 
-#include <math.h>
-
 void enqueue_gemm(Sequence *sequence, Operation multiply) {
     const int64_t rows = multiply.target.rows, columns = multiply.target.columns;
     const int64_t unit = size_unit(&multiply);

@@ -3,9 +3,6 @@
 // leaf is factored on the CPU. Without pivoting the GPU can factor the leaves too.
 #include "solver.h"
 
-#include <math.h>
-#include <string.h>
-
 typedef struct {
     Solver *solver;
     Panel *panel;

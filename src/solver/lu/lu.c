@@ -30,8 +30,7 @@ static void begin_step(Solver *solver, Panel *panel) {
     plan_swaps(solver, panel, range_from(0, panel->step.width), MATRIX_ROWS, lists,
                &panel->update.swaps);
     Sequence upload = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_SWAP);
-    if (solver->devices.gpu)
-        enqueue(&upload, op_transfer(lists, HOST, GPU));
+    enqueue(&upload, op_transfer(lists, HOST, GPU));
     panel->update.swaps_uploaded = upload.done;
     split_update(solver, panel);
 }

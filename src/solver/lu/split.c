@@ -1,8 +1,6 @@
 // Tells the balancer what the devices have achieved, and turns its split into ranges of columns.
 #include "solver.h"
 
-#include <math.h>
-
 static Effort effort_since(const Tally *now, const Tally *before, DeviceIndex device, Phase phase) {
     const Effort a = now->of[device][phase], b = before->of[device][phase];
     return (Effort){a.seconds - b.seconds, a.flops - b.flops, a.bytes - b.bytes};

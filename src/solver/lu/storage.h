@@ -9,7 +9,7 @@ typedef struct {
     View at[PLACE_COUNT];
 } Mirror;
 
-// Copies from one place to the other. It does nothing if they are the same.
+// Copies from one place to the other. It does nothing if they are the same, or the target is empty.
 static inline Operation op_transfer(Mirror mirror, Place from, Place to) {
     return op_copy(mirror.at[to], mirror.at[from]);
 }

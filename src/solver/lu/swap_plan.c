@@ -1,8 +1,6 @@
 // From a sequence of swaps to lists of rows that can all move at once.
 #include "solver.h"
 
-#include <string.h>
-
 enum { PIVOT_ROWS, ORDER, KEPT_FROM, KEPT_TO, SENT_FROM, RECEIVED_TO };
 
 void swap_plan_init(SwapPlan *plan, int p) {
