@@ -202,7 +202,7 @@ bool output_file_prepare(OutputFile *file, const char *path) {
     // Only writing a draft shows that the folder takes one.
     FILE *probe = output_file_begin(file);
     if (probe)
-        fputs("a trial\n", probe);
+        fputs("a draft\n", probe);
     return probe && close_stream(file, probe, false);
 }
 

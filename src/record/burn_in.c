@@ -3,6 +3,9 @@
 // Rates are taken over periods: whole passes, which last at least this long together.
 static const double SHORTEST_PERIOD = 0.25;
 enum { PERIODS_COMPARED = 3 };
+// Several nodes may lack the same thing. They are taken for a kind of their own unless the usual
+// nodes with their CPU are more than this many times as many.
+enum { MOST_OUTNUMBERED = 2 };
 
 // One rank's rates, period by period.
 typedef struct {
@@ -13,12 +16,21 @@ typedef struct {
     double sum, first[PERIODS_COMPARED], last[PERIODS_COMPARED];
 } RateHistory;
 
+// The ranks of one host, added up.
+typedef struct {
+    const RankProfile *first, *first_with_gpu; // the second may be NULL
+    int ranks, working_ranks;
+    int threads; // that compute or feed a GPU; 0 until a test has shown them
+    double gpus;
+    bool has_unlike_gpus;
+} Node;
+
 struct BurnIn {
     RunSettings settings;
     const JobProfile *job;
     RateHistory *ranks;
     int node_count, *node_of; // for each rank
-    NodeHardware *nodes;
+    Node *nodes;
     double seconds, period_seconds;
     bool period_is_partial; // some of its passes' work was done in another job, or not at all
     json_t *faults;         // a count for each suspect's host
@@ -27,12 +39,28 @@ struct BurnIn {
     int64_t unexplained_answers; // wrong, with no suspect
 };
 
+static void node_add_rank(Node *node, const RankProfile *profile) {
+    if (node->ranks++ == 0)
+        node->first = profile;
+    if (!profile->has_gpu)
+        return;
+    if (!node->first_with_gpu)
+        node->first_with_gpu = profile;
+    node->has_unlike_gpus |= strcmp(profile->gpu.model, node->first_with_gpu->gpu.model) != 0;
+    node->gpus += 1.0 / (double)larger(profile->gpu_sharers, 1);
+}
+
+// A JSON object serves as a hash table, whose keys need not be UTF-8.
+static void set_count(json_t *table, const char *key, int64_t count) {
+    json_object_set_new_nocheck(table, key, json_integer(count));
+}
+
 static void group_by_host(BurnIn *self) {
     json_t *numbers = json_object();
     for (int rank = 0; rank < self->job->ranks; rank++) {
         const RankProfile *profile = &self->job->profiles[rank];
         if (!json_object_get(numbers, profile->host))
-            json_object_set_new_nocheck(numbers, profile->host, json_integer(self->node_count++));
+            set_count(numbers, profile->host, self->node_count++);
         self->node_of[rank] = (int)number_at(numbers, profile->host);
         node_add_rank(&self->nodes[self->node_of[rank]], profile);
     }
@@ -45,7 +73,7 @@ BurnIn *burn_in_open(RunSettings settings, const JobProfile *job) {
                      job,
                      new_array(job->ranks, sizeof(RateHistory)),
                      .node_of = new_array(job->ranks, sizeof(int)),
-                     .nodes = new_array(job->ranks, sizeof(NodeHardware)),
+                     .nodes = new_array(job->ranks, sizeof(Node)),
                      .faults = json_object(),
                      .fingerprints = new_array(settings.sweep_length, sizeof(uint64_t))};
     group_by_host(self);
@@ -57,9 +85,7 @@ static void count_faults(BurnIn *self, RecordedFaults faults) {
     FOR_EACH(fault, faults) {
         json_t *counts = json_object();
         FOR_EACH(suspect, fault->suspects)
-            json_object_set_new(
-                counts, suspect->host,
-                json_integer((json_int_t)number_at(self->faults, suspect->host) + 1));
+            set_count(counts, suspect->host, (int64_t)number_at(self->faults, suspect->host) + 1);
         json_object_update_new(self->faults, counts);
     }
 }
@@ -153,16 +179,19 @@ static void note_efforts(BurnIn *self, const TestResult *result) {
     self->seconds += seconds_in_this_job(result);
     self->period_seconds += seconds_in_this_job(result);
     for (int node = 0; node < self->node_count; node++)
-        self->nodes[node].threads = 0;
+        self->nodes[node].threads = self->nodes[node].working_ranks = 0;
     // A matrix of one block has no update.
     const bool has_update = result->test.n > result->test.nb;
     bool any_dropped = false;
     for (int rank = 0; rank < result->rank_count; rank++) {
         const RankResult *part = &result->ranks[rank];
-        self->nodes[self->node_of[rank]].threads += part->threads + part->host_cores;
-        self->ranks[rank].threads = part->threads;
-        self->ranks[rank].worked |= has_update ? multiplied(part) : part->matrix_share > 0;
-        add_effort(&self->ranks[rank], part, 1);
+        RateHistory *history = &self->ranks[rank];
+        Node *node = &self->nodes[self->node_of[rank]];
+        history->threads = part->threads;
+        history->worked |= has_update ? multiplied(part) : part->matrix_share > 0;
+        add_effort(history, part, 1);
+        node->threads += part->threads + part->host_cores;
+        node->working_ranks += history->worked;
         any_dropped |= was_dropped_for_its_rate(self, part);
     }
     if (any_dropped)
@@ -211,14 +240,9 @@ static double mean_rate(const RateHistory *history) {
     return history->periods > 0 ? history->sum / (double)history->periods : period_rate(history);
 }
 
-// What a node's ranks show. A node is as slow as its slowest rank; a share is NaN if unknown.
-typedef struct {
-    double against_peers, against_start;
-    int idle_ranks;
-} Findings;
-
-// Each rank's mean rate over the median of its peers that worked.
-static void compare_nodes(const BurnIn *self, Findings *findings) {
+// Holds each rank's mean rate against the median of its peers that worked, and its latest rate
+// against its first. A node is as slow as its slowest rank.
+static void compare_rates(const BurnIn *self, NodeVerdict *nodes) {
     const Peers peers = list_peers(self);
     for (int rank = 0; rank < peers.count; rank++)
         peers.items[rank].rate = self->ranks[rank].worked ? mean_rate(&self->ranks[rank]) : 0;
@@ -228,58 +252,94 @@ static void compare_nodes(const BurnIn *self, Findings *findings) {
         const double median = alike.count > 1 ? median_rate(alike) : 0;
         FOR_EACH(peer, alike) {
             const RateHistory *history = &self->ranks[peer->rank];
-            double *least = &findings[self->node_of[peer->rank]].against_peers;
+            NodeVerdict *node = &nodes[self->node_of[peer->rank]];
+            node->against_start = fmin(node->against_start, against_start(*history));
             // The rate of one that never worked does not depend on the tests' length.
             if (median > 0 && mean_rate(history) > 0 &&
                 (self->seconds >= SHORTEST_PERIOD || !history->worked))
-                *least = fmin(*least, mean_rate(history) / median);
+                node->against_peers = fmin(node->against_peers, mean_rate(history) / median);
         }
         first += alike.count;
     }
     free(peers.items);
 }
 
-// For each node. The caller frees them.
-static Findings *examine_nodes(const BurnIn *self) {
-    Findings *findings = new_array(self->node_count, sizeof *findings);
-    for (int node = 0; node < self->node_count; node++)
-        findings[node] = (Findings){NAN, NAN, 0};
-    for (int rank = 0; rank < self->job->ranks; rank++) {
-        Findings *found = &findings[self->node_of[rank]];
-        found->against_start = fmin(found->against_start, against_start(self->ranks[rank]));
-        found->idle_ranks += !self->ranks[rank].worked;
-    }
-    compare_nodes(self, findings);
-    return findings;
+// Nodes are alike if this text is.
+static String kind_of(const Node *node) {
+    String kind =
+        string_printf("%d rank%s, %d thread%s of %s and ", node->ranks, plural(node->ranks),
+                      node->threads, plural(node->threads), node->first->cpu_model);
+    if (node->has_unlike_gpus)
+        string_append(&kind, "", "%.3g GPUs of several models", node->gpus);
+    else if (node->first_with_gpu)
+        string_append(&kind, "", "%.3g x %s", node->gpus, node->first_with_gpu->gpu.model);
+    else
+        string_append(&kind, "", "no GPU");
+    return kind;
+}
+
+// How a node differs from the rest, as one does that has lost a GPU or half its cores; or "" if it
+// has peers. `usual` is of the commonest kind with its CPU, and `kinds` counts each kind.
+static String find_difference(const Node *node, const Node *usual, const json_t *kinds) {
+    const int alike = (int)number_at(kinds, kind_of(node).text);
+    const int like_usual = (int)number_at(kinds, kind_of(usual).text);
+    const bool has_less =
+        node->threads < usual->threads || lround(node->gpus) < lround(usual->gpus);
+    if (node->threads == 0 || (alike > 1 && !(has_less && like_usual > MOST_OUTNUMBERED * alike)))
+        return (String){""};
+    if (like_usual == 1)
+        return string_printf("it differs, with %s, from every other node", kind_of(node).text);
+    return string_printf("it differs, with %s, where %d nodes have %s", kind_of(node).text,
+                         like_usual, kind_of(usual).text);
 }
 
 // Why the node cannot be called sound, whatever its figures.
-static Texts list_reasons(const BurnIn *self, const NodeHardware *node, int idle_ranks,
-                          const char *difference, Arena *arena) {
+static Texts list_reasons(const BurnIn *self, const Node *node, String difference, Arena *arena) {
+    const String idle = string_printf("%d of its %d ranks did no work",
+                                      node->ranks - node->working_ranks, node->ranks);
     Texts reasons = {.exists = true};
-    if (idle_ranks == node->ranks)
+    if (node->working_ranks == 0)
         APPEND(arena, reasons, "it did no work in a test that passed");
-    else if (idle_ranks > 0)
-        APPEND(arena, reasons,
-               arena_text(
-                   arena,
-                   string_printf("%d of its %d ranks did no work", idle_ranks, node->ranks).text));
-    if (*difference)
-        APPEND(arena, reasons, arena_text(arena, difference));
-    if (idle_ranks < node->ranks && self->unexplained_answers + self->changed_answers > 0)
+    else if (node->working_ranks < node->ranks)
+        APPEND(arena, reasons, arena_text(arena, idle.text));
+    if (*difference.text && self->node_count > 1)
+        APPEND(arena, reasons, arena_text(arena, difference.text));
+    if (node->working_ranks > 0 && self->unexplained_answers + self->changed_answers > 0)
         APPEND(arena, reasons, "a wrong or changed answer names no node");
-    if (idle_ranks < node->ranks && self->passed_tests + self->wrong_answers == 0)
+    if (node->working_ranks > 0 && self->passed_tests + self->wrong_answers == 0)
         APPEND(arena, reasons, "no residual was checked");
     return reasons;
 }
 
-static NodeVerdict judge_node(const BurnIn *self, const char *host, Findings found, Texts reasons) {
-    const int64_t faults = (int64_t)number_at(self->faults, host);
-    const char *verdict = faults > 0                                                    ? "suspect"
-                          : fmin(found.against_peers, found.against_start) < SLOW_SHARE ? "slow"
-                          : reasons.count > 0 ? "not judged"
+static void find_reasons(const BurnIn *self, NodeVerdict *verdicts, Arena *arena) {
+    const Node *nodes = self->nodes;
+    json_t *kinds = arena_hold(arena, json_object());
+    json_t *commonest = arena_hold(arena, json_object()); // for each CPU, a node's index
+    for (int i = 0; i < self->node_count; i++) {
+        const String kind = kind_of(&nodes[i]);
+        set_count(kinds, kind.text, (int64_t)number_at(kinds, kind.text) + 1);
+    }
+    for (int i = 0; i < self->node_count; i++) {
+        const char *cpu = nodes[i].first->cpu_model;
+        const Node *usual = &nodes[(int)number_at(commonest, cpu)];
+        if (!json_object_get(commonest, cpu) ||
+            number_at(kinds, kind_of(&nodes[i]).text) > number_at(kinds, kind_of(usual).text))
+            set_count(commonest, cpu, i);
+    }
+    for (int i = 0; i < self->node_count; i++) {
+        const Node *usual = &nodes[(int)number_at(commonest, nodes[i].first->cpu_model)];
+        verdicts[i].reasons =
+            list_reasons(self, &nodes[i], find_difference(&nodes[i], usual, kinds), arena);
+    }
+}
+
+static void judge_node(const BurnIn *self, NodeVerdict *node) {
+    const bool is_slow = fmin(node->against_peers, node->against_start) < SLOW_SHARE;
+    node->faults = (int64_t)number_at(self->faults, node->host);
+    node->verdict = node->faults > 0          ? "suspect"
+                    : is_slow                 ? "slow"
+                    : node->reasons.count > 0 ? "not judged"
                                               : "sound";
-    return (NodeVerdict){host, verdict, faults, found.against_peers, found.against_start, reasons};
 }
 
 RecordedBurnIn burn_in_verdict(const BurnIn *self, Arena *arena) {
@@ -289,23 +349,19 @@ RecordedBurnIn burn_in_verdict(const BurnIn *self, Arena *arena) {
                               .changed_answers =
                                   self->settings.reproducible ? self->changed_answers : NO_INTEGER};
     json_t *other_hosts = arena_hold(arena, json_copy(self->faults)), *count;
-    Findings *findings = examine_nodes(self);
-    String *differences = find_odd_nodes(self->nodes, self->node_count);
+    NodeVerdict node = {.against_peers = NAN, .against_start = NAN};
     for (int i = 0; i < self->node_count; i++) {
-        const char *host = recorded_text(arena, self->nodes[i].first->host);
-        const Texts reasons =
-            list_reasons(self, &self->nodes[i], findings[i].idle_ranks, differences[i].text, arena);
-        APPEND(arena, verdict.nodes, judge_node(self, host, findings[i], reasons));
-        json_object_del(other_hosts, host);
+        node.host = recorded_text(arena, self->nodes[i].first->host);
+        json_object_del(other_hosts, node.host);
+        APPEND(arena, verdict.nodes, node);
     }
-    const char *host;
-    json_object_foreach(other_hosts, host, count) {
-        Texts reasons = {0};
-        APPEND(arena, reasons, "only an earlier job had it");
-        APPEND(arena, verdict.nodes, judge_node(self, host, (Findings){NAN, NAN, 0}, reasons));
-    }
-    free(differences);
-    free(findings);
+    APPEND(arena, node.reasons, "only an earlier job had it");
+    json_object_foreach(other_hosts, node.host, count)
+        APPEND(arena, verdict.nodes, node);
+    compare_rates(self, verdict.nodes.items);
+    find_reasons(self, verdict.nodes.items, arena);
+    for (int i = 0; i < verdict.nodes.count; i++)
+        judge_node(self, &verdict.nodes.items[i]);
     return verdict;
 }
 

@@ -95,7 +95,7 @@ static void describe_work(RecordedRank *rank, const RankProfile *profile, const 
     const Tally *tally = &part->tally;
     rank->cpu_kernel = part->multiply_kernel;
     rank->cpu_gflops = effort_gflops(tally->of[HOST][PHASE_MULTIPLY]);
-    rank->gpu_gflops = profile->simulated ? 0 : effort_gflops(tally->of[GPU][PHASE_MULTIPLY]);
+    rank->gpu_gflops = shown_gflops(profile, GPU, tally->of[GPU][PHASE_MULTIPLY]);
     rank->seconds = (RecordedSeconds){.exists = true,
                                       .waiting = waiting_seconds(part, seconds),
                                       .cpu = describe_phases(tally->of[HOST], arena),
@@ -109,6 +109,8 @@ static RecordedRank describe_rank(const RankProfile *profile, const RankResult *
                                   const RecordedTest *test, Arena *arena) {
     MachineRank *hardware = arena_array(arena, 1, sizeof *hardware);
     *hardware = describe_hardware(profile);
+    const double achieved = effort_gflops(part->tally.of[HOST][PHASE_MULTIPLY]) +
+                            effort_gflops(part->tally.of[GPU][PHASE_MULTIPLY]);
     RecordedRank rank = {
         .host = profile->host,
         .device = profile->has_gpu ? profile->gpu.model : "cpu",
@@ -125,7 +127,7 @@ static RecordedRank describe_rank(const RankProfile *profile, const RankResult *
         .share_wanted = part->share_wanted,
         .stored_on_gpu = part->stored_on_gpu,
         .hardware = hardware,
-        .gflops = measured_rate(part) / 1e9,
+        .gflops = achieved > 0 ? achieved : part->planned_rate / 1e9,
     };
     const Rates planned = part->planned_rates;
     if (part->threads > 0 && !has_status(test, TEST_MODELLED))
@@ -140,35 +142,19 @@ static RecordedRank describe_rank(const RankProfile *profile, const RankResult *
     return rank;
 }
 
-static double if_measured(double seconds) {
-    return seconds > 0 ? seconds : NAN;
-}
-
 static RecordedSaves describe_saves(const TestResult *result) {
-    const SaveHistory *history = &result->saves;
-    const double attempts = (double)(history->saves + history->failed_saves);
-    return (RecordedSaves){
-        .exists = history->parts > 0,
-        .saves = history->saves,
-        .failed_saves = history->failed_saves,
-        .bytes = (int64_t)fmin(history->bytes, 0x1p62),
-        .parts = history->parts,
-        .resumed_from_column = was_resumed(result) ? history->resumed_column : NO_INTEGER,
-        .lost_seconds = history->lost_seconds,
-        .earlier_seconds = history->earlier_seconds,
-        .save_seconds = if_measured(history->saves > 0 ? history->lost_seconds / attempts : 0),
-        .write_seconds = if_measured(history->write_seconds / (double)larger(history->saves, 1)),
-        .interval_seconds = if_measured(history->interval_seconds),
-        .resume_seconds = if_measured(history->resume_seconds),
-    };
+    RecordedSaves saves = result->saves;
+    saves.exists = saves.parts > 0;
+    saves.save_seconds =
+        saves.saves > 0 ? saves.lost_seconds / (double)(saves.saves + saves.failed_saves) : 0;
+    if (!was_resumed(result))
+        saves.resumed_from_column = NO_INTEGER;
+    return saves;
 }
 
 static void describe_guard(RecordedTest *test, const TestResult *result, Arena *arena) {
-    const GuardHistory *history = &result->guard;
-    if (result->test.guard == 0 && history->checks == 0)
-        return;
-    test->guard = (RecordedGuard){true, history->checks, history->seconds, history->closest};
-    test->faults.exists = true;
+    test->guard = result->guard;
+    test->guard.exists = test->faults.exists = result->test.guard != 0 || result->guard.checks > 0;
     FOR_EACH(found, result->lists.faults) {
         RecordedFault fault = *found;
         fault.repaired = result->status == TEST_PASSED || result->status == TEST_UNCHECKED;
@@ -205,33 +191,6 @@ static RecordedRefinement describe_refinement(const TestResult *result, Arena *a
         APPEND(arena, refinement.factor_checks,
                (FactorCheck){probe_names[i], found->probes[i].found, found->probes[i].limit});
     return refinement;
-}
-
-static RecordedRpeak describe_rpeak(double given, const JobProfile *job, Arena *arena) {
-    const Rpeak found = find_rpeak(given, job);
-    RecordedRpeak rpeak = {.exists = found.rate > 0,
-                           .gflops = found.rate / 1e9,
-                           .source = found.given ? "given" : "derived",
-                           .derivation.exists = true};
-    for (int i = 0; i < found.line_count; i++)
-        APPEND(arena, rpeak.derivation, arena_text(arena, found.lines[i].text));
-    return rpeak;
-}
-
-static RecordedLosses describe_losses(const LossChain *chain, Arena *arena) {
-    RecordedLosses losses = {
-        .exists = chain->from != 0,
-        .from = chain->from_rpeak ? "rpeak" : "measured rates",
-        .from_gflops = chain->from / 1e9,
-        .score_share = chain->score_share,
-        .unaccounted_share = chain->unaccounted_share,
-        .advice = {*chain->advice.text, loss_name(chain->advised), chain->advice.text},
-    };
-    for (Loss loss = 0; loss < LOSS_COUNT; loss++)
-        if (loss < LOSS_REFINEMENT || chain->shares[loss] != 0)
-            APPEND(arena, losses.parts,
-                   (RecordedLoss){loss_name(loss), loss_label(loss), chain->shares[loss]});
-    return losses;
 }
 
 static void describe_steps(RecordedTest *test, const TestResult *result, Arena *arena) {
@@ -280,7 +239,7 @@ RecordedTest describe_test(RunSettings settings, const JobProfile *job, const Te
         .gpu_share = gpu_share(result),
         .iterations = result->refinement.iterations,
         .checkpoint = describe_saves(result),
-        .resumed_from_step = was_resumed(result) ? result->saves.resumed_step : NO_INTEGER,
+        .resumed_from_step = was_resumed(result) ? result->resumed_from_step : NO_INTEGER,
         .injected = result->lists.injected,
         .ranks.exists = true,
     };
@@ -293,9 +252,9 @@ RecordedTest describe_test(RunSettings settings, const JobProfile *job, const Te
         describe_steps(&test, result, arena);
         if (is_mixed(problem->precision))
             test.refinement = describe_refinement(result, arena);
-        else
-            test.rpeak = describe_rpeak(settings.rpeak, job, arena);
-        test.losses = describe_losses(&result->losses, arena);
+        else // Rpeak is for FP64 alone
+            test.rpeak = describe_rpeak(settings.rpeak, job, arena, &(Error){0});
+        test.losses = describe_losses(settings, job, result, test.rpeak.gflops, arena);
         test.energy = describe_energy(job, result, arena);
     }
     for (int rank = 0; rank < result->rank_count; rank++)

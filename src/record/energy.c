@@ -8,14 +8,11 @@ static const double LEAST_METERED_WORK = 0.9;
 static const char *const SOURCE_NAMES[ENERGY_SOURCE_COUNT] = {
     [ENERGY_CPU_PACKAGES] = "CPU packages", [ENERGY_MEMORY] = "memory", [ENERGY_GPU] = "GPUs"};
 
-// NVML's bits. The first, for an idle GPU, is never sampled.
-static const struct {
-    uint64_t bit;
-    const char *name;
-} THROTTLES[] = {{0x2, "application clocks"}, {0x4, "power cap"},
-                 {0x8, "hardware slowdown"},  {0x10, "sync boost"},
-                 {0x20, "thermal slowdown"},  {0x40, "hardware thermal slowdown"},
-                 {0x80, "power brake"},       {0x100, "display clock"}};
+// NVML's bits, from the second on. The first, for an idle GPU, is never sampled.
+static const char *const THROTTLE_NAMES[] = {"application clocks", "power cap",
+                                             "hardware slowdown",  "sync boost",
+                                             "thermal slowdown",   "hardware thermal slowdown",
+                                             "power brake",        "display clock"};
 
 // One source over the job. A unit is what has one counter: a node, or a GPU.
 typedef struct {
@@ -92,11 +89,12 @@ static String list_gaps(const String gaps[ENERGY_SOURCE_COUNT]) {
 
 static Texts throttle_names(uint64_t bits, Arena *arena) {
     Texts names = {.exists = true};
-    for (int i = 0; i < COUNT_OF(THROTTLES); i++)
-        if (bits & THROTTLES[i].bit) {
-            APPEND(arena, names, THROTTLES[i].name);
-            bits &= ~THROTTLES[i].bit;
-        }
+    for (int i = 0; i < COUNT_OF(THROTTLE_NAMES); i++) {
+        const uint64_t bit = UINT64_C(2) << i;
+        if (bits & bit)
+            APPEND(arena, names, THROTTLE_NAMES[i]);
+        bits &= ~bit;
+    }
     if (bits)
         APPEND(arena, names,
                arena_text(arena, string_printf("reason 0x%llx", (unsigned long long)bits).text));
@@ -159,9 +157,7 @@ RecordedEnergy describe_energy(const JobProfile *job, const TestResult *result, 
     energy.joules = fmax(energy.joules, 0);
     energy.watts =
         seconds_in_this_job(result) > 0 ? energy.joules / seconds_in_this_job(result) : 0;
-    if (job_is_simulated(job))
-        energy.why_no_efficiency = "a GPU is simulated";
-    else if (was_resumed(result))
+    if (was_resumed(result))
         energy.why_no_efficiency = "only the last part of the test was metered";
     else if (metered_work < LEAST_METERED_WORK)
         energy.why_no_efficiency = "other devices did much of the work";

@@ -75,30 +75,6 @@ const RecordedLoss *advised_loss(const RecordedLosses *losses) {
     return NULL;
 }
 
-void test_set_basis(RecordedTest *test, bool modelled, bool simulated) {
-    test->basis = modelled || has_status(test, TEST_MODELLED) ? BASIS_MODELLED
-                  : simulated                                 ? BASIS_SIMULATED
-                  : has_status(test, TEST_PLANNED)            ? BASIS_PREDICTED
-                                                              : BASIS_MEASURED;
-    if (test->basis != BASIS_SIMULATED)
-        return;
-    test->losses.from_gflops = 0;
-    for (int i = 0; i < test->steps.count; i++)
-        test->steps.items[i].gflops = NAN;
-}
-
-const char *basis_label(const RecordedTest *test) {
-    static const char *const labels[] = {[BASIS_MEASURED] = "",
-                                         [BASIS_MODELLED] = " (modelled)",
-                                         [BASIS_PREDICTED] = " (predicted)",
-                                         [BASIS_SIMULATED] = " (simulated)"};
-    return labels[test->basis];
-}
-
-double shown_speed(const RecordedTest *test, double figure) {
-    return test->basis == BASIS_SIMULATED ? 0 : figure;
-}
-
 bool is_resumed(const RecordedTest *test) {
     return test->resumed_from_step != NO_INTEGER;
 }

@@ -25,13 +25,17 @@ bool is_fp64(const RecordedTest *test);
 // The loss that the advice is about, or NULL.
 const RecordedLoss *advised_loss(const RecordedLosses *losses);
 
-// Also erases the rates that a simulated test must not show: those of its steps and its losses.
+// basis.c has these. The first also erases the rates that the test must not show.
 void test_set_basis(RecordedTest *test, bool modelled, bool simulated);
 // What must stand beside a figure that was not measured, such as " (modelled)"; else "".
 const char *basis_label(const RecordedTest *test);
 // One of the test's times or rates, as a report may show it: 0, like an unknown one, if it says
 // nothing of any hardware.
 double shown_speed(const RecordedTest *test, double figure);
+// The same question, of a rank of this job.
+bool rank_shows_rate(const RecordedRank *rank);
+// A sentence that must follow the test in the text report, or NULL.
+const char *basis_caveat(const RecordedTest *test);
 
 // A checkpoint lets other jobs, on any hardware, run some of a record's tests or the start of one.
 bool is_resumed(const RecordedTest *test);

@@ -155,31 +155,6 @@ json_t *keys_write(const RecordKey *keys, const void *object) {
     return json;
 }
 
-// The way to a value, kept on the stack and spelled out only for a message.
-typedef struct KeyPath {
-    const struct KeyPath *outer;
-    const char *name; // NULL for a list's element
-    size_t index;
-} KeyPath;
-
-static void print_key_path(FILE *stream, const KeyPath *key_path) {
-    if (key_path->outer)
-        print_key_path(stream, key_path->outer);
-    if (key_path->name)
-        fprintf(stream, "%s%.60s", key_path->outer ? "." : "", key_path->name);
-    else
-        fprintf(stream, "[%zu]", key_path->index);
-}
-
-static bool fail_at(const KeyPath *key_path, const char *complaint, const char *detail,
-                    Error *why) {
-    FILE *stream = or_exit(fmemopen(why->text, sizeof why->text, "w"));
-    print_key_path(stream, key_path);
-    fprintf(stream, " %s%s", complaint, detail);
-    fclose(stream);
-    return false;
-}
-
 static const char *type_name(unsigned types) {
     static const struct {
         const char *name;
@@ -203,35 +178,40 @@ static unsigned allowed_types(const RecordKey *key) {
     return of_kind[key->kind] | key->types | (allows_null(key) ? A_NULL : 0);
 }
 
-static bool check_value(const RecordKey *key, const json_t *value, const KeyPath *path,
-                        Error *why) {
+// Puts one more step of the way to a flaw in front of its message.
+static bool fail_within(String step, Error *why) {
+    const Error flaw = *why;
+    return fail(why, "%s%s", step.text, flaw.text);
+}
+
+static bool check_value(const RecordKey *key, const json_t *value, Error *why) {
     if (!value)
-        return !key->required || fail_at(path, "is missing", "", why);
+        return !key->required || fail(why, " is missing");
     if (!(allowed_types(key) >> json_typeof(value) & 1))
-        return fail_at(path, "is not ", type_name(allowed_types(key)), why);
+        return fail(why, " is not %s", type_name(allowed_types(key)));
     if (key->most > 0 && (json_integer_value(value) < 0 || json_integer_value(value) > key->most))
-        return fail_at(path, "is negative or too large", "", why);
+        return fail(why, " is negative or too large");
     const RecordKey item = item_key(key), number = {.kind = HOLDS_NUMBER};
     for (size_t i = 0; i < json_array_size(value); i++)
-        if (!check_value(&item, json_array_get(value, i), &(KeyPath){path, NULL, i}, why))
-            return false;
+        if (!check_value(&item, json_array_get(value, i), why))
+            return fail_within(string_printf("[%zu]", i), why);
     const char *name;
     const json_t *member;
     if (key->kind == HOLDS_NAMED_NUMBERS)
         json_object_foreach((json_t *)value, name, member)
-            if (!check_value(&number, member, &(KeyPath){path, name, 0}, why))
-                return false;
-    for (const RecordKey *inner = key->keys; json_is_object(value) && inner && inner->name; inner++)
-        if (!check_value(inner, json_object_get(value, inner->name),
-                         &(KeyPath){path, inner->name, 0}, why))
-            return false;
-    return true;
+            if (!check_value(&number, member, why))
+                return fail_within(string_printf(".%.60s", name), why);
+    return !json_is_object(value) || !key->keys || keys_check(key->keys, value, why) ||
+           fail_within((String){"."}, why);
 }
 
 bool keys_check(const RecordKey *keys, const json_t *json, Error *why) {
     if (!json_is_object(json))
         return fail(why, "it is not an object");
-    return check_value(&(RecordKey){.kind = HOLDS_OBJECT, .keys = keys}, json, NULL, why);
+    for (const RecordKey *key = keys; key->name; key++)
+        if (!check_value(key, json_object_get(json, key->name), why))
+            return fail_within(string_printf("%s", key->name), why);
+    return true;
 }
 
 static void read_value(const RecordKey *key, json_t *value, void *field, Arena *arena);

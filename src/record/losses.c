@@ -3,6 +3,9 @@
 // turned into a share of the peak.
 #include "results.h"
 
+// As a share of the score, the smallest loss that is worth advice.
+static const double SMALLEST_ADVISED = 0.01;
+
 static const struct {
     const char *name, *label;
 } losses[LOSS_COUNT] = {
@@ -26,10 +29,6 @@ static const struct {
 
 const char *loss_name(Loss loss) {
     return losses[loss].name;
-}
-
-const char *loss_label(Loss loss) {
-    return losses[loss].label;
 }
 
 typedef struct {
@@ -123,25 +122,41 @@ static void credit_useful_work(LostFlops *sums) {
     sums->capacity += useful / result->seconds;
 }
 
-LossChain explain_losses(RunSettings settings, const JobProfile *job, const TestResult *result) {
-    if (!is_long_enough_to_judge(result) || !ran_in_one_go(result))
-        return (LossChain){0};
+static LostFlops count_lost_flops(const TestResult *result) {
     LostFlops sums = {.result = result};
-    count_ranks(&sums);
-    credit_useful_work(&sums);
-    // Rpeak is for FP64 alone.
-    const double rpeak =
-        is_mixed(result->test.precision) ? 0 : find_rpeak(settings.rpeak, job).rate;
-    LossChain chain = {.from = rpeak > 0 ? rpeak : sums.capacity, .from_rpeak = rpeak > 0};
-    sums.flops[LOSS_DGEMM] = (chain.from - sums.capacity) * result->seconds;
-
-    chain.score_share = result->gflops * 1e9 / chain.from;
-    chain.unaccounted_share = 1 - chain.score_share;
-    for (Loss loss = 0; loss < LOSS_COUNT; loss++) {
-        chain.shares[loss] = sums.flops[loss] / result->seconds / chain.from;
-        chain.unaccounted_share -= chain.shares[loss];
+    if (has_loss_chain(result)) {
+        count_ranks(&sums);
+        credit_useful_work(&sums);
     }
-    advise(&settings, job, result, &chain);
+    return sums;
+}
+
+RecordedLosses describe_losses(RunSettings settings, const JobProfile *job,
+                               const TestResult *result, double rpeak_gflops, Arena *arena) {
+    LostFlops sums = count_lost_flops(result);
+    const double peak = rpeak_gflops > 0 ? rpeak_gflops : sums.capacity / 1e9;
+    if (!has_loss_chain(result) || peak == 0)
+        return (RecordedLosses){0};
+    sums.flops[LOSS_DGEMM] = (peak - sums.capacity / 1e9) * 1e9 * result->seconds;
+    RecordedLosses chain = {.exists = true,
+                            .from = rpeak_gflops > 0 ? "rpeak" : "measured rates",
+                            .from_gflops = peak,
+                            .score_share = result->gflops / peak,
+                            .unaccounted_share = 1 - result->gflops / peak};
+    // The advice is about the largest loss that the user can change.
+    double largest = SMALLEST_ADVISED * chain.score_share;
+    for (Loss loss = 0; loss < LOSS_COUNT; loss++) {
+        const RecordedLoss part = {losses[loss].name, losses[loss].label,
+                                   sums.flops[loss] / result->seconds / 1e9 / peak};
+        if (loss < LOSS_REFINEMENT || part.share != 0)
+            APPEND(arena, chain.parts, part);
+        chain.unaccounted_share -= part.share;
+        const String remedy = find_remedy(settings, job, result, loss);
+        if (part.share > largest && *remedy.text) {
+            largest = part.share;
+            chain.advice = (RecordedAdvice){true, part.name, arena_text(arena, remedy.text)};
+        }
+    }
     return chain;
 }
 
@@ -161,11 +176,10 @@ static double growth(const Forecast *basis, int64_t n, int ranks, int power) {
 }
 
 double forecast_seconds(const Forecast *basis, int64_t n, int ranks) {
-    const LossChain *chain = &basis->chain;
-    double before = chain->score_share, after = before * growth(basis, n, ranks, 3);
+    double before = basis->score_share, after = before * growth(basis, n, ranks, 3);
     for (Loss loss = LOSS_DEVICE_IMBALANCE; loss < LOSS_COUNT; loss++) {
-        before += chain->shares[loss];
-        after += chain->shares[loss] * growth(basis, n, ranks, power_of_n(basis, loss));
+        before += basis->shares[loss];
+        after += basis->shares[loss] * growth(basis, n, ranks, power_of_n(basis, loss));
     }
     return basis->seconds * (before > 0 ? after / before : growth(basis, n, ranks, 3));
 }
@@ -183,9 +197,15 @@ int64_t forecast_order(const Forecast *basis, double seconds, int ranks) {
 }
 
 Forecast forecast_from(const TestResult *result) {
-    return (Forecast){.n = result->test.n,
+    Forecast basis = {.n = result->test.n,
                       .ranks = result->test.p * result->test.q,
                       .seconds = result->seconds,
-                      .mostly_on_gpus = gpu_share(result) > 0.5,
-                      .chain = result->losses};
+                      .mostly_on_gpus = gpu_share(result) > 0.5};
+    const LostFlops sums = count_lost_flops(result);
+    if (sums.capacity > 0) {
+        basis.score_share = result->gflops * 1e9 / sums.capacity;
+        for (Loss loss = 0; loss < LOSS_COUNT; loss++)
+            basis.shares[loss] = sums.flops[loss] / result->seconds / sums.capacity;
+    }
+    return basis;
 }

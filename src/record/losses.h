@@ -4,21 +4,7 @@
 
 #include "settings.h"
 
-struct JobProfile;
 struct TestResult;
-
-enum { MAX_DERIVATION_LINES = 8 };
-
-typedef struct {
-    double rate; // flop/s; 0 if unknown
-    bool given;
-    int line_count;
-    String lines[MAX_DERIVATION_LINES]; // how it was derived, or why it could not be
-} Rpeak;
-
-// `given` is --rpeak in flop/s, or 0.
-Rpeak find_rpeak(double given, const struct JobProfile *job);
-// For a test that has run.
 
 typedef enum {
     // These lower the rate of the multiplies.
@@ -43,25 +29,8 @@ typedef enum {
     LOSS_COUNT
 } Loss;
 
-// As the record has it, and as the report does.
+// As the record has it.
 const char *loss_name(Loss loss);
-const char *loss_label(Loss loss);
-
-// The shares are of `from`, and add up to 1.
-typedef struct {
-    double from; // flop/s; 0 for a test too short to have a chain
-    bool from_rpeak;
-    double shares[LOSS_COUNT], score_share, unaccounted_share;
-    Loss advised;
-    String advice; // "" if no loss worth naming can be changed
-} LossChain;
-
-// On rank 0, for a test that has run.
-LossChain explain_losses(RunSettings settings, const struct JobProfile *job,
-                         const struct TestResult *result);
-// Names the chain's largest loss that the user can change, and how.
-void advise(const RunSettings *settings, const struct JobProfile *job,
-            const struct TestResult *result, LossChain *chain);
 
 // A run, as the basis for predicting others.
 typedef struct {
@@ -69,7 +38,7 @@ typedef struct {
     int ranks;
     double seconds;
     bool mostly_on_gpus;
-    LossChain chain;
+    double score_share, shares[LOSS_COUNT]; // of any one peak; zeros without a loss chain
 } Forecast;
 
 Forecast forecast_from(const struct TestResult *result);

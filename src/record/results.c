@@ -20,13 +20,6 @@ String format_cpu_set(const CpuSet *set) {
     return text;
 }
 
-bool job_is_simulated(const JobProfile *job) {
-    for (int rank = 0; rank < job->ranks; rank++)
-        if (job->profiles[rank].simulated)
-            return true;
-    return job->was_simulated;
-}
-
 Effort multiply_effort(const TestResult *result, Place place) {
     Effort total = {0};
     for (int rank = 0; rank < result->rank_count; rank++) {
@@ -50,12 +43,6 @@ PanelCounts count_panels(const TestResult *result) {
             total.on_gpu += part->panels.on_gpu;
         }
     return total;
-}
-
-double measured_rate(const RankResult *part) {
-    const double gflops = effort_gflops(part->tally.of[HOST][PHASE_MULTIPLY]) +
-                          effort_gflops(part->tally.of[GPU][PHASE_MULTIPLY]);
-    return gflops > 0 ? gflops * 1e9 : part->planned_rate;
 }
 
 double device_rate(const RankResult *part, Place place) {
@@ -135,22 +122,18 @@ static int64_t bounded(int64_t count) {
 EarlierParts read_earlier_parts(const json_t *unfinished, FaultLists *lists) {
     const RecordedTest test =
         test_read(arena_hold(&lists->memory, json_deep_copy(unfinished)), &lists->memory);
-    const RecordedSaves *saved = &test.checkpoint;
     lists->faults = test.faults;
     if (test.injected.exists)
         lists->injected = test.injected;
-    // fmax() takes a time that was not measured, which is NaN, as 0.
-    return (EarlierParts){
-        .start = parse_instant(test.start),
-        .seconds = test.seconds,
-        .saves = {.parts = bounded(saved->parts),
-                  .saves = bounded(saved->saves),
-                  .failed_saves = bounded(saved->failed_saves),
-                  .bytes = (double)saved->bytes,
-                  .lost_seconds = saved->lost_seconds,
-                  .write_seconds = fmax(saved->write_seconds, 0) * (double)bounded(saved->saves),
-                  .interval_seconds = fmax(saved->interval_seconds, 0)},
-        .guard = {bounded(test.guard.checks), test.faults.count, test.guard.seconds,
-                  test.guard.closest},
-    };
+    EarlierParts earlier = {parse_instant(test.start), test.faults.count, test.checkpoint,
+                            test.guard};
+    RecordedSaves *saves = &earlier.saves;
+    saves->parts = bounded(saves->parts) + 1;
+    saves->saves = bounded(saves->saves);
+    saves->failed_saves = bounded(saves->failed_saves);
+    saves->bytes = smaller(larger(saves->bytes, 0), MOST_BYTES);
+    saves->write_seconds = fmax(saves->write_seconds, 0); // which takes NaN as 0
+    saves->earlier_seconds = test.seconds;
+    earlier.guard.checks = bounded(earlier.guard.checks);
+    return earlier;
 }

@@ -56,7 +56,7 @@ typedef struct {
     String idle_gpus; // on the node's first rank; "" if none
 } RankProfile;
 
-typedef struct JobProfile {
+typedef struct {
     int ranks;
     RankProfile *profiles;
     char mpi_version[96], hwloc_version[24];
@@ -90,22 +90,6 @@ typedef struct {
     double preempted_share; // of its threads' time, which went to something else
     EnergyReading energy;
 } RankResult;
-
-// What checkpoints have done for a test, over all its parts.
-typedef struct {
-    int64_t parts; // 0 without --checkpoint
-    int64_t saves, failed_saves;
-    double bytes, lost_seconds, write_seconds;
-    double interval_seconds, resume_seconds; // the last, or 0
-    double earlier_seconds;                  // of the parts before this one
-    int64_t resumed_step, resumed_column;
-} SaveHistory;
-
-typedef struct {
-    int64_t checks, faults;
-    double seconds;
-    double closest; // the largest error over its tolerance, in the checks that passed
-} GuardHistory;
 
 // On rank 0 alone.
 typedef struct {
@@ -147,32 +131,34 @@ typedef struct TestResult {
     Refinement refinement;
     Verdict verdict;
     uint64_t fingerprint;
-    SaveHistory saves;
-    GuardHistory guard;
+    RecordedSaves saves; // its `parts` is 0 without --checkpoint
+    RecordedGuard guard;
+    int64_t resumed_from_step, fault_count;
     FaultLists lists;
     bool weighted;
     int64_t usual_nb; // what hetlin would have chosen
     int stage_count;
     Stage stages[MAX_STAGES];
-    LossChain losses;         // on rank 0 alone
     double predicted_seconds; // from plan, or 0
     int rank_count;           // 0 where the job is not the test's
     RankResult *ranks;
 } TestResult;
 
+// basis.c decides what is said of a GPU that is simulated, and of a job that has or had one.
 bool job_is_simulated(const JobProfile *job);
+// False, with the reason, if its GPU's nominal rate is made up.
+bool has_real_peak(const RankProfile *profile, Error *why);
+// What must follow the GPU's name and size, or "".
+const char *gpu_label(const RankProfile *profile);
+// The rate of a device's work, as a report may show it: 0 if it says nothing of any hardware.
+double shown_gflops(const RankProfile *profile, Place place, Effort effort);
 
 static inline ExitStatus status_after(const TestResult *result) {
-    return exit_status_for(result->status, result->guard.faults);
+    return exit_status_for(result->status, result->fault_count);
 }
 
 static inline bool was_resumed(const TestResult *result) {
     return result->saves.parts > 1;
-}
-
-// Then its ranks' tallies cover each flop once.
-static inline bool ran_in_one_go(const TestResult *result) {
-    return !was_resumed(result) && result->status != TEST_STOPPED && result->guard.faults == 0;
 }
 
 // All that its ranks' tallies and meters cover.
@@ -182,6 +168,12 @@ static inline double seconds_in_this_job(const TestResult *result) {
 
 static inline bool is_long_enough_to_judge(const TestResult *result) {
     return seconds_in_this_job(result) >= SHORTEST_JUDGED_SECONDS;
+}
+
+// For that, its ranks' tallies must cover each flop once.
+static inline bool has_loss_chain(const TestResult *result) {
+    return is_long_enough_to_judge(result) && !was_resumed(result) &&
+           result->status != TEST_STOPPED && result->fault_count == 0;
 }
 
 static inline double matrix_bytes(const TestCase *test) {
@@ -198,9 +190,7 @@ Effort multiply_effort(const TestResult *result, Place place);
 double gpu_share(const TestResult *result);
 // Each panel once, as the first process row saw it.
 PanelCounts count_panels(const TestResult *result);
-// In flop/s, what its devices' multiplies achieved together; or if it had none, `planned_rate`.
-double measured_rate(const RankResult *part);
-// The same of one device, or else what that was planned to do.
+// In flop/s, what one device's multiplies achieved, or else what it was planned to do.
 double device_rate(const RankResult *part, Place place);
 
 // These add to the result's lists. `devices` has a bit for each suspect Place of each rank.
@@ -209,12 +199,16 @@ void add_fault(TestResult *result, const JobProfile *job, Range steps, double ex
 // A fault is listed when it is asked for, and its entry completed when it has been planted.
 void add_injection(TestResult *result, const Injection *injection, Flip flip);
 
+// What the user could change about a loss, or "".
+String find_remedy(RunSettings settings, const JobProfile *job, const TestResult *result,
+                   Loss loss);
+
 // What a resumed test takes over from the jobs before it.
 typedef struct {
     time_t start;
-    double seconds;
-    SaveHistory saves;
-    GuardHistory guard;
+    int64_t fault_count;
+    RecordedSaves saves; // with this job's part counted
+    RecordedGuard guard;
 } EarlierParts;
 
 // From the unfinished test in a checkpoint. Its faults go into `lists`.
@@ -224,6 +218,11 @@ EarlierParts read_earlier_parts(const json_t *unfinished, FaultLists *lists);
 Record describe_head(RunSettings settings, const JobProfile *job);
 RecordedTest describe_test(RunSettings settings, const JobProfile *job, const TestResult *result,
                            Arena *arena);
+// `given` is --rpeak in flop/s, or 0. If Rpeak does not exist, `why` says why not.
+RecordedRpeak describe_rpeak(double given, const JobProfile *job, Arena *arena, Error *why);
+// From Rpeak, or if that is 0 from the devices' measured rates.
+RecordedLosses describe_losses(RunSettings settings, const JobProfile *job,
+                               const TestResult *result, double rpeak_gflops, Arena *arena);
 RecordedEnergy describe_energy(const JobProfile *job, const TestResult *result, Arena *arena);
 // A test that an earlier job finished, as this job reports it: `asked` is its place in the sweep.
 RecordedTest describe_earlier_test(RunSettings settings, const JobProfile *job, json_t *saved,

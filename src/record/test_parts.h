@@ -91,7 +91,9 @@ typedef struct {
     bool exists;
     int64_t saves, failed_saves, bytes, parts, resumed_from_column;
     double lost_seconds, earlier_seconds;
-    double save_seconds, write_seconds, interval_seconds, resume_seconds; // NaN until measured
+    // Until measured, these are 0 in a test that runs, and NaN in one that has been read.
+    double save_seconds, write_seconds;      // the means
+    double interval_seconds, resume_seconds; // the last
 } RecordedSaves;
 
 static const RecordKey SAVES_KEYS[] = {
@@ -99,10 +101,10 @@ static const RecordKey SAVES_KEYS[] = {
     KEY(RecordedSaves, failed_saves),
     KEY(RecordedSaves, bytes),
     KEY(RecordedSaves, lost_seconds),
-    KEY(RecordedSaves, save_seconds, .or_null = true, .keeps_none = true),
-    KEY(RecordedSaves, write_seconds, .or_null = true, .keeps_none = true),
-    KEY(RecordedSaves, interval_seconds, .or_null = true, .keeps_none = true),
-    KEY(RecordedSaves, resume_seconds, .or_null = true, .keeps_none = true),
+    KEY(RecordedSaves, save_seconds, .zero_is_null = true, .keeps_none = true),
+    KEY(RecordedSaves, write_seconds, .zero_is_null = true, .keeps_none = true),
+    KEY(RecordedSaves, interval_seconds, .zero_is_null = true, .keeps_none = true),
+    KEY(RecordedSaves, resume_seconds, .zero_is_null = true, .keeps_none = true),
     KEY(RecordedSaves, parts),
     KEY(RecordedSaves, earlier_seconds),
     KEY(RecordedSaves, resumed_from_column, .or_null = true, .keeps_none = true),

@@ -63,7 +63,7 @@ static void recall_tests(const Checkpoint *checkpoint, const Request *request) {
     const EarlierParts earlier =
         read_earlier_parts(checkpoint_unfinished_test(checkpoint), &so_far.lists);
     so_far.start = earlier.start;
-    so_far.seconds = earlier.seconds;
+    so_far.seconds = earlier.saves.earlier_seconds;
     so_far.saves = earlier.saves;
     so_far.guard = earlier.guard;
     json_decref(result_json(settings, &profile, &so_far));

@@ -44,7 +44,6 @@ static int invent(void **state) {
         .saves = {.parts = 2, .saves = 1, .earlier_seconds = 90},
         .stage_count = 1,
         .stages = {{.flops = 1e9, .end_seconds = 1}},
-        .losses = {.from = 5e9, .score_share = 0.4, .advice = {"some advice"}},
         .predicted_seconds = 3,
         .rank_count = 2,
         .ranks = self->ranks,
@@ -86,6 +85,9 @@ static void a_test_of_every_status_reads_back_as_it_was_written(void **state) {
         for (Format precision = FP64; precision <= FP32; precision++) {
             self->result.status = status;
             self->result.test.precision = precision;
+            self->result.saves.parts = 2;
+            assert_reads_back(self);
+            self->result.saves.parts = 1; // which gives it a loss chain
             assert_reads_back(self);
         }
     self->result.status = TEST_PLANNED;
@@ -116,6 +118,7 @@ static void a_flaw_is_named_by_its_path(void **state) {
 
 static void a_simulated_test_loses_the_rates_of_its_steps_and_losses(void **state) {
     Invention *self = *state;
+    self->result.saves = (RecordedSaves){0};
     RecordedTest test = describe_test(self->settings, &self->job, &self->result, &self->arena);
     assert_true(test.steps.items[0].gflops == 1 && test.losses.from_gflops == 5);
     assert_true(shown_speed(&test, test.gflops) == 2);

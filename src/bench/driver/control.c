@@ -37,13 +37,13 @@ static void report_fault(const RunControl *self, int64_t step, Inspection check)
         if (!self->extras.only_detects)
             print_last_fault(stderr, result->lists.faults);
     }
-    result->guard.faults++;
+    result->fault_count++;
     free(devices);
 }
 
 // Checks the rows from `first_row` on, and reports a fault if it finds one.
 static bool pass_check(RunControl *self, int64_t step, int64_t first_row, int64_t column) {
-    GuardHistory *history = &self->run->result.guard;
+    RecordedGuard *history = &self->run->result.guard;
     Inspection check = {0};
     if (self->problem) {
         timer_begin_safeguard(&self->timer);
@@ -70,7 +70,7 @@ static bool fault_keeps_returning(RunControl *self, int64_t column) {
     CheckState *checks = &self->checks;
     checks->tries = column == checks->retried_column ? checks->tries + 1 : 1;
     checks->retried_column = column;
-    return checks->tries == MOST_TRIES || self->run->result.guard.faults >= MOST_FAULTS;
+    return checks->tries == MOST_TRIES || self->run->result.fault_count >= MOST_FAULTS;
 }
 
 // What each rank contributes at a safe point. All ranks get the maximum of each.
@@ -214,7 +214,7 @@ bool control_open(RunControl *self, Problem *problem, Error *why) {
     // The writer's buffer may take half of this rank's part of the memory that is still free.
     const WriterSetup setup = {(int64_t)rank_node_bytes(ctx) / ctx->job->node.size / 2, (void *)ctx,
                                pin_writer};
-    self->run->result.saves = (SaveHistory){.parts = 1};
+    self->run->result.saves = (RecordedSaves){.parts = 1};
     const bool attached = checkpoint_attach(self->extras.checkpoint, problem, setup, why);
     self->generation_began = clock_seconds();
     return attached;
@@ -229,12 +229,11 @@ static void take_over_earlier_parts(RunControl *self, ResumePoint resume_point) 
             read_earlier_parts(checkpoint_unfinished_test(self->extras.checkpoint), &result->lists);
     group_broadcast(all, &earlier, sizeof earlier, 0);
     result->guard = earlier.guard;
+    result->fault_count = earlier.fault_count;
     result->start = earlier.start;
     result->saves = earlier.saves;
-    result->saves.parts++;
-    result->saves.earlier_seconds = earlier.seconds;
-    result->saves.resumed_step = resume_point.step;
-    result->saves.resumed_column = resume_point.column;
+    result->saves.resumed_from_column = resume_point.column;
+    result->resumed_from_step = resume_point.step;
 }
 
 // For a matrix that has just been generated.

@@ -67,8 +67,7 @@ static void time_solve(RunControl *control) {
     mark_timed(control, true);
     timer_start(&control->timer, ctx, run, problem);
     if (control->extras.shows_progress && ctx->grid.all.rank == 0)
-        control->timer.progress =
-            progress_begin(result->test.n, linpack_flops(result->test.n), ctx->simulated);
+        control->timer.progress = progress_begin(result->test.n, !ctx->simulated);
     do
         run->mine.panels = lu_solve(problem, &strategy);
     while (control_repair(control));
@@ -181,16 +180,12 @@ static void share_outcome(const RankContext *ctx, TestRun *run) {
     run->result = outcome;
 }
 
-// Gathers the ranks' results, and finds the loss chain. To tell what a small NB cost, that needs
-// the rates of deeper multiplies.
-static void explain(RankContext *ctx, TestRun *run) {
+// To tell what a small NB cost, the loss chain also needs the rates of deeper multiplies.
+static void gather_results(RankContext *ctx, TestRun *run) {
     TestResult *result = &run->result;
-    if (is_long_enough_to_judge(result) && ran_in_one_go(result) &&
-        2 * result->test.nb < result->usual_nb)
+    if (has_loss_chain(result) && 2 * result->test.nb < result->usual_nb)
         memcpy(run->mine.deep_rates, rank_deep_rates(ctx).multiply, sizeof run->mine.deep_rates);
     group_gather(ctx->job->all, &run->mine, result->ranks, sizeof run->mine);
-    if (ctx->job->all.rank == 0)
-        result->losses = explain_losses(ctx->run_settings, &ctx->job_profile, result);
 }
 
 void test_run_execute(RankContext *ctx, TestRun *run, TestExtras extras) {
@@ -210,7 +205,7 @@ void test_run_execute(RankContext *ctx, TestRun *run, TestExtras extras) {
                          ctx->trace ? trace_observer(ctx->trace) : (SchedulerObserver){0});
     share_outcome(ctx, run);
     gather_flips(&control);
-    explain(ctx, run);
+    gather_results(ctx, run);
     rank_learn(ctx, control.timer.histories, seconds_in_this_job(&run->result));
     ctx->known->was_dropped = run->mine.sits_out == SITS_TOO_SLOW;
 }

@@ -40,7 +40,8 @@ void begin_save(RunControl *self, int64_t step, int64_t column) {
 }
 
 // The test as a resumed job will find it, on rank 0. The caller frees it.
-static json_t *test_so_far(const RunControl *self, const SaveHistory *saves, double lost_seconds) {
+static json_t *test_so_far(const RunControl *self, const RecordedSaves *saves,
+                           double lost_seconds) {
     const RankContext *ctx = self->ctx;
     TestResult so_far = self->run->result;
     so_far.status = TEST_STOPPED;
@@ -71,7 +72,7 @@ static void print_save(const RunControl *self, SaveCost cost) {
 
 void finish_save(RunControl *self, bool final) {
     const Group all = self->ctx->job->all;
-    SaveHistory *history = &self->run->result.saves;
+    RecordedSaves *history = &self->run->result.saves;
     SaveCost cost;
     Error why;
     self->saving.under_way = false;
@@ -79,10 +80,10 @@ void finish_save(RunControl *self, bool final) {
     const double began = clock_seconds(), lost = final ? cost.seconds : cost.lost_seconds;
     history->lost_seconds += lost;
 
-    SaveHistory next = *history;
+    RecordedSaves next = *history;
     next.saves++;
-    next.bytes += cost.bytes;
-    next.write_seconds += cost.seconds;
+    next.bytes += (int64_t)cost.bytes;
+    next.write_seconds += (cost.seconds - next.write_seconds) / (double)next.saves;
     json_t *test = test_so_far(self, &next, lost);
     saved = saved && checkpoint_commit(self->extras.checkpoint, test, &why);
     json_decref(test);

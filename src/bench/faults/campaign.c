@@ -51,7 +51,7 @@ static Count outcome_of(const TestResult *result, const TestResult *clean, bool 
     const Refinement *refinement = &result->refinement;
     if (is_wrong && result->status == TEST_PASSED)
         return FATE_SILENT;
-    if (result->guard.faults > 0)
+    if (result->fault_count > 0)
         return FATE_GUARD;
     if (result->status != TEST_PASSED)
         return FATE_RESIDUAL;
@@ -70,7 +70,7 @@ static void count_trial(const TestResult *result, const double *answer, const Te
     const Integers suspects = faults.count > 0 ? faults.items[0].ranks : (Integers){0};
     counts[outcome_of(result, clean, is_wrong)]++;
     counts[COUNT_WRONG] += is_wrong;
-    counts[COUNT_WRONG_CAUGHT] += is_wrong && result->guard.faults > 0;
+    counts[COUNT_WRONG_CAUGHT] += is_wrong && result->fault_count > 0;
     FOR_EACH(suspect, suspects)
         if (*suspect == faulty_rank) {
             counts[COUNT_NAMED]++;

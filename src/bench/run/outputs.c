@@ -54,8 +54,8 @@ static void record_fatal_error(void *context, const Error *why) {
     recorder_close(self->recorder);
 }
 
-static HplValues values_of(const IntegerList *list) {
-    return (HplValues){list->count, list->values};
+static HplValues values_of(const NetlibTuning *netlib, const IntegerList *list) {
+    return (HplValues){netlib->first_variant_only ? 1 : list->count, list->values};
 }
 
 static void begin_report(Outputs *self) {
@@ -73,14 +73,12 @@ static void begin_report(Outputs *self) {
         .nb = {sweep->count[AXIS_NB], nb},
         .p = {sweep->count[AXIS_GRID], p},
         .q = {sweep->count[AXIS_GRID], q},
-        .pfact = values_of(&netlib->pfact),
-        .nbmin = values_of(&netlib->nbmin),
-        .ndiv = values_of(&netlib->ndiv),
-        .rfact = values_of(&netlib->rfact),
-        .bcast = values_of(&netlib->bcast),
-        .depth = values_of(&netlib->depth),
-        .column_major = sweep->common.column_major,
-        .first_variant_only = netlib->first_variant_only,
+        .pfact = values_of(netlib, &netlib->pfact),
+        .nbmin = values_of(netlib, &netlib->nbmin),
+        .ndiv = values_of(netlib, &netlib->ndiv),
+        .rfact = values_of(netlib, &netlib->rfact),
+        .bcast = values_of(netlib, &netlib->bcast),
+        .depth = values_of(netlib, &netlib->depth),
         .last_fields = netlib->last_fields,
     };
     TestCase first = sweep_test(sweep, 0);

@@ -24,11 +24,11 @@ static Forecast basis_of(const RecordedTest *test) {
                       .ranks = (int)smaller(test->p * test->q, MAX_RANKS),
                       .seconds = test->seconds,
                       .mostly_on_gpus = test->gpu_share > 0.5,
-                      .chain.score_share = test->losses.score_share};
+                      .score_share = test->losses.score_share};
     FOR_EACH(part, test->losses.parts)
         for (Loss loss = 0; loss < LOSS_COUNT; loss++)
             if (same_string(part->name, loss_name(loss)))
-                basis.chain.shares[loss] = part->share;
+                basis.shares[loss] = part->share;
     return basis;
 }
 
@@ -124,9 +124,9 @@ static void set_cpu(PlannedRank *rank, const RankSettings *settings) {
 
 // Only the multiplies get faster. The rest of the basis takes as long as it did.
 static void speed_up(Forecast *basis, double speedup) {
-    double others = 0, *multiplies = &basis->chain.score_share;
+    double others = 0, *multiplies = &basis->score_share;
     for (Loss loss = LOSS_DEVICE_IMBALANCE; loss < LOSS_COUNT; loss++)
-        others += basis->chain.shares[loss];
+        others += basis->shares[loss];
     if (others > 0 && *multiplies > 0) {
         basis->seconds *= (*multiplies / speedup + others) / (*multiplies + others);
         *multiplies /= speedup;

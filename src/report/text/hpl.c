@@ -9,42 +9,20 @@ static void print_rule(FILE *stream, char mark) {
     fputc('\n', stream);
 }
 
-static void begin_item(FILE *stream, const char *label, int index) {
-    if (index == 0)
-        fprintf(stream, "\n%-7s:", label);
-    else if (index % 8 == 0)
-        fputs("\n        ", stream);
-}
-
-static void print_sizes(FILE *stream, const char *label, const HplValues *list, int64_t chosen) {
-    for (int i = 0; i < list->count; i++) {
-        begin_item(stream, label, i);
-        fprintf(stream, "%8lld ",
-                (long long)(list->values[i] == AUTOMATIC ? chosen : list->values[i]));
+// `names` is for a list of choices, and `chosen` stands for AUTOMATIC.
+static void print_values(FILE *stream, const char *label, HplValues list, const char *const *names,
+                         int64_t chosen) {
+    for (int i = 0; i < list.count; i++) {
+        if (i == 0)
+            fprintf(stream, "\n%-7s:", label);
+        else if (i % 8 == 0)
+            fputs("\n        ", stream);
+        if (names)
+            fprintf(stream, "%8s ", names[list.values[i]]);
+        else
+            fprintf(stream, "%8lld ",
+                    (long long)(list.values[i] == AUTOMATIC ? chosen : list.values[i]));
     }
-}
-
-static void print_variants(FILE *stream, const HplParameters *parameters) {
-    static const char *const facts[] = {"Left", "Crout", "Right"};
-    static const char *const rings[] = {"1ring", "1ringM", "2ring", "2ringM", "Blong", "BlongM"};
-    const struct {
-        const char *label;
-        const HplValues *list;
-        const char *const *names;
-    } variants[] = {
-        {"PFACT", &parameters->pfact, facts}, {"NBMIN", &parameters->nbmin, NULL},
-        {"NDIV", &parameters->ndiv, NULL},    {"RFACT", &parameters->rfact, facts},
-        {"BCAST", &parameters->bcast, rings}, {"DEPTH", &parameters->depth, NULL},
-    };
-    for (int v = 0; v < COUNT_OF(variants); v++)
-        for (int i = 0; i < (parameters->first_variant_only ? 1 : variants[v].list->count); i++) {
-            const int64_t value = variants[v].list->values[i];
-            begin_item(stream, variants[v].label, i);
-            if (variants[v].names)
-                fprintf(stream, "%8s ", variants[v].names[value]);
-            else
-                fprintf(stream, "%8lld ", (long long)value);
-        }
 }
 
 // A value out of range stands for what netlib takes in its place.
@@ -63,14 +41,20 @@ static void print_last_fields(FILE *stream, const long fields[LAST_FIELDS]) {
 }
 
 static void print_parameters(FILE *stream, const HplParameters *parameters, const TestCase *first) {
+    static const char *const facts[] = {"Left", "Crout", "Right"};
+    static const char *const rings[] = {"1ring", "1ringM", "2ring", "2ringM", "Blong", "BlongM"};
     fputs("\nThe following parameter values will be used:\n", stream);
-    print_sizes(stream, "N", &parameters->n, first->n);
-    print_sizes(stream, "NB", &parameters->nb, first->nb);
-    fprintf(stream, "\nPMAP   : %s-major process mapping",
-            parameters->column_major ? "Column" : "Row");
-    print_sizes(stream, "P", &parameters->p, first->p);
-    print_sizes(stream, "Q", &parameters->q, first->q);
-    print_variants(stream, parameters);
+    print_values(stream, "N", parameters->n, NULL, first->n);
+    print_values(stream, "NB", parameters->nb, NULL, first->nb);
+    fprintf(stream, "\nPMAP   : %s-major process mapping", first->column_major ? "Column" : "Row");
+    print_values(stream, "P", parameters->p, NULL, first->p);
+    print_values(stream, "Q", parameters->q, NULL, first->q);
+    print_values(stream, "PFACT", parameters->pfact, facts, AUTOMATIC);
+    print_values(stream, "NBMIN", parameters->nbmin, NULL, AUTOMATIC);
+    print_values(stream, "NDIV", parameters->ndiv, NULL, AUTOMATIC);
+    print_values(stream, "RFACT", parameters->rfact, facts, AUTOMATIC);
+    print_values(stream, "BCAST", parameters->bcast, rings, AUTOMATIC);
+    print_values(stream, "DEPTH", parameters->depth, NULL, AUTOMATIC);
     print_last_fields(stream, parameters->last_fields);
     fputs("\n\n", stream);
 }
@@ -189,8 +173,8 @@ static void print_test(Report *report, const RecordedTest *test, const JobProfil
         print_devices(stream, job, result);
         print_performance(stream, test);
     }
-    if (test->basis == BASIS_SIMULATED)
-        say(stream, "This test ran on a simulated GPU: its time is no speed figure.");
+    if (basis_caveat(test))
+        say(stream, "%s", basis_caveat(test));
 }
 
 // A score that took hours is not lost to a full disk: the report goes on elsewhere.

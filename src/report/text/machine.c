@@ -68,8 +68,7 @@ static void print_equipment(FILE *stream, const JobProfile *job, const RankGroup
     if (profile->has_gpu)
         say(stream, "  GPU:  %s, %s%s; driver %s, CUDA %s, cuBLAS %s, cuSOLVER %s",
             profile->gpu.model, format_bytes((double)profile->gpu.memory_bytes).text,
-            profile->simulated ? ", simulated" : "", cuda->driver, cuda->runtime, cuda->blas,
-            cuda->solver);
+            gpu_label(profile), cuda->driver, cuda->runtime, cuda->blas, cuda->solver);
     else
         say(stream, "  GPU:  none (%s)", profile->why_no_gpu.text);
     if (profile->gpu.memory_kind == MEMORY_INTEGRATED)
@@ -90,14 +89,16 @@ void print_machine(FILE *stream, const JobProfile *job) {
 }
 
 void print_rpeak(FILE *stream, double given, const JobProfile *job) {
-    const Rpeak rpeak = find_rpeak(given, job);
-    if (rpeak.rate == 0) {
-        say(stream, "Rpeak: unknown, since %s; --rpeak gives it", rpeak.lines[0].text);
-        return;
-    }
-    say(stream, "Rpeak: %.1f GF/s, %s", rpeak.rate / 1e9, rpeak.given ? "as given" : "from:");
-    for (int i = 0; i < rpeak.line_count; i++)
-        say(stream, "  %s", rpeak.lines[i].text);
+    Arena arena = {0};
+    Error why = {""};
+    const RecordedRpeak rpeak = describe_rpeak(given, job, &arena, &why);
+    if (rpeak.exists)
+        say(stream, "Rpeak: %.1f GF/s, %s", rpeak.gflops, given > 0 ? "as given" : "from:");
+    else
+        say(stream, "Rpeak: unknown, since %s; --rpeak gives it", why.text);
+    FOR_EACH(line, rpeak.derivation)
+        say(stream, "  %s", *line);
+    arena_free(&arena);
 }
 
 static void print_rank_map(FILE *stream, int rank, const RankProfile *profile,
@@ -144,13 +145,13 @@ static bool same_gpu(const RankProfile *a, const RankProfile *b) {
 
 static void print_device(FILE *stream, const RankGroup *group, Place place, double all_flops) {
     const RankProfile *profile = group->first;
-    char rate[48] = "";
-    if (group->effort.flops > 0 && !(place == GPU && profile->simulated))
-        snprintf(rate, sizeof rate, " at %.1f GF/s%s", effort_gflops(group->effort),
-                 group->count > 1 ? " each" : "");
+    const double gflops = shown_gflops(profile, place, group->effort);
+    String rate = {""};
+    if (gflops > 0)
+        rate = string_printf(" at %.1f GF/s%s", gflops, group->count > 1 ? " each" : "");
     say(stream, "%s (%s), %d rank%s: %.1f%% of the update%s", place == GPU ? "GPU" : "CPU",
         place == GPU ? profile->gpu.model : profile->cpu_model, group->count, plural(group->count),
-        100 * group->effort.flops / all_flops, rate);
+        100 * group->effort.flops / all_flops, rate.text);
 }
 
 static void print_devices_in(FILE *stream, const JobProfile *job, const TestResult *result,

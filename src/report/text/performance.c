@@ -26,7 +26,7 @@ static void print_rank_line(FILE *stream, const RecordedTest *test, Peers alike)
     const RecordedGpu *gpu = &first->hardware->gpu;
     say(stream, "  %s with %s%s%s: %sshare wanted %.3g%%, got %.3g%%, waited %.2f s", who.text,
         gpu->model, gpu->exists ? " and " : "", format_count(first->threads, "thread").text,
-        gpu->simulated ? "" : rates.text, 100 * wanted, 100 * achieved,
+        rank_shows_rate(first) ? rates.text : "", 100 * wanted, 100 * achieved,
         isnan(waiting) ? last_part_seconds(test) : waiting);
 }
 

@@ -5,9 +5,8 @@
 enum { BAR_LENGTH = 30 };
 static const double BAR_PAUSE = 0.5, SHORTEST_LINE_PAUSE = 1, LONGEST_LINE_PAUSE = 60;
 
-Progress progress_begin(int64_t n, double flops, bool simulated) {
-    return (Progress){
-        .n = n, .flops = flops, .at_terminal = isatty(STDERR_FILENO), .simulated = simulated};
+Progress progress_begin(int64_t n, bool shows_rate) {
+    return (Progress){n, linpack_flops(n), isatty(STDERR_FILENO), .shows_rate = shows_rate};
 }
 
 // In a log the pauses double, so that a short run has a few lines and a long one not too many.
@@ -23,7 +22,7 @@ void progress_show(Progress *progress, double flops_done, double seconds) {
         return;
     const double share = flops_done / progress->flops;
     char rate[32] = "";
-    if (!progress->simulated)
+    if (progress->shows_rate)
         snprintf(rate, sizeof rate, " at %.1f GF/s",
                  (flops_done - progress->shown_flops) / (seconds - progress->shown_seconds) / 1e9);
     const String state =

@@ -14,9 +14,7 @@ typedef struct {
 
 typedef struct {
     HplValues n, nb, p, q; // AUTOMATIC stands for the first test's value
-    bool column_major;
     HplValues pfact, nbmin, ndiv, rfact, bcast, depth;
-    bool first_variant_only;
     const long *last_fields; // LAST_FIELDS of them
 } HplParameters;
 
@@ -80,11 +78,11 @@ void sweep_table_close(SweepTable *table);
 typedef struct {
     int64_t n;
     double flops;
-    bool at_terminal, simulated;
+    bool at_terminal, shows_rate;
     double shown_flops, shown_seconds; // of the last showing
 } Progress;
 
-Progress progress_begin(int64_t n, double flops, bool simulated);
+Progress progress_begin(int64_t n, bool shows_rate);
 // It may be called at every step, and shows only now and then.
 void progress_show(Progress *progress, double flops_done, double seconds);
 void progress_end(const Progress *progress);
