@@ -74,13 +74,21 @@ typedef struct {
 extern const Syntax ORDER_SYNTAX, PLAIN_ORDER_SYNTAX, GRID_SYNTAX, BALANCE_SYNTAX, RATES_SYNTAX,
     REPEAT_SYNTAX, INJECTION_SYNTAX, ASSUMPTION_SYNTAX, RULE_SYNTAX;
 
-// A case in which an option is accepted, has no effect, and is warned of. See no_effect.c.
-typedef struct NoEffect NoEffect;
-extern const NoEffect PLAN_LISTS_ONE_PASS, PLAN_DOES_NOT_SAVE, ONLY_FOR_RUN, WITH_MACHINE,
-    WEIGHTS_WITH_MACHINE, TUNE_RUNS_ONE_VARIANT, WITHOUT_FILE, TUNE_TAKES_ONE_N, ON_MXP,
-    MODEL_LACKS_FEEDING, GPU_SIZE_TWICE, WITHOUT_HISTORY, WITHOUT_SPOT, WITH_GPU_OFF,
-    SELFTEST_TAKES_ONE, WITHOUT_GPU, GPU_RATE_WITHOUT_GPU, GPUS_OF_LONE_PLAN, BALANCE_OF_LONE_PLAN,
-    ON_ONE_RANK;
+// The cases in which an option is accepted but has no effect. no_effect.c has the condition and the
+// warning of each.
+// clang-format off
+typedef enum {
+    NO_CASE,
+    // Of one command
+    PLAN_LISTS_ONE_PASS, PLAN_DOES_NOT_SAVE, ONLY_FOR_RUN, TUNE_RUNS_ONE_VARIANT, TUNE_TAKES_ONE_N,
+    MODEL_LACKS_FEEDING, SELFTEST_TAKES_ONE,
+    // Beside another option, or without one
+    WITH_MACHINE, WEIGHTS_WITH_MACHINE, WITHOUT_FILE, ON_MXP, GPU_SIZE_TWICE, WITHOUT_HISTORY,
+    WITHOUT_SPOT, WITH_GPU_OFF,
+    // Of the job's ranks and GPUs
+    WITHOUT_GPU, GPU_RATE_WITHOUT_GPU, GPUS_OF_LONE_PLAN, BALANCE_OF_LONE_PLAN, ON_ONE_RANK,
+} NoEffect;
+// clang-format on
 
 // What differs for one command.
 typedef struct {
@@ -114,7 +122,7 @@ typedef struct {
     const char *key; // in a test's `settings` in the record. With one, tune writes it too,
     bool in_fields;  // unless netlib's fields of the HPL.dat hold it.
 
-    const NoEffect *no_effect[5]; // the first that holds is the one told
+    NoEffect no_effect[5]; // the first that holds is the one told
     Exception except[COMMAND_HELP];
 } Option;
 
