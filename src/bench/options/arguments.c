@@ -117,7 +117,7 @@ static bool apply_item(Given given, const char *text, int item, Request *request
            fail(why, "%s: %s %s", name, excerpt(text).text, cause.text);
 }
 
-static bool apply_items(Given given, Request *request, Error *why) {
+static bool apply(Given given, Request *request, Error *why) {
     char *items = or_exit(strdup(given.value)), *rest = items;
     const char *separators = given.option->axis == NOT_SWEPT ? "" : ",";
     bool good = true;
@@ -127,84 +127,50 @@ static bool apply_items(Given given, Request *request, Error *why) {
     return good;
 }
 
-// Whether the value would do with a point in place of its first comma.
-static bool may_have_decimal_comma(Given given, const Request *request) {
-    char *value = or_exit(strdup(given.value)), *comma = strchr(value, ',');
-    bool would_do = comma && count_digits(comma + 1) > 0;
-    if (would_do) {
-        Request *scratch = request_copy(request);
-        *comma = '.';
-        would_do = apply_items((Given){given.option, value, NULL}, scratch, &(Error){0});
-        free(scratch);
-    }
-    free(value);
-    return would_do;
-}
-
-static bool apply(Given given, Request *request, Error *why) {
-    if (apply_items(given, request, why))
-        return true;
-    if (may_have_decimal_comma(given, request))
-        error_add_hint(why, "decimals take a point, not a comma");
-    return false;
-}
-
-static bool is_valid(Given given, Error *why) {
-    Request *scratch = new_array(1, sizeof *scratch);
+static bool would_apply(Given given, const Request *request, Error *why) {
+    Request *scratch = request_copy(request);
     const bool valid = apply(given, scratch, why);
     free(scratch);
     return valid;
 }
 
-static void mark_given(const Option *option, int line, Request *request) {
-    request->given |= option_bit(option);
-    request->given_on_line[option_row(option)] = line;
-}
-
-bool apply_command_line(const Arguments *arguments, Request *request, Error *why) {
-    const char *command = command_table[request->command].name;
-    for (int i = 0; i < arguments->count; i++) {
-        const Given given = arguments->options[i];
-        if (!option_applies(given.option, request->command))
-            return fail(why, "%s does not take %s; see hetlin %s --help", command,
-                        name_as_typed(given), command);
-        if (!apply(given, request, why))
-            return false;
-        mark_given(given.option, NO_LINE, request);
+// Adds a hint if the value would do with a point in place of its first comma. Returns false.
+static bool hint_at_decimal_comma(Given given, const Request *request, Error *why) {
+    char *value = or_exit(strdup(given.value)), *comma = strchr(value, ',');
+    if (comma && count_digits(comma + 1) > 0) {
+        *comma = '.';
+        if (would_apply((Given){given.option, value, NULL}, request, &(Error){0}))
+            error_add_hint(why, "decimals take a point, not a comma");
     }
-    return true;
+    free(value);
+    return false;
 }
 
-static bool apply_from_file(const Arguments *arguments, int line, Request *request, Error *why) {
-    if (arguments->operand_count > 0)
-        return fail(why,
-                    "%s is not an option; a list has commas without spaces, and a comment "
-                    "starts with #",
-                    excerpt(arguments->operands[0]).text);
-    for (int i = 0; i < arguments->count; i++) {
-        const Given given = arguments->options[i];
-        if (given.option->type == ACTION)
-            return fail(why, "%s is for the command line only", given.option->name);
-        if (!(option_applies(given.option, request->command) ? apply(given, request, why)
-                                                             : is_valid(given, why)))
-            return false;
-        mark_given(given.option, line, request);
-    }
-    return true;
+static bool check_allowed(Given given, int origin, Command command, Error *why) {
+    const Option *option = given.option;
+    if (origin == COMMAND_LINE)
+        return option_applies(option, command) ||
+               fail(why, "%s does not take %s; see hetlin %s --help", command_table[command].name,
+                    name_as_typed(given), command_table[command].name);
+    if (origin != IN_RULE)
+        return option->type != ACTION || fail(why, "%s is for the command line only", option->name);
+    if (!option->per_rank)
+        return fail(why, "%s must be the same on every rank", option->name);
+    return option->axis == NOT_SWEPT || !strchr(given.value, ',') ||
+           fail(why, "%s takes one value here", option->name);
 }
 
-static bool apply_per_rank(const Arguments *arguments, Request *request, Error *why) {
-    if (arguments->operand_count > 0)
-        return fail(why, "%s is not an option", excerpt(arguments->operands[0]).text);
+bool apply_arguments(const Arguments *arguments, int origin, Request *request, Error *why) {
     for (int i = 0; i < arguments->count; i++) {
         const Given given = arguments->options[i];
-        if (!given.option->per_rank)
-            return fail(why, "%s must be the same on every rank", given.option->name);
-        if (given.option->axis != NOT_SWEPT && strchr(given.value, ','))
-            return fail(why, "%s takes one value here", given.option->name);
-        if (!apply(given, request, why))
+        if (!check_allowed(given, origin, request->command, why))
             return false;
-        mark_given(given.option, NO_LINE, request);
+        // One file serves every command, so another command's option is checked and passed over.
+        const bool is_used = origin == IN_RULE || option_applies(given.option, request->command);
+        if (!(is_used ? apply(given, request, why) : would_apply(given, request, why)))
+            return hint_at_decimal_comma(given, request, why);
+        request->given |= option_bit(given.option);
+        request->given_on_line[option_row(given.option)] = origin == IN_RULE ? NO_LINE : origin;
     }
     return true;
 }
@@ -232,61 +198,40 @@ static const char *copy_word(const char *text, char **out) {
     return quote ? NULL : text;
 }
 
-static bool check_spelling(const Arguments *arguments, Error *why) {
+// Only the command line may have operands, or the options of other HPLs.
+static bool check_only_options(const Arguments *arguments, int origin, Error *why) {
     for (int i = 0; i < arguments->count; i++) {
         const ForeignOption *foreign = arguments->options[i].foreign;
-        if (!foreign)
-            continue;
-        fail(why, "%s is for the command line only", foreign->name);
-        if (foreign->meaning != MEANS_FILE)
-            error_add_hint(why, string_printf("hetlin's spelling is %s", foreign->ours).text);
-        return false;
+        if (foreign && foreign->meaning == MEANS_FILE)
+            return fail(why, "%s is for the command line only", foreign->name);
+        if (foreign)
+            return fail(why, "%s is for the command line only; hetlin's spelling is %s",
+                        foreign->name, foreign->ours);
     }
-    return true;
+    const char *hint = "; a list has commas without spaces, and a comment starts with #";
+    return arguments->operand_count == 0 ||
+           fail(why, "%s is not an option%s", excerpt(arguments->operands[0]).text,
+                origin == IN_RULE ? "" : hint);
 }
 
-// The arguments of one text, with the words that they point into.
-typedef struct {
-    char *letters, **words;
-    Arguments arguments;
-} SplitText;
-
-// The caller frees `split`, whether or not this succeeds.
-static bool split_text(const char *text, SplitText *split, Error *why) {
+bool apply_text(const char *text, int origin, Request *request, Error *why) {
     const int64_t room = (int64_t)strlen(text) + 2;
-    *split = (SplitText){.letters = new_array(room, 1), .words = new_array(room, sizeof(char *))};
-    char *next = split->letters;
+    char *letters = new_array(room, 1), *next = letters, **words = new_array(room, sizeof *words);
     int count = 0;
-    split->words[count++] = "hetlin:"; // where getopt expects the program's name
-    while (*text != '\0' && *text != '#') {
-        split->words[count++] = next;
+    words[count++] = "hetlin:"; // where getopt expects the program's name
+    bool good = true;
+    while (good && *text != '\0' && *text != '#') {
+        words[count++] = next;
         const char *end = copy_word(text, &next);
-        if (!end)
-            return fail(why, "the quote in %s is not closed", excerpt(text).text);
-        text = skip_blanks(end);
+        good = end || fail(why, "the quote in %s is not closed", excerpt(text).text);
+        text = end ? skip_blanks(end) : text;
     }
-    return arguments_split(count, split->words, &split->arguments, why) &&
-           check_spelling(&split->arguments, why);
-}
-
-static void split_text_free(SplitText *split) {
-    arguments_free(&split->arguments);
-    free(split->words);
-    free(split->letters);
-}
-
-bool apply_file_line(const char *options, int line, Request *request, Error *why) {
-    SplitText split;
-    const bool applied =
-        split_text(options, &split, why) && apply_from_file(&split.arguments, line, request, why);
-    split_text_free(&split);
-    return applied;
-}
-
-bool apply_rule(const Rule *rule, Request *request, Error *why) {
-    SplitText split;
-    const bool applied =
-        split_text(rule->options, &split, why) && apply_per_rank(&split.arguments, request, why);
-    split_text_free(&split);
-    return applied;
+    Arguments arguments = {0};
+    good = good && arguments_split(count, words, &arguments, why) &&
+           check_only_options(&arguments, origin, why) &&
+           apply_arguments(&arguments, origin, request, why);
+    arguments_free(&arguments);
+    free(words);
+    free(letters);
+    return good;
 }

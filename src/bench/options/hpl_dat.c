@@ -51,7 +51,7 @@ static bool read_option_lines(const Lines *file, Request *request, Error *why) {
     for (int i = 0; i < file->count; i++) {
         const char *options = options_in(file->lines[i]);
         Error cause;
-        if (options && !apply_file_line(options, i + 1, request, &cause))
+        if (options && !apply_text(options, i + 1, request, &cause))
             return fail_at_line(why, file->path, i + 1, "%s", cause.text);
     }
     return true;

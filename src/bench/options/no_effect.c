@@ -141,7 +141,7 @@ static void warn_of_rule(const Request *request, int index, JobOutline job) {
     job.has_gpu = job.rules_on_gpus >> index & 1;
     Request *local = request_copy(request);
     local->given = 0;
-    apply_rule(rule, local, &(Error){0});
+    apply_text(rule->options, IN_RULE, local, &(Error){0});
     for (const Option *option = option_table; option->name; option++) {
         const char *explanation = explain_by_row(option, local, &job);
         if (explanation && local->given & option_bit(option))

@@ -72,12 +72,12 @@ const ForeignOption *foreign_find(const char *word, const char **value);
 // Replaces the options of other HPLs by hetlin's own.
 bool foreign_translate(Arguments *arguments, Error *why);
 
-// Refuses an option that request->command does not take.
-bool apply_command_line(const Arguments *arguments, Request *request, Error *why);
-// Checks such an option and passes over it, since one file serves every command.
-bool apply_file_line(const char *options, int line, Request *request, Error *why);
-// Takes only the options that can differ by rank, with one value each.
-bool apply_rule(const Rule *rule, Request *request, Error *why);
+// Where options come from: the command line, an --on, or else the number of a `hetlin:` line.
+enum { COMMAND_LINE = NO_LINE, IN_RULE = -1 };
+
+bool apply_arguments(const Arguments *arguments, int origin, Request *request, Error *why);
+// For what follows `hetlin:`, or the pattern of an --on.
+bool apply_text(const char *text, int origin, Request *request, Error *why);
 
 // hpl_dat.c
 

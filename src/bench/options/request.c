@@ -204,11 +204,11 @@ static bool read_arguments(const Arguments *arguments, Request *request, Error *
     set_defaults(request);
     // A mistake in the options is reported before any in the file, or the lack of one.
     Request *scratch = request_copy(request);
-    const bool valid = apply_command_line(arguments, scratch, why);
+    const bool valid = apply_arguments(arguments, COMMAND_LINE, scratch, why);
     const bool has_order = scratch->sweep.count[AXIS_N] > 0;
     free(scratch);
     return valid && read_input_file(has_order, request, why) &&
-           apply_command_line(arguments, request, why) && check_whole(request, why);
+           apply_arguments(arguments, COMMAND_LINE, request, why) && check_whole(request, why);
 }
 
 bool request_read(int argc, char **argv, Request *request, Error *why) {

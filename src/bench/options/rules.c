@@ -36,12 +36,12 @@ static bool parse_rule(const char *text, void *value, Error *why) {
 
     Request *scratch = new_array(1, sizeof *scratch);
     Error cause;
-    const bool valid = apply_rule(&rule, scratch, &cause) || fail(why, "is wrong: %s", cause.text);
+    const bool valid = apply_text(rule.options, IN_RULE, scratch, &cause);
     rule.given = scratch->given;
     free(scratch);
     if (valid)
         rules->of[rules->count++] = rule;
-    return valid;
+    return valid || fail(why, "is wrong: %s", cause.text);
 }
 
 typedef struct {
@@ -85,7 +85,7 @@ RankSettings rank_settings(const JobOptions *job, const char *const names[RULE_K
     for (int i = 0; i < job->rules.count; i++) {
         const Rule *rule = &job->rules.of[i];
         const char *name = names[rule->key];
-        if (name && matches(rule, name) && apply_rule(rule, scratch, &(Error){0}))
+        if (name && matches(rule, name) && apply_text(rule->options, IN_RULE, scratch, &(Error){0}))
             own->rules_matched |= 1U << i;
     }
     own->from_rules = scratch->given;
