@@ -34,17 +34,17 @@ static const char *options_in(Line line) {
 }
 
 static bool read_fields(const Lines *file, Request *request, Error *why) {
-    for (int i = 0; i < file->count && i < REQUIRED_LINES; i++)
-        if (options_in(file->lines[i]))
-            return fail_at_line(why, file->path, i + 1, "a hetlin: line must come after line %d",
-                                REQUIRED_LINES);
     Lines fields = {.path = file->path, .lines = new_array(file->count, sizeof(Line))};
-    for (int i = 0; i < file->count; i++)
+    bool good = true;
+    for (int i = 0; good && i < file->count; i++)
         if (!options_in(file->lines[i]))
             fields.lines[fields.count++] = file->lines[i];
-    const bool read = fields_read(&fields, request, why);
+        else if (i < REQUIRED_LINES)
+            good = fail_at_line(why, file->path, i + 1, "a hetlin: line must come after line %d",
+                                REQUIRED_LINES);
+    good = good && fields_read(fields, request, why);
     free(fields.lines);
-    return read;
+    return good;
 }
 
 static bool read_option_lines(const Lines *file, Request *request, Error *why) {

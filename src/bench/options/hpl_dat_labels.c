@@ -67,7 +67,8 @@ static const char *comment_of(const char *line) {
     return after_number ? after_number : text;
 }
 
-// The position that the comment names, or the nearer of two.
+// The position of the field that this line's comment names, or NO_LABEL. Where a label fits two
+// fields, as "threshold" does, it is the nearer.
 static int labelled_position(const Lines *file, int position) {
     const char *comment = comment_of(file->lines[position - 1].text);
     int nearest = NO_LABEL;
@@ -84,7 +85,7 @@ bool label_confirms(const Lines *file, int position) {
 }
 
 // One odd comment is no shift: the next label, if there is one, must be off in the same direction.
-static bool goes_on(const Lines *file, int position, int missing) {
+static bool next_label_agrees(const Lines *file, int position, int missing) {
     for (int next = position + 1; next <= file->count; next++) {
         const int label = labelled_position(file, next);
         if (label != NO_LABEL)
@@ -110,16 +111,14 @@ static Shift describe(const Lines *file, int last_right, int position, int label
     return shift;
 }
 
-bool labels_find_shift(const Lines *file, Shift *shift) {
+Shift labels_find_shift(const Lines *file) {
     int last_right = 0;
     for (int position = 1; position <= smaller(file->count, LAST_FIELD); position++) {
         const int label = labelled_position(file, position);
         if (label == position)
             last_right = position;
-        else if (label != NO_LABEL && goes_on(file, position, label - position)) {
-            *shift = describe(file, last_right, position, label);
-            return true;
-        }
+        else if (label != NO_LABEL && next_label_agrees(file, position, label - position))
+            return describe(file, last_right, position, label);
     }
-    return false;
+    return (Shift){.line = NO_LINE};
 }
