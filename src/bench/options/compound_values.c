@@ -16,28 +16,25 @@ static bool parse_plain_order(const char *text, void *value, Error *why) {
                : fail(why, "is not a plain number; give the order itself, such as 20000");
 }
 
-static bool parse_sizing(const char *text, Sizing *sizing, Error *why) {
+static bool parse_order(const char *text, void *value, Error *why) {
+    if (is_number(text))
+        return parse_plain_order(text, value, why);
+    TestCase *test = TEST_AROUND(value, n);
+    test->n = 0;
     Number number;
     if (same_text(text, "max") || same_text(text, "best")) {
-        *sizing = (Sizing){same_text(text, "max") ? SIZE_LARGEST : SIZE_BEST, 0};
+        test->sizing = (Sizing){same_text(text, "max") ? SIZE_LARGEST : SIZE_BEST, 0};
         return true;
     }
     if (number_read(text, ".", &number, why) && same_text(number.end, "%")) {
-        *sizing = (Sizing){SIZE_MEMORY_SHARE, number.value / 100};
+        test->sizing = (Sizing){SIZE_MEMORY_SHARE, number.value / 100};
         return (number.value > 0 && number.value <= 100) ||
                fail(why, "is not a share of memory above 0%% and up to 100%%");
     }
-    sizing->kind = SIZE_SECONDS;
-    return scan_seconds(text, &sizing->amount, why) ||
+    test->sizing.kind = SIZE_SECONDS;
+    return scan_seconds(text, &test->sizing.amount, why) ||
            fail(why, "is not an order such as 20000, a share of memory such as 80%%, a time "
                      "such as 30s, max or best");
-}
-
-static bool parse_order(const char *text, void *value, Error *why) {
-    TestCase *test = TEST_AROUND(value, n);
-    test->n = 0;
-    return is_number(text) ? parse_plain_order(text, value, why)
-                           : parse_sizing(text, &test->sizing, why);
 }
 
 static json_t *order_json(const void *value) {

@@ -24,7 +24,7 @@ const void *value_for_test(const Option *option, const Request *request, const T
 void value_copy(const Option *option, const TestCase *from, TestCase *to);
 // Stores the default for request->command.
 void value_reset(const Option *option, Request *request);
-// An Error from here is a predicate, such as "is not a number".
+// An Error from here is the end of a sentence, such as "is not a number".
 bool value_parse(const Option *option, const char *text, Request *request, int item, Error *why);
 // As a test's `settings` in the record have it.
 json_t *value_json(const Option *option, const void *value);

@@ -9,7 +9,7 @@
 
 static const char DEFAULT_INPUT[] = "./HPL.dat";
 
-// The fields' defaults give the variant that most published runs have: WR11C2R4.
+// For the fields that no file gives. Most published runs have this variant, WR11C2R4.
 static const double DEFAULT_THRESHOLD = 16;
 static const NetlibTuning DEFAULT_TUNING = {
     .depth = {1, {1}},
@@ -99,64 +99,61 @@ static bool use_default_input(Request *request, Error *why) {
     return set_input_path(DEFAULT_INPUT, request, why);
 }
 
-// A file that is read or written, and what names it in a message.
-typedef struct {
-    const char *source;
-    const char *path; // "" for none
-} NamedFile;
-
-static NamedFile file_of(const Option *option, const Request *request) {
+// "" where the option names no file.
+static const char *path_of(const Option *option, const Request *request) {
     const char *path = value_for_test(option, request, NULL);
-    return (NamedFile){option->name, option->takes_dash && same_text(path, "-") ? "" : path};
+    return option->takes_dash && same_text(path, "-") ? "" : path;
 }
 
-static bool spares(NamedFile output, const char *input, Error *why) {
-    return !is_same_file(output.path, input) || fail(why, "%s would overwrite the input file, %s",
-                                                     output.source, path_excerpt(input).text);
+// In these checks, `name` is what a message calls the output at `path`.
+static bool spares_inputs(const char *name, const char *path, const Request *request, Error *why) {
+    const char *input = is_same_file(path, request->input.path) ? request->input.path : NULL;
+    for (const Option *option = option_table; !input && option->name; option++)
+        if (option->file == INPUT && is_same_file(path, path_of(option, request)))
+            input = path_of(option, request);
+    for (int i = 0; !input && i < request->records.count; i++)
+        if (is_same_file(path, request->records.paths[i]))
+            input = request->records.paths[i];
+    return !input ||
+           fail(why, "%s would overwrite the input file, %s", name, path_excerpt(input).text);
 }
 
-static bool spares_inputs(NamedFile output, const Request *request, Error *why) {
-    bool good = spares(output, request->input.path, why);
-    for (const Option *option = option_table; good && option->name; option++)
-        good = option->file != INPUT || spares(output, file_of(option, request).path, why);
-    for (int i = 0; good && i < request->records.count; i++)
-        good = spares(output, request->records.paths[i], why);
-    return good;
+static bool check_output(const Option *option, const Request *request, Error *why) {
+    const char *path = path_of(option, request);
+    return spares_inputs(option->name, path, request, why) &&
+           (!takes_printed_text(path) ||
+            fail(why, "%s would overwrite %s, to which the standard output or error goes",
+                 option->name, path_excerpt(path).text));
 }
 
-static bool spares_printed_text(NamedFile output, Error *why) {
-    return !takes_printed_text(output.path) ||
-           fail(why, "%s would overwrite %s, to which the standard output or error goes",
-                output.source, path_excerpt(output.path).text);
-}
-
-// Whether `first` differs from each output that the rows from `option` on name. A device or a pipe
-// can take both.
-static bool is_apart(NamedFile first, const Option *option, const Request *request, Error *why) {
+// Whether it differs from the outputs of the rows from `option` on. Two outputs may share a device
+// or a pipe.
+static bool is_apart(const char *name, const char *path, const Option *option,
+                     const Request *request, Error *why) {
     for (; option->name; option++)
-        if (option->file >= RUN_OUTPUT && is_same_file(first.path, file_of(option, request).path))
-            return fail(why, "%s and %s name the same file, %s", first.source, option->name,
-                        path_excerpt(first.path).text);
+        if (option->file >= RUN_OUTPUT && is_same_file(path, path_of(option, request)))
+            return fail(why, "%s and %s name the same file, %s", name, option->name,
+                        path_excerpt(path).text);
     return true;
 }
 
 bool check_overwrites(const Request *request, Error *why) {
     for (const Option *option = option_table; option->name; option++)
-        if (option->file >= RUN_OUTPUT && same_text(file_of(option, request).path, "-"))
+        if (option->file >= RUN_OUTPUT && same_text(path_of(option, request), "-"))
             return fail(why, "%s needs a file's name, such as ./- or /dev/stdout", option->name);
     for (FileUse use = RUN_OUTPUT; use <= OUTPUT; use++)
         for (const Option *option = option_table; option->name; option++)
-            if (option->file == use && !(spares_inputs(file_of(option, request), request, why) &&
-                                         spares_printed_text(file_of(option, request), why)))
+            if (option->file == use && !check_output(option, request, why))
                 return false;
-    const NamedFile report = {"the output name on line 3", request->outputs.report_path};
-    if (!spares_inputs(report, request, why))
+    const char *report = "the output name on line 3", *report_path = request->outputs.report_path;
+    if (!spares_inputs(report, report_path, request, why))
         return false;
     for (const Option *option = option_table; option->name; option++)
         if (option->file >= RUN_OUTPUT &&
-            !is_apart(file_of(option, request), option + 1, request, why))
+            !is_apart(option->name, path_of(option, request), option + 1, request, why))
             return false;
-    return request->command != COMMAND_RUN || is_apart(report, option_table, request, why);
+    return request->command != COMMAND_RUN ||
+           is_apart(report, report_path, option_table, request, why);
 }
 
 static bool check_whole(const Request *request, Error *why) {

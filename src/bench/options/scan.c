@@ -1,5 +1,6 @@
 #include "scan.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 
@@ -46,7 +47,7 @@ const char *skip_blanks(const char *text) {
 
 const char *skip_word(const char *text) {
     while (!at_word_end(text)) {
-        // By whole characters: inside one, the byte A0 is no blank.
+        // Skips a whole UTF-8 character, whose later bytes may look like Latin-1's no-break space.
         bool multibyte = (unsigned char)*text++ >= 0xC0;
         while (multibyte && continues_character(*text))
             text++;
@@ -58,28 +59,20 @@ bool at_word_end(const char *text) {
     return *text == '\0' || blank_length(text) > 0;
 }
 
-static bool is_control(unsigned char byte) {
-    return byte < 0x20 || byte == 0x7F;
-}
-
-static Excerpt quote(const char *text, size_t length) {
-    Excerpt quoted = {"'"};
-    size_t used = 1;
+static String quote(const char *text, size_t length) {
+    String shown = {""};
     for (size_t i = 0; i < length && i < EXCERPT_BYTES; i++) {
-        unsigned char byte = text[i];
-        used += snprintf(quoted.text + used, sizeof quoted.text - used,
-                         is_control(byte) || byte >= 0x80 ? "\\x%02X" : "%c", byte);
+        const unsigned char byte = text[i];
+        string_append(&shown, "", byte >= ' ' && byte <= '~' ? "%c" : "\\x%02X", byte);
     }
-    snprintf(quoted.text + used, sizeof quoted.text - used, "%s'",
-             length > EXCERPT_BYTES ? "..." : "");
-    return quoted;
+    return string_printf("'%s%s'", shown.text, length > EXCERPT_BYTES ? "..." : "");
 }
 
-Excerpt excerpt(const char *text) {
+String excerpt(const char *text) {
     return quote(text, strlen(text));
 }
 
-Excerpt word_excerpt(const char *text) {
+String word_excerpt(const char *text) {
     // A template such as {{ name }} is one word to its author.
     const char *closing = *text == '{' ? strrchr(text, '}') : NULL;
     return quote(text, (closing ? closing + 1 : skip_word(text)) - text);
@@ -174,15 +167,12 @@ bool scan_integer(const char *text, Bounds bounds, int64_t *value, Error *why) {
 
 // 0 for an unknown unit.
 static double bytes_in(const char *unit) {
-    static const char *const prefixes[] = {"Kk", "Mm", "Gg", "Tt"};
+    static const char prefixes[] = "KMGT";
     if (*unit == '\0')
         return 1;
-    const char *rest = unit + 1;
-    if (*rest == '\0' || same_text(rest, "B") || same_text(rest, "iB"))
-        for (int i = 0; i < COUNT_OF(prefixes); i++)
-            if (starts_with_one_of(unit, prefixes[i]))
-                return pow(1024, i + 1);
-    return 0;
+    const char *prefix = strchr(prefixes, toupper((unsigned char)*unit)), *rest = unit + 1;
+    const bool is_known = prefix && (!*rest || same_text(rest, "B") || same_text(rest, "iB"));
+    return is_known ? pow(1024, (double)(prefix - prefixes + 1)) : 0;
 }
 
 bool scan_bytes(const char *text, double *bytes, Error *why) {
@@ -195,14 +185,15 @@ bool scan_bytes(const char *text, double *bytes, Error *why) {
     return true;
 }
 
-static bool is_sexagesimal_place(const char *text) {
+// From :00 to :59.
+static bool is_clock_field(const char *text) {
     return *text == ':' && count_digits(text + 1) == 2 && text[1] < '6';
 }
 
 // 0 for an unknown form.
 static double seconds_in(Number leading) {
     const char *rest = leading.end;
-    if (is_sexagesimal_place(rest) && is_sexagesimal_place(rest + 3) && rest[6] == '\0')
+    if (is_clock_field(rest) && is_clock_field(rest + 3) && rest[6] == '\0')
         return leading.value * HOUR + strtol(rest + 1, NULL, 10) * MINUTE +
                strtol(rest + 4, NULL, 10);
     int unit = same_text(rest, "s")   ? 1

@@ -1,5 +1,5 @@
 // Scans the user's text for blanks, words, numbers, sizes and times, in any locale.
-// An Error from here is a predicate, such as "is not a number": the caller supplies the subject.
+// An Error from here is the end of a sentence, such as "is not a number", which the caller starts.
 #pragma once
 
 #include "base/text.h"
@@ -15,16 +15,10 @@ const char *skip_blanks(const char *text);
 const char *skip_word(const char *text);
 bool at_word_end(const char *text);
 
-// Text that is safe in a message. It is returned by value, so that `excerpt(word).text` can be an
-// argument of `fail`.
-typedef struct {
-    char text[256];
-} Excerpt;
-
-// The start of `text` in quotes, with every byte outside printable ASCII as \xNN.
-Excerpt excerpt(const char *text);
+// For a message: the start of `text` in quotes, with every byte outside printable ASCII as \xNN.
+String excerpt(const char *text);
 // The same for the first word of `text`.
-Excerpt word_excerpt(const char *text);
+String word_excerpt(const char *text);
 
 typedef struct {
     double least, most;

@@ -53,8 +53,8 @@ typedef enum {
     COMPOUND, // with a syntax of its own
 } ValueType;
 
-// No output may overwrite an input or another output. A RUN_OUTPUT that a `hetlin:` line names is
-// written by run alone.
+// No output may overwrite an input or another output. A RUN_OUTPUT is an output that other commands
+// than run write only if the command line names it, and not for a `hetlin:` line.
 typedef enum { UNCHECKED, INPUT, RUN_OUTPUT, OUTPUT } FileUse;
 
 // A word that stands for a number, such as auto. A list of them ends with {0}.
@@ -63,7 +63,7 @@ typedef struct {
     int value;
 } Word;
 
-// `value` points to the row's field. An Error is a predicate, such as "is not a grid".
+// `value` points to the row's field. An Error ends a sentence, as "is not a grid" does.
 typedef struct {
     bool (*parse)(const char *text, void *value, Error *why);
     json_t *(*to_json)(const void *value); // if the row has a key
@@ -119,8 +119,8 @@ typedef struct {
 
     SweepAxis axis;  // if it takes a list and sweeps it
     bool per_rank;   // --on takes it
-    const char *key; // in a test's `settings` in the record. With one, tune writes it too,
-    bool in_fields;  // unless netlib's fields of the HPL.dat hold it.
+    const char *key; // in a test's `settings` in the record; tune writes a `hetlin:` line for it
+    bool in_fields;  // tune writes it among netlib's fields instead
 
     NoEffect no_effect[5]; // the first that holds is the one told
     Exception except[COMMAND_HELP];

@@ -70,17 +70,17 @@ static bool fail_choice(const Word *words, Error *why) {
 }
 
 static bool scan_number(const Option *option, const char *text, double *number, Error *why) {
+    const Bounds bounds = option->bounds;
+    int64_t integer = 0;
     switch (option->type) {
-    case INTEGER: {
-        int64_t integer = 0;
-        const bool valid = scan_integer(text, option->bounds, &integer, why);
+    case INTEGER:
+        if (!scan_integer(text, bounds, &integer, why))
+            return false;
         *number = (double)integer;
-        return valid;
-    }
+        return true;
     case REAL:
-        return scan_real(text, option->bounds, number) ||
-               fail(why, "is not a number from %g to %g", option->bounds.least,
-                    option->bounds.most);
+        return scan_real(text, bounds, number) ||
+               fail(why, "is not a number from %g to %g", bounds.least, bounds.most);
     case DURATION:
         return scan_seconds(text, number, why);
     case SIZE:
@@ -97,16 +97,9 @@ static bool parse_number(const Option *option, const char *text, void *value, Er
     const Word *word = word_spelled(option, value_is_optional(option) && !*text ? "auto" : text);
     double number = word ? word->value : 0;
     if (!word && !scan_number(option, text, &number, why))
-        return option->expected && fail(why, "%s", option->expected);
+        return option->expected ? fail(why, "%s", option->expected) : false;
     store_number(option, value, number);
     return true;
-}
-
-static bool parse_path(const char *text, char path[MAX_PATH], Error *why) {
-    if (*text == '\0')
-        return fail(why, "is empty");
-    return snprintf(path, MAX_PATH, "%s", text) < MAX_PATH ||
-           fail(why, "is longer than a path can be");
 }
 
 bool value_parse(const Option *option, const char *text, Request *request, int item, Error *why) {
@@ -118,8 +111,12 @@ bool value_parse(const Option *option, const char *text, Request *request, int i
     const Syntax *exception = option->except[request->command].syntax;
     if (option->type == COMPOUND)
         return (exception ? exception : option->syntax)->parse(text, value, why);
-    return option->type == PATH ? parse_path(text, value, why)
-                                : parse_number(option, text, value, why);
+    if (option->type != PATH)
+        return parse_number(option, text, value, why);
+    if (*text == '\0')
+        return fail(why, "is empty");
+    return snprintf(value, MAX_PATH, "%s", text) < MAX_PATH ||
+           fail(why, "is longer than a path can be");
 }
 
 void value_reset(const Option *option, Request *request) {
@@ -131,7 +128,7 @@ void value_reset(const Option *option, Request *request) {
         store_number(option, value_in(option, request, 0), option->absent);
 }
 
-// A line cannot hold a line feed. In its place ? is written, which matches one in a pattern.
+// A line feed would end the line, so ? takes its place. In a pattern, that still matches it.
 void write_quoted_line(FILE *stream, const char *name, const char *text) {
     fprintf(stream, "hetlin: %s '", name);
     for (; *text; text++)
