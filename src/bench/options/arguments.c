@@ -1,105 +1,77 @@
 // Splits the command line, a `hetlin:` line or the tail of an --on into options, and applies them.
 #include "parser.h"
 
-#include <getopt.h>
-
-// What getopt_long returns, given a string of short options that starts with "-:". The - keeps the
-// words in their order, and the : leaves the messages to us.
-enum { OPERAND = 1, MISSING_VALUE = ':', UNWANTED_VALUE = '?' };
-
-typedef struct {
-    String shorts;
-    struct option longs[MAX_OPTIONS];
-} GetoptTables;
-
-static GetoptTables getopt_tables(void) {
-    GetoptTables tables = {.shorts = {"-:"}};
-    struct option *next = tables.longs;
-    for (const Option *option = option_table; option->name; option++)
-        if (starts_with(option->name, "--"))
-            *next++ = (struct option){.name = option->name + 2,
-                                      .has_arg = value_is_optional(option) ? optional_argument
-                                                 : option->argument        ? required_argument
-                                                                           : no_argument};
-        else
-            string_append(&tables.shorts, "", "%s%s", option->name + 1,
-                          option->argument ? ":" : "");
-    return tables;
+static const char *name_as_typed(Given given) {
+    return given.foreign ? given.foreign->name : given.option->name;
 }
 
-// getopt_long also takes abbreviations, which a new option could make ambiguous in a user's
-// script. So the word must spell out the name.
-static const Option *option_spelled(const char *word) {
-    const size_t length = starts_with(word, "--") ? strcspn(word, "=") : strlen("-n");
+// Only a name that is spelled out will do, since a new option could make an abbreviation ambiguous
+// in a user's script. `*value` is what the word holds after the name, or NULL.
+static const Option *option_spelled(const char *word, const char **value) {
+    const bool is_long = starts_with(word, "--");
+    const size_t length = is_long ? strcspn(word, "=") : strlen("-n");
+    *value = word[length] ? word + length + is_long : NULL;
     return option_named(string_printf("%.*s", (int)length, word).text);
 }
 
-static bool add_option(const char *word, int outcome, Arguments *arguments, Error *why) {
+// Its value stays NULL if it needs one that the word does not hold.
+static bool read_option(const char *word, Given *given, Error *why) {
+    const ForeignOption *foreign = given->foreign = foreign_find(word, &given->value);
+    if (foreign && foreign->meaning == MEANS_OTHER)
+        return fail(why, "%s is an option of %s; %s", foreign->name, foreign->program,
+                    foreign->ours);
+    if (foreign) {
+        given->option = foreign->meaning == MEANS_SAME ? option_named(foreign->ours) : NULL;
+        if (given->option && !given->option->argument)
+            given->value = "";
+        return true;
+    }
     if (starts_with(word, "-nb")) // not -n with the value b
         return fail(why, "unknown option %s; --nb has two dashes", excerpt(word).text);
-    const Option *option = option_spelled(word);
+    const Option *option = given->option = option_spelled(word, &given->value);
     if (!option)
         return fail(why, "unknown option %s; see hetlin --help", excerpt(word).text);
-    if (outcome == UNWANTED_VALUE)
+    if (!option->argument && given->value)
         return fail(why, "%s takes no value", option->name);
-    const char *value = option->argument && optarg ? optarg : "";
-    if (outcome == MISSING_VALUE || starts_with(value, "--"))
-        return fail(why, "%s needs a value: %s", option->name, option->argument);
-    arguments->options[arguments->count++] = (Given){option, value, NULL};
+    if (!given->value && (!option->argument || value_is_optional(option)))
+        given->value = "";
     return true;
 }
 
-// Moves `*place` past the option and its value, which is the next word unless it is `attached`.
-static bool add_foreign(const ForeignOption *foreign, const char *attached, int count, char **words,
-                        int *place, Arguments *arguments, Error *why) {
-    if (foreign->meaning == MEANS_OTHER)
-        return fail(why, "%s is an option of %s; %s", foreign->name, foreign->program,
-                    foreign->ours);
-    const Option *option = foreign->meaning == MEANS_SAME ? option_named(foreign->ours) : NULL;
-    const char *value = option && !option->argument ? "" : attached;
-    if (!value && *place + 1 < count)
-        value = words[++*place];
-    if (!value || starts_with(value, "--"))
-        return fail(why, "%s needs a value", foreign->name);
-    ++*place;
-    arguments->options[arguments->count++] = (Given){option, value, foreign};
-    return true;
+static bool check_has_value(Given given, Error *why) {
+    if (given.value && !starts_with(given.value, "--"))
+        return true;
+    return given.foreign
+               ? fail(why, "%s needs a value", given.foreign->name)
+               : fail(why, "%s needs a value: %s", given.option->name, given.option->argument);
 }
 
 bool arguments_split(int count, char **words, Arguments *arguments, Error *why) {
     *arguments = (Arguments){.options = new_array(count, sizeof(Given)),
                              .operands = new_array(count, sizeof(char *))};
-    const GetoptTables tables = getopt_tables();
-    bool good = true;
-    int place = 1;
-    while (good && place < count && !same_text(words[place], "--")) {
-        const char *attached;
-        const ForeignOption *foreign = foreign_find(words[place], &attached);
-        if (foreign) {
-            good = add_foreign(foreign, attached, count, words, &place, arguments, why);
+    int place = 0;
+    while (place < count && !same_text(words[place], "--")) {
+        const char *word = words[place++];
+        if (*word != '-' || same_text(word, "-")) {
+            arguments->operands[arguments->operand_count++] = word;
             continue;
         }
-        optind = 0; // starts getopt afresh, at words[place]
-        const int outcome = getopt_long(count - place + 1, words + place - 1, tables.shorts.text,
-                                        tables.longs, NULL);
-        if (outcome == OPERAND)
-            arguments->operands[arguments->operand_count++] = words[place];
-        else
-            good = add_option(words[place], outcome, arguments, why);
-        place += optind - 1;
+        Given *given = &arguments->options[arguments->count++];
+        if (!read_option(word, given, why))
+            return false;
+        if (!given->value && place < count)
+            given->value = words[place++];
+        if (!check_has_value(*given, why))
+            return false;
     }
-    while (good && ++place < count) // those after --
+    while (++place < count) // those after --
         arguments->operands[arguments->operand_count++] = words[place];
-    return good;
+    return true;
 }
 
 void arguments_free(Arguments *arguments) {
     free(arguments->options);
     free(arguments->operands);
-}
-
-static const char *name_as_typed(Given given) {
-    return given.foreign ? given.foreign->name : given.option->name;
 }
 
 static bool apply_item(Given given, const char *text, int item, Request *request, Error *why) {
@@ -218,7 +190,6 @@ bool apply_text(const char *text, int origin, Request *request, Error *why) {
     const int64_t room = (int64_t)strlen(text) + 2;
     char *letters = new_array(room, 1), *next = letters, **words = new_array(room, sizeof *words);
     int count = 0;
-    words[count++] = "hetlin:"; // where getopt expects the program's name
     bool good = true;
     while (good && *text != '\0' && *text != '#') {
         words[count++] = next;

@@ -63,7 +63,7 @@ typedef struct {
     String overruled; // the names of those that rocHPL's -i leaves without effect
 } Arguments;
 
-// Skips words[0]. The caller frees `arguments`, whether or not this succeeds.
+// The caller frees `arguments`, whether or not this succeeds.
 bool arguments_split(int count, char **words, Arguments *arguments, Error *why);
 void arguments_free(Arguments *arguments);
 

@@ -211,7 +211,7 @@ static bool read_arguments(const Arguments *arguments, Request *request, Error *
 bool request_read(int argc, char **argv, Request *request, Error *why) {
     memset(request, 0, sizeof *request);
     Arguments arguments;
-    const bool read = arguments_split(argc, argv, &arguments, why) &&
+    const bool read = arguments_split(argc - 1, argv + 1, &arguments, why) &&
                       foreign_translate(&arguments, why) &&
                       read_arguments(&arguments, request, why);
     if (read)

@@ -58,7 +58,7 @@ struct Request {
 };
 
 // Reads the command line and the file that it names or implies. Options override the file's
-// `hetlin:` lines, which override its fields. It uses getopt, so one thread calls it at a time.
+// `hetlin:` lines, which override its fields.
 bool request_read(int argc, char **argv, Request *request, Error *why);
 void print_help(FILE *stream, Command topic);
 
