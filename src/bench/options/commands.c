@@ -85,7 +85,7 @@ static void print_options(FILE *stream, Command topic) {
             continue;
         print_option(stream, option, topic);
         lists |= option->axis != NOT_SWEPT;
-        sizes |= option->argument && strstr(option->argument, "SIZE");
+        sizes |= option->type == SIZE;
         times |= option->argument && strstr(option->argument, "TIME");
     }
     fprintf(stream, "%s%s%s%s", lists || sizes || times ? "\n" : "",

@@ -121,12 +121,11 @@ static bool join_grid(Arguments *arguments, Error *why) {
 static void yield_to_file(Arguments *arguments) {
     static const char *const problem[] = {"-n", "--nb", "--grid", NULL};
     for (int i = 0; i < arguments->count; i++) {
-        Given *given = &arguments->options[i];
-        const ForeignOption *option = given->foreign;
-        if (!option || option->program != ROCHPL || prefix_length(option->ours, problem) == 0)
-            continue;
-        string_append(&arguments->overruled, " ", "%s", option->name);
-        *given = (Given){0};
+        const ForeignOption *option = arguments->options[i].foreign;
+        if (option && option->program == ROCHPL && prefix_length(option->ours, problem) > 0) {
+            string_append(&arguments->overruled, " ", "%s", option->name);
+            arguments->options[i] = (Given){0};
+        }
     }
 }
 

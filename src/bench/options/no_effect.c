@@ -132,9 +132,9 @@ void outline_add_rank(JobOutline *job, const Rules *rules, bool has_gpu, uint32_
 
 static void warn_of_rule(const Request *request, int index, JobOutline job) {
     const Rule *rule = &request->job.rules.of[index];
-    const char *key = rule_key_name(rule->key);
+    const char *key = RULE_KEYS[rule->key];
     if (!(job.rules_matched >> index & 1)) {
-        say(stderr, "hetlin: warning: no rank matches --on %s=%s", key, rule->pattern);
+        say(stderr, "hetlin: warning: no rank matches --on %s%s", key, rule->pattern);
         return;
     }
     // Its options are judged by the ranks that it matches.
@@ -145,7 +145,7 @@ static void warn_of_rule(const Request *request, int index, JobOutline job) {
     for (const Option *option = option_table; option->name; option++) {
         const char *explanation = explain_by_row(option, local, &job);
         if (explanation && local->given & option_bit(option))
-            say(stderr, "hetlin: warning: %s in --on %s=%s has no effect %s", option->name, key,
+            say(stderr, "hetlin: warning: %s in --on %s%s has no effect %s", option->name, key,
                 rule->pattern, explanation);
     }
     free(local);

@@ -77,10 +77,6 @@ typedef struct {
 
 typedef enum { BY_HOST, BY_CPU, BY_GPU, RULE_KEY_COUNT } RuleKey;
 
-static inline const char *rule_key_name(RuleKey key) {
-    return (const char *[]){"host", "cpu", "gpu"}[key];
-}
-
 // --on 'KEY=PATTERN OPTIONS'. The options have been checked.
 typedef struct {
     RuleKey key;

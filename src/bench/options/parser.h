@@ -84,6 +84,10 @@ bool apply_text(const char *text, int origin, Request *request, Error *why);
 // Reads request->input.path.
 bool hpl_dat_read(Request *request, Error *why);
 
+// rules.c
+
+extern const char *const RULE_KEYS[RULE_KEY_COUNT]; // with their equals signs
+
 // no_effect.c
 
 // Adds a warning for each option that has no effect, whatever the job.

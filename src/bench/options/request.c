@@ -86,19 +86,6 @@ static bool read_operands(const Arguments *arguments, Request *request, Error *w
     return true;
 }
 
-static bool use_default_input(Request *request, Error *why) {
-    if (request->command == COMMAND_MODEL)
-        return fail(why, "model needs an input file or an order, as in: hetlin model -n 100000");
-    char folder[MAX_PATH];
-    if (is_missing(DEFAULT_INPUT))
-        return fail(why,
-                    "cannot find %s in %s; name an input file, or run without one, as in: "
-                    "hetlin -n 10000",
-                    DEFAULT_INPUT,
-                    path_excerpt(getcwd(folder, sizeof folder) ? folder : "this folder").text);
-    return set_input_path(DEFAULT_INPUT, request, why);
-}
-
 // "" where the option names no file.
 static const char *path_of(const Option *option, const Request *request) {
     const char *path = value_for_test(option, request, NULL);
@@ -170,10 +157,20 @@ static bool check_whole(const Request *request, Error *why) {
 }
 
 static bool read_input_file(bool has_order, Request *request, Error *why) {
-    if (command_table[request->command].operands != READS_HPL_DAT ||
-        (has_order && !*request->input.path))
+    char *path = request->input.path, folder[MAX_PATH];
+    if (command_table[request->command].operands != READS_HPL_DAT || (has_order && !*path))
         return true;
-    if ((!*request->input.path && !use_default_input(request, why)) || !hpl_dat_read(request, why))
+    if (!*path && request->command == COMMAND_MODEL)
+        return fail(why, "model needs an input file or an order, as in: hetlin model -n 100000");
+    if (!*path && is_missing(DEFAULT_INPUT))
+        return fail(why,
+                    "cannot find %s in %s; name an input file, or run without one, as in: "
+                    "hetlin -n 10000",
+                    DEFAULT_INPUT,
+                    path_excerpt(getcwd(folder, sizeof folder) ? folder : "this folder").text);
+    if (!*path)
+        snprintf(path, MAX_PATH, "%s", DEFAULT_INPUT);
+    if (!hpl_dat_read(request, why))
         return false;
     for (const Option *option = option_table; option->name; option++)
         if (option->file == RUN_OUTPUT && request->command != COMMAND_RUN)

@@ -5,19 +5,14 @@
 
 #include <fnmatch.h>
 
-static RuleKey key_of(const char *text) {
-    RuleKey key = 0;
-    while (key < RULE_KEY_COUNT &&
-           !(starts_with(text, rule_key_name(key)) && text[strlen(rule_key_name(key))] == '='))
-        key++;
-    return key;
-}
+const char *const RULE_KEYS[] = {[BY_HOST] = "host=", [BY_CPU] = "cpu=", [BY_GPU] = "gpu="};
 
 static bool parse_rule(const char *text, void *value, Error *why) {
     Rules *rules = value;
-    Rule rule = {.key = key_of(skip_blanks(text))};
-    if (rule.key == RULE_KEY_COUNT)
-        return fail(why, "starts with none of host=, cpu= and gpu=");
+    Rule rule = {0};
+    while (!starts_with(skip_blanks(text), RULE_KEYS[rule.key]))
+        if (++rule.key == RULE_KEY_COUNT)
+            return fail(why, "starts with none of host=, cpu= and gpu=");
     // A GPU's name has spaces, so the pattern runs up to the first option.
     const char *pattern = strchr(text, '=') + 1, *options = strstr(pattern, " --");
     if (!options || skip_blanks(pattern) > options)
@@ -50,7 +45,7 @@ typedef struct {
 
 static RuleText format_rule(const Rule *rule) {
     RuleText whole;
-    snprintf(whole.text, sizeof whole.text, "%s=%s %s", rule_key_name(rule->key), rule->pattern,
+    snprintf(whole.text, sizeof whole.text, "%s%s %s", RULE_KEYS[rule->key], rule->pattern,
              rule->options);
     return whole;
 }

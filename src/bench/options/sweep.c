@@ -1,5 +1,5 @@
-// A test's index is a number in mixed radix: a digit for each SweepAxis, and then one for each of
-// netlib's lists.
+// Numbers the tests of a sweep as nested loops would reach them: one loop for each SweepAxis, and
+// inside those, one for each of netlib's lists.
 #include "parser.h"
 
 // netlib's lists, outermost first.
