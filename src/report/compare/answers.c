@@ -7,15 +7,10 @@ static const double UNIT_ROUNDOFF = 0x1p-53;
 // ‖x‖/‖b‖ is one random sample of what A⁻¹ does to a vector, and now and then a poor one.
 static const double ALLOWANCE = 50;
 
-// From the best to the worst.
-typedef enum {
-    IDENTICAL,
-    WITHIN_ROUNDING,
-    UNDECIDED,
-    BEYOND_ROUNDING,
-    FAILED,
-    AGREEMENT_COUNT
-} Agreement;
+// The worst first.
+typedef enum { FAILED, BEYOND_ROUNDING, UNDECIDED, WITHIN_ROUNDING, IDENTICAL } Agreement;
+static const char *const VERDICTS[] = {"wrong", "different beyond rounding", "not comparable",
+                                       "the same within rounding", "identical"};
 
 // Both relative to ‖x‖.
 typedef struct {
@@ -88,23 +83,22 @@ static Difference widest_difference(const Pair *pair) {
 static bool same_fingerprints(const Pair *pair) {
     json_t *sets[SIDES] = {json_object(), json_object()};
     for (int side = 0; side < SIDES; side++)
-        FOR_EACH(test, pair->tests[side]) {
+        FOR_EACH(test, pair->tests[side])
             json_object_set_new(sets[side], test->fingerprint, json_true());
-        }
     const bool same = json_equal(sets[0], sets[1]) && !json_object_get(sets[0], "");
     json_decref(sets[0]);
     json_decref(sets[1]);
     return same;
 }
 
-static Finding judge(const Pair *pair, const Record *records) {
+static Finding judge(const Pair *pair, const Side sides[SIDES]) {
     const char *failed[SIDES] = {0}, *unprojected = NULL;
     for (int side = 0; side < SIDES; side++)
         FOR_EACH(test, pair->tests[side]) {
             if (has_status(test, TEST_FAILED))
-                failed[side] = records[side].path;
+                failed[side] = sides[side].record->path;
             if (!has_projections(test))
-                unprojected = records[side].path;
+                unprojected = sides[side].record->path;
         }
     if (failed[0] || failed[1])
         return (Finding){pair, FAILED,
@@ -123,12 +117,11 @@ static Finding judge(const Pair *pair, const Record *records) {
 
 static int worst_first(const void *a, const void *b) {
     const Finding *first = a, *second = b;
-    const double used[] = {share_used(first->difference), share_used(second->difference)};
     if (first->agreement != second->agreement)
-        return first->agreement > second->agreement ? -1 : 1;
-    if (used[0] != used[1])
-        return used[0] > used[1] ? -1 : 1;
-    return first->pair < second->pair ? -1 : first->pair > second->pair;
+        return compare_numbers(first->agreement, second->agreement);
+    const int order =
+        compare_numbers(share_used(second->difference), share_used(first->difference));
+    return order ? order : (int)(first->pair - second->pair);
 }
 
 static void print_finding(FILE *stream, const Finding *finding) {
@@ -144,26 +137,16 @@ static void print_finding(FILE *stream, const Finding *finding) {
 }
 
 ExitStatus print_answers(FILE *stream, const Comparison *comparison, Error *why) {
-    static const char *const verdicts[AGREEMENT_COUNT] = {
-        [IDENTICAL] = "identical",
-        [WITHIN_ROUNDING] = "the same within rounding",
-        [UNDECIDED] = "not comparable",
-        [BEYOND_ROUNDING] = "different beyond rounding",
-        [FAILED] = "wrong"};
     const int count = comparison->pairs.count;
     Finding *findings = new_array(count, sizeof *findings);
-    int counts[AGREEMENT_COUNT] = {0};
+    int counts[COUNT_OF(VERDICTS)] = {0};
     for (int i = 0; i < count; i++) {
-        findings[i] = judge(&comparison->pairs.items[i], comparison->records);
+        findings[i] = judge(&comparison->pairs.items[i], comparison->sides);
         counts[findings[i].agreement]++;
     }
     qsort(findings, count, sizeof *findings, worst_first);
 
-    String summary = {""};
-    for (int kind = AGREEMENT_COUNT - 1; kind >= 0; kind--)
-        if (counts[kind])
-            string_append(&summary, ", ", "%s at %d order%s", verdicts[kind], counts[kind],
-                          plural(counts[kind]));
+    const String summary = sum_up_orders(VERDICTS, counts, COUNT_OF(VERDICTS));
     const int notable = count - counts[IDENTICAL];
     say(stream, "Answers: %s.%s", summary.text, notable > MAX_ORDERS_LISTED ? " The worst:" : "");
     for (int i = 0; i < smaller(notable, MAX_ORDERS_LISTED); i++)
@@ -172,7 +155,7 @@ ExitStatus print_answers(FILE *stream, const Comparison *comparison, Error *why)
     const Finding worst = findings[0];
     free(findings);
     if (worst.agreement != UNDECIDED)
-        return worst.agreement > UNDECIDED ? EXIT_WRONG_ANSWER : EXIT_PASSED;
+        return worst.agreement < UNDECIDED ? EXIT_WRONG_ANSWER : EXIT_PASSED;
     fail(why, "%s has no projections of x at %s: its test was unchecked, or its hetlin too old",
          worst.culprit, pair_name(worst.pair).text);
     return EXIT_BAD_INPUT;

@@ -39,12 +39,6 @@ static void note_new(json_t *facts, const char *name, json_t *value, int ranks) 
     json_decref(value);
 }
 
-// What is read of one record.
-typedef struct {
-    const Record *record;
-    RecordedTests tests; // the paired ones, if there are any
-} Side;
-
 static const json_t *machine_ranks(const Side *side) {
     return json_object_get(json_object_get(side->record->json, "machine"), "ranks");
 }
@@ -99,7 +93,7 @@ static void note_settings(json_t *facts, const Side *side) {
     note_test_ranks(facts, side, "threads", "threads used");
 }
 
-// With one value each, a count would only repeat the number of ranks.
+// If all ranks of each record share one value, the counts differ only as the number of ranks does.
 static bool same_values(json_t *before, json_t *after) {
     if (json_object_size(before) == 1 && json_object_size(after) == 1)
         return json_object_get(after, json_object_iter_key(json_object_iter(before)));
@@ -134,10 +128,10 @@ static String list_values(json_t *values, const json_t *others) {
 
 static void print_section(FILE *stream, const char *title, const Side sides[SIDES],
                           void (*note_facts)(json_t *facts, const Side *side)) {
-    json_t *before = json_object(), *after = json_object(), *names = json_object(), *ignored;
+    json_t *before = json_object(), *after = json_object(), *ignored;
     note_facts(before, &sides[0]);
     note_facts(after, &sides[1]);
-    json_object_update(names, before);
+    json_t *names = json_copy(before);
     json_object_update(names, after);
     int changes = 0;
     const char *name;
@@ -156,16 +150,6 @@ static void print_section(FILE *stream, const char *title, const Side sides[SIDE
     json_decref(names);
 }
 
-static Side side_of(const Comparison *comparison, int index, Arena *arena) {
-    Side side = {.record = &comparison->records[index]};
-    FOR_EACH(pair, comparison->pairs)
-        FOR_EACH(test, pair->tests[index])
-            APPEND(arena, side.tests, *test);
-    if (comparison->pairs.count == 0)
-        side.tests = side.record->tests;
-    return side;
-}
-
 static void print_other_jobs(FILE *stream, const Side *side) {
     int count = 0;
     FOR_EACH(test, side->tests)
@@ -177,13 +161,10 @@ static void print_other_jobs(FILE *stream, const Side *side) {
             count, plural(count), side->record->path);
 }
 
-void print_changes(FILE *stream, const Comparison *comparison) {
-    Arena arena = {0};
-    const Side sides[SIDES] = {side_of(comparison, 0, &arena), side_of(comparison, 1, &arena)};
+void print_changes(FILE *stream, const Side sides[SIDES]) {
     for (int side = 0; side < SIDES; side++)
         print_other_jobs(stream, &sides[side]);
     print_section(stream, "Software", sides, note_software);
     print_section(stream, "Machine", sides, note_machine);
     print_section(stream, "Settings", sides, note_settings);
-    arena_free(&arena);
 }

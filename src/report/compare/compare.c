@@ -2,10 +2,20 @@
 #include "compare.h"
 
 String pair_name(const Pair *pair) {
-    String name = string_printf("N = %lld", (long long)pair->n);
-    if (!is_fp64(pair->tests[0].items))
-        string_append(&name, " in ", "%s", pair->precision);
+    const RecordedTest *test = pair->tests[0].items;
+    String name = string_printf("N = %lld", (long long)test->n);
+    if (!is_fp64(test))
+        string_append(&name, " in ", "%s", test->precision);
     return name;
+}
+
+String sum_up_orders(const char *const *verdicts, const int *counts, int verdict_count) {
+    String summary = {""};
+    for (int i = 0; i < verdict_count; i++)
+        if (counts[i])
+            string_append(&summary, ", ", "%s at %d order%s", verdicts[i], counts[i],
+                          plural(counts[i]));
+    return summary;
 }
 
 static int compare_problems(const RecordedTest *a, const RecordedTest *b) {
@@ -40,35 +50,43 @@ static RecordedTests take_problem(RecordedTests *rest) {
     return taken;
 }
 
-static Comparison pair_up(const Record *records, RecordedTests before, RecordedTests after,
-                          Arena *arena) {
-    Comparison comparison = {.records = records};
+static Comparison pair_up(const Record records[SIDES], Arena *arena) {
+    Comparison comparison = {.sides = {{.record = &records[0]}, {.record = &records[1]}}};
+    RecordedTests before = sorted_answers(&records[0], arena);
+    RecordedTests after = sorted_answers(&records[1], arena);
     while (before.count > 0 && after.count > 0) {
-        const RecordedTest *first = before.items;
-        const int order = compare_problems(first, after.items);
+        const int order = compare_problems(before.items, after.items);
         if (order == 0)
-            APPEND(
-                arena, comparison.pairs,
-                (Pair){first->n, first->precision, {take_problem(&before), take_problem(&after)}});
+            APPEND(arena, comparison.pairs, (Pair){{take_problem(&before), take_problem(&after)}});
         else
             take_problem(order < 0 ? &before : &after);
+    }
+    for (int side = 0; side < SIDES; side++) {
+        FOR_EACH(pair, comparison.pairs)
+            FOR_EACH(test, pair->tests[side])
+                APPEND(arena, comparison.sides[side].tests, *test);
+        if (comparison.pairs.count == 0)
+            comparison.sides[side].tests = records[side].tests;
     }
     return comparison;
 }
 
-static void print_left_out(FILE *stream, const Comparison *comparison, int side) {
-    const Record *record = &comparison->records[side];
-    int unanswered = 0, unpaired = 0, failed = 0;
-    FOR_EACH(test, record->tests) {
-        unanswered += !has_answer(test);
-        unpaired += has_answer(test);
+static int count_answers(const Record *record) {
+    int count = 0;
+    FOR_EACH(test, record->tests)
+        count += has_answer(test);
+    return count;
+}
+
+static void print_left_out(FILE *stream, const Side *side) {
+    const Record *record = side->record;
+    const int unanswered = record->tests.count - count_answers(record);
+    const int unpaired = count_answers(record) - side->tests.count;
+    int failed = 0;
+    FOR_EACH(test, record->tests)
         failed += has_status(test, TEST_FAILED);
-    }
-    FOR_EACH(pair, comparison->pairs)
-        FOR_EACH(test, pair->tests[side]) {
-            unpaired--;
-            failed -= has_status(test, TEST_FAILED);
-        }
+    FOR_EACH(test, side->tests)
+        failed -= has_status(test, TEST_FAILED);
     String line = {""};
     if (unpaired)
         string_append(&line, "", "%d test%s that the other record has no answer to", unpaired,
@@ -81,31 +99,28 @@ static void print_left_out(FILE *stream, const Comparison *comparison, int side)
         say(stream, "Left out of %s: %s.", record->path, line.text);
 }
 
-static void explain_no_pairs(const Record *records, const RecordedTests answers[SIDES],
-                             Error *why) {
-    fail(why, "%s and %s have no order in common at one precision", records[0].path,
-         records[1].path);
-    for (int side = SIDES - 1; side >= 0; side--)
-        if (answers[side].count == 0)
-            fail(why, "%s holds no test that gave an answer", records[side].path);
+static bool fail_without_pairs(const Record records[SIDES], Error *why) {
+    for (int side = 0; side < SIDES; side++)
+        if (count_answers(&records[side]) == 0)
+            return fail(why, "%s holds no test that gave an answer", records[side].path);
+    return fail(why, "%s and %s have no order in common at one precision", records[0].path,
+                records[1].path);
 }
 
 ExitStatus compare_records(FILE *stream, const Record records[SIDES], Error *why) {
     Arena arena = {0};
-    const RecordedTests answers[SIDES] = {sorted_answers(&records[0], &arena),
-                                          sorted_answers(&records[1], &arena)};
-    const Comparison comparison = pair_up(records, answers[0], answers[1], &arena);
+    const Comparison comparison = pair_up(records, &arena);
     ExitStatus status = EXIT_BAD_INPUT;
     say(stream, "%s -> %s", records[0].path, records[1].path);
     if (comparison.pairs.count > 0) {
         status = print_answers(stream, &comparison, why);
         for (int side = 0; side < SIDES; side++)
-            print_left_out(stream, &comparison, side);
+            print_left_out(stream, &comparison.sides[side]);
         print_speed(stream, &comparison);
     } else {
-        explain_no_pairs(records, answers, why);
+        fail_without_pairs(records, why);
     }
-    print_changes(stream, &comparison);
+    print_changes(stream, comparison.sides);
     arena_free(&arena);
     return status;
 }

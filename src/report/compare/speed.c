@@ -11,19 +11,21 @@ typedef struct {
     int count;
     double median, spread;
     int64_t idle_ranks; // the most that sat out of one
-} Repeats;
+} RateSummary;
 
-typedef enum { SLOWER, FASTER, WITHIN_SPREAD, TOO_FEW_REPEATS, UNTIMED, TREND_COUNT } Trend;
+typedef enum { SLOWER, FASTER, WITHIN_SPREAD, TOO_FEW_REPEATS, UNTIMED } Trend;
+static const char *const VERDICTS[] = {"slower", "faster", "within the spread of repeats",
+                                       "too few repeats to tell", "no valid rate"};
 
 typedef struct {
     const Pair *pair;
     Trend trend;
-    Repeats of[SIDES];
+    RateSummary of[SIDES];
     int settings_tried; // the most in either record
     double spread;      // the wider one, as a share of the first median
 } Change;
 
-// A test whose rate counts, and as text all that a repeat of it must share.
+// A test whose rate counts. Two tests repeat each other if `setting` is the same text.
 typedef struct {
     const RecordedTest *test;
     const char *setting;
@@ -36,9 +38,9 @@ static int by_setting_and_rate(const void *a, const void *b) {
 }
 
 // The spread leaves out the fastest and the slowest tenth, or it would grow with the count.
-static Repeats summarise(const TimedTest *sorted, int count) {
+static RateSummary summarise(const TimedTest *sorted, int count) {
     const int tenth = count / 10;
-    Repeats repeats = {
+    RateSummary repeats = {
         .count = count,
         .median = (sorted[(count - 1) / 2].test->gflops + sorted[count / 2].test->gflops) / 2,
         .spread = sorted[count - 1 - tenth].test->gflops - sorted[tenth].test->gflops};
@@ -47,7 +49,7 @@ static Repeats summarise(const TimedTest *sorted, int count) {
     return repeats;
 }
 
-// A fault's repair is timed with the test.
+// The time to repair a fault counts in the test's time.
 static bool is_disturbed(const RecordedTest *test) {
     return test->faults.count > 0 || test->injected.count > 0;
 }
@@ -73,7 +75,7 @@ static void find_fastest_setting(Change *change, int side) {
     for (int first = 0, end = 0; first < count; first = end, settings++) {
         while (end < count && same_string(timed[end].setting, timed[first].setting))
             end++;
-        const Repeats repeats = summarise(timed + first, end - first);
+        const RateSummary repeats = summarise(timed + first, end - first);
         if (repeats.median > change->of[side].median)
             change->of[side] = repeats;
     }
@@ -85,7 +87,7 @@ static Change measure_change(const Pair *pair) {
     Change change = {.pair = pair, .trend = UNTIMED};
     for (int side = 0; side < SIDES; side++)
         find_fastest_setting(&change, side);
-    const Repeats before = change.of[0], after = change.of[1];
+    const RateSummary before = change.of[0], after = change.of[1];
     if (!before.count || !after.count)
         return change;
     const double spread = fmax(before.spread, after.spread), gain = after.median - before.median;
@@ -98,7 +100,7 @@ static Change measure_change(const Pair *pair) {
 }
 
 static void print_change(FILE *stream, const Change *change) {
-    const Repeats before = change->of[0], after = change->of[1];
+    const RateSummary before = change->of[0], after = change->of[1];
     String line = pair_name(change->pair);
     if (change->settings_tried > 1)
         string_append(&line, ", ", "fastest settings");
@@ -115,30 +117,12 @@ static void print_change(FILE *stream, const Change *change) {
     say(stream, "  %s", line.text);
 }
 
-static void print_trends(FILE *stream, const int counts[TREND_COUNT]) {
-    static const char *const verdicts[TREND_COUNT] = {[SLOWER] = "slower",
-                                                      [FASTER] = "faster",
-                                                      [WITHIN_SPREAD] =
-                                                          "within the spread of repeats",
-                                                      [TOO_FEW_REPEATS] = "too few repeats to tell",
-                                                      [UNTIMED] = "no valid rate"};
-    String summary = {""};
-    for (Trend trend = 0; trend < TREND_COUNT; trend++)
-        if (counts[trend])
-            string_append(&summary, ", ", "%s at %d order%s", verdicts[trend], counts[trend],
-                          plural(counts[trend]));
-    if (counts[TOO_FEW_REPEATS])
-        string_append(&summary, "; ", "run with --repeat %d or more", FEWEST_REPEATS);
-    say(stream, "Speed: %s.", summary.text);
-}
-
-static void print_untimed(FILE *stream, const Comparison *comparison, int side) {
+static void print_untimed(FILE *stream, const Side *side) {
     int elsewhere = 0, disturbed = 0;
-    FOR_EACH(pair, comparison->pairs)
-        FOR_EACH(test, pair->tests[side]) {
-            elsewhere += !ran_in_this_job(test);
-            disturbed += ran_in_this_job(test) && is_disturbed(test);
-        }
+    FOR_EACH(test, side->tests) {
+        elsewhere += !ran_in_this_job(test);
+        disturbed += ran_in_this_job(test) && is_disturbed(test);
+    }
     String line = {""};
     if (elsewhere)
         string_append(&line, "", "%d test%s resumed or from an earlier job", elsewhere,
@@ -146,23 +130,26 @@ static void print_untimed(FILE *stream, const Comparison *comparison, int side) 
     if (disturbed)
         string_append(&line, "; ", "%d test%s with a fault", disturbed, plural(disturbed));
     if (*line.text)
-        say(stream, "  Not counted in %s: %s", comparison->records[side].path, line.text);
+        say(stream, "  Not counted in %s: %s", side->record->path, line.text);
 }
 
 void print_speed(FILE *stream, const Comparison *comparison) {
-    for (const Record *record = comparison->records; record < comparison->records + SIDES; record++)
-        if (record->simulated) {
-            say(stream, "Speed: not compared, as %s is of a simulated run.", record->path);
+    for (const Side *side = comparison->sides; side < comparison->sides + SIDES; side++)
+        if (side->record->simulated) {
+            say(stream, "Speed: not compared, as %s is of a simulated run.", side->record->path);
             return;
         }
     const int count = comparison->pairs.count;
     Change *changes = new_array(count, sizeof *changes);
-    int counts[TREND_COUNT] = {0}, listed = 0;
+    int counts[COUNT_OF(VERDICTS)] = {0}, listed = 0;
     for (int i = 0; i < count; i++) {
         changes[i] = measure_change(&comparison->pairs.items[i]);
         counts[changes[i].trend]++;
     }
-    print_trends(stream, counts);
+    String summary = sum_up_orders(VERDICTS, counts, COUNT_OF(VERDICTS));
+    if (counts[TOO_FEW_REPEATS])
+        string_append(&summary, "; ", "run with --repeat %d or more", FEWEST_REPEATS);
+    say(stream, "Speed: %s.", summary.text);
     for (Trend trend = 0; trend < UNTIMED; trend++)
         for (int i = 0; i < count && listed < MAX_ORDERS_LISTED; i++)
             if (changes[i].trend == trend) {
@@ -170,6 +157,6 @@ void print_speed(FILE *stream, const Comparison *comparison) {
                 listed++;
             }
     for (int side = 0; side < SIDES; side++)
-        print_untimed(stream, comparison, side);
+        print_untimed(stream, &comparison->sides[side]);
     free(changes);
 }
