@@ -23,24 +23,9 @@ static const char *unmeasured_kind(const Record *record) {
     return record->simulated ? "simulated" : NULL;
 }
 
-// The best that passed, or NULL.
-static const RecordedTest *choose_test(const Record *record, Error *why) {
-    const char *kind = unmeasured_kind(record);
-    if (kind) {
-        fail(why, "%.400s is of a %s run, so it has no measured time to price", record->path, kind);
-        return NULL;
-    }
-    const RecordedTest *best = NULL;
-    FOR_EACH(test, record->tests)
-        if (has_status(test, TEST_PASSED) && (!best || is_better_test(test, best)))
-            best = test;
-    if (!best)
-        fail(why, "%.400s holds no test that passed", record->path);
-    return best;
-}
-
-static bool check_times(const char *path, const Workload *workload, Error *why) {
+static bool check_times(const Workload *workload, Error *why) {
     const RecordedTest *test = workload->test;
+    const char *path = test->record->path;
     const RecordedSaves *saves = &test->checkpoint;
     const NamedNumber times[] = {{"lost_seconds", saves->lost_seconds},
                                  {"save_seconds", saves->save_seconds},
@@ -87,16 +72,23 @@ static void settle_durations(const RecordedSaves *saves, const Market *market, W
 
 static bool workload_read(const Record *record, const Market *market, Workload *workload,
                           Error *why) {
-    const RecordedTest *test = choose_test(record, why);
-    if (!test)
-        return false;
-    *workload = (Workload){.test = test,
+    const char *kind = unmeasured_kind(record);
+    if (kind)
+        return fail(why, "%.400s is of a %s run, so it has no measured time to price", record->path,
+                    kind);
+    const RecordedTest *best = NULL;
+    FOR_EACH(test, record->tests)
+        if (has_status(test, TEST_PASSED) && (!best || is_better_test(test, best)))
+            best = test;
+    if (!best)
+        return fail(why, "%.400s holds no test that passed", record->path);
+    *workload = (Workload){.test = best,
                            .hosts = count_hosts(record),
-                           .flops = linpack_flops(test->n),
-                           .run_seconds = test->seconds - test->checkpoint.lost_seconds};
+                           .flops = linpack_flops(best->n),
+                           .run_seconds = best->seconds - best->checkpoint.lost_seconds};
     workload->instances = market->instances == AUTOMATIC ? workload->hosts : market->instances;
-    settle_durations(&test->checkpoint, market, workload);
-    return check_times(record->path, workload, why);
+    settle_durations(&best->checkpoint, market, workload);
+    return check_times(workload, why);
 }
 
 // For one instance and hour.
@@ -170,7 +162,7 @@ static bool check_options(const Estimate *estimate, Error *why) {
 }
 
 static bool check_saving(const Estimate *estimate, Error *why) {
-    const char *option = estimate->has_given_interval                    ? "--checkpoint-every"
+    const char *option = estimate->has_interval                          ? "--checkpoint-every"
                          : estimate->market->resume_seconds != AUTOMATIC ? "--resume-time"
                                                                          : NULL;
     if (option && !estimate->has_spot && !estimate->has_history)
@@ -180,15 +172,15 @@ static bool check_saving(const Estimate *estimate, Error *why) {
            fail(why,
                 "%s needs a save time, which the best test of %.300s lacks; give --save-time, "
                 "or record a run with --checkpoint DIR",
-                option, estimate->record_path);
+                option, estimate->workload.test->record->path);
 }
 
 static void price_all_ways(Estimate *estimate) {
     const Market *market = estimate->market;
     const Workload *workload = &estimate->workload;
-    const Schedule never = {0}, given = estimate->has_given_interval
-                                            ? schedule_every(workload, estimate->given_interval)
-                                            : never;
+    const Schedule never = {0};
+    const Schedule given =
+        estimate->has_interval ? schedule_every(workload, estimate->given_interval) : never;
     if (estimate->has_on_demand)
         estimate->on_demand = expect(workload, (SpotTerms){market->on_demand_price, 0}, never);
     if (estimate->has_spot) {
@@ -197,20 +189,19 @@ static void price_all_ways(Estimate *estimate) {
         estimate->spot_as_given = expect(workload, terms, given);
     }
     if (estimate->has_history)
-        find_bids(workload, &estimate->history, market->deadline_seconds,
-                  estimate->has_given_interval ? &given : NULL, &estimate->bids);
+        estimate->bids = find_bids(workload, &estimate->history, market->deadline_seconds,
+                                   estimate->has_interval ? &given : NULL);
 }
 
 Estimate *estimate_open(const Record *record, const Market *market, double save_interval,
                         Error *why) {
     Estimate *estimate = new_array(1, sizeof *estimate);
-    *estimate = (Estimate){.record_path = record->path,
-                           .market = market,
+    *estimate = (Estimate){.market = market,
                            .given_interval = save_interval,
                            .has_on_demand = market->on_demand_price != AUTOMATIC,
                            .has_spot = market->spot_price != AUTOMATIC,
                            .has_history = *market->history_path != '\0',
-                           .has_given_interval = save_interval != AUTOMATIC};
+                           .has_interval = save_interval != AUTOMATIC};
     if (!check_options(estimate, why) || !workload_read(record, market, &estimate->workload, why) ||
         !check_saving(estimate, why) ||
         (estimate->has_history && !history_read(market->history_path, &estimate->history, why))) {

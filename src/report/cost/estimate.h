@@ -9,6 +9,7 @@
 enum { NEVER_YEARS = 100 }; // an expected time beyond this counts as infinite
 
 typedef enum { ORIGIN_UNKNOWN, ORIGIN_MEASURED, ORIGIN_GIVEN, ORIGIN_ASSUMED } Origin;
+static const char *const ORIGIN_NAMES[] = {"unknown", "measured", "given", "assumed"};
 
 typedef struct {
     double seconds; // 0 if unknown
@@ -21,7 +22,7 @@ typedef struct {
     int hosts, instances;
     double flops;
     double run_seconds; // without saves
-    Duration save;      // that computing stands still for
+    Duration save;      // for which computing stands still
     Duration write;     // from a save's start until it can be resumed from; no less than `save`
     Duration resume, restart;
 } Workload;
@@ -63,14 +64,10 @@ typedef struct {
 
 // One bid and schedule, played against a zone's prices from every start.
 typedef struct {
-    Outcome mean; // infinite if any start misses the deadline
-    double longest_seconds;
-} Replayed;
-
-typedef struct {
     const Zone *zone;
     double bid;
-    Replayed result;
+    Outcome mean; // infinite if any start misses the deadline
+    double longest_seconds;
 } Offer;
 
 typedef struct {
@@ -81,16 +78,15 @@ typedef struct {
 } Bids;
 
 // Finds the bid that costs least within the deadline. `given` may be NULL.
-void find_bids(const Workload *workload, const History *history, double deadline,
-               const Schedule *given, Bids *bids);
+Bids find_bids(const Workload *workload, const History *history, double deadline,
+               const Schedule *given);
 bool meets_deadline(const Offer *offer);
 
 struct Estimate {
-    const char *record_path;
     const Market *market;
     double given_interval; // or AUTOMATIC
     Workload workload;
-    bool has_on_demand, has_spot, has_history, has_given_interval;
+    bool has_on_demand, has_spot, has_history, has_interval;
     Outcome on_demand, spot, spot_as_given;
     History history;
     Bids bids;

@@ -167,12 +167,6 @@ bool add_change(HistoryReader *reader, const char *zone, PriceChange change) {
 
 static const FileKind HISTORY_FILE = {"price history", 32};
 
-static bool read_text(HistoryReader *reader, char *text) {
-    const char first = text[strspn(text, " \t\r\n")];
-    return first == '{' || first == '[' ? read_aws_history(reader, text)
-                                        : read_csv_history(reader, text);
-}
-
 static int by_zone_and_time(const void *a, const void *b) {
     const PriceChange *first = a, *second = b;
     if (first->zone != second->zone)
@@ -225,7 +219,11 @@ bool history_read(const char *path, History *history, Error *why) {
         return false;
     history->changes = new_array(MAX_PRICES, sizeof(PriceChange));
     HistoryReader reader = {.path = path, .line = 1, .history = history, .why = why};
-    const bool read = read_text(&reader, text) && arrange(&reader);
+    const char first = text[strspn(text, " \t\r\n")];
+    const bool is_json = first == '{' || first == '[';
+    const bool read =
+        (is_json ? read_aws_history(&reader, text) : read_csv_history(&reader, text)) &&
+        arrange(&reader);
     free(text);
     return read;
 }

@@ -37,7 +37,10 @@ void history_free(History *history);
 
 typedef struct {
     const char *path;
-    int line; // that a refusal names
+    int line; // that an error names
+    // A CSV's first decimal mark, which the rest must share, and its line.
+    char decimal_mark;
+    int decimal_mark_line;
     History *history;
     Error *why;
 } HistoryReader;

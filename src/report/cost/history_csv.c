@@ -11,7 +11,7 @@ typedef struct {
     const char *fields[COLUMNS];
     int count;
     char separator;
-    bool has_figures; // as a title or a header has not
+    bool has_figures; // a title or a header has none
 } Row;
 
 // The traits come first, in their own order.
@@ -22,12 +22,6 @@ typedef struct {
     char separator;
     int column_of[KEY_COUNT]; // from 1; 0 if it is absent
 } Header;
-
-// The first decimal mark in the file, which the rest must share.
-typedef struct {
-    char mark;
-    int line;
-} DecimalMark;
 
 static char *trim(char *text) {
     text += strspn(text, " \t");
@@ -75,24 +69,26 @@ static Row split_row(char *line) {
 }
 
 // Semicolons between the fields are the sign of a decimal comma. Elsewhere 1,234 may be thousands.
-static bool check_decimal_mark(const HistoryReader *reader, const char *price, char separator,
-                               DecimalMark *first) {
+static bool check_decimal_mark(HistoryReader *reader, const char *price, char separator) {
     const char *mark = strpbrk(price, ".,");
     if (!mark)
         return true;
-    if (!first->mark && *mark == ',' && separator != ';' && strspn(mark + 1, "0123456789") == 3 &&
-        strpbrk(price, "123456789") && strpbrk(price, "123456789") < mark)
+    if (!reader->decimal_mark && *mark == ',' && separator != ';' &&
+        strspn(mark + 1, "0123456789") == 3 && strpbrk(price, "123456789") &&
+        strpbrk(price, "123456789") < mark)
         return fail_here(reader,
                          "the price '%.40s' is ambiguous, as the comma may mark decimals or "
                          "thousands; use a decimal point",
                          price);
-    if (!first->mark)
-        *first = (DecimalMark){*mark, reader->line};
-    return *mark == first->mark ||
+    if (!reader->decimal_mark) {
+        reader->decimal_mark = *mark;
+        reader->decimal_mark_line = reader->line;
+    }
+    return *mark == reader->decimal_mark ||
            fail_here(reader,
                      "the price '%.40s' is ambiguous, as line %d has '%c' for its decimal mark; "
                      "use the same throughout",
-                     price, first->line, first->mark);
+                     price, reader->decimal_mark_line, reader->decimal_mark);
 }
 
 static const char *advice_on_fields(const Row *row) {
@@ -109,19 +105,10 @@ static const char *advice_on_fields(const Row *row) {
 }
 
 static bool add_price(HistoryReader *reader, const char *time, const char *price, const char *zone,
-                      char separator, DecimalMark *mark) {
+                      char separator) {
     PriceChange change = {0};
     return read_time(reader, time, &change.time) && read_price(reader, price, &change.price) &&
-           check_decimal_mark(reader, price, separator, mark) && add_change(reader, zone, change);
-}
-
-static bool read_row(HistoryReader *reader, const Row *row, DecimalMark *mark) {
-    if (row->count != COLUMNS)
-        return fail_here(reader, "expected a time and a price, but found %d field%s%s", row->count,
-                         plural(row->count), advice_on_fields(row));
-    const bool price_first = looks_like_date(row->fields[1]) && !looks_like_date(row->fields[0]);
-    return add_price(reader, row->fields[price_first], row->fields[!price_first], "",
-                     row->separator, mark);
+           check_decimal_mark(reader, price, separator) && add_change(reader, zone, change);
 }
 
 static const char *key_name(int key) {
@@ -184,8 +171,7 @@ static bool check_names(HistoryReader *reader, const char *const values[KEY_COUN
     return true;
 }
 
-static bool read_named_row(HistoryReader *reader, char *line, const Header *header,
-                           DecimalMark *mark) {
+static bool read_named_row(HistoryReader *reader, char *line, const Header *header) {
     const char *values[KEY_COUNT];
     for (int key = 0; key < KEY_COUNT; key++)
         values[key] = "";
@@ -207,14 +193,20 @@ static bool read_named_row(HistoryReader *reader, char *line, const Header *head
     for (int key = 0; key < KEY_COUNT; key++)
         if (header->column_of[key] && !*values[key] && (key != KEY_ZONE_ID || key == zone))
             return fail_here(reader, "this row has no %s", key_name(key));
-    return check_names(reader, values) && add_price(reader, values[KEY_TIME], values[KEY_PRICE],
-                                                    values[zone], header->separator, mark);
+    return check_names(reader, values) &&
+           add_price(reader, values[KEY_TIME], values[KEY_PRICE], values[zone], header->separator);
 }
 
-static bool read_plain_row(HistoryReader *reader, char *line, DecimalMark *mark) {
+static bool read_plain_row(HistoryReader *reader, char *line) {
     const Row row = split_row(line);
     const bool is_heading = reader->history->count == 0 && !row.has_figures;
-    return row.count == 0 || is_heading || read_row(reader, &row, mark);
+    if (row.count == 0 || is_heading)
+        return true;
+    if (row.count != COLUMNS)
+        return fail_here(reader, "expected a time and a price, but found %d field%s%s", row.count,
+                         plural(row.count), advice_on_fields(&row));
+    const bool price_first = looks_like_date(row.fields[1]) && !looks_like_date(row.fields[0]);
+    return add_price(reader, row.fields[price_first], row.fields[!price_first], "", row.separator);
 }
 
 // A spreadsheet writes a cell that it cannot show as #VALUE!, #N/A or ####.
@@ -225,7 +217,6 @@ static bool is_comment(const char *line) {
 }
 
 bool read_csv_history(HistoryReader *reader, char *text) {
-    DecimalMark mark = {0};
     Header header = {0};
     for (reader->line = 1; *text; reader->line++) {
         char *line = cut_line(&text, "\r\n");
@@ -236,8 +227,8 @@ bool read_csv_history(HistoryReader *reader, char *text) {
         if (is_comment(first) || read_header(line, &header))
             continue;
         // Under a header a tab at the start may stand for an empty field.
-        if (!(header.width > 0 ? read_named_row(reader, line, &header, &mark)
-                               : read_plain_row(reader, trim(line), &mark)))
+        if (!(header.width > 0 ? read_named_row(reader, line, &header)
+                               : read_plain_row(reader, trim(line))))
             return false;
     }
     return true;

@@ -5,82 +5,56 @@
 
 enum { TEXT_COLUMNS = 96, JSON_FORMAT = 1 };
 
-static const char *origin_name(Origin origin) {
-    static const char *const names[] = {[ORIGIN_UNKNOWN] = "unknown",
-                                        [ORIGIN_MEASURED] = "measured",
-                                        [ORIGIN_GIVEN] = "given",
-                                        [ORIGIN_ASSUMED] = "assumed"};
-    return names[origin];
-}
-
-static void add(json_t *list, const char *sentence) {
-    json_array_append_new(list, json_string(sentence));
-}
-
-static void add_general(json_t *list, const Workload *workload) {
-    add(list, "The instances are as fast as the recorded machine.");
-    if (workload->instances != workload->hosts)
-        add(list,
-            "--instances differs from the record's hosts; the run time is not scaled for it.");
-    add(list, "Billing is by the second. Booting, generating and checking the matrix, storage and "
-              "traffic are left out.");
-}
-
-static void add_saving(json_t *list, const Estimate *estimate) {
-    const Workload *workload = &estimate->workload;
-    if (!can_save(workload)) {
-        add(list, "The test has no save time, so each interruption starts the run over. To price "
-                  "checkpoints, give --save-time or record a run with --checkpoint DIR.");
-        return;
-    }
-    add(list, "An interruption comes without notice, stops all instances, and loses the work since "
-              "the last save that is wholly on disk. Every save takes the same time.");
-    if (workload->write.origin == ORIGIN_ASSUMED)
-        add(list, "A save is on disk as soon as computing goes on.");
-    if (workload->resume.origin == ORIGIN_ASSUMED)
-        add(list, "No resume was measured, so one takes as long as writing a save; --resume-time "
-                  "sets it.");
-    if (estimate->has_given_interval && estimate->given_interval < write_lag(workload))
-        add(list,
-            "The given interval is lengthened, so that each save is on disk before the next.");
-}
-
-static void add_replay(json_t *list, const Estimate *estimate) {
-    const Period *period = &estimate->bids.period;
-    add(list, "In the replay you pay the market price, not the bid, and are interrupted only while "
-              "the price exceeds the bid. The provider may also take instances back for lack of "
-              "capacity, which no price history shows.");
-    add(list, "Prices will behave as they did. A bid must meet the deadline from every start that "
-              "was replayed, and its figures are the means over those starts.");
-    if (period->until - period->from < period->deadline)
-        add(list, "The history is shorter than the deadline, so its last price holds on.");
-    if (estimate->history.assumes_utc)
-        add(list, "Times without an offset are in UTC.");
-    if (estimate->history.has_more_pages)
-        add(list, "The history has a NextToken, so it is only one page of AWS's answer; leave out "
-                  "--max-items and --no-paginate to get it all.");
-    if (estimate->bids.thinned)
-        add(list, "The history has too many different prices to try each as a bid; an even "
-                  "selection was tried.");
-}
-
 // What the figures rest on, beyond what was measured: a new JSON list of sentences.
 static json_t *list_assumptions(const Estimate *estimate) {
+    const Workload *workload = &estimate->workload;
+    const Period *period = &estimate->bids.period;
+    const bool replays = estimate->has_history, is_interrupted = estimate->has_spot || replays;
+    const bool saves = is_interrupted && can_save(workload);
+    const struct {
+        bool applies;
+        const char *sentence;
+    } assumptions[] = {
+        {true, "The instances are as fast as the recorded machine."},
+        {workload->instances != workload->hosts,
+         "--instances differs from the record's hosts; the run time is not scaled for it."},
+        {true, "Billing is by the second. Booting, generating and checking the matrix, storage and "
+               "traffic are left out."},
+        {estimate->has_on_demand, "On demand, the run is never interrupted and never saves."},
+        {estimate->has_spot, "At the given rate, each instance is interrupted independently and at "
+                             "random, also while it saves or resumes. The spot price is constant."},
+        {is_interrupted && !saves,
+         "The test has no save time, so each interruption starts the run over. To price "
+         "checkpoints, give --save-time or record a run with --checkpoint DIR."},
+        {saves, "An interruption comes without notice, stops all instances, and loses the work "
+                "since the last save that is wholly on disk. Every save takes the same time."},
+        {saves && workload->write.origin == ORIGIN_ASSUMED,
+         "A save is on disk as soon as computing goes on."},
+        {saves && workload->resume.origin == ORIGIN_ASSUMED,
+         "No resume was measured, so one takes as long as writing a save; --resume-time sets it."},
+        {saves && estimate->has_interval && estimate->given_interval < write_lag(workload),
+         "The given interval is lengthened, so that each save is on disk before the next."},
+        {is_interrupted, workload->restart.origin == ORIGIN_ASSUMED
+                             ? "New instances are up at once; --restart-time sets a wait."
+                             : "The wait for new instances is not billed."},
+        {replays, "In the replay you pay the market price, not the bid, and are interrupted only "
+                  "while the price exceeds the bid. The provider may also take instances back for "
+                  "lack of capacity, which no price history shows."},
+        {replays, "Prices will behave as they did. A bid must meet the deadline from every start "
+                  "that was replayed, and its figures are the means over those starts."},
+        {replays && period->until - period->from < period->deadline,
+         "The history is shorter than the deadline, so its last price holds on."},
+        {estimate->history.assumes_utc, "Times without an offset are in UTC."},
+        {estimate->history.has_more_pages,
+         "The history has a NextToken, so it is only one page of AWS's answer; leave out "
+         "--max-items and --no-paginate to get it all."},
+        {estimate->bids.thinned, "The history has too many different prices to try each as a bid; "
+                                 "an even selection was tried."},
+    };
     json_t *list = json_array();
-    add_general(list, &estimate->workload);
-    if (estimate->has_on_demand)
-        add(list, "On demand, the run is never interrupted and never saves.");
-    if (estimate->has_spot)
-        add(list, "At the given rate, each instance is interrupted independently and at random, "
-                  "also while it saves or resumes. The spot price is constant.");
-    if (estimate->has_spot || estimate->has_history) {
-        add_saving(list, estimate);
-        add(list, estimate->workload.restart.origin == ORIGIN_ASSUMED
-                      ? "New instances are up at once; --restart-time sets a wait."
-                      : "The wait for new instances is not billed.");
-    }
-    if (estimate->has_history)
-        add_replay(list, estimate);
+    for (int i = 0; i < COUNT_OF(assumptions); i++)
+        if (assumptions[i].applies)
+            json_array_append_new(list, json_string(assumptions[i].sentence));
     return list;
 }
 
@@ -91,29 +65,27 @@ static String describe_schedule(Schedule schedule) {
     return string_printf("a save every %.7gs (%.0f in all)", schedule.interval, schedule.saves);
 }
 
+static void add_duration(String *line, const char *name, Duration duration) {
+    if (duration.origin != ORIGIN_UNKNOWN)
+        string_append(line, ", ", "%s %.4g s (%s)", name, duration.seconds,
+                      ORIGIN_NAMES[duration.origin]);
+}
+
 static void print_durations(FILE *stream, const Workload *workload) {
-    const struct {
-        const char *name;
-        Duration duration;
-    } parts[] = {{"Save", workload->save},
-                 {"on disk after", workload->write},
-                 {"resume", workload->resume},
-                 {"restart", workload->restart}};
-    String line = {""};
-    if (!can_save(workload))
-        string_append(&line, "", "Save time unknown");
-    for (int i = 0; i < COUNT_OF(parts); i++)
-        if (parts[i].duration.origin != ORIGIN_UNKNOWN)
-            string_append(&line, ", ", "%s %.4g s (%s)", parts[i].name, parts[i].duration.seconds,
-                          origin_name(parts[i].duration.origin));
+    String line = can_save(workload) ? (String){""} : (String){"Save time unknown"};
+    add_duration(&line, "Save", workload->save);
+    add_duration(&line, "on disk after", workload->write);
+    add_duration(&line, "resume", workload->resume);
+    add_duration(&line, "restart", workload->restart);
     say(stream, "%s.", line.text);
 }
 
 static void print_workload(FILE *stream, const Estimate *estimate) {
     const Workload *workload = &estimate->workload;
-    say(stream, "%s, test %d, the best that passed: %s in %.32s, N = %lld", estimate->record_path,
-        workload->test->number, is_fp64(workload->test) ? "HPL" : "HPL-MxP",
-        workload->test->precision, (long long)workload->test->n);
+    say(stream, "%s, test %d, the best that passed: %s in %.32s, N = %lld",
+        workload->test->record->path, workload->test->number,
+        is_fp64(workload->test) ? "HPL" : "HPL-MxP", workload->test->precision,
+        (long long)workload->test->n);
     say(stream, "Run time %s (measured, without saves): %s TFLOPS on %d instance%s.",
         format_billed_time(workload->run_seconds).text,
         format_figure(workload->flops / workload->run_seconds / 1e12, 0).text, workload->instances,
@@ -128,11 +100,10 @@ static void print_outcome(FILE *stream, const Estimate *estimate, const Outcome 
             NEVER_YEARS);
         return;
     }
-    String line = {""};
-    string_append(&line, "", "%s, $%s, %s TFLOPS per dollar",
-                  format_billed_time(outcome->seconds).text,
-                  format_figure(outcome->dollars, 2).text,
-                  format_figure(tflops_per_dollar(&estimate->workload, outcome), 0).text);
+    String line =
+        string_printf("%s, $%s, %s TFLOPS per dollar", format_billed_time(outcome->seconds).text,
+                      format_figure(outcome->dollars, 2).text,
+                      format_figure(tflops_per_dollar(&estimate->workload, outcome), 0).text);
     if (outcome != &estimate->on_demand) {
         string_append(&line, ", ", "%.3g interruptions", outcome->interruptions);
         if (estimate->has_on_demand)
@@ -151,7 +122,7 @@ static void print_spot(FILE *stream, const Estimate *estimate) {
     say(stream, " %s, %s:", can_save(&estimate->workload) ? "Best" : "For lack of a save time",
         describe_schedule(estimate->spot.schedule).text);
     print_outcome(stream, estimate, &estimate->spot);
-    if (estimate->has_given_interval) {
+    if (estimate->has_interval) {
         say(stream, " As given, %s:", describe_schedule(estimate->spot_as_given.schedule).text);
         print_outcome(stream, estimate, &estimate->spot_as_given);
     }
@@ -165,16 +136,15 @@ static void print_offer(FILE *stream, const Estimate *estimate, const char *labe
     }
     say(stream, " %s: bid $%.10g%s%s, with %s; %s at the longest:", label, offer->bid,
         *offer->zone->name ? " in " : "", offer->zone->name,
-        describe_schedule(offer->result.mean.schedule).text,
-        format_billed_time(offer->result.longest_seconds).text);
-    print_outcome(stream, estimate, &offer->result.mean);
+        describe_schedule(offer->mean.schedule).text,
+        format_billed_time(offer->longest_seconds).text);
+    print_outcome(stream, estimate, &offer->mean);
 }
 
 static void print_replay(FILE *stream, const Estimate *estimate) {
     const History *history = &estimate->history;
     const Bids *bids = &estimate->bids;
-    String contents = {""};
-    string_append(&contents, "", "%d price%s", history->count, plural(history->count));
+    String contents = format_count(history->count, "price");
     if (*history->instance_type)
         string_append(&contents, " ", "of %s", history->instance_type);
     if (*history->product)
@@ -189,7 +159,7 @@ static void print_replay(FILE *stream, const Estimate *estimate) {
     print_offer(stream, estimate, "Recommended", &bids->best);
     if (!meets_deadline(&bids->best))
         return;
-    if (estimate->has_given_interval)
+    if (estimate->has_interval)
         print_offer(stream, estimate, "As given", &bids->as_given);
     for (int i = 0; i < history->zone_count; i++)
         if (bids->of_zone[i].zone != bids->best.zone)
@@ -212,9 +182,8 @@ static void print_assumptions(FILE *stream, const Estimate *estimate) {
     say(stream, "Assumptions:");
     json_t *list = list_assumptions(estimate), *sentence;
     size_t index;
-    json_array_foreach(list, index, sentence) {
+    json_array_foreach(list, index, sentence)
         print_wrapped(stream, json_string_value(sentence));
-    }
     json_decref(list);
 }
 
@@ -237,18 +206,14 @@ void estimate_print(FILE *stream, const Estimate *estimate) {
     print_assumptions(stream, estimate);
 }
 
-static json_t *real_if(bool known, double value) {
-    return known && isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *name_or_null(const char *name) {
     return *name ? json_string(name) : json_null();
 }
 
 static json_t *duration_json(Duration duration) {
     return json_pack("{s:o s:s}", "seconds",
-                     real_if(duration.origin != ORIGIN_UNKNOWN, duration.seconds), "source",
-                     origin_name(duration.origin));
+                     number_json(duration.origin == ORIGIN_UNKNOWN ? NAN : duration.seconds),
+                     "source", ORIGIN_NAMES[duration.origin]);
 }
 
 static json_t *run_json(const Workload *workload) {
@@ -262,15 +227,16 @@ static json_t *run_json(const Workload *workload) {
                      duration_json(workload->restart));
 }
 
+// The figures of a run that never finishes are null.
 static json_t *outcome_json(const Workload *workload, const Outcome *outcome) {
-    const bool finishes = isfinite(outcome->seconds);
+    const double per_dollar =
+        isfinite(outcome->seconds) ? tflops_per_dollar(workload, outcome) : NAN;
     const Schedule schedule = outcome->schedule;
     return json_pack("{s:o s:I s:o s:o s:o s:o}", "interval_seconds",
-                     real_if(schedule.saves > 0, schedule.interval), "saves",
-                     (json_int_t)schedule.saves, "seconds", real_if(finishes, outcome->seconds),
-                     "dollars", real_if(finishes, outcome->dollars), "tflops_per_dollar",
-                     real_if(finishes, tflops_per_dollar(workload, outcome)), "interruptions",
-                     real_if(finishes, outcome->interruptions));
+                     number_json(schedule.saves > 0 ? schedule.interval : NAN), "saves",
+                     (json_int_t)schedule.saves, "seconds", number_json(outcome->seconds),
+                     "dollars", number_json(outcome->dollars), "tflops_per_dollar",
+                     number_json(per_dollar), "interruptions", number_json(outcome->interruptions));
 }
 
 static json_t *on_demand_json(const Estimate *estimate) {
@@ -281,20 +247,19 @@ static json_t *on_demand_json(const Estimate *estimate) {
 
 static json_t *spot_json(const Estimate *estimate) {
     const Workload *workload = &estimate->workload;
-    return json_pack("{s:f s:f s:o s:o?}", "price", estimate->market->spot_price,
-                     "interruption_rate", estimate->market->interruption_rate, "best",
-                     outcome_json(workload, &estimate->spot), "given",
-                     estimate->has_given_interval ? outcome_json(workload, &estimate->spot_as_given)
-                                                  : NULL);
+    return json_pack(
+        "{s:f s:f s:o s:o?}", "price", estimate->market->spot_price, "interruption_rate",
+        estimate->market->interruption_rate, "best", outcome_json(workload, &estimate->spot),
+        "given", estimate->has_interval ? outcome_json(workload, &estimate->spot_as_given) : NULL);
 }
 
 static json_t *offer_json(const Workload *workload, const Offer *offer) {
     if (!meets_deadline(offer))
         return json_null();
-    json_t *json = outcome_json(workload, &offer->result.mean);
+    json_t *json = outcome_json(workload, &offer->mean);
     json_object_set_new(json, "zone", name_or_null(offer->zone->name));
     json_object_set_new(json, "bid", json_real(offer->bid));
-    json_object_set_new(json, "longest_seconds", json_real(offer->result.longest_seconds));
+    json_object_set_new(json, "longest_seconds", json_real(offer->longest_seconds));
     return json;
 }
 

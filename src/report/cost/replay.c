@@ -18,6 +18,7 @@ typedef struct {
 // A zone as one bid sees it.
 typedef struct {
     const Zone *zone;
+    double bid;
     double *spent; // what one instance has cost since the zone's first change, at each change
     Span *spans;
     int span_count;
@@ -35,24 +36,20 @@ static Period period_of(const History *history, double deadline) {
     return period;
 }
 
-static Availability availability_open(const Zone *zone) {
-    double *spent = new_array(zone->count, sizeof *spent);
+static Availability availability_in(const Zone *zone, Arena *arena) {
+    double *spent = arena_array(arena, zone->count, sizeof *spent);
     for (int i = 1; i < zone->count; i++) {
         const PriceChange *before = &zone->changes[i - 1];
         spent[i] = spent[i - 1] +
                    before->price * (zone->changes[i].time - before->time) / SECONDS_PER_HOUR;
     }
-    return (Availability){zone, spent, new_array(zone->count, sizeof(Span)), 0};
-}
-
-static void availability_close(Availability *availability) {
-    free(availability->spent);
-    free(availability->spans);
+    return (Availability){zone, 0, spent, arena_array(arena, zone->count, sizeof(Span)), 0};
 }
 
 static void availability_set_bid(Availability *availability, double bid) {
     const Zone *zone = availability->zone;
     Span *open = NULL;
+    availability->bid = bid;
     availability->span_count = 0;
     for (int i = 0; i < zone->count; i++) {
         const double time = zone->changes[i].time, paid = availability->spent[i];
@@ -125,9 +122,9 @@ static Outcome run_once(const Workload *workload, const Availability *availabili
     return (Outcome){schedule, INFINITY, INFINITY, INFINITY};
 }
 
-static Replayed replay(const Workload *workload, const Availability *availability,
-                       const Period *period, Schedule schedule) {
-    Replayed all = {.mean.schedule = schedule};
+static Offer replay(const Workload *workload, const Availability *availability,
+                    const Period *period, Schedule schedule) {
+    Offer all = {availability->zone, availability->bid, .mean.schedule = schedule};
     const Span *span = availability->spans, *end = span + availability->span_count;
     for (int i = 0; i < period->starts && isfinite(all.longest_seconds); i++) {
         const double start = period->from + i * period->spacing;
@@ -149,27 +146,28 @@ enum { BIDS_TIMES_PRICES = 5000000 };
 static const double SAME_SHARE = 1e-9;
 
 bool meets_deadline(const Offer *offer) {
-    return isfinite(offer->result.mean.dollars);
+    return isfinite(offer->mean.dollars);
 }
 
 static Offer no_offer(const Zone *zone) {
-    return (Offer){zone, 0, {{{0, 0}, INFINITY, INFINITY, INFINITY}, INFINITY}};
+    return (Offer){zone, 0, {{0, 0}, INFINITY, INFINITY, INFINITY}, INFINITY};
 }
 
 // The cheaper, then the faster, then the one found first.
-static void keep_better(Offer *kept, const Offer *other) {
-    const Outcome *old = &kept->result.mean, *new = &other->result.mean;
-    if (new->dollars < old->dollars *(1 - SAME_SHARE) ||
-        (new->dollars <= old->dollars *(1 + SAME_SHARE) &&
-         new->seconds < old->seconds *(1 - SAME_SHARE)))
-        *kept = *other;
+static void keep_better(Offer *kept, Offer offer) {
+    const Outcome old = kept->mean, new = offer.mean;
+    const double less = 1 - SAME_SHARE, more = 1 + SAME_SHARE;
+    if (new.dollars < less * old.dollars ||
+        (new.dollars <= more *old.dollars &&new.seconds < less *old.seconds))
+        *kept = offer;
 }
 
 static int ascending(const void *a, const void *b) {
     return compare_numbers(*(const double *)a, *(const double *)b);
 }
 
-// A bid between two of these fares like the lower. Returns their count.
+// The zone's different prices, in rising order; a bid between two fares like the lower. Returns
+// their count.
 static int list_prices(const Zone *zone, double *prices) {
     for (int i = 0; i < zone->count; i++)
         prices[i] = zone->changes[i].price;
@@ -181,67 +179,50 @@ static int list_prices(const Zone *zone, double *prices) {
     return count;
 }
 
-typedef struct {
-    const Workload *workload;
-    const Schedule *given;
-    int most_bids;
-    Bids *bids;
-} Search;
-
-static Offer make_offer(const Search *search, const Availability *availability, double bid,
-                        Schedule schedule) {
-    return (Offer){availability->zone, bid,
-                   replay(search->workload, availability, &search->bids->period, schedule)};
-}
-
 // Saves are tried around Young's interval, sqrt(2 x save x time between interruptions). A finer
 // search would only fit them to the moments at which this history happened to rise.
-static void try_bid(const Search *search, const Availability *availability, double bid,
-                    Offer *best) {
+static void try_schedules(const Workload *workload, const Availability *availability,
+                          const Period *period, Offer *best) {
     static const double factors[] = {1, 2, 0.5};
-    const Workload *workload = search->workload;
-    Offer offer = make_offer(search, availability, bid, (Schedule){0});
-    keep_better(best, &offer);
-    const double between = seconds_between_interruptions(availability, &search->bids->period);
+    keep_better(best, replay(workload, availability, period, (Schedule){0}));
+    const double between = seconds_between_interruptions(availability, period);
     for (int i = 0; i < COUNT_OF(factors) && can_save(workload) && isfinite(between); i++) {
         const double interval = ceil(factors[i] * sqrt(2 * workload->save.seconds * between));
         const Schedule schedule = schedule_every(workload, interval);
-        if (schedule.saves == 0)
-            continue;
-        offer = make_offer(search, availability, bid, schedule);
-        keep_better(best, &offer);
-    }
-    if (search->given) {
-        offer = make_offer(search, availability, bid, *search->given);
-        keep_better(best, &offer);
-        keep_better(&search->bids->as_given, &offer);
+        if (schedule.saves > 0)
+            keep_better(best, replay(workload, availability, period, schedule));
     }
 }
 
-static Offer search_zone(const Search *search, const Zone *zone) {
-    double *prices = new_array(zone->count, sizeof *prices);
-    const int count = list_prices(zone, prices), tried = (int)smaller(count, search->most_bids);
-    search->bids->thinned |= tried < count;
-    Availability availability = availability_open(zone);
+static Offer search_zone(const Workload *workload, const Zone *zone, const Schedule *given,
+                         int most_bids, Bids *bids) {
+    Arena arena = {0};
+    double *prices = arena_array(&arena, zone->count, sizeof *prices);
+    const int count = list_prices(zone, prices), tried = (int)smaller(count, most_bids);
+    bids->thinned |= tried < count;
+    Availability availability = availability_in(zone, &arena);
     Offer best = no_offer(zone);
     // The highest price is always among them: that bid is never interrupted.
     for (int64_t i = 1; i <= tried; i++) {
-        const double bid = prices[i * count / tried - 1];
-        availability_set_bid(&availability, bid);
-        try_bid(search, &availability, bid, &best);
+        availability_set_bid(&availability, prices[i * count / tried - 1]);
+        try_schedules(workload, &availability, &bids->period, &best);
+        if (given) {
+            const Offer offer = replay(workload, &availability, &bids->period, *given);
+            keep_better(&best, offer);
+            keep_better(&bids->as_given, offer);
+        }
     }
-    availability_close(&availability);
-    free(prices);
+    arena_free(&arena);
     return best;
 }
 
-void find_bids(const Workload *workload, const History *history, double deadline,
-               const Schedule *given, Bids *bids) {
-    *bids = (Bids){
-        .period = period_of(history, deadline), .best = no_offer(NULL), .as_given = no_offer(NULL)};
-    const Search search = {workload, given, BIDS_TIMES_PRICES / history->count, bids};
+Bids find_bids(const Workload *workload, const History *history, double deadline,
+               const Schedule *given) {
+    const int most_bids = BIDS_TIMES_PRICES / history->count;
+    Bids bids = {period_of(history, deadline), .best = no_offer(NULL), .as_given = no_offer(NULL)};
     for (int i = 0; i < history->zone_count; i++) {
-        bids->of_zone[i] = search_zone(&search, &history->zones[i]);
-        keep_better(&bids->best, &bids->of_zone[i]);
+        bids.of_zone[i] = search_zone(workload, &history->zones[i], given, most_bids, &bids);
+        keep_better(&bids.best, bids.of_zone[i]);
     }
+    return bids;
 }
