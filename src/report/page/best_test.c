@@ -3,43 +3,43 @@
 
 #include <math.h>
 
-// The bars from the peak down to the score.
-typedef struct {
-    Bar *bars;
-    int count;
-    double level;       // the share that is left
-    double from_gflops; // 0 if no rate may be shown
-} Waterfall;
+static const double SMALL_DOT = 0.3, LARGE_DOT = 0.6;
 
-static String amount(const Waterfall *fall, const char *sign, double share) {
-    if (fall->from_gflops <= 0)
-        return string_printf("%s%.1f%%", sign, 100 * share);
-    const RateUnit unit = rate_unit(fall->from_gflops);
-    const int decimals = fall->from_gflops / unit.gflops < 1000 ? 1 : 0;
-    return string_printf("%s%.1f%% · %.*f %s", sign, 100 * share, decimals,
-                         share * fall->from_gflops / unit.gflops, unit.name);
+// A share of the peak, and its rate where one may be shown.
+static String amount(const RecordedLosses *losses, const char *sign, double share) {
+    String text = string_printf("%s%.1f%%", sign, 100 * share);
+    const RateUnit unit = rate_unit(losses->from_gflops);
+    if (losses->from_gflops > 0)
+        string_append(&text, " · ", "%.*f %s", losses->from_gflops / unit.gflops < 1000 ? 1 : 0,
+                      share * losses->from_gflops / unit.gflops, unit.name);
+    return text;
 }
 
+// The bars from the peak down to the score.
+typedef struct {
+    const RecordedLosses *losses;
+    Arena *memory;
+    Bars bars;
+    double level; // the share that is left
+} Waterfall;
+
 static void add_total(Waterfall *fall, const char *label, double share, const char *colour) {
-    fall->bars[fall->count++] =
-        (Bar){string_printf("%s", label), amount(fall, "", share), 0, share, colour};
+    APPEND(fall->memory, fall->bars,
+           (Bar){string_printf("%s", label), amount(fall->losses, "", share), 0, share, colour});
 }
 
 static void add_loss(Waterfall *fall, const char *label, double share, const char *colour) {
-    const double before = fall->level;
-    fall->level -= share;
+    const String figure = amount(fall->losses, share > 0 ? "−" : "+", fabs(share));
     if (fabs(share) >= NEGLIGIBLE_SHARE)
-        fall->bars[fall->count++] =
-            (Bar){shorten_text(label, 60), amount(fall, share > 0 ? "−" : "+", fabs(share)),
-                  fall->level, before, share > 0 ? colour : GREEN};
+        APPEND(fall->memory, fall->bars,
+               (Bar){shorten_text(label, 60), figure, fall->level - share, fall->level,
+                     share > 0 ? colour : GREEN});
+    fall->level -= share;
 }
 
 static void draw_chain(Page *page, const RecordedLosses *losses) {
-    enum { OTHER_BARS = 3 };
     const char *advised = losses->advice.loss;
-    Waterfall fall = {.bars = new_array(losses->parts.count + OTHER_BARS, sizeof(Bar)),
-                      .level = 1,
-                      .from_gflops = losses->from_gflops};
+    Waterfall fall = {.losses = losses, .memory = &page->memory, .level = 1};
     add_total(&fall, same_string(losses->from, "rpeak") ? "Rpeak" : "Measured rates", 1, GREY);
     FOR_EACH(loss, losses->parts)
         add_loss(&fall, loss->label, loss->share, same_string(loss->name, advised) ? RED : AMBER);
@@ -48,64 +48,62 @@ static void draw_chain(Page *page, const RecordedLosses *losses) {
     draw_bars(page,
               *advised ? "From the peak to the score; red is the largest loss that you can change"
                        : "From the peak to the score",
-              fall.bars, fall.count);
-    free(fall.bars);
-}
-
-static void write_rpeak(FILE *html, const RecordedRpeak *rpeak) {
-    html_note(html, "The run's Rpeak, %s, was %s.", format_rate(rpeak->gflops).text, rpeak->source);
-    FOR_EACH(line, rpeak->derivation)
-        html_element(html, "div class=note", "%s", *line);
+              fall.bars);
 }
 
 void write_losses(Page *page) {
     const RecordedTest *test = page->collection->best;
-    if (!test || !test->losses.exists)
+    if (!test->losses.exists)
         return;
-    html_open_section(page->html, "losses", "Where the peak went", basis_label(test));
     draw_chain(page, &test->losses);
     const RecordedLoss *advised = advised_loss(&test->losses);
     if (advised)
         html_element(page->html, "p class=advice", "To change first: %s: %s", advised->label,
                      test->losses.advice.text);
-    if (shown_speed(test, test->rpeak.gflops) != 0)
-        write_rpeak(page->html, &test->rpeak);
+    if (shown_speed(test, test->rpeak.gflops) != 0) {
+        html_note(page->html, "The run's Rpeak, %s, was %s.", format_rate(test->rpeak.gflops).text,
+                  test->rpeak.source);
+        FOR_EACH(line, test->rpeak.derivation)
+            html_element(page->html, "div class=note", "%s", *line);
+    }
     write_scope(page, "The losses", test);
-    html_close_section(page->html);
 }
 
-// On a logarithmic scale, under a level line at the threshold.
+// Ends a plot with a line through the dots, from x = 0, and a dashed one at `level`.
+static void close_with_line(Plot *plot, Dots dots, double dot_size, double level) {
+    plot_count_along_x(plot, 0, dots.items[dots.count - 1].x);
+    plot_dots(plot, "dots", dots);
+    plot_level(plot, level, INK);
+    plot_line(plot,
+              "plot $dots with linespoints linewidth 2 pointtype 7 pointsize %g linecolor '%s'",
+              dot_size, BLUE);
+    plot_close(plot);
+}
+
+// The scale is logarithmic, so the values are kept positive and finite.
 static void draw_residuals(Page *page, const RecordedRefinement *refinement) {
-    const int count = refinement->residuals.count;
     const double threshold = fmin(fmax(refinement->threshold, 1e-30), 1e30);
-    Dot *dots = new_array(count, sizeof *dots);
-    double least = threshold, most = threshold;
-    for (int i = 0; i < count; i++) {
-        dots[i] = (Dot){i, fmin(fmax(refinement->residuals.items[i], 1e-30), 1e30)};
-        least = fmin(least, dots[i].y);
-        most = fmax(most, dots[i].y);
+    Dots dots = {0};
+    double least = threshold;
+    FOR_EACH(residual, refinement->residuals) {
+        const double y = fmin(fmax(*residual, 1e-30), 1e30);
+        add_dot(page, &dots, dots.count, y);
+        least = fmin(least, y);
     }
-    Plot plot;
-    plot_open(&plot, page, FULL_WIDTH, PLOT_HEIGHT,
-              "Residual by iteration; the dashed line is the threshold");
-    plot_axes(&plot, "Iteration", "Scaled residual", most);
-    plot_line(&plot, "set logscale y\nset yrange [%e:%e]\nset format y '%%.0e'\nset ytics %e",
+    const double most = fmax(threshold, highest_y(dots));
+    Plot *plot = plot_open(page, FULL_WIDTH, PLOT_HEIGHT,
+                           "Residual by iteration; the dashed line is the threshold");
+    plot_axes(plot, "Iteration", "Scaled residual", most);
+    plot_line(plot, "set logscale y\nset yrange [%e:%e]\nset format y '%%.0e'\nset ytics %e",
               least / 10, most * 10, pow(10, ceil(log10(100 * most / least) / 6)));
-    plot_count_along_x(&plot, 0, count - 1);
-    plot_dots(&plot, "residuals", dots, count);
-    plot_level(&plot, threshold);
-    plot_line(&plot, "plot $residuals with linespoints linewidth 2 pointtype 7 pointsize 0.6 "
-                     "linecolor '" BLUE "'");
-    plot_close(&plot);
-    free(dots);
+    close_with_line(plot, dots, LARGE_DOT, threshold);
 }
 
 void write_refinement(Page *page) {
     const RecordedTest *test = page->collection->best;
-    if (!test || !test->refinement.exists)
-        return;
     const RecordedRefinement *refinement = &test->refinement;
-    html_open_section(page->html, "refinement", "Refinement", basis_label(test));
+    if (!refinement->exists)
+        return;
     fputs("<dl>\n", page->html);
     if (shown_speed(test, refinement->lu_seconds) != 0)
         html_fact(page->html, "The LU alone", "%s, in %s", format_rate(refinement->lu_gflops).text,
@@ -119,68 +117,36 @@ void write_refinement(Page *page) {
     if (refinement->residuals.count > 0)
         draw_residuals(page, refinement);
     fputs("</div>\n", page->html);
-    html_close_section(page->html);
-}
-
-typedef struct {
-    Dot *dots;
-    int count;
-    double highest;
-} StepSeries;
-
-// A step without a value gets no dot.
-static void add_step(StepSeries *series, int64_t step, double value) {
-    if (isnan(value))
-        return;
-    series->dots[series->count++] = (Dot){(double)step, value};
-    series->highest = fmax(series->highest, value);
-}
-
-// `overall` is drawn as a level line.
-static void draw_series(Page *page, int width, const char *caption, const char *y_name,
-                        StepSeries series, double overall) {
-    Plot plot;
-    plot_open(&plot, page, width, PLOT_HEIGHT, caption);
-    plot_axes(&plot, "Step", y_name, fmax(series.highest, overall));
-    plot_count_along_x(&plot, 0, series.dots[series.count - 1].x);
-    plot_dots(&plot, "steps", series.dots, series.count);
-    plot_level(&plot, overall);
-    plot_line(&plot,
-              "plot $steps with linespoints linewidth 2 pointtype 7 pointsize 0.3 linecolor '" BLUE
-              "'");
-    plot_close(&plot);
 }
 
 void write_steps(Page *page) {
     const RecordedTest *test = page->collection->best;
-    if (!test)
-        return;
     const RateUnit unit = rate_unit(test->gflops);
-    StepSeries rates = {.dots = new_array(test->steps.count, sizeof(Dot))};
-    StepSeries splits = {.dots = new_array(test->steps.count, sizeof(Dot))};
+    const double score = test->gflops / unit.gflops, split = 100 * test->gpu_share;
+    Dots rates = {0}, splits = {0};
     FOR_EACH(steps, test->steps) {
-        add_step(&rates, steps->step, 1 / unit.gflops * steps->gflops);
-        add_step(&splits, steps->step, 100 * steps->gpu_share);
+        add_dot(page, &rates, (double)steps->step, 1 / unit.gflops * steps->gflops);
+        add_dot(page, &splits, (double)steps->step, 100 * steps->gpu_share);
     }
-    const bool has_rates = rates.highest > 0, has_splits = splits.highest > 0;
-    if (has_rates || has_splits) {
-        const int width = has_rates && has_splits ? HALF_WIDTH : FULL_WIDTH;
-        html_open_section(page->html, "steps", "Step by step", basis_label(test));
-        fputs("<div class=plots>\n", page->html);
-        if (has_rates)
-            draw_series(page, width, "Rate by step; the dashed line is the score",
-                        string_printf("%s%s", unit.name, basis_label(test)).text, rates,
-                        test->gflops / unit.gflops);
-        splits.highest = 100;
-        if (has_splits)
-            draw_series(page, width, "Split by step; the dashed line is that of all these steps",
-                        "GPUs' share, %", splits, 100 * test->gpu_share);
-        fputs("</div>\n", page->html);
-        write_scope(page, "The steps", test);
-        html_close_section(page->html);
+    const bool has_rates = highest_y(rates) > 0, has_splits = highest_y(splits) > 0;
+    if (!has_rates && !has_splits)
+        return;
+    const int width = has_rates && has_splits ? HALF_WIDTH : FULL_WIDTH;
+    fputs("<div class=plots>\n", page->html);
+    if (has_rates) {
+        Plot *plot =
+            plot_open(page, width, PLOT_HEIGHT, "Rate by step; the dashed line is the score");
+        plot_axes(plot, "Step", score_axis_name(test).text, fmax(highest_y(rates), score));
+        close_with_line(plot, rates, SMALL_DOT, score);
     }
-    free(rates.dots);
-    free(splits.dots);
+    if (has_splits) {
+        Plot *plot = plot_open(page, width, PLOT_HEIGHT,
+                               "Split by step; the dashed line is that of all these steps");
+        plot_axes(plot, "Step", "GPUs' share, %", fmax(100, split));
+        close_with_line(plot, splits, SMALL_DOT, split);
+    }
+    fputs("</div>\n", page->html);
+    write_scope(page, "The steps", test);
 }
 
 static void write_meter(FILE *html, const Collection *collection) {
@@ -232,13 +198,10 @@ static void write_gpu_health(FILE *html, const GpuHealth *gpus) {
 
 void write_energy(Page *page) {
     const RecordedTest *test = page->collection->best;
-    if (!test || test->basis != BASIS_MEASURED)
-        return;
     const RecordedEnergy *energy = &test->energy;
     const double metered = page->collection->options.power_watts;
-    if (!energy->exists && metered <= 0)
+    if (test->basis != BASIS_MEASURED || (!energy->exists && metered <= 0))
         return;
-    html_open_section(page->html, "energy", "Energy", "");
     fputs("<dl>\n", page->html);
     if (metered > 0)
         write_meter(page->html, page->collection);
@@ -247,5 +210,4 @@ void write_energy(Page *page) {
     fputs("</dl>\n", page->html);
     if (energy->exists)
         write_scope(page, "The counters", test);
-    html_close_section(page->html);
 }

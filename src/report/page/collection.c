@@ -1,3 +1,4 @@
+// Reads the records, and finds the best test and the one that a meter's reading belongs to.
 #include "collection.h"
 
 #include "base/files.h"
@@ -7,7 +8,7 @@ bool competes_with_best(const Collection *collection, const RecordedTest *test) 
 }
 
 bool is_of_other_machine(const Collection *collection, const RecordedTest *test) {
-    return collection->other_machines[test->record - collection->records.items];
+    return collection->is_other_machine.items[test->record - collection->records.items];
 }
 
 const RecordedTest *find_test_with_ranks(const Collection *collection, const RecordedTest *test) {
@@ -24,21 +25,12 @@ const RecordedTest *find_test_with_ranks(const Collection *collection, const Rec
     return NULL;
 }
 
-// The earlier parts of a resumed test may have had another peak.
-bool has_share_of_rpeak(const RecordedTest *test) {
-    return test->basis != BASIS_SIMULATED && is_fp64(test) && !is_resumed(test);
-}
-
 double rpeak_gflops(const Collection *collection, const RecordedTest *test) {
     return collection->options.rpeak > 0 ? collection->options.rpeak / 1e9 : test->rpeak.gflops;
 }
 
 String test_name(const RecordedTest *test) {
     return string_printf("test %d of %.300s", test->number, test->record->path);
-}
-
-const char *status_word(const RecordedTest *test) {
-    return is_of_a_plan(test) ? status_name(TEST_PLANNED) : test->status;
 }
 
 String idle_ranks(const Collection *collection, const RecordedTest *test) {
@@ -69,7 +61,7 @@ String idle_ranks(const Collection *collection, const RecordedTest *test) {
     return text;
 }
 
-// Beside a run with this many times its operations, a run is taken not to be the metered one.
+// A reading is taken to be of the largest run if that has this many times the flops of any other.
 static const double MUCH_MORE_WORK = 2;
 
 static bool drew_power(const RecordedTest *test) {
@@ -80,7 +72,7 @@ static bool has_measured_score(const RecordedTest *test) {
     return test->basis == BASIS_MEASURED && has_score(test);
 }
 
-// The one run that a reading can be of: it has the highest score, and the rest are small beside it.
+// The run that is much the largest and also has the highest score, or NULL.
 static const RecordedTest *only_candidate(RecordedTests tests) {
     const RecordedTest *largest = NULL;
     FOR_EACH(test, tests)
@@ -103,7 +95,7 @@ static const Record *find_record(const Collection *collection, const char *path)
     return NULL;
 }
 
-// The collection's copies of them.
+// The record's part of the collection's list.
 static RecordedTests tests_of(const Collection *collection, const Record *record) {
     RecordedTests tests = {.count = record->tests.count, .items = collection->tests.items};
     for (const Record *before = collection->records.items; before < record; before++)
@@ -115,19 +107,19 @@ static RecordedTests tests_of(const Collection *collection, const Record *record
 static bool choose_run(Collection *collection, const Record *record, const char *number,
                        Error *why) {
     const RecordedTests tests = tests_of(collection, record);
-    const long long count = tests.count;
+    const int count = tests.count;
     if (count == 0)
         return fail(why, "--power-of: %.400s holds no test", record->path);
     if (!number && count > 1) {
         collection->metered = only_candidate(tests);
         return collection->metered ||
-               fail(why, "--power-of: %.400s holds %lld tests; add :1 to :%lld to name one",
+               fail(why, "--power-of: %.400s holds %d tests; add :1 to :%d to name one",
                     record->path, count, count);
     }
     char *end = NULL;
     const long long chosen = number ? strtoll(number, &end, 10) : 1;
     if ((end && *end) || chosen < 1 || chosen > count)
-        return fail(why, "--power-of: %.400s has no test '%.40s'; its tests are 1 to %lld",
+        return fail(why, "--power-of: %.400s has no test '%.40s'; its tests are 1 to %d",
                     record->path, number, count);
     collection->metered = &tests.items[chosen - 1];
     return has_measured_score(collection->metered) ||
@@ -177,17 +169,6 @@ static void find_best(Collection *collection) {
             collection->best = test;
 }
 
-static void warn_of_unused_figures(const Collection *collection) {
-    const RecordedTest *best = collection->best;
-    if (collection->options.top500) // which refuses such records
-        return;
-    if (collection->options.rpeak > 0 && !(best && has_share_of_rpeak(best)))
-        say(stderr, "hetlin: warning: --rpeak has no effect unless the best test is in fp64, and "
-                    "neither simulated nor resumed");
-    if (collection->options.power_watts > 0 && !(best && best->basis == BASIS_MEASURED))
-        say(stderr, "hetlin: warning: --power-watts has no effect without a measured score");
-}
-
 static bool read_records(Collection *collection, Error *why) {
     const PageOptions *options = &collection->options;
     Record *records = arena_array(&collection->memory, options->record_count, sizeof *records);
@@ -212,11 +193,9 @@ Collection *collection_open(PageOptions options, Error *why) {
     if (read_records(collection, why)) {
         find_dimensions(collection);
         find_best(collection);
-        collection->other_machines =
-            arena_array(&collection->memory, options.record_count, sizeof(bool));
-        for (int i = 0; collection->best && i < options.record_count; i++)
-            collection->other_machines[i] =
-                !same_machine(&collection->records.items[i], collection->best->record);
+        FOR_EACH(record, collection->records)
+            APPEND(&collection->memory, collection->is_other_machine,
+                   collection->best && !same_machine(record, collection->best->record));
         warn_of_unused_figures(collection);
         if (find_metered_run(collection, why))
             return collection;

@@ -42,7 +42,7 @@ static void add_swept_settings(Collection *collection, const Record *record) {
 }
 
 void find_dimensions(Collection *collection) {
-    // These tell apart the tests of different records too.
+    // These are dimensions even if no record sweeps them, so that records can be compared by them.
     static const char *const usual_settings[] = {"split", "panel", "host_cores", "threads"};
     add_dimension(collection, DIMENSION_RECORD, "record");
     add_dimension(collection, DIMENSION_N, "N");
@@ -83,10 +83,6 @@ String dimension_value(const Dimension *dimension, const RecordedTest *test) {
     }
 }
 
-static int compare_integers(int64_t a, int64_t b) {
-    return (a > b) - (a < b);
-}
-
 // Words such as "auto" come before numbers.
 static int compare_values(const json_t *a, const json_t *b) {
     if (json_is_number(a) && json_is_number(b))
@@ -104,12 +100,12 @@ static int compare_along(const Dimension *dimension, const RecordedTest *a, cons
     case DIMENSION_RECORD:
         return (int)(a->record - b->record);
     case DIMENSION_N:
-        return compare_integers(a->n, b->n);
+        return compare_numbers(a->n, b->n);
     case DIMENSION_NB:
-        return compare_integers(a->nb, b->nb);
+        return compare_numbers(a->nb, b->nb);
     case DIMENSION_GRID:
-        return a->p * a->q != b->p * b->q ? compare_integers(a->p * a->q, b->p * b->q)
-                                          : compare_integers(a->p, b->p);
+        return a->p * a->q != b->p * b->q ? compare_numbers(a->p * a->q, b->p * b->q)
+                                          : compare_numbers(a->p, b->p);
     case DIMENSION_SETTING:
         return compare_values(json_object_get(a->settings, dimension->key),
                               json_object_get(b->settings, dimension->key));
@@ -135,7 +131,7 @@ bool dimension_varies(const Dimension *dimension, const Collection *collection) 
 }
 
 static int compare_curves(const Dimension *dimension, const ScoreSample *a, const ScoreSample *b) {
-    return has_curve_per_order(dimension) ? compare_integers(b->best->n, a->best->n) : 0;
+    return has_curve_per_order(dimension) ? compare_numbers(b->best->n, a->best->n) : 0;
 }
 
 static int by_curve(const void *a, const void *b, void *dimension) {
@@ -149,29 +145,29 @@ static int by_value(const void *a, const void *b, void *dimension) {
     return compare_along(dimension, first->best, second->best);
 }
 
+// Makes one sample of each run of samples with the same curve and value.
 static void merge_equal_samples(ScoreSeries *sweep) {
+    ScoreSample *samples = sweep->samples.items;
     int kept = 0;
-    for (int i = 0; i < sweep->sample_count; i++) {
-        const ScoreSample next = sweep->samples[i];
-        if (kept == 0 || by_curve(&sweep->samples[kept - 1], &next, (void *)sweep->dimension) != 0)
-            sweep->samples[kept++] = next;
-        ScoreSample *sample = &sweep->samples[kept - 1];
-        if (next.best->gflops > sample->best->gflops)
-            sample->best = next.best;
-        if (next.worst->gflops < sample->worst->gflops)
-            sample->worst = next.worst;
+    FOR_EACH(next, sweep->samples) {
+        if (kept == 0 || by_curve(&samples[kept - 1], next, (void *)sweep->dimension) != 0)
+            samples[kept++] = *next;
+        ScoreSample *sample = &samples[kept - 1];
+        if (next->best->gflops > sample->best->gflops)
+            sample->best = next->best;
+        if (next->worst->gflops < sample->worst->gflops)
+            sample->worst = next->worst;
     }
-    sweep->sample_count = kept;
+    sweep->samples.count = kept;
 }
 
-// A value that only follows N, as a default NB does, makes no curve.
+// A curve needs two values at one N. So a default NB, which only follows N, makes none.
 static void keep_curves(ScoreSeries *sweep) {
-    ScoreSample *samples = sweep->samples;
+    ScoreSample *samples = sweep->samples.items;
+    const int count = sweep->samples.count;
     int kept = 0;
-    for (int first = 0, end = 0; first < sweep->sample_count && sweep->curve_count < MAX_CURVES;
-         first = end) {
-        while (end < sweep->sample_count &&
-               compare_curves(sweep->dimension, &samples[first], &samples[end]) == 0)
+    for (int first = 0, end = 0; first < count && sweep->curve_count < MAX_CURVES; first = end) {
+        while (end < count && compare_curves(sweep->dimension, &samples[first], &samples[end]) == 0)
             end++;
         if (end - first < 2)
             continue;
@@ -181,7 +177,7 @@ static void keep_curves(ScoreSeries *sweep) {
         }
         sweep->curve_count++;
     }
-    sweep->sample_count = kept;
+    sweep->samples.count = kept;
 }
 
 // Only the plot of precisions mixes precisions, and only that of records mixes machines. The others
@@ -194,17 +190,17 @@ static bool belongs(const Dimension *dimension, const Collection *collection,
             same_string(test->precision, collection->best->precision));
 }
 
-ScoreSeries sweep_along(const Dimension *dimension, const Collection *collection) {
-    ScoreSample *samples = new_array(collection->tests.count, sizeof *samples);
-    ScoreSeries sweep = {.dimension = dimension, .samples = samples};
+ScoreSeries sweep_along(const Dimension *dimension, const Collection *collection, Arena *arena) {
+    ScoreSample *samples = arena_array(arena, collection->tests.count, sizeof *samples);
+    ScoreSeries sweep = {.dimension = dimension, .samples.items = samples};
     FOR_EACH(test, collection->tests)
         if (belongs(dimension, collection, test))
-            samples[sweep.sample_count++] = (ScoreSample){.best = test, .worst = test};
-    qsort_r(samples, sweep.sample_count, sizeof *samples, by_curve, (void *)dimension);
+            samples[sweep.samples.count++] = (ScoreSample){.best = test, .worst = test};
+    qsort_r(samples, sweep.samples.count, sizeof *samples, by_curve, (void *)dimension);
     merge_equal_samples(&sweep);
     keep_curves(&sweep);
-    qsort_r(samples, sweep.sample_count, sizeof *samples, by_value, (void *)dimension);
-    for (int i = 0; i < sweep.sample_count; i++) {
+    qsort_r(samples, sweep.samples.count, sizeof *samples, by_value, (void *)dimension);
+    for (int i = 0; i < sweep.samples.count; i++) {
         sweep.place_count +=
             i == 0 || by_value(&samples[i - 1], &samples[i], (void *)dimension) != 0;
         samples[i].place = sweep.place_count - 1;

@@ -4,11 +4,13 @@
 enum { MAX_LISTS = 6, MAX_KINDS = 8, MAX_HOSTS_NAMED = 4 };
 
 // `counts` is a JSON object from names to amounts, in the order met. This takes the name's
-// reference.
-static void add_count(json_t *counts, json_t *name, double amount) {
+// reference, and returns whether the name is new.
+static bool add_count(json_t *counts, json_t *name, double amount) {
     const char *key = json_string_value(or_exit(name));
+    const bool is_new = !json_object_get(counts, key);
     json_object_set_new(counts, key, json_real(number_at(counts, key) + amount));
     json_decref(name);
+    return is_new;
 }
 
 // Without a `noun`, the amounts are left out. This takes the reference of `counts`.
@@ -55,18 +57,14 @@ static json_t *gpu_name(const MachineRank *rank) {
     return json_sprintf("%s\n%s\n%s", rank->host, rank->gpu.model, rank->gpu.uuid);
 }
 
-void list_hardware(const Record *record, FactPrinter *print, FILE *stream) {
+static void list_hardware(const Record *record, FactPrinter *print, FILE *stream) {
     json_t *hosts = json_object(), *cpus = json_object(), *gpus = json_object(),
            *seen = json_object();
     FOR_EACH(rank, record->machine.ranks) {
         add_count(hosts, json_string(rank->host), 1);
         if (rank->cores > 0)
             add_count(cpus, json_string(rank->cpu), (double)rank->cores);
-        if (!rank->gpu.exists)
-            continue;
-        const size_t known = json_object_size(seen);
-        add_count(seen, gpu_name(rank), 1);
-        if (json_object_size(seen) > known)
+        if (rank->gpu.exists && add_count(seen, gpu_name(rank), 1))
             add_count(gpus,
                       json_sprintf("%s, %s", rank->gpu.model,
                                    format_bytes((double)rank->gpu.memory_bytes).text),
@@ -84,7 +82,7 @@ static json_t *cuda_name(const RecordedCuda *cuda) {
                         *cuda->math_mode ? ", math mode " : "", cuda->math_mode);
 }
 
-void list_software(const Record *record, FactPrinter *print, FILE *stream) {
+static void list_software(const Record *record, FactPrinter *print, FILE *stream) {
     const RecordedSoftware *software = &record->software;
     const struct {
         const char *name, *version;
@@ -110,6 +108,12 @@ void list_software(const Record *record, FactPrinter *print, FILE *stream) {
     list_counts(toolkits, "CUDA", json_object_size(toolkits) > 1 ? "rank" : NULL, print, stream);
 }
 
+void list_machine(const Record *record, FactPrinter *print, FILE *stream) {
+    list_hardware(record, print, stream);
+    list_software(record, print, stream);
+}
+
+// The cores of each host's CPUs, and the names of the GPUs.
 static json_t *parts_of(const Record *record) {
     json_t *parts = json_object();
     FOR_EACH(rank, record->machine.ranks) {
@@ -136,72 +140,61 @@ const Record *find_other_machine(const Collection *collection) {
     return NULL;
 }
 
-// The caller frees it.
-static char *describe(const Record *record) {
+// As HTML.
+static const char *describe(const Record *record, Arena *arena) {
     char *text;
     size_t bytes;
     FILE *html = or_exit(open_memstream(&text, &bytes));
-    list_hardware(record, html_fact, html);
-    list_software(record, html_fact, html);
-    if (record->assumptions.exists) {
+    list_machine(record, html_fact, html);
+    if (record->assumptions.exists)
         fputs("<dt>Assumed<dd>", html);
-        FOR_EACH(figure, record->assumptions)
-            html_element(html, "span", "%s=%g", figure->name, figure->value);
-    }
+    FOR_EACH(figure, record->assumptions)
+        html_element(html, "span", "%s=%g", figure->name, figure->value);
     fclose(html);
-    return text;
+    const char *kept = arena_text(arena, text);
+    free(text);
+    return kept;
 }
 
-// Names the records from `first` on that have its description, and strikes the later ones out.
-static void name_alike(const Page *page, char **descriptions, int first) {
-    const Collection *collection = page->collection;
+// A heading with record `first` and each later one that has its description, which becomes NULL.
+static void name_alike(const Page *page, Texts descriptions, int first) {
+    const Record *records = page->collection->records.items;
     fputs("<h3>", page->html);
-    html_text(page->html, collection->records.items[first].path);
-    for (int i = first + 1; i < collection->records.count; i++)
-        if (descriptions[i] && strcmp(descriptions[i], descriptions[first]) == 0) {
+    html_text(page->html, records[first].path);
+    for (int i = first + 1; i < descriptions.count; i++)
+        if (descriptions.items[i] &&
+            same_string(descriptions.items[i], descriptions.items[first])) {
             fputs(", ", page->html);
-            html_text(page->html, collection->records.items[i].path);
-            free(descriptions[i]);
-            descriptions[i] = NULL;
+            html_text(page->html, records[i].path);
+            descriptions.items[i] = NULL;
         }
     fputs("</h3>\n", page->html);
 }
 
-static void write_other_jobs(const Page *page) {
-    int count = 0;
-    FOR_EACH(test, page->collection->tests)
-        count += !ran_in_this_job(test);
-    if (count > 0)
-        html_caution(page->html,
-                     "A record describes the job that wrote it. Earlier jobs, whose machine and "
-                     "software may differ, ran all or part of %s.",
-                     format_count(count, "test").text);
-}
-
 void write_machines(Page *page) {
     const Collection *collection = page->collection;
-    char **descriptions = new_array(collection->records.count, sizeof *descriptions);
-    for (int i = 0; i < collection->records.count; i++)
-        descriptions[i] = describe(&collection->records.items[i]);
-    html_open_section(page->html, "machine", "Machine and software", "");
-    int lists = 0, left_out = 0;
-    for (int i = 0; i < collection->records.count; i++) {
-        if (!descriptions[i])
+    const Record *of_best = collection->best ? collection->best->record : NULL;
+    Texts descriptions = {0};
+    FOR_EACH(record, collection->records)
+        APPEND(&page->memory, descriptions, describe(record, &page->memory));
+    int lists = 0, left_out = 0, of_other_jobs = 0;
+    for (int i = 0; i < descriptions.count; i++) {
+        if (!descriptions.items[i])
             continue;
-        if (lists++ < MAX_LISTS ||
-            (collection->best && collection->best->record == &collection->records.items[i])) {
-            if (collection->records.count > 1)
+        if (lists++ < MAX_LISTS || &collection->records.items[i] == of_best) {
+            if (descriptions.count > 1)
                 name_alike(page, descriptions, i);
-            fprintf(page->html, "<dl>\n%s</dl>\n", descriptions[i]);
+            fprintf(page->html, "<dl>\n%s</dl>\n", descriptions.items[i]);
         } else {
             left_out++;
         }
-        free(descriptions[i]);
     }
-    free(descriptions);
-    if (left_out)
-        html_note(page->html, "Left out: %s of other machines or software.",
-                  format_count(left_out, "record").text);
-    write_other_jobs(page);
-    html_close_section(page->html);
+    html_count(page->html, "note", "Left out: %s of other machines or software.", left_out,
+               "record");
+    FOR_EACH(test, collection->tests)
+        of_other_jobs += !ran_in_this_job(test);
+    html_count(page->html, "caution",
+               "A record describes the job that wrote it. Earlier jobs, whose machine and "
+               "software may differ, ran all or part of %s.",
+               of_other_jobs, "test");
 }

@@ -79,17 +79,8 @@ void html_fact(FILE *html, const char *name, const char *format, ...) {
     va_end(arguments);
 }
 
-void html_open_section(FILE *html, const char *id, const char *heading, const char *label) {
-    fprintf(html, "<section id=%s>\n", id);
-    html_element(html, "h2", "%s%s", heading, label);
-}
-
-void html_close_section(FILE *html) {
-    fputs("</section>\n", html);
-}
-
-void html_open_table(FILE *html) {
-    fputs("<div class=scrolls><table>\n", html);
+void html_open_table(FILE *html, const char *headings) {
+    fprintf(html, "<div class=scrolls><table>\n<tr>%s\n", headings);
 }
 
 void html_close_table(FILE *html) {
@@ -106,6 +97,46 @@ void write_scope(Page *page, const char *figures, const RecordedTest *test) {
                   (long long)test->resumed_from_step);
     else if (page->collection->tests.count > 1)
         html_note(page->html, "%s are those of %s.", figures, test_name(test).text);
+}
+
+typedef struct {
+    const char *id, *heading;
+    void (*write)(Page *page);
+    enum { OF_ALL_TESTS, OF_THE_BEST } subject;
+} Section;
+
+static const Section SECTIONS[] = {
+    {"headline", NULL, write_headline, OF_ALL_TESTS},
+    {"nodes", "Nodes", write_nodes, OF_ALL_TESTS},
+    {"campaign", "Injected faults", write_campaign, OF_ALL_TESTS},
+    {"scores", "Scores", write_scores, OF_THE_BEST},
+    {"losses", "Where the peak went", write_losses, OF_THE_BEST},
+    {"refinement", "Refinement", write_refinement, OF_THE_BEST},
+    {"steps", "Step by step", write_steps, OF_THE_BEST},
+    {"ranks", "Ranks", write_ranks, OF_THE_BEST},
+    {"tests", "Tests", write_tests, OF_ALL_TESTS},
+    {"energy", "Energy", write_energy, OF_THE_BEST},
+    {"machine", "Machine and software", write_machines, OF_ALL_TESTS},
+};
+
+// The heading of a section on the best test says if that test's figures were not measured.
+static void write_section(FILE *html, Page *page, const Section *section) {
+    const RecordedTest *best = page->collection->best;
+    if (section->subject == OF_THE_BEST && !best)
+        return;
+    char *body;
+    size_t bytes;
+    page->html = or_exit(open_memstream(&body, &bytes));
+    section->write(page);
+    fclose(page->html);
+    if (bytes > 0) {
+        fprintf(html, "<section id=%s>\n", section->id);
+        if (section->heading)
+            html_element(html, "h2", "%s%s", section->heading,
+                         section->subject == OF_THE_BEST ? basis_label(best) : "");
+        fprintf(html, "%s</section>\n", body);
+    }
+    free(body);
 }
 
 // In "-o *.json", the shell makes the first record the page's name. A pipe must not be read.
@@ -129,17 +160,16 @@ static bool deliver(const char *path, const char *text, Error *why) {
 }
 
 bool page_write(const Collection *collection, const char *path, Error *why) {
-    static void (*const sections[])(Page *) = {
-        write_headline, write_nodes, write_campaign, write_scores, write_losses,  write_refinement,
-        write_steps,    write_ranks, write_tests,    write_energy, write_machines};
     char *text;
     size_t bytes;
-    Page page = {.collection = collection, .html = or_exit(open_memstream(&text, &bytes))};
-    fputs(HEAD, page.html);
-    for (int i = 0; i < COUNT_OF(sections); i++)
-        sections[i](&page);
-    fputs("</main>\n</html>\n", page.html);
-    fclose(page.html);
+    FILE *html = or_exit(open_memstream(&text, &bytes));
+    Page page = {.collection = collection};
+    fputs(HEAD, html);
+    for (int i = 0; i < COUNT_OF(SECTIONS); i++)
+        write_section(html, &page, &SECTIONS[i]);
+    fputs("</main>\n</html>\n", html);
+    fclose(html);
+    arena_free(&page.memory);
     *why = page.failure;
     const bool written = !*why->text && deliver(path, text, why);
     free(text);

@@ -1,3 +1,4 @@
+// Writes gnuplot scripts, and puts the SVG that they yield into the page.
 #include "sections.h"
 
 #include <math.h>
@@ -20,8 +21,8 @@ static const char *id_opening(const char *at) {
     return NULL;
 }
 
-// Copies gnuplot's SVG document into a page, with `texts` in place of their marks, and with ids
-// that no other `number` has. False if it is no whole document.
+// Copies gnuplot's SVG into the page. Each mark becomes its text, and each id gets the plot's
+// number, since ids must be unique in a page. False if the SVG is incomplete.
 static bool svg_embed(FILE *html, const char *document, int number, const json_t *texts) {
     const char *at = strstr(document, "<svg");
     if (!at || !strstr(at, "</svg>"))
@@ -57,8 +58,9 @@ String plot_text(Plot *plot, const char *text) {
     return string_printf("'" TEXT_MARK "%zu'", json_array_size(plot->texts) - 1);
 }
 
-void plot_open(Plot *plot, Page *page, int width, int height, const char *caption) {
-    *plot = (Plot){.page = page, .width = width, .texts = json_array()};
+Plot *plot_open(Page *page, int width, int height, const char *caption) {
+    Plot *plot = arena_array(&page->memory, 1, sizeof *plot);
+    *plot = (Plot){.page = page, .width = width, .texts = arena_hold(&page->memory, json_array())};
     plot->script = or_exit(open_memstream(&plot->script_text, &plot->script_bytes));
     fputs(width == FULL_WIDTH ? "<figure class='wide scrolls'>\n" : "<figure>\n", page->html);
     html_element(page->html, "figcaption", "%s", caption);
@@ -71,6 +73,7 @@ void plot_open(Plot *plot, Page *page, int width, int height, const char *captio
                     "set grid ytics linetype 1 linecolor '#e4e8ee'\n"
                     "set tmargin 0.8\n"
                     "set rmargin 3");
+    return plot;
 }
 
 void plot_close(Plot *plot) {
@@ -82,7 +85,6 @@ void plot_close(Plot *plot) {
     fputs("</figure>\n", page->html);
     free(document);
     free(plot->script_text);
-    json_decref(plot->texts);
 }
 
 // 1, 2 or 5 times a power of ten, which cuts the span into at most `parts`.
@@ -105,32 +107,41 @@ void plot_count_along_x(Plot *plot, double first, double last) {
               tick_spacing(fmax(last - first, 6), plot->width == FULL_WIDTH ? 12 : 6));
 }
 
-static void add_dot(Plot *plot, const Dot *dot) {
-    plot_line(plot, "%.10g %g", dot->x, dot->y);
+void add_dot(Page *page, Dots *dots, double x, double y) {
+    if (!isnan(y))
+        APPEND(&page->memory, *dots, (Dot){x, y});
 }
 
-void plot_dots(Plot *plot, const char *name, const Dot *dots, int count) {
-    const int neighbours = count <= MAX_DOTS ? 1 : (int)divide_up(count, MAX_DOTS / 2);
+double highest_y(Dots dots) {
+    double highest = 0;
+    FOR_EACH(dot, dots)
+        highest = fmax(highest, dot->y);
+    return highest;
+}
+
+void plot_dots(Plot *plot, const char *name, Dots dots) {
+    const int neighbours = dots.count <= MAX_DOTS ? 1 : (int)divide_up(dots.count, MAX_DOTS / 2);
     plot_line(plot, "$%s << END", name);
-    for (int first = 0; first < count; first += neighbours) {
-        int lowest = first, highest = first;
-        for (int i = first; i < smaller(first + neighbours, count); i++) {
-            lowest = dots[i].y < dots[lowest].y ? i : lowest;
-            highest = dots[i].y > dots[highest].y ? i : highest;
+    for (int first = 0; first < dots.count; first += neighbours) {
+        const Dots group = {.items = dots.items + first,
+                            .count = (int)smaller(neighbours, dots.count - first)};
+        const Dot *lowest = group.items, *highest = group.items;
+        FOR_EACH(dot, group) {
+            lowest = dot->y < lowest->y ? dot : lowest;
+            highest = dot->y > highest->y ? dot : highest;
         }
-        add_dot(plot, &dots[smaller(lowest, highest)]);
-        if (lowest != highest)
-            add_dot(plot, &dots[larger(lowest, highest)]);
+        FOR_EACH(dot, group)
+            if (dot == lowest || dot == highest)
+                plot_line(plot, "%.10g %g", dot->x, dot->y);
     }
     plot_line(plot, "END");
 }
 
-void plot_level(Plot *plot, double y) {
+void plot_level(Plot *plot, double y, const char *colour) {
     plot_line(
         plot,
-        "set arrow from graph 0, first %e to graph 1, first %e nohead dashtype 2 linecolor '" INK
-        "'",
-        y, y);
+        "set arrow from graph 0, first %e to graph 1, first %e nohead dashtype 2 linecolor '%s'", y,
+        y, colour);
 }
 
 void plot_legend(Plot *plot, const char *colour, const char *text) {
@@ -138,37 +149,34 @@ void plot_legend(Plot *plot, const char *colour, const char *text) {
                  string_printf("span class=legend style='--colour:%s'", colour).text, "%s", text);
 }
 
-void draw_bars(Page *page, const char *caption, const Bar *bars, int count) {
+void draw_bars(Page *page, const char *caption, Bars bars) {
     enum { ROW_HEIGHT = 25, LONGEST_LABEL = 42 };
     double least = 0, most = 0;
-    for (const Bar *bar = bars; bar < bars + count; bar++) {
+    FOR_EACH(bar, bars) {
         least = fmin(least, fmin(bar->from, bar->to));
         most = fmax(most, fmax(bar->from, bar->to));
     }
-    Plot plot;
-    plot_open(&plot, page, FULL_WIDTH, ROW_HEIGHT * count + 4, caption);
-    plot_line(
-        &plot,
-        "unset border\nunset tics\nunset grid\n"
-        "set lmargin at screen 0.38\nset rmargin at screen 0.82\nset tmargin 0.1\nset bmargin 0.1");
-    plot_line(&plot, "set xrange [%e:%e]\nset yrange [%d.5:-0.5]", least,
-              most > least ? most : least + 1, count - 1);
-    for (int row = 0; row < count; row++) {
-        const Bar *bar = &bars[row];
-        const String label = plot_text(&plot, shorten_text(bar->label.text, LONGEST_LABEL).text);
-        plot_line(&plot, "set label %s at screen 0.37, first %d right textcolor '" INK "'",
+    Plot *plot = plot_open(page, FULL_WIDTH, ROW_HEIGHT * bars.count + 4, caption);
+    plot_line(plot, "unset border\nunset tics\nunset grid\nset tmargin 0.1\nset bmargin 0.1\n"
+                    "set lmargin at screen 0.38\nset rmargin at screen 0.82");
+    plot_line(plot, "set xrange [%e:%e]\nset yrange [%d.5:-0.5]", least,
+              most > least ? most : least + 1, bars.count - 1);
+    for (int row = 0; row < bars.count; row++) {
+        const Bar *bar = &bars.items[row];
+        const String label = plot_text(plot, shorten_text(bar->label.text, LONGEST_LABEL).text);
+        plot_line(plot, "set label %s at screen 0.37, first %d right textcolor '" INK "'",
                   label.text, row);
-        plot_line(&plot, "set label %s at screen 0.83, first %d left textcolor '" INK "'",
-                  plot_text(&plot, bar->figure.text).text, row);
-        plot_line(&plot,
+        plot_line(plot, "set label %s at screen 0.83, first %d left textcolor '" INK "'",
+                  plot_text(plot, bar->figure.text).text, row);
+        plot_line(plot,
                   "set object rectangle from graph 0, first %g to graph 1, first %g back "
                   "fillcolor '#f1f3f7' fillstyle solid noborder",
                   row - 0.34, row + 0.34);
-        plot_line(&plot,
+        plot_line(plot,
                   "set object rectangle from %e,%g to %e,%g front fillcolor '%s' fillstyle solid "
                   "noborder",
                   bar->from, row - 0.34, bar->to, row + 0.34, bar->colour);
     }
-    plot_line(&plot, "plot -1");
-    plot_close(&plot);
+    plot_line(plot, "plot -1");
+    plot_close(plot);
 }

@@ -9,90 +9,65 @@ static const RecordedRank *rank_of(const RecordedTest *test, const Peer *peer) {
     return &test->ranks.items[peer->rank];
 }
 
-static bool sits_out(const RecordedTest *test, const Peer *peer) {
-    return *rank_of(test, peer)->sits_out;
+static bool is_outlier(const RecordedTest *test, const Peer *peer) {
+    return peer->is_slow || *rank_of(test, peer)->sits_out;
 }
 
 static int by_rank(const void *a, const void *b) {
     return ((const Peer *)a)->rank - ((const Peer *)b)->rank;
 }
 
-static int most_notable_first(const void *a, const void *b, void *test) {
-    const Peer *first = a, *second = b;
-    if (first->is_slow || second->is_slow)
-        return slow_peers_first(a, b);
-    const int order = sits_out(test, second) - sits_out(test, first);
-    return order ? order : by_rank(a, b);
+// The slow ones, then those that sit out.
+static int outliers_first(const void *a, const void *b, void *test) {
+    const int order = is_outlier(test, b) - is_outlier(test, a);
+    return order ? order : slow_peers_first(a, b);
 }
 
 static String rate_if_known(double gflops) {
     return gflops > 0 ? format_rate(gflops) : (String){"–"};
 }
 
-static bool has_rates(Peers peers) {
-    FOR_EACH(peer, peers)
-        if (peer->rate > 0)
-            return true;
-    return false;
-}
-
-static void draw_each_rank(Page *page, const RecordedTest *test, Peers peers) {
-    const bool rated = has_rates(peers);
-    Bar bars[MAX_BARS];
+// This and the next take the peers in the order of their ranks.
+static void draw_each_rank(Page *page, const RecordedTest *test, Peers peers, bool rated) {
+    Bars bars = {0};
     FOR_EACH(peer, peers) {
         const RecordedRank *rank = rank_of(test, peer);
-        const char *remark = peer->is_slow ? ", slow" : *rank->sits_out ? ", sits out" : "";
-        const String figure =
-            rated ? rate_if_known(peer->rate) : format_percent(rank->matrix_share);
-        bars[peer->rank] =
-            (Bar){.label = string_printf("rank %d on %s", peer->rank,
-                                         shorten_text(rank->host, LONGEST_HOST).text),
-                  .figure = string_printf("%s%s", figure.text, remark),
-                  .to = rated ? peer->rate : rank->matrix_share,
-                  .colour = peer->is_slow     ? RED
-                            : *rank->sits_out ? GREY
-                                              : BLUE};
+        const String host = shorten_text(rank->host, LONGEST_HOST);
+        Bar bar = {.label = string_printf("rank %d on %s", peer->rank, host.text),
+                   .figure = rated ? rate_if_known(peer->rate) : format_percent(rank->matrix_share),
+                   .to = rated ? peer->rate : rank->matrix_share,
+                   .colour = BLUE};
+        if (is_outlier(test, peer)) {
+            string_append(&bar.figure, ", ", peer->is_slow ? "slow" : "sits out");
+            bar.colour = peer->is_slow ? RED : GREY;
+        }
+        APPEND(&page->memory, bars, bar);
     }
     draw_bars(page,
               rated ? "The rate of each rank's multiplies" : "Each rank's share of the matrix",
-              bars, peers.count);
+              bars);
 }
 
-// The peers must be in the order of their ranks.
-static void draw_many_ranks(Page *page, const RecordedTest *test, Peers peers) {
-    const bool rated = has_rates(peers);
-    Dot *usual = new_array(peers.count, sizeof *usual),
-        *slow = new_array(peers.count, sizeof *slow);
-    int usual_count = 0, slow_count = 0;
-    double highest = 0;
-    FOR_EACH(peer, peers) {
-        const Dot dot = {peer->rank,
-                         100 * (rated ? peer->of_median : rank_of(test, peer)->matrix_share)};
-        highest = fmax(highest, dot.y);
-        if (peer->is_slow)
-            slow[slow_count++] = dot;
-        else if (!rated || peer->rate > 0)
-            usual[usual_count++] = dot;
-    }
-    Plot plot;
-    plot_open(&plot, page, FULL_WIDTH, PLOT_HEIGHT,
-              rated ? "Each rank's rate against the median of like hardware"
-                    : "Each rank's share of the matrix");
-    plot_axes(&plot, "Rank", rated ? "% of the median" : "% of the matrix", highest);
-    plot_count_along_x(&plot, 0, peers.count - 1);
-    plot_dots(&plot, "usual", usual, usual_count);
-    plot_dots(&plot, "slow", slow, slow_count);
+static void draw_many_ranks(Page *page, const RecordedTest *test, Peers peers, bool rated) {
+    Dots usual = {0}, slow = {0};
+    FOR_EACH(peer, peers)
+        if (!rated || peer->rate > 0)
+            add_dot(page, peer->is_slow ? &slow : &usual, peer->rank,
+                    100 * (rated ? peer->of_median : rank_of(test, peer)->matrix_share));
+    Plot *plot = plot_open(page, FULL_WIDTH, PLOT_HEIGHT,
+                           rated ? "Each rank's rate against the median of like hardware"
+                                 : "Each rank's share of the matrix");
+    // A slow rank is under its median, so the highest dot is a usual one.
+    plot_axes(plot, "Rank", rated ? "% of the median" : "% of the matrix", highest_y(usual));
+    plot_count_along_x(plot, 0, peers.count - 1);
+    plot_dots(plot, "usual", usual);
+    plot_dots(plot, "slow", slow);
     if (rated && can_judge_ranks(test))
-        plot_line(&plot,
-                  "set arrow from graph 0, first %g to graph 1, first %g nohead dashtype 2 "
-                  "linecolor '" RED "'",
-                  100 * SLOW_SHARE, 100 * SLOW_SHARE);
-    plot_line(&plot, "plot $usual with points pointtype 7 pointsize 0.35 linecolor '" BLUE "'%s",
-              slow_count ? ", $slow with points pointtype 11 pointsize 0.9 linecolor '" RED "'"
+        plot_level(plot, 100 * SLOW_SHARE, RED);
+    plot_line(plot, "plot $usual with points pointtype 7 pointsize 0.35 linecolor '" BLUE "'%s",
+              slow.count ? ", $slow with points pointtype 11 pointsize 0.9 linecolor '" RED "'"
                          : "");
-    plot_close(&plot);
-    free(usual);
-    free(slow);
+    plot_close(plot);
 }
 
 static void write_hardware_row(FILE *html, const RecordedTest *test, Peers alike) {
@@ -118,10 +93,8 @@ static void write_hardware_row(FILE *html, const RecordedTest *test, Peers alike
 
 static void write_hardware_table(FILE *html, const RecordedTest *test) {
     const Peers peers = compare_ranks(test);
-    html_open_table(html);
-    fputs("<tr><th class=words>Hardware<th>Ranks<th>Slowest<th>Median<th>Fastest<th>Of the "
-          "matrix<th>Waiting\n",
-          html);
+    html_open_table(html, "<th class=words>Hardware<th>Ranks<th>Slowest<th>Median<th>Fastest"
+                          "<th>Of the matrix<th>Waiting");
     int first = 0;
     for (int row = 0; row < MAX_ROWS && first < peers.count; row++) {
         const Peers alike = alike_from(peers, first);
@@ -129,50 +102,45 @@ static void write_hardware_table(FILE *html, const RecordedTest *test) {
         first += alike.count;
     }
     html_close_table(html);
-    if (first < peers.count)
-        html_note(html, "The record lists %s of other kinds.",
-                  format_count(peers.count - first, "rank").text);
+    html_count(html, "note", "The record lists %s of other kinds.", peers.count - first, "rank");
     free(peers.items);
 }
 
 static void write_outlier(FILE *html, const RecordedTest *test, const Peer *peer) {
     const RecordedRank *rank = rank_of(test, peer);
-    const char *address = rank->hardware->gpu.pci_address;
+    const String name = rank_name(peer->rank, rank->host, rank->hardware->gpu.pci_address);
     fputs(peer->is_slow ? "<tr class=slow>" : "<tr>", html);
-    html_element(html, "td class=words", "rank %d on %s%s%s%s%s", peer->rank, rank->host,
-                 *address ? ", GPU at " : "", address, *rank->sits_out ? "; sits out: " : "",
+    html_element(html, "td class=words", "%s%s%s", name.text, *rank->sits_out ? "; sits out: " : "",
                  rank->sits_out);
     html_element(html, "td", "%s", rate_if_known(peer->rate).text);
     html_element(html, "td", "%s", peer->rate > 0 ? format_percent(peer->of_median).text : "–");
     html_element(html, "td", "%s", format_percent(rank->matrix_share).text);
 }
 
-// The most notable peers must come first.
-static void write_outliers(const Page *page, const RecordedTest *test, Peers peers) {
+// The outliers must come first.
+static void write_outliers(Page *page, const RecordedTest *test, Peers peers, bool rated) {
     FILE *html = page->html;
-    const bool rated = has_rates(peers);
-    int slow = 0, notable = 0;
+    int slow = 0, outliers = 0;
     FOR_EACH(peer, peers) {
         slow += peer->is_slow;
-        notable += peer->is_slow || sits_out(test, peer);
+        outliers += is_outlier(test, peer);
     }
     if (rated && !can_judge_ranks(test))
         html_note(html, "The test was too short to tell slow ranks.");
-    else if (rated && !slow && has_slow_nodes(page->collection))
+    else if (rated && !slow && has_slow_nodes(page))
         html_caution(html, "This test shows no slow rank, but other tests do: see Nodes, above.");
     else if (rated)
         html_element(html, slow ? "p class=alarm" : "p class=note",
                      "%s ran at under %.0f%% of the median of like hardware in this test.",
                      slow ? format_count(slow, "rank").text : "No rank", 100 * SLOW_SHARE);
-    if (notable == 0)
+    if (outliers == 0)
         return;
-    html_open_table(html);
-    fputs("<tr><th class=words>Outlier<th>Rate<th>Of the median<th>Of the matrix\n", html);
-    for (int i = 0; i < smaller(notable, MAX_ROWS); i++)
+    html_open_table(html, "<th class=words>Outlier<th>Rate<th>Of the median<th>Of the matrix");
+    for (int i = 0; i < smaller(outliers, MAX_ROWS); i++)
         write_outlier(html, test, &peers.items[i]);
     html_close_table(html);
-    if (notable > MAX_ROWS)
-        html_note(html, "The record lists %d more.", notable - MAX_ROWS);
+    if (outliers > MAX_ROWS)
+        html_note(html, "The record lists %d more.", outliers - MAX_ROWS);
 }
 
 void write_ranks(Page *page) {
@@ -180,17 +148,18 @@ void write_ranks(Page *page) {
     if (!test || test->ranks.count < 2)
         return;
     const Peers peers = compare_ranks(test);
-    html_open_section(page->html, "ranks", "Ranks", basis_label(test));
+    bool rated = false; // only a measured test has rates
+    FOR_EACH(peer, peers)
+        rated |= peer->rate > 0;
     qsort(peers.items, peers.count, sizeof(Peer), by_rank);
-    (peers.count <= MAX_BARS ? draw_each_rank : draw_many_ranks)(page, test, peers);
+    (peers.count <= MAX_BARS ? draw_each_rank : draw_many_ranks)(page, test, peers, rated);
     write_hardware_table(page->html, test);
-    qsort_r(peers.items, peers.count, sizeof(Peer), most_notable_first, (void *)test);
-    write_outliers(page, test, peers);
+    qsort_r(peers.items, peers.count, sizeof(Peer), outliers_first, (void *)test);
+    write_outliers(page, test, peers, rated);
     if (test != page->collection->best)
         html_note(page->html,
                   "These are from test %d, a repeat of the best, whose ranks the record keeps.",
                   test->number);
     write_scope(page, "The rates and waits", test);
-    html_close_section(page->html);
     free(peers.items);
 }

@@ -4,6 +4,7 @@
 #include "collection.h"
 
 #define BLUE "#2563c9"
+#define PALE_BLUE "#c3d5f3"
 #define GREEN "#16855a"
 #define AMBER "#d98a1f"
 #define RED "#cf3434"
@@ -15,29 +16,32 @@ enum { HALF_WIDTH = 450, FULL_WIDTH = 920, PLOT_HEIGHT = 240, MAX_DOTS = 1024 };
 
 typedef struct {
     const Collection *collection;
-    FILE *html;
+    FILE *html; // the body of the current section
     int plot_count;
-    Error failure; // the first; "" so far
+    Error failure; // the first, or ""
+    Arena memory;  // freed when the page is done
 } Page;
 
-// In these, tags are the caller's own literals, and whatever is formatted is escaped.
+// These escape all text and whatever they format. Tags and headings go in as they are.
 void html_text(FILE *html, const char *text);
 // `tag` may have attributes, as in "p class=note".
 __attribute__((format(printf, 3, 4))) void html_element(FILE *html, const char *tag,
                                                         const char *format, ...);
 #define html_note(html, ...) html_element(html, "p class=note", __VA_ARGS__)
 #define html_caution(html, ...) html_element(html, "p class=caution", __VA_ARGS__)
-#define html_alarm(html, ...) html_element(html, "p class=alarm", __VA_ARGS__)
+// A paragraph whose one %s becomes "1 test", "2 tests" and so on. Nothing if the count is 0.
+#define html_count(html, class, format, count, noun)                                               \
+    ((count) > 0 ? html_element(html, "p class=" class, format, format_count(count, noun).text)    \
+                 : (void)0)
 // A name and its value, within a <dl>.
 FactPrinter html_fact;
 
-void html_open_section(FILE *html, const char *id, const char *heading, const char *label);
-void html_close_section(FILE *html);
-void html_open_table(FILE *html);
+// `headings` are the <th> elements.
+void html_open_table(FILE *html, const char *headings);
 void html_close_table(FILE *html);
 
-// A note on which test, or which part of it, some figures are of; nothing where that is plain.
-// `figures` is a plural, such as "The counters".
+// Says which test some figures come from, if there are several, or that they cover only the last
+// part of a resumed test. `figures` is a plural, such as "The counters".
 void write_scope(Page *page, const char *figures, const RecordedTest *test);
 
 // One figure: a gnuplot script, and the SVG that it yields.
@@ -54,14 +58,23 @@ typedef struct {
     double x, y;
 } Dot;
 
+typedef LIST_OF(Dot) Dots;
+
+// A NaN gets no dot.
+void add_dot(Page *page, Dots *dots, double x, double y);
+// At least 0.
+double highest_y(Dots dots);
+
 typedef struct {
     String label, figure; // to its left and right
     double from, to;
     const char *colour;
 } Bar;
 
-// Opens a <figure>. The plot must stay where it is until it is closed.
-void plot_open(Plot *plot, Page *page, int width, int height, const char *caption);
+typedef LIST_OF(Bar) Bars;
+
+// Opens a <figure>.
+Plot *plot_open(Page *page, int width, int height, const char *caption);
 // Draws it, or notes the failure in the page.
 void plot_close(Plot *plot);
 
@@ -76,18 +89,18 @@ void plot_axes(Plot *plot, const char *x_name, const char *y_name, double highes
 // For whole numbers from `first` to `last`.
 void plot_count_along_x(Plot *plot, double first, double last);
 // Defines the data block $name. Beyond MAX_DOTS, the lowest and highest of neighbours are kept.
-void plot_dots(Plot *plot, const char *name, const Dot *dots, int count);
-// A dashed level line.
-void plot_level(Plot *plot, double y);
+void plot_dots(Plot *plot, const char *name, Dots dots);
+// A dashed horizontal line.
+void plot_level(Plot *plot, double y, const char *colour);
 void plot_legend(Plot *plot, const char *colour, const char *text);
 
 // A whole figure of horizontal bars, the first on top.
-void draw_bars(Page *page, const char *caption, const Bar *bars, int count);
+void draw_bars(Page *page, const char *caption, Bars bars);
 
 // Runs the gnuplot on the PATH, and returns what it printed, which the caller frees; or NULL.
 char *gnuplot_run(const char *script, Error *why);
 
-// The sections, from the top. One with nothing to show writes nothing.
+// The sections' bodies. One with nothing to show writes nothing, and is left out.
 void write_headline(Page *page);
 void write_nodes(Page *page);
 void write_scores(Page *page);
@@ -100,7 +113,11 @@ void write_tests(Page *page);
 void write_energy(Page *page);
 void write_machines(Page *page);
 
-// Whether a burn-in's verdict names one, or a test other than the one whose ranks the page shows.
-bool has_slow_nodes(const Collection *collection);
+// Such as "rank 3 on node3, GPU at 0000:01:00.0".
+String rank_name(int64_t rank, const char *host, const char *gpu_address);
+// Whether a burn-in found one, or a test other than the one in the section on ranks.
+bool has_slow_nodes(Page *page);
 // For the headline.
-void write_node_alarms(FILE *html, const Collection *collection);
+void write_basis_caution(FILE *html, const RecordedTest *best);
+void write_mixed_bases(FILE *html, const Collection *collection);
+void write_node_alarms(Page *page);

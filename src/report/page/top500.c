@@ -8,12 +8,8 @@
 static const double OFFICIAL_THRESHOLD = 16;
 
 static bool check_run(const RecordedTest *test, Error *why) {
-    if (test->basis == BASIS_MODELLED)
-        return fail(why, "was modelled, not run");
-    if (has_status(test, TEST_PLANNED))
-        return fail(why, "was only planned, not run");
-    if (test->basis == BASIS_SIMULATED)
-        return fail(why, "ran on a simulated GPU");
+    if (!check_measured(test, why))
+        return false;
     if (test->injected.count > 0)
         return fail(why, "had a fault injected");
     if (test->faults.count > 0)
@@ -28,7 +24,7 @@ static bool check_run(const RecordedTest *test, Error *why) {
     if (has_status(test, TEST_UNCHECKED) || isnan(test->residual))
         return fail(why, "was unchecked; run it with a threshold of %g", OFFICIAL_THRESHOLD);
     if (!has_status(test, TEST_PASSED))
-        return fail(why, "has the status %s", status_word(test));
+        return fail(why, "has the status %s", test->status);
     return test->residual < OFFICIAL_THRESHOLD ||
            fail(why, "passed only a threshold of %g; its residual, %g, is not below %g",
                 test->record->threshold, test->residual, OFFICIAL_THRESHOLD);
@@ -45,27 +41,24 @@ static bool check_origin(const RecordedTest *test, Error *why) {
 }
 
 static bool check_runs(const Collection *collection, Error *why) {
+    const char *first_path = collection->records.items->path;
     Error flaw;
     FOR_EACH(test, collection->tests) {
         const bool is_submitted = test == collection->best || test == collection->metered;
         if (!check_run(test, &flaw) || (is_submitted && !check_origin(test, &flaw)))
-            return fail(why, "no TOP500 figures: %.330s (N = %lld) %.200s", test_name(test).text,
-                        (long long)test->n, flaw.text);
+            return fail(why, "%.330s (N = %lld) %.200s", test_name(test).text, (long long)test->n,
+                        flaw.text);
     }
     const Record *other = find_other_machine(collection);
     if (other)
-        return fail(why,
-                    "no TOP500 figures: %.240s and %.240s are of different machines; their "
-                    "hosts, cores or GPUs differ",
-                    collection->records.items->path, other->path);
+        return fail(
+            why, "%.240s and %.240s are of different machines; their hosts, cores or GPUs differ",
+            first_path, other->path);
     FOR_EACH(record, collection->records)
         if (record->tuning.exists)
-            return fail(
-                why,
-                "no TOP500 figures: %.300s holds a search's trials; run the input that tune wrote",
-                record->path);
-    return collection->best || fail(why, "no TOP500 figures: no test in %.300s%s ran to a score",
-                                    collection->records.items->path,
+            return fail(why, "%.300s holds a search's trials; run the input that tune wrote",
+                        record->path);
+    return collection->best || fail(why, "no test in %.300s%s ran to a score", first_path,
                                     collection->records.count > 1 ? " or the other records" : "");
 }
 
@@ -102,31 +95,31 @@ static void print_peak(FILE *stream, const Collection *collection) {
                    "No run can pass the peak, so this Rpeak is too low; correct it with --rpeak");
 }
 
-// Where the best score at each N first rises to half of Rmax.
-static String half_order(const Collection *collection) {
+// The N at which the best score of each N first rises to half of Rmax.
+static void print_half_order(FILE *stream, const Collection *collection) {
     const double half = collection->best->gflops / 2;
+    Arena arena = {0};
     Collection own = *collection; // without the tests that other jobs had a part in
-    own.tests = (RecordedTests){.items = new_array(collection->tests.count, sizeof(RecordedTest))};
+    own.tests = (RecordedTests){0};
     FOR_EACH(test, collection->tests)
         if (ran_in_this_job(test))
-            own.tests.items[own.tests.count++] = *test;
-    const ScoreSeries sweep = sweep_along(&(Dimension){.kind = DIMENSION_N}, &own);
+            APPEND(&arena, own.tests, *test);
+    const ScoreSeries sweep = sweep_along(&(Dimension){.kind = DIMENSION_N}, &own, &arena);
+    const ScoreSample *samples = sweep.samples.items;
     int above = 0;
-    while (above < sweep.sample_count && sweep.samples[above].best->gflops < half)
+    while (above < sweep.samples.count && samples[above].best->gflops < half)
         above++;
-    String result =
-        (String){"not shown by these runs; add a smaller N that scores under half of Rmax"};
-    if (above > 0 && above < sweep.sample_count) {
-        const RecordedTest *low = sweep.samples[above - 1].best, *high = sweep.samples[above].best;
+    if (above > 0 && above < sweep.samples.count) {
+        const RecordedTest *low = samples[above - 1].best, *high = samples[above].best;
         const double part = (half - low->gflops) / (high->gflops - low->gflops);
-        result =
-            string_printf("%.0f, interpolated between N = %lld (%s) and N = %lld (%s)",
-                          (1 - part) * (double)low->n + part * (double)high->n, (long long)low->n,
-                          gflops(low->gflops).text, (long long)high->n, gflops(high->gflops).text);
+        print_fact(stream, "N1/2", "%.0f, interpolated between N = %lld (%s) and N = %lld (%s)",
+                   (1 - part) * (double)low->n + part * (double)high->n, (long long)low->n,
+                   gflops(low->gflops).text, (long long)high->n, gflops(high->gflops).text);
+    } else {
+        print_fact(stream, "N1/2",
+                   "not shown by these runs; add a smaller N that scores under half of Rmax");
     }
-    free(sweep.samples);
-    free(own.tests.items);
-    return result;
+    arena_free(&arena);
 }
 
 static void print_meter(FILE *stream, const Collection *collection) {
@@ -138,12 +131,9 @@ static void print_meter(FILE *stream, const Collection *collection) {
     }
     print_fact(stream, "Power", "%s W, as given%s", format_number(watts).text,
                metered == collection->best ? "" : ", for another run than Rmax's");
-    if (collection->tests.count > 1) {
-        String run = test_name(metered);
-        string_append(&run, ", ", "N = %lld, %s", (long long)metered->n,
-                      gflops(metered->gflops).text);
-        print_fact(stream, "Power of", "%s", run.text);
-    }
+    if (collection->tests.count > 1)
+        print_fact(stream, "Power of", "%s, N = %lld, %s", test_name(metered).text,
+                   (long long)metered->n, gflops(metered->gflops).text);
     print_fact(stream, "Per watt", "%s", gflops(metered->gflops / watts).text);
 }
 
@@ -174,11 +164,10 @@ static void print_run(FILE *stream, const Collection *collection) {
                format_run_time(best->seconds).text, format_number(best->residual).text,
                best->start);
     print_fact(stream, "Record", "%s", best->record->path);
-    String idle = idle_ranks(collection, best);
-    if (*idle.text) {
-        string_append(&idle, "; ", "the hardware below and a derived Rpeak count every rank");
-        print_fact(stream, "Note", "%s", idle.text);
-    }
+    const String idle = idle_ranks(collection, best);
+    if (*idle.text)
+        print_fact(stream, "Note", "%s; the hardware below and a derived Rpeak count every rank",
+                   idle.text);
     if (elsewhere)
         print_fact(stream, "Note", "%s ran wholly or partly in an earlier job, and did not count",
                    format_count(elsewhere, "test").text);
@@ -188,20 +177,20 @@ static void print_run(FILE *stream, const Collection *collection) {
 }
 
 bool top500_print(const Collection *collection, FILE *stream, Error *why) {
-    if (!check_runs(collection, why))
-        return false;
+    Error flaw;
+    if (!check_runs(collection, &flaw))
+        return fail(why, "no TOP500 figures: %.600s", flaw.text);
     const RecordedTest *best = collection->best;
     print_fact(stream, "Rmax", "%s", gflops(best->gflops).text);
     print_fact(stream, "Nmax", "%lld", (long long)best->n);
     print_peak(stream, collection);
-    print_fact(stream, "N1/2", "%s", half_order(collection).text);
+    print_half_order(stream, collection);
     if (collection->options.power_watts > 0)
         print_meter(stream, collection);
     else
         print_counters(stream, best);
     print_run(stream, collection);
-    list_hardware(best->record, print_fact, stream);
-    list_software(best->record, print_fact, stream);
+    list_machine(best->record, print_fact, stream);
     return (fflush(stream) == 0 && !ferror(stream)) ||
            fail(why, "cannot write the figures: %s", strerror(errno));
 }
