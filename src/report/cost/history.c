@@ -115,32 +115,22 @@ int count_line_ends(const char *text, const char *end) {
     return count;
 }
 
-static const struct {
-    const char *key, *kinds, *option;
-} traits[TRAIT_COUNT] = {
-    [TRAIT_INSTANCE_TYPE] = {"InstanceType", "instance types", "--instance-types"},
-    [TRAIT_PRODUCT] = {"ProductDescription", "products", "--product-descriptions"},
-};
-
-const char *trait_key(Trait trait) {
-    return traits[trait].key;
-}
-
-const char *keep_trait(HistoryReader *reader, Trait trait, const char *name) {
+const char *keep_trait(HistoryReader *reader, int trait, const char *name) {
     History *history = reader->history;
-    char *kept = trait == TRAIT_PRODUCT ? history->product : history->instance_type;
+    char *kept = trait == KEY_PRODUCT ? history->product : history->instance_type;
     if (history->count == 0)
         snprintf(kept, MAX_MARKET_NAME, "%s", name);
     return kept;
 }
 
-bool fail_mixture(const HistoryReader *reader, Trait trait, const char *names) {
+bool fail_mixture(const HistoryReader *reader, int trait, const char *names) {
     return fail_here(reader, "the history mixes the %s %s; ask aws for one, with %s",
-                     traits[trait].kinds, names, traits[trait].option);
+                     trait == KEY_PRODUCT ? "products" : "instance types", names,
+                     trait == KEY_PRODUCT ? "--product-descriptions" : "--instance-types");
 }
 
-bool fail_name(const HistoryReader *reader, const char *key) {
-    return fail_here(reader, "%s is not a name of under %d bytes", key, MAX_MARKET_NAME);
+bool fail_name(const HistoryReader *reader, int key) {
+    return fail_here(reader, "%s is not a name of under %d bytes", AWS_KEYS[key], MAX_MARKET_NAME);
 }
 
 static bool find_zone(const HistoryReader *reader, const char *name, int *zone) {

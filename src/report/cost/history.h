@@ -54,14 +54,18 @@ int count_line_ends(const char *text, const char *end);
 // Fills in the change's zone and line.
 bool add_change(HistoryReader *reader, const char *zone, PriceChange change);
 
-// What all the prices of a history must share, since the record is of one kind of instance.
-typedef enum { TRAIT_INSTANCE_TYPE, TRAIT_PRODUCT, TRAIT_COUNT } Trait;
-// As AWS spells it.
-const char *trait_key(Trait trait);
+// What an entry may have. The first two are its traits, which all entries must share, since the
+// record is of one kind of instance.
+enum { KEY_INSTANCE_TYPE, KEY_PRODUCT, KEY_TIME, KEY_PRICE, KEY_ZONE, KEY_ZONE_ID, KEY_COUNT };
+enum { TRAIT_COUNT = KEY_TIME };
+static const char *const AWS_KEYS[KEY_COUNT] = {"InstanceType",     "ProductDescription",
+                                                "Timestamp",        "SpotPrice",
+                                                "AvailabilityZone", "AvailabilityZoneId"};
+
 // The first entry sets it. Returns the history's, which this entry's `name` may differ from.
-const char *keep_trait(HistoryReader *reader, Trait trait, const char *name);
-bool fail_mixture(const HistoryReader *reader, Trait trait, const char *names);
-bool fail_name(const HistoryReader *reader, const char *key);
+const char *keep_trait(HistoryReader *reader, int trait, const char *name);
+bool fail_mixture(const HistoryReader *reader, int trait, const char *names);
+bool fail_name(const HistoryReader *reader, int key);
 
 // Each reads the whole of `text`.
 bool read_time(HistoryReader *reader, const char *text, double *time);

@@ -20,28 +20,27 @@ static void move_to_next_brace(Entry *entry, const char *from) {
 }
 
 // Also points the reader at the key's line, or at the entry's if the key is absent.
-static const json_t *visit_key(HistoryReader *reader, const Entry *entry, const char *key) {
+static const json_t *visit_key(HistoryReader *reader, const Entry *entry, int key) {
     char quoted[32];
-    const int length = snprintf(quoted, sizeof quoted, "\"%s\"", key);
+    const int length = snprintf(quoted, sizeof quoted, "\"%s\"", AWS_KEYS[key]);
     const char *found = memmem(entry->start, 1 + strcspn(entry->start + 1, "{}"), quoted, length);
     reader->line = entry->line + (found ? count_line_ends(entry->start, found) : 0);
-    return json_object_get(entry->json, key);
+    return json_object_get(entry->json, AWS_KEYS[key]);
 }
 
-static bool read_name(HistoryReader *reader, const Entry *entry, const char *key,
-                      const char **name) {
+static bool read_name(HistoryReader *reader, const Entry *entry, int key, const char **name) {
     const json_t *value = visit_key(reader, entry, key);
-    *name = text_at(entry->json, key);
+    *name = text_at(entry->json, AWS_KEYS[key]);
     return !value || (json_is_string(value) && strlen(*name) < MAX_MARKET_NAME) ||
            fail_name(reader, key);
 }
 
-static String list_names(const json_t *list, const char *key) {
+static String list_names(const json_t *list, int key) {
     json_t *seen = json_object(), *entry;
     String names = {""};
     size_t index;
     json_array_foreach(list, index, entry) {
-        const char *name = text_at(entry, key);
+        const char *name = text_at(entry, AWS_KEYS[key]);
         if (json_object_get(seen, name))
             continue;
         json_object_set_new(seen, name, json_null());
@@ -54,24 +53,23 @@ static String list_names(const json_t *list, const char *key) {
     return names;
 }
 
-static bool read_kind(HistoryReader *reader, const json_t *list, const Entry *entry) {
-    for (Trait trait = 0; trait < TRAIT_COUNT; trait++) {
+static bool read_traits(HistoryReader *reader, const json_t *list, const Entry *entry) {
+    for (int trait = 0; trait < TRAIT_COUNT; trait++) {
         const char *name;
-        if (!read_name(reader, entry, trait_key(trait), &name))
+        if (!read_name(reader, entry, trait, &name))
             return false;
         if (strcmp(name, keep_trait(reader, trait, name)) != 0)
-            return fail_mixture(reader, trait, list_names(list, trait_key(trait)).text);
+            return fail_mixture(reader, trait, list_names(list, trait).text);
     }
     return true;
 }
 
 // A string as it is, and any other value as JSON spells it.
-static bool read_value(HistoryReader *reader, const Entry *entry, const char *key,
-                       String *spelled) {
+static bool read_value(HistoryReader *reader, const Entry *entry, int key, String *spelled) {
     const json_t *value = visit_key(reader, entry, key);
     *spelled = (String){""};
     if (!value)
-        return fail_here(reader, "entry %d has no %s", reader->history->count + 1, key);
+        return fail_here(reader, "entry %d has no %s", reader->history->count + 1, AWS_KEYS[key]);
     if (json_is_string(value))
         string_append(spelled, "", "%s", json_string_value(value));
     else
@@ -80,15 +78,14 @@ static bool read_value(HistoryReader *reader, const Entry *entry, const char *ke
 }
 
 static bool read_entry(HistoryReader *reader, const json_t *list, const Entry *entry) {
-    const char *zone_key = json_object_get(entry->json, "AvailabilityZone") ? "AvailabilityZone"
-                                                                            : "AvailabilityZoneId";
+    const int zone_key = json_object_get(entry->json, AWS_KEYS[KEY_ZONE]) ? KEY_ZONE : KEY_ZONE_ID;
     const char *zone;
     String time, price;
     PriceChange change = {0};
-    return read_value(reader, entry, "Timestamp", &time) &&
-           read_time(reader, time.text, &change.time) && read_kind(reader, list, entry) &&
+    return read_value(reader, entry, KEY_TIME, &time) &&
+           read_time(reader, time.text, &change.time) && read_traits(reader, list, entry) &&
            read_name(reader, entry, zone_key, &zone) &&
-           read_value(reader, entry, "SpotPrice", &price) &&
+           read_value(reader, entry, KEY_PRICE, &price) &&
            read_price(reader, price.text, &change.price) && add_change(reader, zone, change);
 }
 

@@ -14,9 +14,6 @@ typedef struct {
     bool has_figures; // a title or a header has none
 } Row;
 
-// The traits come first, in their own order.
-enum { KEY_TIME = TRAIT_COUNT, KEY_PRICE, KEY_ZONE, KEY_ZONE_ID, KEY_COUNT };
-
 typedef struct {
     int width; // 0 while there is no such header
     char separator;
@@ -111,12 +108,6 @@ static bool add_price(HistoryReader *reader, const char *time, const char *price
            check_decimal_mark(reader, price, separator) && add_change(reader, zone, change);
 }
 
-static const char *key_name(int key) {
-    static const char *const names[] = {"Timestamp", "SpotPrice", "AvailabilityZone",
-                                        "AvailabilityZoneId"};
-    return key < TRAIT_COUNT ? trait_key(key) : names[key - TRAIT_COUNT];
-}
-
 // In any case, and with any spaces or underscores. KEY_COUNT if it is none.
 static int key_named(char *field) {
     char *end = field;
@@ -125,7 +116,7 @@ static int key_named(char *field) {
             *end++ = *letter;
     *end = '\0';
     int key = 0;
-    while (key < KEY_COUNT && strcasecmp(field, key_name(key)) != 0)
+    while (key < KEY_COUNT && strcasecmp(field, AWS_KEYS[key]) != 0)
         key++;
     return key;
 }
@@ -151,7 +142,7 @@ static bool read_header(const char *line, Header *header) {
     }
     free(copy);
     // An unknown column may be the zone or the instance type by another name.
-    const bool tells_apart = (has[KEY_ZONE] || has[KEY_ZONE_ID]) && has[TRAIT_INSTANCE_TYPE];
+    const bool tells_apart = (has[KEY_ZONE] || has[KEY_ZONE_ID]) && has[KEY_INSTANCE_TYPE];
     if (!has[KEY_TIME] || !has[KEY_PRICE] || known <= COLUMNS || (unknown > 0 && !tells_apart))
         return false;
     *header = found;
@@ -161,8 +152,8 @@ static bool read_header(const char *line, Header *header) {
 static bool check_names(HistoryReader *reader, const char *const values[KEY_COUNT]) {
     for (int key = 0; key < KEY_COUNT; key++)
         if (key != KEY_TIME && key != KEY_PRICE && strlen(values[key]) >= MAX_MARKET_NAME)
-            return fail_name(reader, key_name(key));
-    for (Trait trait = 0; trait < TRAIT_COUNT; trait++) {
+            return fail_name(reader, key);
+    for (int trait = 0; trait < TRAIT_COUNT; trait++) {
         const char *kept = keep_trait(reader, trait, values[trait]);
         if (strcmp(values[trait], kept) != 0)
             return fail_mixture(reader, trait,
@@ -192,7 +183,7 @@ static bool read_named_row(HistoryReader *reader, char *line, const Header *head
     const int zone = header->column_of[KEY_ZONE] ? KEY_ZONE : KEY_ZONE_ID;
     for (int key = 0; key < KEY_COUNT; key++)
         if (header->column_of[key] && !*values[key] && (key != KEY_ZONE_ID || key == zone))
-            return fail_here(reader, "this row has no %s", key_name(key));
+            return fail_here(reader, "this row has no %s", AWS_KEYS[key]);
     return check_names(reader, values) &&
            add_price(reader, values[KEY_TIME], values[KEY_PRICE], values[zone], header->separator);
 }

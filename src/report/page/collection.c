@@ -156,17 +156,16 @@ String ask_for_metered_run(const Collection *collection) {
 }
 
 static void find_best(Collection *collection) {
-    // A search tries several sizes, so its choice need not have the highest score.
+    // hetlin tune tries several sizes, so its choice need not have the highest score.
     const int64_t choice = collection->records.items[0].tuning.best;
     collection->tuned = collection->records.count == 1 && choice != NO_INTEGER &&
                         has_score(&collection->tests.items[choice]);
-    if (collection->tuned) {
+    if (collection->tuned)
         collection->best = &collection->tests.items[choice];
-        return;
-    }
-    FOR_EACH(test, collection->tests)
-        if (has_score(test) && (!collection->best || is_better_test(test, collection->best)))
-            collection->best = test;
+    else
+        FOR_EACH(test, collection->tests)
+            if (has_score(test) && (!collection->best || is_better_test(test, collection->best)))
+                collection->best = test;
 }
 
 static bool read_records(Collection *collection, Error *why) {

@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <spawn.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -19,17 +19,12 @@ static void list_counts(json_t *counts, const char *name, const char *noun, Fact
     int listed = 0;
     const char *kind;
     json_t *count;
-    json_object_foreach(counts, kind, count) {
-        if (listed++ == MAX_KINDS) {
-            print(stream, name, "and %zu more kinds", json_object_size(counts) - MAX_KINDS);
-            break;
-        }
-        if (noun)
-            print(stream, name, "%s: %s", kind,
-                  format_count((int64_t)json_number_value(count), noun).text);
-        else
-            print(stream, name, "%s", kind);
-    }
+    json_object_foreach(counts, kind, count)
+        if (listed++ < MAX_KINDS)
+            print(stream, name, "%s%s%s", kind, noun ? ": " : "",
+                  noun ? format_count((int64_t)json_number_value(count), noun).text : "");
+    if (listed > MAX_KINDS)
+        print(stream, name, "and %d more kinds", listed - MAX_KINDS);
     json_decref(counts);
 }
 
