@@ -5,15 +5,6 @@ static const char *name_as_typed(Given given) {
     return given.foreign ? given.foreign->name : given.option->name;
 }
 
-// Only a name that is spelled out will do, since a new option could make an abbreviation ambiguous
-// in a user's script. `*value` is what the word holds after the name, or NULL.
-static const Option *option_spelled(const char *word, const char **value) {
-    const bool is_long = starts_with(word, "--");
-    const size_t length = is_long ? strcspn(word, "=") : strlen("-n");
-    *value = word[length] ? word + length + is_long : NULL;
-    return option_named(string_printf("%.*s", (int)length, word).text);
-}
-
 // Its value stays NULL if it needs one that the word does not hold.
 static bool read_option(const char *word, Given *given, Error *why) {
     const ForeignOption *foreign = given->foreign = foreign_find(word, &given->value);
@@ -28,7 +19,11 @@ static bool read_option(const char *word, Given *given, Error *why) {
     }
     if (starts_with(word, "-nb")) // not -n with the value b
         return fail(why, "unknown option %s; --nb has two dashes", excerpt(word).text);
-    const Option *option = given->option = option_spelled(word, &given->value);
+    // There are no abbreviations, which a new option could make ambiguous in a user's script.
+    const bool is_long = starts_with(word, "--");
+    const size_t length = is_long ? strcspn(word, "=") : strlen("-n");
+    const Option *option = option_named(string_printf("%.*s", (int)length, word).text);
+    *given = (Given){option, word[length] ? word + length + is_long : NULL, NULL};
     if (!option)
         return fail(why, "unknown option %s; see hetlin --help", excerpt(word).text);
     if (!option->argument && given->value)

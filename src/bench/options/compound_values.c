@@ -37,8 +37,8 @@ static bool parse_order(const char *text, void *value, Error *why) {
                      "such as 30s, max or best");
 }
 
-static json_t *order_json(const void *value) {
-    return json_integer(TEST_AROUND(value, n)->n);
+static json_t *order_json(const void *n) {
+    return json_integer(*(const int64_t *)n);
 }
 
 const Syntax ORDER_SYNTAX = {.parse = parse_order, .to_json = order_json};

@@ -10,17 +10,6 @@ static int count_bytes(const char *text, char byte) {
     return count;
 }
 
-// Cuts up `text`. The caller frees the array of lines.
-static Lines split_lines(const char *path, char *text) {
-    // Where LF ends the lines, a stray CR is a blank, as it is to xhpl.
-    const int line_feeds = count_bytes(text, '\n');
-    const char *endings = line_feeds >= REQUIRED_LINES - 1 ? "\n" : "\r\n";
-    Lines file = {path, 0, new_array(line_feeds + count_bytes(text, '\r') + 1, sizeof(Line))};
-    for (; *text; file.count++)
-        file.lines[file.count] = (Line){cut_line(&text, endings), file.count + 1};
-    return file;
-}
-
 // What follows `hetlin:`, or NULL on any other line.
 static const char *options_in(Line line) {
     static const char *const markers[] = {"hetlin:", "Hetlin:", "HETLIN:", NULL};
@@ -33,39 +22,43 @@ static const char *options_in(Line line) {
     return is_title ? NULL : options;
 }
 
-static bool read_fields(const Lines *file, Request *request, Error *why) {
-    Lines fields = {.path = file->path, .lines = new_array(file->count, sizeof(Line))};
-    bool good = true;
-    for (int i = 0; good && i < file->count; i++)
-        if (!options_in(file->lines[i]))
-            fields.lines[fields.count++] = file->lines[i];
-        else if (i < REQUIRED_LINES)
-            good = fail_at_line(why, file->path, i + 1, "a hetlin: line must come after line %d",
-                                REQUIRED_LINES);
-    good = good && fields_read(fields, request, why);
-    free(fields.lines);
-    return good;
-}
-
-static bool read_option_lines(const Lines *file, Request *request, Error *why) {
-    for (int i = 0; i < file->count; i++) {
-        const char *options = options_in(file->lines[i]);
-        Error cause;
-        if (options && !apply_text(options, i + 1, request, &cause))
-            return fail_at_line(why, file->path, i + 1, "%s", cause.text);
+// Cuts `text` into the lines of fields, and the options of the `hetlin:` lines. The caller frees
+// both arrays.
+static void split_lines(char *text, Lines *fields, Lines *options) {
+    // Where LF ends the lines, a stray CR is a blank, as it is to xhpl.
+    const int line_feeds = count_bytes(text, '\n'), room = line_feeds + count_bytes(text, '\r') + 1;
+    const char *endings = line_feeds >= REQUIRED_LINES - 1 ? "\n" : "\r\n";
+    fields->lines = new_array(room, sizeof(Line));
+    options->lines = new_array(room, sizeof(Line));
+    for (int number = 1; *text; number++) {
+        const Line line = {cut_line(&text, endings), number};
+        if (options_in(line))
+            options->lines[options->count++] = (Line){options_in(line), number};
+        else
+            fields->lines[fields->count++] = line;
     }
-    return true;
 }
 
 bool hpl_dat_read(Request *request, Error *why) {
-    char *text = text_file_load(request->input.path, (FileKind){"input file", 1}, why);
+    const char *path = request->input.path;
+    char *text = text_file_load(path, (FileKind){"input file", 1}, why);
     if (!text)
         return false;
-    const Lines file = split_lines(request->input.path, text);
-    const bool read = read_fields(&file, request, why) && read_option_lines(&file, request, why);
-    free(file.lines);
+    Lines fields = {0}, options = {0};
+    split_lines(text, &fields, &options);
+    bool good = options.count > 0 && options.lines[0].number <= REQUIRED_LINES
+                    ? fail_at_line(why, path, options.lines[0].number,
+                                   "a hetlin: line must come after line %d", REQUIRED_LINES)
+                    : fields_read(fields, request, why);
+    for (const Line *line = options.lines; good && line < options.lines + options.count; line++) {
+        Error cause;
+        good = apply_text(line->text, line->number, request, &cause) ||
+               fail_at_line(why, path, line->number, "%s", cause.text);
+    }
+    free(options.lines);
+    free(fields.lines);
     free(text);
-    return read;
+    return good;
 }
 
 static void write_field(FILE *stream, long long value, const char *label) {

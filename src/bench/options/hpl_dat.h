@@ -13,7 +13,6 @@ typedef struct {
 } Line;
 
 typedef struct {
-    const char *path;
     int count;
     Line *lines;
 } Lines;

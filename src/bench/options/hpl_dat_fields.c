@@ -42,7 +42,7 @@ static void add_note(const Reader *reader, String note) {
 }
 
 static bool fail_field(const Reader *reader, const char *cause) {
-    fail_at_line(reader->why, reader->file.path, line_number(reader), "%s: %s",
+    fail_at_line(reader->why, reader->request->input.path, line_number(reader), "%s: %s",
                  field_name(reader->position), cause);
     if (is_shifted(reader))
         error_add_hint(reader->why, reader->shift.note.text);
@@ -232,7 +232,7 @@ static bool read_problems(Reader *reader) {
         item->p = (int)p.values[i];
         item->q = (int)q.values[i];
         if (p.values[i] * q.values[i] > MAX_RANKS)
-            return fail_at_line(reader->why, reader->file.path, line_number(reader),
+            return fail_at_line(reader->why, reader->request->input.path, line_number(reader),
                                 "Q: the grid %dx%d has more than %d ranks", item->p, item->q,
                                 MAX_RANKS);
     }
@@ -293,7 +293,7 @@ bool fields_read(Lines file, Request *request, Error *why) {
     while (file.count > 0 && *skip_blanks(file.lines[file.count - 1].text) == '\0')
         file.count--;
     if (file.count == 0)
-        return fail_at_line(why, file.path, 1, "the file is empty");
+        return fail_at_line(why, request->input.path, 1, "the file is empty");
     Reader reader = {
         .file = file, .shift = labels_find_shift(&file), .request = request, .why = why};
     const bool read = read_output(&reader) && read_problems(&reader) && read_threshold(&reader) &&

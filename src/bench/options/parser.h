@@ -17,14 +17,13 @@ bool command_find(const char *name, Command *command);
 
 // values.c
 
-// The option's field. `item` counts along a swept option's list, and is 0 for any other.
-void *value_in(const Option *option, Request *request, int item);
+// The option's field, in whichever of the two holds it.
 const void *value_for_test(const Option *option, const Request *request, const TestCase *test);
 // Copies the field of an option that lives in a TestCase.
 void value_copy(const Option *option, const TestCase *from, TestCase *to);
 // Stores the default for request->command.
 void value_reset(const Option *option, Request *request);
-// An Error from here is the end of a sentence, such as "is not a number".
+// `item` counts along a swept option's list. An Error ends a sentence, as "is not a number" does.
 bool value_parse(const Option *option, const char *text, Request *request, int item, Error *why);
 // As a test's `settings` in the record have it.
 json_t *value_json(const Option *option, const void *value);
@@ -76,7 +75,7 @@ bool foreign_translate(Arguments *arguments, Error *why);
 enum { COMMAND_LINE = NO_LINE, IN_RULE = -1 };
 
 bool apply_arguments(const Arguments *arguments, int origin, Request *request, Error *why);
-// For what follows `hetlin:`, or the pattern of an --on.
+// For the text that follows `hetlin:`, or that follows the pattern of an --on.
 bool apply_text(const char *text, int origin, Request *request, Error *why);
 
 // hpl_dat.c

@@ -75,17 +75,16 @@ static bool matches(const Rule *rule, const char *name) {
 
 RankSettings rank_settings(const JobOptions *job, const char *const names[RULE_KEY_COUNT]) {
     Request *scratch = new_array(1, sizeof *scratch);
-    RankSettings *own = &scratch->job.rank;
-    *own = job->rank;
+    scratch->job.rank = job->rank;
     for (int i = 0; i < job->rules.count; i++) {
         const Rule *rule = &job->rules.of[i];
         const char *name = names[rule->key];
         if (name && matches(rule, name) && apply_text(rule->options, IN_RULE, scratch, &(Error){0}))
-            own->rules_matched |= 1U << i;
+            scratch->job.rank.rules_matched |= 1U << i;
     }
-    own->from_rules = scratch->given;
-    own->swept = scratch->sweep.values[0];
-    const RankSettings settings = *own;
+    RankSettings settings = scratch->job.rank;
+    settings.from_rules = scratch->given;
+    settings.swept = scratch->sweep.values[0];
     free(scratch);
     return settings;
 }

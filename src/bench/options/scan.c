@@ -99,20 +99,6 @@ static const char *skip_exponent(const char *text) {
     return present ? skip_digits(skip_sign(text + 1)) : text;
 }
 
-// strtod alone would stop at a decimal comma, or at Fortran's exponent. hetlin never leaves the C
-// locale.
-static bool convert(const char *text, size_t length, double *value, Error *why) {
-    if (length > LONGEST_NUMBER)
-        return fail(why, "has more than %d characters", LONGEST_NUMBER);
-    char plain[LONGEST_NUMBER + 1] = "";
-    for (size_t i = 0; i < length; i++)
-        plain[i] = text[i] == ',' ? '.' : starts_with_one_of(text + i, "dD") ? 'e' : text[i];
-
-    errno = 0;
-    *value = strtod(plain, NULL);
-    return errno != ERANGE || fail(why, "is outside the range of a double");
-}
-
 bool number_starts(const char *text, const char *marks) {
     const char *body = skip_sign(text);
     return count_digits(body + starts_with_one_of(body, marks)) > 0;
@@ -128,7 +114,16 @@ bool number_read(const char *text, const char *marks, Number *number, Error *why
     number->end = skip_exponent(mantissa_end);
     number->looks_like_groups =
         *digits != '0' && mark > digits && number->end == mark + 4 && is_digit_group(mark + 1);
-    return convert(text, number->end - text, &number->value, why);
+    if (number->end - text > LONGEST_NUMBER)
+        return fail(why, "has more than %d characters", LONGEST_NUMBER);
+
+    // strtod would stop at a decimal comma or at Fortran's exponent. hetlin stays in the C locale.
+    char plain[LONGEST_NUMBER + 1] = "";
+    for (int i = 0; text + i < number->end; i++)
+        plain[i] = text[i] == ',' ? '.' : starts_with_one_of(text + i, "dD") ? 'e' : text[i];
+    errno = 0;
+    number->value = strtod(plain, NULL);
+    return errno != ERANGE || fail(why, "is outside the range of a double");
 }
 
 bool number_to_integer(Number number, Bounds bounds, int64_t *integer, Error *why) {

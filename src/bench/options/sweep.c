@@ -2,57 +2,48 @@
 // inside those, one for each of netlib's lists.
 #include "parser.h"
 
-// netlib's lists, outermost first.
-enum { DEPTH, BCAST, RFACT, PFACT, NBMIN, NDIV, NETLIB_LISTS };
-
-static const IntegerList *netlib_list(const NetlibTuning *netlib, int list) {
-    return (const IntegerList *[]){&netlib->depth, &netlib->bcast, &netlib->rfact,
-                                   &netlib->pfact, &netlib->nbmin, &netlib->ndiv}[list];
-}
-
-// Stopping past the limit keeps a product from overflowing; request_read refuses such a sweep.
-static int64_t times(int64_t length, int count) {
-    return smaller(length, MAX_TESTS + 1) * count;
-}
-
 int64_t sweep_variants(const Sweep *sweep) {
-    int64_t variants = 1;
-    for (int list = 0; list < NETLIB_LISTS && !sweep->netlib.first_variant_only; list++)
-        variants = times(variants, netlib_list(&sweep->netlib, list)->count);
-    return variants;
+    const NetlibTuning *netlib = &sweep->netlib;
+    if (netlib->first_variant_only)
+        return 1;
+    return (int64_t)netlib->depth.count * netlib->bcast.count * netlib->rfact.count *
+           netlib->pfact.count * netlib->nbmin.count * netlib->ndiv.count;
 }
 
+// Stopping past the limit keeps the product from overflowing; request_read refuses such a sweep.
 int64_t sweep_length(const Sweep *sweep) {
     int64_t length = sweep_variants(sweep);
     for (SweepAxis axis = FIRST_AXIS; axis < AXIS_END; axis++)
-        length = times(length, sweep->count[axis]);
+        length = smaller(length, MAX_TESTS + 1) * sweep->count[axis];
     return length;
+}
+
+// The step that the innermost loop, of `count` steps, is at. `*index` is left for the outer loops.
+static int64_t take_step(int64_t *index, int64_t count) {
+    const int64_t step = *index % count;
+    *index /= count;
+    return step;
 }
 
 // Writes the token of the report's T/V column, such as WR11C2R4.
 static void name_variant(const NetlibTuning *netlib, int64_t variant, TestCase *test) {
     static const char fact_letters[] = "LCR";
-    int value[NETLIB_LISTS];
-    for (int list = NETLIB_LISTS - 1; list >= 0; list--) {
-        const IntegerList *values = netlib_list(netlib, list);
-        value[list] = (int)values->values[variant % values->count];
-        variant /= values->count;
-    }
+    const int ndiv = (int)netlib->ndiv.values[take_step(&variant, netlib->ndiv.count)];
+    const int nbmin = (int)netlib->nbmin.values[take_step(&variant, netlib->nbmin.count)];
+    const int pfact = (int)netlib->pfact.values[take_step(&variant, netlib->pfact.count)];
+    const int rfact = (int)netlib->rfact.values[take_step(&variant, netlib->rfact.count)];
+    const int bcast = (int)netlib->bcast.values[take_step(&variant, netlib->bcast.count)];
+    const int depth = (int)netlib->depth.values[take_step(&variant, netlib->depth.count)];
     snprintf(test->variant, sizeof test->variant, "W%c%d%d%c%d%c%d", test->column_major ? 'C' : 'R',
-             value[DEPTH], value[BCAST], fact_letters[value[RFACT]], value[NDIV],
-             fact_letters[value[PFACT]], value[NBMIN]);
+             depth, bcast, fact_letters[rfact], ndiv, fact_letters[pfact], nbmin);
 }
 
 TestCase sweep_test(const Sweep *sweep, int64_t index) {
     TestCase test = sweep->common;
-    const int64_t variants = sweep_variants(sweep);
-    name_variant(&sweep->netlib, index % variants, &test);
-    index /= variants;
+    name_variant(&sweep->netlib, take_step(&index, sweep_variants(sweep)), &test);
     int64_t item[AXIS_END] = {0};
-    for (SweepAxis axis = AXIS_END - 1; axis >= FIRST_AXIS; axis--) {
-        item[axis] = index % sweep->count[axis];
-        index /= sweep->count[axis];
-    }
+    for (SweepAxis axis = AXIS_END - 1; axis >= FIRST_AXIS; axis--)
+        item[axis] = take_step(&index, sweep->count[axis]);
     for (const Option *option = option_table; option->name; option++)
         if (option->axis != NOT_SWEPT)
             value_copy(option, &sweep->values[item[option->axis]], &test);

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <strings.h>
 
-void *value_in(const Option *option, Request *request, int item) {
+static void *value_in(const Option *option, Request *request, int item) {
     Sweep *sweep = &request->sweep;
     TestCase *test = option->axis == NOT_SWEPT ? &sweep->common : &sweep->values[item];
     return (option->field.owner == OF_TEST ? (char *)test : (char *)request) + option->field.offset;
