@@ -105,6 +105,21 @@ static void zero_is_told_from_null_where_both_can_be(void **state) {
     assert_true(!is_resumed(&test) && test.residual == 0);
 }
 
+static void a_resumed_test_counts_on_from_its_checkpoint(void **state) {
+    Invention *self = *state;
+    self->result.status = TEST_STOPPED;
+    self->result.saves = (RecordedSaves){.parts = 2, .failed_saves = INT64_MAX / 2, .bytes = 7};
+    self->result.guard.checks = 3;
+    FaultLists lists = {0};
+    const EarlierParts earlier = read_earlier_parts(written(self), &lists);
+    assert_true(earlier.saves.parts == 3 && earlier.saves.earlier_seconds == 100);
+    assert_true(earlier.saves.bytes == 7 && earlier.saves.failed_saves == MOST_COUNTED);
+    assert_true(earlier.saves.write_seconds == 0); // from null, since a mean goes on from it
+    assert_true(earlier.guard.checks == 3 && earlier.fault_count == 1);
+    assert_string_equal(lists.faults.items[0].suspects.items[1].host, "b?");
+    arena_free(&lists.memory);
+}
+
 static void a_flaw_is_named_by_its_path(void **state) {
     json_t *json = written(*state);
     json_t *fault = json_array_get(json_object_get(json, "faults"), 0);
@@ -159,6 +174,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         INVENTED_TEST(a_test_of_every_status_reads_back_as_it_was_written),
         INVENTED_TEST(zero_is_told_from_null_where_both_can_be),
+        INVENTED_TEST(a_resumed_test_counts_on_from_its_checkpoint),
         INVENTED_TEST(a_flaw_is_named_by_its_path),
         INVENTED_TEST(a_simulated_test_loses_the_rates_of_its_steps_and_losses),
         INVENTED_TEST(any_setting_that_was_swept_gets_a_column),
