@@ -109,10 +109,6 @@ typedef struct {
     cpu_set_t cpus[8]; // as many as the largest build of Linux has
 } Mask;
 
-static void save_mask(Mask *mask) {
-    mask->known = sched_getaffinity(0, sizeof mask->cpus, mask->cpus) == 0;
-}
-
 static void restore_mask(const Mask *mask) {
     if (mask->known)
         sched_setaffinity(0, sizeof mask->cpus, mask->cpus);
@@ -148,33 +144,31 @@ void blas_prepare_environment(void) {
         setenv(settings[i][0], settings[i][1], true);
     for (int i = 0; i < COUNT_OF(overrides); i++)
         unsetenv(overrides[i]);
-    // An OpenMP runtime that was loaded with the program has read the environment already, and may
-    // have bound this thread. Where none was, a changed mask is the work of a tool that pins on
-    // purpose.
+    // An OpenMP runtime that was loaded with the program may have bound this thread already. With
+    // no such runtime, a changed mask is kept, since some tool has pinned the process on purpose.
     if (dlsym(RTLD_DEFAULT, "omp_get_proc_bind"))
         restore_mask(&launch_mask);
 }
 
 // LLVM's and Intel's OpenMP runtimes reset a thread's mask at its first call.
 void blas_enter_thread(const Blas *blas) {
-    enum { SIDE = 128 }; // smaller gemms take a short cut, past OpenMP and the buffers
+    const int64_t side = 128; // a smaller gemm would use neither OpenMP nor OpenBLAS's buffers
     Mask mask;
-    save_mask(&mask);
+    mask.known = sched_getaffinity(0, sizeof mask.cpus, mask.cpus) == 0;
     // A runtime that was loaded with the program never saw OMP_NUM_THREADS. The call is per thread.
     void (*set_threads)(int) = dlsym(RTLD_DEFAULT, "omp_set_num_threads");
     if (set_threads)
         set_threads(1);
-    const View zeros =
-        view_packed((View){.data = new_array(2 * (int64_t)SIDE * SIDE, sizeof(double))},
-                    2 * (int64_t)SIDE, SIDE);
-    const View operand = view_rows(zeros, range_from(SIDE, SIDE));
-    blas_gemm(blas, view_rows(zeros, range_from(0, SIDE)), operand, operand);
-    free(zeros.data);
+    double *zeros = new_array(2 * side * side, sizeof *zeros);
+    const View target = view_packed((View){.data = zeros}, side, side);
+    const View operand = view_packed((View){.data = zeros + side * side}, side, side);
+    blas_gemm(blas, target, operand, operand);
+    free(zeros);
     restore_mask(&mask);
 }
 
 bool can_map(size_t bytes) {
-    // For timing the kernels, and for small allocations, whose failure ends the job.
+    // Left for timing the kernels, and for small allocations, whose failure would end the job.
     enum { SPARE_BYTES = 48 << 20 };
     bytes += SPARE_BYTES;
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
@@ -264,18 +258,6 @@ static bool kernel_is_dated(const char *kernel) {
     return false;
 }
 
-static BlasIdentity identify(const Blas *blas) {
-    BlasIdentity identity = {
-        .most_callers = (int)smaller((int64_t)MAX_BLAS_INSTANCES * blas->max_callers, INT_MAX)};
-    snprintf(identity.library, sizeof identity.library, "%s", blas->path);
-    snprintf(identity.configuration, sizeof identity.configuration, "%s",
-             openblas_text(blas->handle, "openblas_get_config"));
-    snprintf(identity.kernel, sizeof identity.kernel, "%s",
-             openblas_text(blas->handle, "openblas_get_corename"));
-    identity.kernel_is_dated = kernel_is_dated(identity.kernel);
-    return identity;
-}
-
 Blas *blas_load(const char *library, BlasIdentity *identity, Error *why) {
     Blas *blas = open_instance(*library ? library : "libopenblas.so.0", why);
     if (blas && !*library && blas->max_callers == 1)
@@ -284,7 +266,14 @@ Blas *blas_load(const char *library, BlasIdentity *identity, Error *why) {
         blas_close(blas);
         return NULL;
     }
-    *identity = identify(blas);
+    *identity = (BlasIdentity){
+        .most_callers = (int)smaller((int64_t)MAX_BLAS_INSTANCES * blas->max_callers, INT_MAX)};
+    snprintf(identity->library, sizeof identity->library, "%s", blas->path);
+    snprintf(identity->configuration, sizeof identity->configuration, "%s",
+             openblas_text(blas->handle, "openblas_get_config"));
+    snprintf(identity->kernel, sizeof identity->kernel, "%s",
+             openblas_text(blas->handle, "openblas_get_corename"));
+    identity->kernel_is_dated = kernel_is_dated(identity->kernel);
     return blas;
 }
 

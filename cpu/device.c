@@ -90,8 +90,10 @@ static void work_as_panel_thread(Worker *worker) {
     report_work(worker, "panel", timing_since(begin));
 }
 
+// It runs on the worker's own thread, so that the buffers are placed in that thread's NUMA node.
 static void prepare_workspace(Worker *worker) {
-    workspace_touch(&worker->workspace);
+    packer_touch(&worker->workspace.packer);
+    blas_enter_thread(worker->workspace.blas);
     worker->team->ready++;
 }
 
@@ -183,8 +185,7 @@ void cpu_for_each(CpuDevice *cpu, int64_t pieces, void (*work_on)(void *context,
         return;
     }
     assign_panel_threads(cpu, 1);
-    panel_threads_run(&((Team *)cpu)->panel_threads, (Pass){.run = run_pieces, .context = &loop},
-                      cpu->threads);
+    panel_threads_run(&((Team *)cpu)->panel_threads, (Pass){run_pieces, &loop, cpu->threads});
     assign_panel_threads(cpu, 0);
 }
 
@@ -226,7 +227,7 @@ static void close_team(Device *device) {
     for (int i = 0; i < team->cpu.threads; i++) {
         if (team->workers[i].started)
             pthread_join(team->workers[i].thread, NULL);
-        workspace_destroy(&team->workers[i].workspace);
+        packer_destroy(&team->workers[i].workspace.packer);
     }
     panel_threads_destroy(&team->panel_threads);
     tile_queue_destroy(team->tile_queue);
@@ -237,8 +238,8 @@ static void close_team(Device *device) {
 static bool start_worker(Team *team, int index, Error *why) {
     Worker *worker = &team->workers[index];
     *worker = (Worker){.team = team, .index = index, .tile.thread = index};
-    workspace_init(&worker->workspace, blas_for_thread(team->setup.blas, index, team->cpu.threads),
-                   team->setup.kernel);
+    worker->workspace.blas = blas_for_thread(team->setup.blas, index, team->cpu.threads);
+    packer_init(&worker->workspace.packer, team->setup.kernel);
     if (index == 0 && team->setup.main_computes) {
         prepare_workspace(worker);
         return true;

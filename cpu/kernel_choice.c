@@ -69,9 +69,8 @@ static View small_numbers(int64_t rows, int64_t columns) {
 const MicroKernel *cpu_fastest_kernel(const Blas *blas, int64_t n, int64_t nb, bool brief) {
     enum { ROWS = 960, WIDEST = 1536, WINS_NEEDED = 5 };
     const MicroKernel *widest = widest_kernel();
-    ThreadWorkspace with_blas, with_kernel;
-    workspace_init(&with_blas, blas, NULL);
-    workspace_init(&with_kernel, blas, widest);
+    ThreadWorkspace with_blas = {.blas = blas}, with_kernel = {.blas = blas};
+    packer_init(&with_kernel.packer, widest);
     blas_enter_thread(blas);
     const int64_t depth = smaller(nb, PACKED_DEPTH), columns = smaller(depth + n / 2, WIDEST);
     const Operation update =
@@ -85,7 +84,6 @@ const MicroKernel *cpu_fastest_kernel(const Blas *blas, int64_t n, int64_t nb, b
     free(update.target.data);
     free(update.left.data);
     free(update.right.data);
-    workspace_destroy(&with_blas);
-    workspace_destroy(&with_kernel);
+    packer_destroy(&with_kernel.packer);
     return wins == WINS_NEEDED ? widest : NULL;
 }

@@ -13,11 +13,13 @@ enum { LEFT_BYTES = sizeof(double) * PACKED_LEFT_ELEMENTS };
 enum { ALL_BYTES = RIGHT_BYTES + STRIP_BYTES + LEFT_BYTES };
 
 void packer_init(Packer *packer, const MicroKernel *kernel) {
+    *packer = (Packer){.kernel = kernel};
+    if (!kernel)
+        return;
     const int64_t bytes = round_up(ALL_BYTES, HUGE_PAGE);
     const int64_t cache = larger(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10);
-    *packer = (Packer){.kernel = kernel,
-                       .block_bytes = smaller(cache * 9 / 16, MOST_BLOCK_BYTES),
-                       .right = new_aligned(HUGE_PAGE, bytes)};
+    packer->block_bytes = smaller(cache * 9 / 16, MOST_BLOCK_BYTES);
+    packer->right = new_aligned(HUGE_PAGE, bytes);
     // In one huge page, the block spreads evenly over the cache's sets.
     madvise(packer->right, bytes, MADV_HUGEPAGE);
     packer->strip = packer->right + RIGHT_BYTES;
@@ -25,7 +27,8 @@ void packer_init(Packer *packer, const MicroKernel *kernel) {
 }
 
 void packer_touch(Packer *packer) {
-    memset(packer->right, 0, ALL_BYTES);
+    if (packer->kernel)
+        memset(packer->right, 0, ALL_BYTES);
 }
 
 void packer_destroy(Packer *packer) {

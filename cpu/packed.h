@@ -1,6 +1,6 @@
-// gemm and trsm on hetlin's own micro-kernels. A BLAS packs both operands on
-// every call, so it needs large tiles. Here a thread packs its band of L once and keeps it while
-// it works along the band, so tiles can be a few milliseconds long at no cost.
+// gemm and trsm on hetlin's own micro-kernels. A BLAS packs both operands on every call, so it
+// needs large tiles. Here a thread packs its band of L once and keeps it while it works along the
+// band, so tiles can be a few milliseconds long at no cost.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -19,7 +19,7 @@ typedef struct {
 // The limits of a gemm's left operand in elements, padding included, and of a trsm in rows.
 enum { PACKED_LEFT_ELEMENTS = 600 << 10, PACKED_DEPTH = 384 };
 
-// Allocates the buffers, which packer_touch faults in and packer_destroy frees.
+// Allocates the buffers, unless `kernel` is NULL. packer_touch faults them in.
 void packer_init(Packer *packer, const MicroKernel *kernel);
 void packer_touch(Packer *packer);
 void packer_destroy(Packer *packer);

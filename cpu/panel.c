@@ -4,50 +4,48 @@
 // The states of a slice.
 enum { DONE, PENDING, RUNNING };
 
-void panel_threads_init(PanelThreads *panel_threads, int threads, bool main_computes,
+void panel_threads_init(PanelThreads *threads, int team_size, bool main_computes,
                         ThreadWorkspace *main_workspace) {
-    *panel_threads =
-        (PanelThreads){.main_computes = main_computes, .main_workspace = main_workspace};
-    panel_threads->slices = new_aligned(sizeof(Slice), threads * sizeof(Slice));
-    panel_threads->pivots = new_aligned(sizeof(LocalPivot), threads * sizeof(LocalPivot));
-    for (int slice = 0; slice < threads; slice++)
-        atomic_init(&panel_threads->slices[slice].state, DONE);
+    *threads = (PanelThreads){.main_computes = main_computes, .main_workspace = main_workspace};
+    threads->slices = new_aligned(sizeof(Slice), team_size * sizeof(Slice));
+    threads->pivots = new_aligned(sizeof(LocalPivot), team_size * sizeof(LocalPivot));
+    for (int slice = 0; slice < team_size; slice++)
+        atomic_init(&threads->slices[slice].state, DONE);
 }
 
-void panel_threads_destroy(PanelThreads *panel_threads) {
-    free(panel_threads->slices);
-    free(panel_threads->pivots);
+void panel_threads_destroy(PanelThreads *threads) {
+    free(threads->slices);
+    free(threads->pivots);
 }
 
-bool panel_threads_run_slice(PanelThreads *panel_threads, int slice, ThreadWorkspace *workspace) {
-    atomic_int *state = &panel_threads->slices[slice].state;
+bool panel_threads_run_slice(PanelThreads *threads, int slice, ThreadWorkspace *workspace) {
+    atomic_int *state = &threads->slices[slice].state;
     int expected = PENDING;
     if (*state != PENDING || !atomic_compare_exchange_strong(state, &expected, RUNNING))
         return false;
-    panel_threads->pass.run(panel_threads->pass.context, workspace, slice,
-                            panel_threads->pass_slices);
+    threads->pass.run(threads->pass.context, workspace, slice, threads->pass.slices);
     atomic_store_explicit(state, DONE, memory_order_release);
     return true;
 }
 
-void panel_threads_run(PanelThreads *panel_threads, Pass pass, int slices) {
-    panel_threads->pass = pass;
-    panel_threads->pass_slices = slices;
+void panel_threads_run(PanelThreads *threads, Pass pass) {
+    const int slices = pass.slices;
+    threads->pass = pass;
     for (int slice = 0; slice < slices; slice++)
-        atomic_store_explicit(&panel_threads->slices[slice].state, PENDING, memory_order_release);
+        atomic_store_explicit(&threads->slices[slice].state, PENDING, memory_order_release);
     // The main thread also takes the slices of threads that are still busy with a tile.
-    for (int slice = 0; panel_threads->main_computes && slice < slices; slice++)
-        panel_threads_run_slice(panel_threads, slice, panel_threads->main_workspace);
+    for (int slice = 0; threads->main_computes && slice < slices; slice++)
+        panel_threads_run_slice(threads, slice, threads->main_workspace);
     for (int slice = 0; slice < slices; slice++)
-        for (int64_t times = 0; panel_threads->slices[slice].state != DONE; times++) {
-            if (panel_threads->progress_hook.run && times % 256 == 255)
-                panel_threads->progress_hook.run(panel_threads->progress_hook.context);
+        for (int64_t times = 0; threads->slices[slice].state != DONE; times++) {
+            if (threads->progress_hook.run && times % 256 == 255)
+                threads->progress_hook.run(threads->progress_hook.context);
             relax(times);
         }
 }
 
-// One of `slices` nearly equal parts, cut at multiples of 8. The cuts do not depend on
-// whole.first, so a thread keeps its rows from pass to pass.
+// Cuts 0 .. whole.end into nearly equal parts at multiples of 8, and returns what one part holds of
+// `whole`. The cuts do not depend on whole.first, so a thread keeps its rows from pass to pass.
 static Range slice_of(Range whole, int slice, int slices) {
     const int64_t size = round_up(divide_up(whole.end, slices), 8);
     return range_overlap(range_from(slice * size, size), whole);
@@ -58,7 +56,7 @@ enum { FEWEST_SLICE_ROWS = 384 };
 static const double PROGRESS_SECONDS = 1e-4;
 
 typedef struct {
-    PanelThreads *panel_threads;
+    PanelThreads *threads;
     const Operation *operation;
     View panel;
     int slices;
@@ -72,10 +70,10 @@ typedef struct {
 } Getrf;
 
 static void run_pass(Getrf *self, void (*run)(void *, ThreadWorkspace *, int, int), int slices) {
-    panel_threads_run(self->panel_threads, (Pass){.run = run, .context = self}, slices);
+    panel_threads_run(self->threads, (Pass){run, self, slices});
     const double now = clock_seconds();
     if (now - self->last_progress > PROGRESS_SECONDS) {
-        self->panel_threads->progress_hook.run(self->panel_threads->progress_hook.context);
+        self->threads->progress_hook.run(self->threads->progress_hook.context);
         self->last_progress = now;
     }
 }
@@ -87,14 +85,14 @@ static void leaf_slice(void *context, ThreadWorkspace *workspace, int slice, int
     LocalPivot best = leaf_pass(view_block(self->panel, rows, self->left),
                                 self->column - self->left.first, self->scale, self->u);
     best.row += rows.first;
-    self->panel_threads->pivots[slice] = best;
+    self->threads->pivots[slice] = best;
 }
 
 static int64_t best_row(const Getrf *self) {
     LocalPivot best = {.magnitude = -1, .row = self->column};
     for (int slice = 0; slice < self->slices; slice++)
-        if (self->panel_threads->pivots[slice].magnitude > best.magnitude)
-            best = self->panel_threads->pivots[slice];
+        if (self->threads->pivots[slice].magnitude > best.magnitude)
+            best = self->threads->pivots[slice];
     return best.row;
 }
 
@@ -179,17 +177,16 @@ static void getrf_recursive(Getrf *self, Range columns) {
     getrf_recursive(self, right);
 }
 
-void panel_getrf(PanelThreads *panel_threads, const Operation *operation,
-                 ProgressHook progress_hook) {
+void panel_getrf(PanelThreads *threads, const Operation *operation, ProgressHook progress_hook) {
     const View panel = operation->target;
     Getrf self = {
-        .panel_threads = panel_threads,
+        .threads = threads,
         .operation = operation,
         .panel = panel,
-        .slices = (int)smaller(panel_threads->count, divide_up(panel.rows, FEWEST_SLICE_ROWS)),
+        .slices = (int)smaller(threads->count, divide_up(panel.rows, FEWEST_SLICE_ROWS)),
         .row = operation->source.data,
     };
-    panel_threads->progress_hook = progress_hook;
+    threads->progress_hook = progress_hook;
     getrf_recursive(&self, range_from(0, panel.columns));
-    panel_threads->progress_hook = (ProgressHook){0};
+    threads->progress_hook = (ProgressHook){0};
 }

@@ -10,6 +10,7 @@
 typedef struct {
     void (*run)(void *context, ThreadWorkspace *workspace, int slice, int slices);
     void *context;
+    int slices; // at most the number of panel threads
 } Pass;
 
 // Each has cache lines of its own, so that threads that poll do not disturb one another.
@@ -23,21 +24,19 @@ typedef struct {
     ThreadWorkspace *main_workspace;
     ProgressHook progress_hook; // set during a getrf
     Pass pass;                  // the current one
-    int pass_slices;
     Slice *slices;
     LocalPivot *pivots; // by slice
 } PanelThreads;
 
-// For a team of this many threads, of which none is a panel thread at first.
-void panel_threads_init(PanelThreads *panel_threads, int threads, bool main_computes,
+// At first none of the team's threads is a panel thread.
+void panel_threads_init(PanelThreads *threads, int team_size, bool main_computes,
                         ThreadWorkspace *main_workspace);
-void panel_threads_destroy(PanelThreads *panel_threads);
-// Called by the main thread. Runs a pass in `slices` slices, at most `count`, and waits for all.
-void panel_threads_run(PanelThreads *panel_threads, Pass pass, int slices);
+void panel_threads_destroy(PanelThreads *threads);
+// Called by the main thread. Runs a pass, and waits for all its slices.
+void panel_threads_run(PanelThreads *threads, Pass pass);
 // Polled by each panel thread. Runs that slice of the current pass, if no thread has started it.
-bool panel_threads_run_slice(PanelThreads *panel_threads, int slice, ThreadWorkspace *workspace);
+bool panel_threads_run_slice(PanelThreads *threads, int slice, ThreadWorkspace *workspace);
 
 // Called by the main thread. Runs an OP_GETRF to its end, and calls the hook between passes. It is
 // collective over the process column if the operation has a `pivot_search`.
-void panel_getrf(PanelThreads *panel_threads, const Operation *operation,
-                 ProgressHook progress_hook);
+void panel_getrf(PanelThreads *threads, const Operation *operation, ProgressHook progress_hook);

@@ -13,13 +13,13 @@ typedef struct {
     int running;                    // tiles
     int64_t next_column[MAX_BANDS]; // where each band's next tile starts
     Timing timing;
-} QueuedOperation;
+} TiledOperation;
 
 typedef struct {
     uint64_t submitted, collected;
     atomic_uint_least64_t finished;
     uint64_t next_after[QUEUE_COUNT]; // `after` for the next operation to be submitted
-    QueuedOperation operations[QUEUE_DEPTH];
+    TiledOperation operations[QUEUE_DEPTH];
 } OperationRing;
 
 struct TileQueue {
@@ -34,112 +34,108 @@ struct TileQueue {
 };
 
 TileQueue *tile_queue_create(int threads) {
-    TileQueue *tile_queue = new_array(1, sizeof *tile_queue);
-    pthread_mutex_init(&tile_queue->lock, NULL);
-    pthread_cond_init(&tile_queue->changed, NULL);
-    tile_queue->threads = threads;
-    tile_queue->clocks_read = clock_seconds();
-    return tile_queue;
+    TileQueue *self = new_array(1, sizeof *self);
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->changed, NULL);
+    self->threads = threads;
+    self->clocks_read = clock_seconds();
+    return self;
 }
 
-void tile_queue_destroy(TileQueue *tile_queue) {
-    pthread_cond_destroy(&tile_queue->changed);
-    pthread_mutex_destroy(&tile_queue->lock);
-    free(tile_queue);
+void tile_queue_destroy(TileQueue *self) {
+    pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
 }
 
-static void wake_waiters(TileQueue *tile_queue) {
-    tile_queue->version++;
-    pthread_cond_broadcast(&tile_queue->changed);
+static void wake_waiters(TileQueue *self) {
+    self->version++;
+    pthread_cond_broadcast(&self->changed);
 }
 
-void tile_queue_wake_all(TileQueue *tile_queue) {
-    pthread_mutex_lock(&tile_queue->lock);
-    wake_waiters(tile_queue);
-    pthread_mutex_unlock(&tile_queue->lock);
+void tile_queue_wake_all(TileQueue *self) {
+    pthread_mutex_lock(&self->lock);
+    wake_waiters(self);
+    pthread_mutex_unlock(&self->lock);
 }
 
-uint64_t tile_queue_version(TileQueue *tile_queue) {
-    return tile_queue->version;
+uint64_t tile_queue_version(TileQueue *self) {
+    return self->version;
 }
 
-void tile_queue_wait(TileQueue *tile_queue, uint64_t version) {
+void tile_queue_wait(TileQueue *self, uint64_t version) {
     // Poll first, since most waits are far shorter than it takes to wake a sleeping core.
     const double sleep_after = clock_seconds() + 0.002;
-    for (int64_t times = 0; tile_queue->version == version && clock_seconds() < sleep_after;
-         times++)
+    for (int64_t times = 0; self->version == version && clock_seconds() < sleep_after; times++)
         relax(times);
-    if (tile_queue->version != version)
+    if (self->version != version)
         return;
-    pthread_mutex_lock(&tile_queue->lock);
-    while (tile_queue->version == version)
-        pthread_cond_wait(&tile_queue->changed, &tile_queue->lock);
-    pthread_mutex_unlock(&tile_queue->lock);
+    pthread_mutex_lock(&self->lock);
+    while (self->version == version)
+        pthread_cond_wait(&self->changed, &self->lock);
+    pthread_mutex_unlock(&self->lock);
 }
 
-void tile_queue_order(TileQueue *tile_queue, Queue queue, Queue other, int position) {
-    tile_queue->queues[queue].next_after[other] =
-        tile_queue->queues[other].collected + position + 1;
+void tile_queue_order(TileQueue *self, Queue queue, Queue other, int position) {
+    self->queues[queue].next_after[other] = self->queues[other].collected + position + 1;
 }
 
-void tile_queue_submit(TileQueue *tile_queue, Queue index, const Operation *operation,
-                       Tiling tiling) {
-    OperationRing *queue = &tile_queue->queues[index];
-    QueuedOperation *queued = &queue->operations[queue->submitted % QUEUE_DEPTH];
+void tile_queue_submit(TileQueue *self, Queue index, const Operation *operation, Tiling tiling) {
+    OperationRing *queue = &self->queues[index];
+    TiledOperation *queued = &queue->operations[queue->submitted % QUEUE_DEPTH];
     queued->operation = *operation;
-    queued->serial = ++tile_queue->serial;
+    queued->serial = ++self->serial;
     memcpy(queued->after, queue->next_after, sizeof queued->after);
     queued->tiling = tiling;
-    queued->bands = queued->bands_left =
-        (int)divide_up(queued->tiling.rows, queued->tiling.band_rows);
+    queued->bands = queued->bands_left = (int)divide_up(tiling.rows, tiling.band_rows);
     memset(queued->next_column, 0, queued->bands * sizeof *queued->next_column);
     queued->timing = (Timing){0};
 
-    pthread_mutex_lock(&tile_queue->lock);
+    pthread_mutex_lock(&self->lock);
     queue->submitted++;
-    wake_waiters(tile_queue);
-    pthread_mutex_unlock(&tile_queue->lock);
+    wake_waiters(self);
+    pthread_mutex_unlock(&self->lock);
 }
 
-bool tile_queue_collect(TileQueue *tile_queue, Queue index, Timing *timing) {
-    OperationRing *queue = &tile_queue->queues[index];
+bool tile_queue_collect(TileQueue *self, Queue index, Timing *timing) {
+    OperationRing *queue = &self->queues[index];
     if (queue->collected == queue->finished)
         return false;
     *timing = queue->operations[queue->collected++ % QUEUE_DEPTH].timing;
     return true;
 }
 
-static QueuedOperation *first_unfinished(TileQueue *tile_queue, Queue index) {
-    return &tile_queue->queues[index].operations[tile_queue->queues[index].finished % QUEUE_DEPTH];
+static TiledOperation *first_unfinished(TileQueue *self, Queue index) {
+    return &self->queues[index].operations[self->queues[index].finished % QUEUE_DEPTH];
 }
 
-static bool has_ready_tile(TileQueue *tile_queue, Queue index) {
-    if (tile_queue->queues[index].finished == tile_queue->queues[index].submitted)
+static bool has_ready_tile(TileQueue *self, Queue index) {
+    if (self->queues[index].finished == self->queues[index].submitted)
         return false;
-    const QueuedOperation *queued = first_unfinished(tile_queue, index);
+    const TiledOperation *queued = first_unfinished(self, index);
     for (Queue other = 0; other < QUEUE_COUNT; other++)
-        if (tile_queue->queues[other].finished < queued->after[other])
+        if (self->queues[other].finished < queued->after[other])
             return false;
     return queued->bands_left > 0;
 }
 
 // The ready queue with the best priority, and then the oldest operation; or QUEUE_COUNT.
-static Queue most_urgent_queue(TileQueue *tile_queue, int priority) {
+static Queue most_urgent_queue(TileQueue *self, int priority) {
     Queue best = QUEUE_COUNT;
     for (Queue queue = 0; queue < QUEUE_COUNT && queue_priority(queue) <= priority; queue++) {
-        if (!has_ready_tile(tile_queue, queue))
+        if (!has_ready_tile(self, queue))
             continue;
-        if (best == QUEUE_COUNT || first_unfinished(tile_queue, queue)->serial <
-                                       first_unfinished(tile_queue, best)->serial)
+        if (best == QUEUE_COUNT ||
+            first_unfinished(self, queue)->serial < first_unfinished(self, best)->serial)
             best = queue;
         priority = queue_priority(queue);
     }
     return best;
 }
 
-// The first choice is the thread's last band, which is still in its cache. The second is the band
-// of its own number, which it may have packed for an earlier gemm. The third has the most left.
-static int choose_band(const QueuedOperation *queued, const ThreadTile *last) {
+// A thread keeps to its last band, which is still in its cache. Failing that, it starts the band of
+// its own number, which it may have packed for an earlier gemm, or joins the one with most left.
+static int choose_band(const TiledOperation *queued, const ThreadTile *last) {
     if (last->serial == queued->serial && queued->next_column[last->band] < queued->tiling.columns)
         return last->band;
     int best = last->thread % queued->bands;
@@ -151,7 +147,7 @@ static int choose_band(const QueuedOperation *queued, const ThreadTile *last) {
     return best;
 }
 
-static void cut_tile(QueuedOperation *queued, bool brief, ThreadTile *tile) {
+static void cut_tile(TiledOperation *queued, bool brief, ThreadTile *tile) {
     const Tiling *tiling = &queued->tiling;
     const int band = choose_band(queued, tile);
     const int64_t width = brief ? tiling->brief_tile_columns : tiling->tile_columns;
@@ -165,50 +161,50 @@ static void cut_tile(QueuedOperation *queued, bool brief, ThreadTile *tile) {
     tile->band = band;
 }
 
-static void count_tiles_held(TileQueue *tile_queue, int change) {
+static void count_tiles_held(TileQueue *self, int change) {
     const double now = clock_seconds();
-    tile_queue->clocks.vacant += (now - tile_queue->clocks_read) *
-                                 (1 - (double)tile_queue->tiles_held / tile_queue->threads);
-    tile_queue->clocks_read = now;
-    tile_queue->tiles_held += change;
+    self->clocks.vacant +=
+        (now - self->clocks_read) * (1 - (double)self->tiles_held / self->threads);
+    self->clocks_read = now;
+    self->tiles_held += change;
 }
 
-CpuClocks tile_queue_clocks(TileQueue *tile_queue) {
-    pthread_mutex_lock(&tile_queue->lock);
-    count_tiles_held(tile_queue, 0);
-    const CpuClocks clocks = tile_queue->clocks;
-    pthread_mutex_unlock(&tile_queue->lock);
+CpuClocks tile_queue_clocks(TileQueue *self) {
+    pthread_mutex_lock(&self->lock);
+    count_tiles_held(self, 0);
+    const CpuClocks clocks = self->clocks;
+    pthread_mutex_unlock(&self->lock);
     return clocks;
 }
 
-bool tile_queue_take(TileQueue *tile_queue, int priority, bool brief, ThreadTile *tile) {
-    pthread_mutex_lock(&tile_queue->lock);
-    const Queue queue = most_urgent_queue(tile_queue, priority);
+bool tile_queue_take(TileQueue *self, int priority, bool brief, ThreadTile *tile) {
+    pthread_mutex_lock(&self->lock);
+    const Queue queue = most_urgent_queue(self, priority);
     if (queue != QUEUE_COUNT) {
         tile->queue = queue;
-        cut_tile(first_unfinished(tile_queue, queue), brief, tile);
-        count_tiles_held(tile_queue, 1);
+        cut_tile(first_unfinished(self, queue), brief, tile);
+        count_tiles_held(self, 1);
     }
-    pthread_mutex_unlock(&tile_queue->lock);
+    pthread_mutex_unlock(&self->lock);
     return queue != QUEUE_COUNT;
 }
 
-void tile_queue_finish(TileQueue *tile_queue, const ThreadTile *tile, Timing timing,
+void tile_queue_finish(TileQueue *self, const ThreadTile *tile, Timing timing,
                        double core_seconds) {
-    pthread_mutex_lock(&tile_queue->lock);
-    count_tiles_held(tile_queue, -1);
+    pthread_mutex_lock(&self->lock);
+    count_tiles_held(self, -1);
     if (core_seconds >= 0) {
-        tile_queue->clocks.watched += timing.busy / tile_queue->threads;
-        tile_queue->clocks.preempted += (timing.busy - core_seconds) / tile_queue->threads;
+        self->clocks.watched += timing.busy / self->threads;
+        self->clocks.preempted += (timing.busy - core_seconds) / self->threads;
     }
-    QueuedOperation *queued = first_unfinished(tile_queue, tile->queue);
+    TiledOperation *queued = first_unfinished(self, tile->queue);
     if (queued->timing.begin == 0 || timing.begin < queued->timing.begin)
         queued->timing.begin = timing.begin;
     queued->timing.end = timing.end;
-    queued->timing.busy += timing.busy / tile_queue->threads;
+    queued->timing.busy += timing.busy / self->threads;
     if (--queued->running == 0 && queued->bands_left == 0) {
-        tile_queue->queues[tile->queue].finished++;
-        wake_waiters(tile_queue);
+        self->queues[tile->queue].finished++;
+        wake_waiters(self);
     }
-    pthread_mutex_unlock(&tile_queue->lock);
+    pthread_mutex_unlock(&self->lock);
 }

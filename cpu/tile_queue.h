@@ -16,25 +16,23 @@ typedef struct {
 } ThreadTile;
 
 TileQueue *tile_queue_create(int threads);
-void tile_queue_destroy(TileQueue *tile_queue);
+void tile_queue_destroy(TileQueue *self);
 
 // These implement Device's `submit`, `order` and `collect`. Only the main thread calls them.
-void tile_queue_submit(TileQueue *tile_queue, Queue index, const Operation *operation,
-                       Tiling tiling);
-void tile_queue_order(TileQueue *tile_queue, Queue queue, Queue other, int position);
-bool tile_queue_collect(TileQueue *tile_queue, Queue index, Timing *timing);
+void tile_queue_submit(TileQueue *self, Queue index, const Operation *operation, Tiling tiling);
+void tile_queue_order(TileQueue *self, Queue queue, Queue other, int position);
+bool tile_queue_collect(TileQueue *self, Queue index, Timing *timing);
 
 // Replaces `tile`, the thread's last, with the most urgent ready one, in the same band if it can.
 // Returns false if no queue with a priority number up to `priority` has one.
-bool tile_queue_take(TileQueue *tile_queue, int priority, bool brief, ThreadTile *tile);
+bool tile_queue_take(TileQueue *self, int priority, bool brief, ThreadTile *tile);
 // Reports that a tile has run. `core_seconds` is the thread's CPU time in it, or negative if that
 // was not measured.
-void tile_queue_finish(TileQueue *tile_queue, const ThreadTile *tile, Timing timing,
-                       double core_seconds);
-CpuClocks tile_queue_clocks(TileQueue *tile_queue);
+void tile_queue_finish(TileQueue *self, const ThreadTile *tile, Timing timing, double core_seconds);
+CpuClocks tile_queue_clocks(TileQueue *self);
 
 // A counter that grows whenever there may be new work. A thread reads it, looks for a tile, and
 // if it finds none waits for the counter to change. tile_queue_wake_all changes it.
-uint64_t tile_queue_version(TileQueue *tile_queue);
-void tile_queue_wait(TileQueue *tile_queue, uint64_t version);
-void tile_queue_wake_all(TileQueue *tile_queue);
+uint64_t tile_queue_version(TileQueue *self);
+void tile_queue_wait(TileQueue *self, uint64_t version);
+void tile_queue_wake_all(TileQueue *self);

@@ -7,22 +7,6 @@ enum { BAND_UNIT = 3 * MAX_MICRO_ROWS, SHORTEST_BAND = 300 };
 // A brief tile takes under 5 ms on a core of 50 GF/s.
 static const double BRIEF_FLOPS = 2e8;
 
-void workspace_init(ThreadWorkspace *workspace, const Blas *blas, const MicroKernel *kernel) {
-    *workspace = (ThreadWorkspace){.blas = blas};
-    if (kernel)
-        packer_init(&workspace->packer, kernel);
-}
-
-void workspace_touch(ThreadWorkspace *workspace) {
-    if (workspace->packer.kernel)
-        packer_touch(&workspace->packer);
-    blas_enter_thread(workspace->blas);
-}
-
-void workspace_destroy(ThreadWorkspace *workspace) {
-    packer_destroy(&workspace->packer);
-}
-
 // Whether hetlin's own kernel can do this gemm.
 static bool can_pack(const ThreadWorkspace *workspace, View target, View right) {
     return workspace->packer.kernel && !target.by_columns && !right.by_columns &&
@@ -73,7 +57,7 @@ Tiling tiling_for(const Operation *operation, const ThreadWorkspace *workspace, 
             even_piece(columns, clamp(columns / threads, 32, 256), operation->target.format);
         tiling.brief_tile_columns = tiling.tile_columns;
     } else if (operation->kind != OP_TRSV) {
-        // The rest only pass over their elements: 32 thousand to a million at a time.
+        // The rest read each element once, so a tile is a band of 2^15 to 2^20 elements.
         const int64_t width = operation->kind == OP_GEMM || operation->kind == OP_WEIGH
                                   ? operation->left.columns
                               : operation->kind == OP_GENERATED_PRODUCT ? operation->source.rows

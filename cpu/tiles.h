@@ -10,13 +10,6 @@ typedef struct {
     Packer packer; // if it has no kernel, the BLAS does all the work
 } ThreadWorkspace;
 
-// `kernel` may be NULL. The caller ends it with workspace_destroy.
-void workspace_init(ThreadWorkspace *workspace, const Blas *blas, const MicroKernel *kernel);
-// Call it on the thread that will use the workspace, so that its buffers, and those of the BLAS,
-// are placed in that thread's NUMA node.
-void workspace_touch(ThreadWorkspace *workspace);
-void workspace_destroy(ThreadWorkspace *workspace);
-
 // An operation's rows are cut into bands, and each band into tiles, taken from left to right.
 typedef struct {
     int64_t rows, columns; // of the whole target; for OP_MOVE_ROWS, `rows` counts the list

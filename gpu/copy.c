@@ -8,8 +8,8 @@
 // Driver 580 refuses 512 GiB in one call, though it takes more than that in several.
 static const int64_t LARGEST_PIECE = (int64_t)64 << 30;
 
-// A refused piece is tried again at half the size. A small piece is refused for some other cause,
-// though, and each copy searches the pieces, so they must stay few.
+// A refused piece is tried again at half the size, unless it is so small that its size cannot be
+// the cause, or the pieces would grow too many for each copy to search.
 static bool is_worth_halving(int64_t piece_bytes, int64_t range_bytes) {
     enum { SMALL_PIECE = 1 << 20, MANY_PIECES = 256 };
     return piece_bytes > larger(SMALL_PIECE, range_bytes / MANY_PIECES);
@@ -22,11 +22,6 @@ static int64_t piece_size(const char *start, int64_t bytes_left, int64_t most) {
     return most - (int64_t)((uintptr_t)(start + most) % sysconf(_SC_PAGESIZE));
 }
 
-static void append(Pins *pins, PinnedPiece piece) {
-    pins->pieces = or_exit(realloc(pins->pieces, (pins->count + 1) * sizeof piece));
-    pins->pieces[pins->count++] = piece;
-}
-
 static bool register_pieces(Pins *pins, char *memory, int64_t bytes, Error *why) {
     int64_t done = 0, most = LARGEST_PIECE;
     while (done < bytes) {
@@ -34,7 +29,8 @@ static bool register_pieces(Pins *pins, char *memory, int64_t bytes, Error *why)
                                    piece_size(memory + done, bytes - done, most)};
         Error refusal;
         if (CALL(&refusal, cudaHostRegister(piece.start, piece.bytes, cudaHostRegisterDefault))) {
-            append(pins, piece);
+            pins->pieces = or_exit(realloc(pins->pieces, (pins->count + 1) * sizeof piece));
+            pins->pieces[pins->count++] = piece;
             done += piece.bytes;
         } else if (is_worth_halving(piece.bytes, bytes)) {
             most = piece.bytes / 2;
@@ -74,16 +70,6 @@ bool pins_remove(Pins *pins, const void *memory, Error *why) {
            (pins->count < count || fail(why, "no pinned range starts at %p", memory));
 }
 
-// The bytes from this address to the end of its piece, or INT64_MAX if it is in none.
-static int64_t pins_bytes_left(const Pins *pins, const void *address) {
-    for (int i = 0; i < pins->count; i++) {
-        const uintptr_t offset = (uintptr_t)address - (uintptr_t)pins->pieces[i].start;
-        if (offset < (uintptr_t)pins->pieces[i].bytes)
-            return pins->pieces[i].bytes - (int64_t)offset;
-    }
-    return INT64_MAX;
-}
-
 static enum cudaMemcpyKind direction(View target, View source) {
     if (target.place == HOST)
         return cudaMemcpyDeviceToHost;
@@ -101,11 +87,18 @@ typedef struct {
     const Pins *pins;
 } Transfer;
 
-// The bytes from here to the end of the host's pinned piece.
+// The bytes from the address on the host to the end of its pinned piece; INT64_MAX if in none.
 static int64_t bytes_in_piece(const Transfer *transfer, const char *to, const char *from) {
     if (transfer->kind == cudaMemcpyDeviceToDevice)
         return INT64_MAX;
-    return pins_bytes_left(transfer->pins, transfer->kind == cudaMemcpyDeviceToHost ? to : from);
+    const char *on_host = transfer->kind == cudaMemcpyDeviceToHost ? to : from;
+    for (int i = 0; i < transfer->pins->count; i++) {
+        const PinnedPiece piece = transfer->pins->pieces[i];
+        const uintptr_t offset = (uintptr_t)on_host - (uintptr_t)piece.start;
+        if (offset < (uintptr_t)piece.bytes)
+            return piece.bytes - (int64_t)offset;
+    }
+    return INT64_MAX;
 }
 
 static bool copy_bytes(const Transfer *transfer, char *to, const char *from, int64_t bytes,
@@ -136,7 +129,7 @@ bool copy_lines(cudaStream_t stream, View target, View source, const Pins *pins,
         char *to = (char *)target.data + line * target_pitch;
         const char *from = (const char *)source.data + line * source_pitch;
         const int64_t room = bytes_in_piece(&transfer, to, from);
-        // A line goes alone if it straddles two pieces, or if lines are gigabytes apart and so few.
+        // A line is copied alone if it straddles two pieces, or if the pitch is beyond the limit.
         const bool alone = room < width || far_apart;
         const int64_t count = alone ? 1 : smaller(lines - line, (room - width) / host_pitch + 1);
         if (alone ? !copy_bytes(&transfer, to, from, width, why)

@@ -116,11 +116,13 @@ bool cublas_gemm(const Cublas *cublas, const Operation *gemm, Error *why) {
            (reserved == 0 || CALL(why, cublasSetSmCountTarget(cublas->handle, 0)));
 }
 
-bool cublas_trsm(const Cublas *cublas, View target, View matrix, Triangle triangle, Error *why) {
+bool cublas_trsm(const Cublas *cublas, const Operation *solve, Error *why) {
+    const View target = solve->target, matrix = solve->left;
+    const bool upper = solve->kind == OP_TRSV;
     const cublasDiagType_t diagonal =
-        triangle == UNIT_LOWER ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
+        upper || solve->divides ? CUBLAS_DIAG_NON_UNIT : CUBLAS_DIAG_UNIT;
     const cublasFillMode_t stored_half =
-        (triangle == UPPER) == matrix.by_columns ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
+        upper == matrix.by_columns ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
     if (target.columns == 1)
         return CALL_FOR(target, why, trsv_64, cublas->handle, stored_half, as_viewed(matrix),
                         diagonal, target.rows, matrix.data, matrix.stride, target.data,

@@ -20,8 +20,7 @@ typedef struct {
 
 static void grow_host_workspace(Cusolver *cusolver, size_t bytes) {
     HostWorkspace *grown = new_array(1, sizeof *grown + bytes);
-    grown->outgrown = cusolver->host_workspace;
-    grown->bytes = bytes;
+    *grown = (HostWorkspace){.outgrown = cusolver->host_workspace, .bytes = bytes};
     cusolver->host_workspace = grown;
 }
 

@@ -17,8 +17,8 @@ bool runtime_succeeded(cudaError_t error, const char *call, Error *why) {
     struct rlimit limit;
     if (error == cudaErrorMemoryAllocation && getrlimit(RLIMIT_AS, &limit) == 0 &&
         limit.rlim_cur != RLIM_INFINITY)
-        error_append(
-            why, "; CUDA reserves far more address space than it uses, so try ulimit -v unlimited");
+        error_add_hint(
+            why, "CUDA reserves far more address space than it uses, so try ulimit -v unlimited");
     return false;
 }
 

@@ -52,13 +52,13 @@ static Generation generation_of(const Operation *operation) {
 static bool launch_generate(cudaStream_t stream, const Operation *generate, Error *why) {
     Generation job = generation_of(generate);
     const LaunchShape shape = shape_of(job.rows, job.columns, !generate->target.by_columns);
-    return launch((const void *)generate_kernel, &job, shape, stream, why);
+    return launch(generate_kernel, &job, shape, stream, why);
 }
 
 static bool launch_generated_product(cudaStream_t stream, const Operation *product, Error *why) {
     GeneratedProduct job = {generation_of(product), elements_of(product->source)};
     const LaunchShape shape = shape_of(job.matrix.rows, 1, false);
-    return launch((const void *)generated_product_kernel, &job, shape, stream, why);
+    return launch(generated_product_kernel, &job, shape, stream, why);
 }
 
 static bool launch_weigh(cudaStream_t stream, const Operation *weigh, Error *why) {
@@ -72,7 +72,7 @@ static bool launch_weigh(cudaStream_t stream, const Operation *weigh, Error *why
                    list_in_row(weigh->source_rows, 0)};
     const LaunchShape shape = {.grid = {divide_up(job.rows, DOWN), 1, 1},
                                .block = {WEIGHING_LANES, DOWN, 1}};
-    return launch((const void *)weigh_kernel, &job, shape, stream, why);
+    return launch(weigh_kernel, &job, shape, stream, why);
 }
 
 static bool launch_round(cudaStream_t stream, View target, View source, Error *why) {
@@ -80,8 +80,7 @@ static bool launch_round(cudaStream_t stream, View target, View source, Error *w
         return launch_round(stream, view_transposed(target), view_transposed(source), why);
     Rounding job = {target.rows, target.columns, elements_of(target), elements_of(source),
                     ldexpf(1, target.scale)};
-    return launch((const void *)round_kernel, &job, shape_of(job.rows, job.columns, true), stream,
-                  why);
+    return launch(round_kernel, &job, shape_of(job.rows, job.columns, true), stream, why);
 }
 
 static bool launch_elementwise(const void *kernel, View target, View source, cudaStream_t stream,
@@ -95,7 +94,7 @@ static bool launch_leaf(cudaStream_t stream, View square, Error *why) {
         return fail(why, "without pivots the GPU factors only squares of order up to %d", GPU_LEAF);
     Leaf job = {(int)square.rows, elements_of(square)};
     const LaunchShape shape = {.grid = {1, 1, 1}, .block = {GPU_LEAF, BLOCK_THREADS / GPU_LEAF, 1}};
-    return launch((const void *)leaf_kernel, &job, shape, stream, why);
+    return launch(leaf_kernel, &job, shape, stream, why);
 }
 
 static bool launch_move_rows(cudaStream_t stream, const Operation *move, Error *why) {
@@ -111,14 +110,14 @@ static bool launch_move_rows(cudaStream_t stream, const Operation *move, Error *
         return true;
     const bool contiguous_rows = !move->target.by_columns && !move->source.by_columns;
     const LaunchShape shape = shape_of(job.rows, job.columns, contiguous_rows);
-    return launch((const void *)move_rows_kernel, &job, shape, stream, why);
+    return launch(move_rows_kernel, &job, shape, stream, why);
 }
 
 // A copy is a row move with no lists. Its rows are made the contiguous lines.
 static bool launch_copy(cudaStream_t stream, View target, View source, Error *why) {
-    const Operation move = target.by_columns
-                               ? op_copy(view_transposed(target), view_transposed(source))
-                               : op_copy(target, source);
+    if (target.by_columns)
+        return launch_copy(stream, view_transposed(target), view_transposed(source), why);
+    const Operation move = op_copy(target, source);
     return launch_move_rows(stream, &move, why);
 }
 
@@ -138,10 +137,9 @@ bool launch_operation(cudaStream_t stream, const Operation *operation, Error *wh
     case OP_ROUND:
         return launch_round(stream, target, source, why);
     case OP_STRICT_LOWER:
-        return launch_elementwise((const void *)strict_lower_kernel, target, source, stream, why);
+        return launch_elementwise(strict_lower_kernel, target, source, stream, why);
     case OP_DIVIDE:
-        return launch_elementwise((const void *)divide_kernel, target, operation->left, stream,
-                                  why);
+        return launch_elementwise(divide_kernel, target, operation->left, stream, why);
     case OP_GETRF:
         return launch_leaf(stream, target, why);
     default:
@@ -151,11 +149,10 @@ bool launch_operation(cudaStream_t stream, const Operation *operation, Error *wh
 
 // Asking about a kernel loads it.
 bool load_own_kernels(Error *why) {
-    const void *const kernels[] = {
-        (const void *)generate_kernel,     (const void *)generated_product_kernel,
-        (const void *)round_kernel,        (const void *)move_rows_kernel,
-        (const void *)strict_lower_kernel, (const void *)divide_kernel,
-        (const void *)leaf_kernel,         (const void *)weigh_kernel};
+    const void *const kernels[] = {generate_kernel,     generated_product_kernel,
+                                   round_kernel,        move_rows_kernel,
+                                   strict_lower_kernel, divide_kernel,
+                                   leaf_kernel,         weigh_kernel};
     struct cudaFuncAttributes attributes;
     for (int i = 0; i < COUNT_OF(kernels); i++)
         if (!CALL(why, cudaFuncGetAttributes(&attributes, kernels[i])))

@@ -30,7 +30,8 @@ static bool enqueue_copy(Gpu *gpu, Queue queue, const Operation *copy, Error *wh
         return fail(why, "a copy between host and GPU cannot change orientation");
     if (transposes)
         return cublas_transpose(&gpu->cublas[queue], target, source, why);
-    // A kernel heeds its stream's priority. A copy engine would keep it behind large transfers.
+    // Within the GPU a kernel copies, since it runs at its stream's priority. A copy engine would
+    // keep the copy waiting behind large transfers.
     if (target.place == source.place && target.format != INT64)
         return launch_operation(stream, copy, why);
     return copy_lines(stream, target, source, &gpu->pins, gpu->pitch_limit, why);
@@ -46,10 +47,8 @@ static bool enqueue(Gpu *gpu, Queue queue, const Operation *operation, Error *wh
     case OP_GEMM:
         return cublas_gemm(cublas, operation, why);
     case OP_TRSM:
-        return cublas_trsm(cublas, operation->target, operation->left,
-                           operation->divides ? LOWER : UNIT_LOWER, why);
     case OP_TRSV:
-        return cublas_trsm(cublas, operation->target, operation->left, UPPER, why);
+        return cublas_trsm(cublas, operation, why);
     case OP_GETRF:
         if (operation->target.format == FP32)
             return launch_operation(stream, operation, why);
@@ -65,7 +64,7 @@ static bool select_gpu(int index, Error *why) {
     if (runtime_succeeded(error, "cudaSetDevice", why))
         return true;
     if (error == cudaErrorDevicesUnavailable)
-        error_append(why, "; another process may hold the GPU in exclusive mode");
+        error_add_hint(why, "another process may hold the GPU in exclusive mode");
     return false;
 }
 

@@ -128,9 +128,8 @@ bool cublas_read_math_mode(const Cublas *cublas, char *text, size_t size, Error 
 // target = source, where one is stored by rows and the other by columns.
 bool cublas_transpose(const Cublas *cublas, View target, View source, Error *why);
 bool cublas_gemm(const Cublas *cublas, const Operation *gemm, Error *why);
-// target = T^-1 target, for that triangle T of `matrix`.
-typedef enum { UNIT_LOWER, LOWER, UPPER } Triangle;
-bool cublas_trsm(const Cublas *cublas, View target, View matrix, Triangle triangle, Error *why);
+// For OP_TRSM and OP_TRSV.
+bool cublas_trsm(const Cublas *cublas, const Operation *solve, Error *why);
 
 // cusolver.c: getrf in FP64, on one stream.
 
@@ -139,7 +138,7 @@ typedef struct HostWorkspace HostWorkspace;
 typedef struct {
     cusolverDnHandle_t handle;
     cusolverDnParams_t parameters;
-    int *zero_pivot; // getrf's `info`, on the GPU. It is never read: the residual check fails.
+    int *zero_pivot; // getrf's `info`, on the GPU. Unread, since a zero pivot fails the residual.
     HostWorkspace *host_workspace;
 } Cusolver;
 

@@ -143,8 +143,8 @@ FOR_EACH_VECTOR_WIDTH void round_tile(View target, View source) {
 }
 
 // ABFT's row sums. The lanes are the elements of one vector register.
-static inline __attribute__((always_inline)) void
-weigh_row(double *lanes, const void *row, const double *weights, Range columns, Format format) {
+INLINED void weigh_row(double *lanes, const void *row, const double *weights, Range columns,
+                       Format format) {
     double sums[WEIGHING_LANES] = {0}, magnitudes[WEIGHING_LANES] = {0};
     for (int64_t j = columns.first; j < columns.end;)
         if (j % WEIGHING_LANES == 0 && j + WEIGHING_LANES <= columns.end) {

@@ -158,7 +158,7 @@ static bool is_aligned(const Routine *routine) {
 }
 
 // cuBLAS does not say how it picks a kernel, so anything that might count does: the types, the
-// orientations, a multiply's alignment, and each size to a factor of two.
+// orientations, a gemm's alignment, and each size to a factor of two.
 static void note_routine(cublasHandle_t handle, const char *name, const Routine *routine) {
     const View c = routine->c, a = routine->a;
     const bool multiplies = routine->compute == compute_gemm, aligned = is_aligned(routine);
