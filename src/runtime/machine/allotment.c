@@ -1,12 +1,11 @@
 // Gives each rank its cores, once it has its GPU, and each of those cores its role in a test.
-#include "division.h"
 #include "topology.h"
 
 // The cores that some working rank may use, and each rank's hardware threads.
 typedef struct {
     const Machine *machine;
     int ranks, core_count;
-    hwloc_bitmap_t *masks;
+    hwloc_bitmap_t *masks, usable; // by rank, and of all working ranks together
     hwloc_const_cpuset_t *cores;
     int *slowness; // by core
 } CorePool;
@@ -15,28 +14,28 @@ static CorePool pool_new(const Machine *machine, const RankResources *resources,
     CorePool pool = {.machine = machine,
                      .ranks = ranks,
                      .masks = new_array(ranks, sizeof(hwloc_bitmap_t)),
+                     .usable = hwloc_bitmap_alloc(),
                      .cores = new_array(machine->core_count, sizeof(hwloc_const_cpuset_t)),
                      .slowness = new_array(machine->core_count, sizeof(int))};
-    hwloc_bitmap_t usable = hwloc_bitmap_alloc();
     for (int rank = 0; rank < ranks; rank++) {
         pool.masks[rank] = rank_cpus(machine, &resources[rank]);
         if (!resources[rank].sits_out)
-            hwloc_bitmap_or(usable, usable, pool.masks[rank]);
+            hwloc_bitmap_or(pool.usable, pool.usable, pool.masks[rank]);
     }
     for (int core = 0; core < machine->core_count; core++) {
         hwloc_const_cpuset_t threads = machine->cores[core]->cpuset;
-        if (!hwloc_bitmap_intersects(threads, usable))
+        if (!hwloc_bitmap_intersects(threads, pool.usable))
             continue;
         pool.slowness[pool.core_count] = core_slowness(machine->topology, threads);
         pool.cores[pool.core_count++] = threads;
     }
-    hwloc_bitmap_free(usable);
     return pool;
 }
 
 static void pool_free(CorePool *pool) {
     for (int rank = 0; rank < pool->ranks; rank++)
         hwloc_bitmap_free(pool->masks[rank]);
+    hwloc_bitmap_free(pool->usable);
     free(pool->masks);
     free(pool->cores);
     free(pool->slowness);
@@ -58,72 +57,58 @@ static void rate_cores(const CorePool *pool, int rank, const GpuIdentity *gpu,
 }
 
 // Ranks that share a core spread over its hardware threads: the same division, one level down.
-static int choose_thread(const CorePool *pool, const Assignment *cores, int core, int me) {
+static int choose_thread(const CorePool *pool, const Division *cores, int core, int me) {
     int threads[MAX_CPUS], thread_count = 0;
     for (int cpu = hwloc_bitmap_first(pool->cores[core]); cpu >= 0 && cpu < MAX_CPUS;
          cpu = hwloc_bitmap_next(pool->cores[core], cpu))
         threads[thread_count++] = cpu;
 
-    DivisionProblem problem = division_problem_new(pool->ranks, thread_count, false);
-    for (const ItemSlot *slot = cores->slots; slot < cores->slots + cores->count; slot++)
+    Division division = division_new(pool->ranks, thread_count, false);
+    for (const ItemSlot *slot = cores->slots; slot < cores->slots_end; slot++)
         if (slot->item == core && slot->rank != NOBODY)
             for (int thread = 0; thread < thread_count; thread++)
                 if (hwloc_bitmap_isset(pool->masks[slot->rank], threads[thread]))
-                    problem.of[slot->rank].penalties[thread] = thread;
+                    division.of[slot->rank].penalties[thread] = thread;
 
-    Assignment assignment = divide(&problem);
-    const ItemSlot *mine = assignment.slots;
+    divide(&division);
+    const ItemSlot *mine = division.slots;
     while (mine->rank != me)
         mine++;
     int cpu = threads[mine->item];
-    free(assignment.slots);
-    division_problem_free(&problem);
+    division_free(&division);
     return cpu;
 }
 
 // Lists the rank's cores by rising penalty, and in the machine's order among equals.
-static void list_my_cores(const CorePool *pool, const Assignment *assignment,
-                          const Preferences *preferences, int me, Allotment *allotment) {
+static void list_my_cores(const CorePool *pool, const Division *division, int me,
+                          Allotment *allotment) {
+    const int *penalties = division->of[me].penalties;
     int worst = 0;
     for (int core = 0; core < pool->core_count; core++)
-        worst = larger(worst, preferences->penalties[core]);
+        worst = larger(worst, penalties[core]);
+    CpuList *cores = &allotment->cores;
     for (int penalty = 0; penalty <= worst; penalty++)
-        for (const ItemSlot *slot = assignment->slots; slot < assignment->slots + assignment->count;
-             slot++)
-            if (slot->rank == me && preferences->penalties[slot->item] == penalty) {
-                CpuList *cores = &allotment->cores;
+        for (const ItemSlot *slot = division->slots; slot < division->slots_end; slot++)
+            if (slot->rank == me && penalties[slot->item] == penalty) {
                 allotment->penalties[cores->count] = penalty;
-                cores->cpus[cores->count++] = choose_thread(pool, assignment, slot->item, me);
-                allotment->shares_cores |= ranks_assigned_to(assignment, slot->item) > 1;
+                cores->cpus[cores->count++] = choose_thread(pool, division, slot->item, me);
+                allotment->shares_cores |= ranks_assigned_to(division, slot->item) > 1;
             }
-}
-
-static QuotaShare my_quota(const CorePool *pool, const Assignment *assignment,
-                           const RankResources *resources, int me) {
-    int *counts = new_array(pool->ranks, sizeof *counts);
-    for (const ItemSlot *slot = assignment->slots; slot < assignment->slots + assignment->count;
-         slot++)
-        if (slot->rank != NOBODY)
-            counts[slot->rank]++;
-    const QuotaShare share = share_quotas(resources, counts, pool->ranks, me, pool->core_count);
-    free(counts);
-    return share;
 }
 
 static void allot_to_worker(const CorePool *pool, const RankResources *resources,
                             const GpuChoice *gpus, int me, Allotment *allotment) {
-    DivisionProblem problem = division_problem_new(pool->ranks, pool->core_count, true);
+    Division division = division_new(pool->ranks, pool->core_count, true);
     for (int rank = 0; rank < pool->ranks; rank++) {
         const GpuIdentity *gpu =
             gpus[rank].index < 0 ? NULL : &resources[rank].gpus[gpus[rank].index];
         if (!resources[rank].sits_out)
-            rate_cores(pool, rank, gpu, &problem.of[rank]);
+            rate_cores(pool, rank, gpu, &division.of[rank]);
     }
-    Assignment assignment = divide(&problem);
-    list_my_cores(pool, &assignment, &problem.of[me], me, allotment);
-    allotment->quota = my_quota(pool, &assignment, resources, me);
-    free(assignment.slots);
-    division_problem_free(&problem);
+    divide(&division);
+    list_my_cores(pool, &division, me, allotment);
+    allotment->quota = share_quotas(resources, &division, me);
+    division_free(&division);
 }
 
 // Appends one CPU of each core that has a thread in `cpus` and none in `taken`.
@@ -144,10 +129,9 @@ static void list_free_cores(const Machine *machine, hwloc_const_cpuset_t cpus,
 // Under a quota, even work on such a core would take time from the others.
 static void allot_leftovers(const CorePool *pool, const RankResources *resources, int me,
                             Allotment *allotment) {
-    hwloc_bitmap_t taken = hwloc_bitmap_alloc();
-    for (int rank = 0; rank < pool->ranks; rank++)
-        if (!resources[rank].sits_out || rank < me)
-            hwloc_bitmap_or(taken, taken, pool->masks[rank]);
+    hwloc_bitmap_t taken = hwloc_bitmap_dup(pool->usable);
+    for (int rank = 0; rank < me; rank++)
+        hwloc_bitmap_or(taken, taken, pool->masks[rank]);
     CpuList *cores = &allotment->cores;
     if (resources[me].quota_count == 0)
         list_free_cores(pool->machine, pool->masks[me], taken, cores);
@@ -173,19 +157,16 @@ void machine_allot(const Machine *machine, const RankResources *resources, int r
 void machine_idle_cores(const Machine *machine, const RankResources *resources, int ranks,
                         CpuList *idle) {
     CorePool pool = pool_new(machine, resources, ranks);
-    hwloc_bitmap_t taken = hwloc_bitmap_alloc();
-    for (int core = 0; core < pool.core_count; core++)
-        hwloc_bitmap_or(taken, taken, pool.cores[core]);
     idle->count = 0;
-    list_free_cores(machine, hwloc_topology_get_allowed_cpuset(machine->topology), taken, idle);
-    hwloc_bitmap_free(taken);
+    list_free_cores(machine, hwloc_topology_get_allowed_cpuset(machine->topology), pool.usable,
+                    idle);
     pool_free(&pool);
 }
 
-// `busy` threads need only the best `busy` cores, but another process would choose the same ones.
-// So the cores that are as good as the last of those are cut into spans, one for each thread that
-// gets such a core, and Linux may move a thread within its span. Returns the index at which the
-// i-th thread's span starts, or for i = busy the one at which the last span ends.
+// `busy` threads need only the best `busy` cores, but a second job would choose those same ones.
+// So all cores that are as good as the last of them are cut into spans, one for each thread on such
+// a core, and Linux may move a thread within its span. Returns the index at which the i-th thread's
+// span starts, or for i = busy the index at which the last span ends.
 static int start_of_span(const Allotment *allotment, int busy, int i) {
     const int16_t *penalties = allotment->penalties;
     int first = busy - 1, end = busy;
@@ -220,34 +201,16 @@ void assign_roles(const Allotment *allotment, int host_cores, int threads, CoreR
     }
 }
 
-// Ends the text in "...", after as many whole ranges as leave room for that.
-static void mark_cut(char *text, size_t size) {
-    size_t end = size > sizeof "..." ? size - sizeof "..." : 0;
-    while (end > 0 && text[end - 1] != ',')
-        end--;
-    snprintf(text + end, size - end, "...");
-}
-
 void cpu_list_format(const CpuList *list, char *text, size_t size) {
-    if (size == 0)
-        return;
-    bool listed[MAX_CPUS + 1] = {false};
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
     for (int i = 0; i < list->count; i++)
-        listed[list->cpus[i]] = true;
-    text[0] = '\0';
-    for (int cpu = 0; cpu < MAX_CPUS; cpu++) {
-        if (!listed[cpu])
-            continue;
-        int first = cpu;
-        while (listed[cpu + 1])
-            cpu++;
-        size_t used = strlen(text), room = size - used;
-        const char *comma = used ? "," : "";
-        int length = first == cpu ? snprintf(text + used, room, "%s%d", comma, cpu)
-                                  : snprintf(text + used, room, "%s%d-%d", comma, first, cpu);
-        if ((size_t)length >= room) {
-            mark_cut(text, size);
-            return;
-        }
+        hwloc_bitmap_set(cpus, list->cpus[i]);
+    if ((size_t)hwloc_bitmap_list_snprintf(text, size, cpus) >= size) {
+        // Keep as many whole ranges as leave room for the dots.
+        size_t end = size > sizeof "..." ? size - sizeof "..." : 0;
+        while (end > 0 && text[end - 1] != ',')
+            end--;
+        snprintf(text + end, size - end, "...");
     }
+    hwloc_bitmap_free(cpus);
 }

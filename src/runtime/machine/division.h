@@ -14,13 +14,8 @@ enum { FORBIDDEN = -1, NOBODY = -1 };
 typedef struct {
     int *penalties; // by item: 0 for the best, more for worse ones, or FORBIDDEN
     double centre;  // the rank's position in the machine, as a mean index of cores
+    int count;      // of the items that divide() has given it
 } Preferences;
-
-typedef struct {
-    int ranks, items;
-    bool take_all;
-    Preferences *of; // by rank
-} DivisionProblem;
 
 // One rank's use of an item. A shared item has several slots.
 typedef struct {
@@ -30,14 +25,14 @@ typedef struct {
 } ItemSlot;
 
 typedef struct {
-    int count;
-    ItemSlot *slots;
-} Assignment;
+    int ranks, items;
+    bool take_all;
+    Preferences *of;             // by rank
+    ItemSlot *slots, *slots_end; // the answer
+} Division;
 
-// Every item starts as FORBIDDEN to every rank.
-DivisionProblem division_problem_new(int ranks, int items, bool take_all);
-void division_problem_free(DivisionProblem *problem);
-
-// The caller frees the slots.
-Assignment divide(const DivisionProblem *problem);
-int ranks_assigned_to(const Assignment *assignment, int item);
+// Every item starts as FORBIDDEN to every rank. The caller fills in `of`, and then calls divide().
+Division division_new(int ranks, int items, bool take_all);
+void division_free(Division *division);
+void divide(Division *division);
+int ranks_assigned_to(const Division *division, int item);

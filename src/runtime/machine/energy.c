@@ -2,6 +2,7 @@
 // the CPUs and memory are RAPL's, which Linux's powercap shows for Intel and AMD alike. The GPU's
 // come from NVML, the management library of NVIDIA's driver.
 #include "energy.h"
+#include "base/text.h"
 #include "sysfs.h"
 
 #include <dlfcn.h>
@@ -20,13 +21,13 @@ typedef struct {
 
 typedef struct {
     int zone_count;
-    RaplZone zones[];
+    RaplZone *zones;
 } Rapl;
 
 // "core" and "uncore" are parts of a package, and "psys" contains the packages.
 static bool zone_measures(const char *folder, EnergySource source) {
     const char *prefix = source == ENERGY_MEMORY ? "dram" : "package-";
-    return strncmp(read_line("%s/name", folder).text, prefix, strlen(prefix)) == 0;
+    return starts_with(read_line("%s/name", folder).text, prefix);
 }
 
 static bool add_zone(Rapl *rapl, const char *folder, Error *why) {
@@ -42,9 +43,9 @@ static bool add_zone(Rapl *rapl, const char *folder, Error *why) {
 }
 
 static void rapl_close(Rapl *rapl) {
-    for (int i = 0; rapl && i < rapl->zone_count; i++)
+    for (int i = 0; i < rapl->zone_count; i++)
         close(rapl->zones[i].file);
-    free(rapl);
+    free(rapl->zones);
 }
 
 // Counters wrap within minutes under load, and must be read at least once between wraps.
@@ -62,12 +63,7 @@ static bool rapl_read(Rapl *rapl, Error *why) {
     return true;
 }
 
-static void rapl_reset(Rapl *rapl) {
-    for (int i = 0; i < rapl->zone_count; i++)
-        rapl->zones[i].counted = 0;
-}
-
-// The energy from the last reset to the last reading; 0 if any zone has stood still.
+// The energy from meter_start to the last reading; 0 if any zone has stood still.
 static double rapl_joules(const Rapl *rapl) {
     double microjoules = 0;
     for (int i = 0; i < rapl->zone_count; i++) {
@@ -78,14 +74,14 @@ static double rapl_joules(const Rapl *rapl) {
     return microjoules / 1e6;
 }
 
-// Opens every zone of the packages, or of the memory. Returns NULL unless all can be read.
-static Rapl *rapl_open(const char *powercap_folder, EnergySource source, Error *why) {
+// Opens every zone of the packages, or of the memory. Close it even if this fails.
+static bool rapl_open(Rapl *rapl, const char *powercap_folder, EnergySource source, Error *why) {
     // Subzones are listed here too. "intel-rapl-mmio" shows the same packages again.
     char pattern[PATH_MAX];
     snprintf(pattern, sizeof pattern, "%s/intel-rapl:*", powercap_folder);
     glob_t folders = {0};
     const size_t count = glob(pattern, 0, NULL, &folders) == 0 ? folders.gl_pathc : 0;
-    Rapl *rapl = new_array(1, sizeof *rapl + count * sizeof(RaplZone));
+    rapl->zones = new_array((int64_t)count, sizeof(RaplZone));
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         if (zone_measures(folders.gl_pathv[i], source))
@@ -93,10 +89,7 @@ static Rapl *rapl_open(const char *powercap_folder, EnergySource source, Error *
     globfree(&folders);
     if (ok && rapl->zone_count == 0)
         ok = fail(why, count ? "RAPL has no such counter" : "the system has no RAPL counters");
-    if (ok && rapl_read(rapl, why))
-        return rapl;
-    rapl_close(rapl);
-    return NULL;
+    return ok && rapl_read(rapl, why);
 }
 
 // The values and signatures of NVIDIA's nvml.h, which a build must not need.
@@ -104,6 +97,7 @@ enum { NVML_SUCCESS = 0, NVML_CLOCK_SM = 1, NVML_TEMPERATURE_GPU = 0, NVML_REASO
 typedef struct NvmlDevice *NvmlHandle;
 
 typedef struct {
+    bool is_open;
     NvmlHandle gpu;
     int (*start)(void);
     int (*shut_down)(void);
@@ -147,22 +141,14 @@ static bool nvml_succeeded(const Nvml *nvml, int status, const char *otherwise, 
     return status == NVML_SUCCESS || fail(why, "NVML %s: %s", otherwise, nvml->error_text(status));
 }
 
-static Nvml *nvml_open(const char *library, const char *pci_address, Error *why) {
-    Nvml nvml = {0};
-    if (!nvml_load(&nvml, library, why) || !nvml.start ||
-        !nvml_succeeded(&nvml, nvml.start(), "cannot start", why))
-        return NULL;
-    if (!nvml_succeeded(&nvml, nvml.find(pci_address, &nvml.gpu), "cannot open the GPU", why)) {
-        nvml.shut_down();
-        return NULL;
-    }
-    return memcpy(new_array(1, sizeof nvml), &nvml, sizeof nvml);
-}
-
-static void nvml_close(Nvml *nvml) {
-    if (nvml)
+static bool nvml_open(Nvml *nvml, const char *library, const char *pci_address, Error *why) {
+    if (!nvml_load(nvml, library, why) || !nvml_succeeded(nvml, nvml->start(), "cannot start", why))
+        return false;
+    nvml->is_open =
+        nvml_succeeded(nvml, nvml->find(pci_address, &nvml->gpu), "cannot open the GPU", why);
+    if (!nvml->is_open)
         nvml->shut_down();
-    free(nvml);
+    return nvml->is_open;
 }
 
 // The energy since the driver was loaded. GPUs older than Volta have no counter.
@@ -178,7 +164,7 @@ static bool nvml_read_joules(const Nvml *nvml, double *joules, Error *why) {
 
 // It also returns false for an idle GPU, whose low clock says nothing of its health.
 static bool nvml_read_condition(const Nvml *nvml, GpuCondition *condition) {
-    return nvml->clock && nvml->temperature && nvml->reasons &&
+    return nvml->is_open && nvml->clock && nvml->temperature && nvml->reasons &&
            nvml->clock(nvml->gpu, NVML_CLOCK_SM, &condition->megahertz) == NVML_SUCCESS &&
            nvml->temperature(nvml->gpu, NVML_TEMPERATURE_GPU, &condition->celsius) ==
                NVML_SUCCESS &&
@@ -197,13 +183,13 @@ static const MeterSetup SYSTEM = {
 // NVML's calls go to the driver. A reading younger than this share of the shortest timed part is
 // used again, so that a run of tiny tests makes few calls.
 static const double STILL_FRESH = 0.005;
-// The share of a sampling interval that a GPU gets to raise its clock.
+// A GPU takes time to raise its clock, so it is not sampled in this share of the first interval.
 static const double RAMP = 0.25;
 
 struct Meter {
     MeterSetup setup;
-    Rapl *rapl[ENERGY_GPU]; // the sources before the GPU
-    Nvml *nvml;
+    Rapl rapl[ENERGY_GPU]; // the sources before the GPU
+    Nvml nvml;
     EnergyReading at_open; // which sources can be read
 
     pthread_t sampler;
@@ -216,35 +202,35 @@ struct Meter {
     EnergyReading reading;
 };
 
-static void mark_unreadable(EnergyReading *reading, EnergySource source, const Error *why) {
+static void mark_unreadable(EnergyReading *reading, EnergySource source, const char *why) {
     const int room = sizeof reading->of[source].why_unreadable;
     reading->of[source].state = METER_UNREADABLE;
-    snprintf(reading->of[source].why_unreadable, room, "%.*s", room - 1, why->text);
+    snprintf(reading->of[source].why_unreadable, room, "%.*s", room - 1, why);
 }
 
-static bool is_readable(const Meter *meter, EnergySource source) {
-    return meter->reading.of[source].state == METER_READ;
+static bool is_readable(const EnergyReading *reading, EnergySource source) {
+    return reading->of[source].state == METER_READ;
 }
 
 static void read_rapl(Meter *meter) {
     Error why;
     for (EnergySource source = 0; source < ENERGY_GPU; source++)
-        if (is_readable(meter, source) && !rapl_read(meter->rapl[source], &why))
-            mark_unreadable(&meter->reading, source, &why);
+        if (is_readable(&meter->reading, source) && !rapl_read(&meter->rapl[source], &why))
+            mark_unreadable(&meter->reading, source, why.text);
 }
 
 static void read_gpu_counter(Meter *meter) {
     Error why;
-    if (nvml_read_joules(meter->nvml, &meter->gpu_joules, &why))
+    if (nvml_read_joules(&meter->nvml, &meter->gpu_joules, &why))
         meter->gpu_read_at = clock_seconds();
     else
-        mark_unreadable(&meter->reading, ENERGY_GPU, &why);
+        mark_unreadable(&meter->reading, ENERGY_GPU, why.text);
 }
 
 static void sample_condition(Meter *meter) {
     GpuCondition now;
-    if (!meter->nvml || clock_seconds() - meter->began < RAMP * meter->setup.sample_seconds ||
-        !nvml_read_condition(meter->nvml, &now))
+    if (clock_seconds() - meter->began < RAMP * meter->setup.sample_seconds ||
+        !nvml_read_condition(&meter->nvml, &now))
         return;
     EnergyReading *reading = &meter->reading;
     const int samples = ++meter->condition_samples;
@@ -276,19 +262,19 @@ static void *sample_until_closed(void *context) {
 static void start_sampler(Meter *meter) {
     const int error = pthread_create(&meter->sampler, NULL, sample_until_closed, meter);
     meter->has_sampler = error == 0;
+    if (meter->has_sampler)
+        return;
     // Without the sampler, a counter could wrap unseen.
-    for (EnergySource source = 0; error && source < ENERGY_GPU; source++)
-        if (meter->rapl[source]) {
-            Error why;
-            fail(&why, "no thread can follow the counter: %s", strerror(error));
-            mark_unreadable(&meter->at_open, source, &why);
-        }
+    const String why = string_printf("no thread can follow the counter: %s", strerror(error));
+    for (EnergySource source = 0; source < ENERGY_GPU; source++)
+        if (is_readable(&meter->at_open, source))
+            mark_unreadable(&meter->at_open, source, why.text);
 }
 
 static void note_opened(Meter *meter, EnergySource source, bool readable, const Error *why) {
     meter->at_open.of[source].state = METER_READ;
     if (!readable)
-        mark_unreadable(&meter->at_open, source, why);
+        mark_unreadable(&meter->at_open, source, why->text);
 }
 
 Meter *meter_open_with(const MeterSetup *setup, bool reads_node, const char *gpu_pci_address) {
@@ -302,16 +288,16 @@ Meter *meter_open_with(const MeterSetup *setup, bool reads_node, const char *gpu
     pthread_condattr_destroy(&monotonic);
 
     Error why;
-    for (EnergySource source = 0; reads_node && source < ENERGY_GPU; source++) {
-        meter->rapl[source] = rapl_open(setup->powercap_folder, source, &why);
-        note_opened(meter, source, meter->rapl[source], &why);
-    }
-    if (gpu_pci_address) {
-        meter->nvml = nvml_open(setup->nvml_library, gpu_pci_address, &why);
+    for (EnergySource source = 0; reads_node && source < ENERGY_GPU; source++)
+        note_opened(meter, source,
+                    rapl_open(&meter->rapl[source], setup->powercap_folder, source, &why), &why);
+    if (gpu_pci_address)
         note_opened(meter, ENERGY_GPU,
-                    meter->nvml && nvml_read_joules(meter->nvml, &meter->gpu_joules, &why), &why);
-    }
-    if (meter->rapl[ENERGY_CPU_PACKAGES] || meter->rapl[ENERGY_MEMORY] || meter->nvml)
+                    nvml_open(&meter->nvml, setup->nvml_library, gpu_pci_address, &why) &&
+                        nvml_read_joules(&meter->nvml, &meter->gpu_joules, &why),
+                    &why);
+    if (is_readable(&meter->at_open, ENERGY_CPU_PACKAGES) ||
+        is_readable(&meter->at_open, ENERGY_MEMORY) || meter->nvml.is_open)
         start_sampler(meter);
     return meter;
 }
@@ -331,8 +317,9 @@ void meter_close(Meter *meter) {
         pthread_join(meter->sampler, NULL);
     }
     for (EnergySource source = 0; source < ENERGY_GPU; source++)
-        rapl_close(meter->rapl[source]);
-    nvml_close(meter->nvml);
+        rapl_close(&meter->rapl[source]);
+    if (meter->nvml.is_open)
+        meter->nvml.shut_down();
     pthread_cond_destroy(&meter->wake);
     pthread_mutex_destroy(&meter->lock);
     free(meter);
@@ -343,26 +330,24 @@ void meter_start(Meter *meter) {
     meter->reading = meter->at_open;
     meter->condition_samples = 0;
     const double age = clock_seconds() - meter->gpu_read_at;
-    if (is_readable(meter, ENERGY_GPU) &&
+    if (is_readable(&meter->reading, ENERGY_GPU) &&
         age >= STILL_FRESH * meter->setup.shortest_seconds[ENERGY_GPU])
         read_gpu_counter(meter);
     read_rapl(meter);
     for (EnergySource source = 0; source < ENERGY_GPU; source++)
-        if (is_readable(meter, source))
-            rapl_reset(meter->rapl[source]);
+        for (int i = 0; i < meter->rapl[source].zone_count; i++)
+            meter->rapl[source].zones[i].counted = 0;
     meter->began = clock_seconds();
     meter->running = true;
     pthread_mutex_unlock(&meter->lock);
 }
 
 static void drop_slow_counters(Meter *meter) {
-    const double seconds = clock_seconds() - meter->began;
+    const double seconds = clock_seconds() - meter->began, *needed = meter->setup.shortest_seconds;
     for (EnergySource source = 0; source < ENERGY_SOURCE_COUNT; source++)
-        if (is_readable(meter, source) && seconds < meter->setup.shortest_seconds[source]) {
-            Error why;
-            fail(&why, "the counter needs a test of %g s", meter->setup.shortest_seconds[source]);
-            mark_unreadable(&meter->reading, source, &why);
-        }
+        if (is_readable(&meter->reading, source) && seconds < needed[source])
+            mark_unreadable(&meter->reading, source,
+                            string_printf("the counter needs a test of %g s", needed[source]).text);
 }
 
 EnergyReading meter_stop(Meter *meter) {
@@ -371,17 +356,17 @@ EnergyReading meter_stop(Meter *meter) {
     drop_slow_counters(meter);
     read_rapl(meter);
     const double gpu_joules_before = meter->gpu_joules;
-    if (is_readable(meter, ENERGY_GPU))
+    if (is_readable(&meter->reading, ENERGY_GPU))
         read_gpu_counter(meter);
     for (EnergySource source = 0; source < ENERGY_SOURCE_COUNT; source++) {
-        if (!is_readable(meter, source))
+        if (!is_readable(&meter->reading, source))
             continue;
         const double joules = source == ENERGY_GPU ? meter->gpu_joules - gpu_joules_before
-                                                   : rapl_joules(meter->rapl[source]);
+                                                   : rapl_joules(&meter->rapl[source]);
         if (joules > 0)
             meter->reading.of[source].joules = joules;
         else
-            mark_unreadable(&meter->reading, source, &(Error){"the counter did not advance"});
+            mark_unreadable(&meter->reading, source, "the counter did not advance");
     }
     const EnergyReading reading = meter->reading;
     pthread_mutex_unlock(&meter->lock);

@@ -1,5 +1,4 @@
 // Decides which rank drives which GPU.
-#include "division.h"
 #include "topology.h"
 
 // Cards of one model differ a little in their clocks, which is no reason to prefer one.
@@ -11,12 +10,16 @@ typedef struct {
     double centre;   // of the cores near it
     int position;    // in the order in which GPUs are used, other things being equal; from 1
     int shared_path; // how much of its path to memory it shares with the GPUs before it
+    int sharers;     // ranks that drive it
 } NodeGpu;
 
 // The GPUs that any rank sees, each once, in the order of the cores near them.
 typedef struct {
-    int count;
+    const Machine *machine;
+    const RankResources *resources;
+    int ranks, count;
     NodeGpu *gpus;
+    GpuChoice *choices; // by rank
 } NodeGpus;
 
 static int find_gpu(const NodeGpus *node, const GpuIdentity *identity) {
@@ -29,26 +32,23 @@ static int find_gpu(const NodeGpus *node, const GpuIdentity *identity) {
 static int by_centre(const void *left, const void *right) {
     const NodeGpu *a = left, *b = right;
     if (a->centre != b->centre)
-        return a->centre < b->centre ? -1 : 1;
+        return compare_numbers(a->centre, b->centre);
     int order = strcmp(a->identity->pci_address, b->identity->pci_address);
     return order ? order : strcmp(a->identity->uuid, b->identity->uuid);
 }
 
-static NodeGpus list_node_gpus(const Machine *machine, const RankResources *resources, int ranks) {
-    hwloc_const_cpuset_t all_cpus = hwloc_topology_get_topology_cpuset(machine->topology);
-    NodeGpus node = {0, new_array((int64_t)ranks * MAX_GPUS, sizeof(NodeGpu))};
-    for (int rank = 0; rank < ranks; rank++)
-        for (int i = 0; i < resources[rank].gpu_count; i++) {
-            const GpuIdentity *identity = &resources[rank].gpus[i];
-            if (find_gpu(&node, identity) >= 0)
+static void list_node_gpus(NodeGpus *node) {
+    hwloc_const_cpuset_t all_cpus = hwloc_topology_get_topology_cpuset(node->machine->topology);
+    for (int rank = 0; rank < node->ranks; rank++)
+        for (int i = 0; i < node->resources[rank].gpu_count; i++) {
+            const GpuIdentity *identity = &node->resources[rank].gpus[i];
+            if (find_gpu(node, identity) >= 0)
                 continue;
-            hwloc_obj_t place = locate_gpu(machine, identity);
-            node.gpus[node.count++] = (NodeGpu){.identity = identity,
-                                                .place = place,
-                                                .centre = centre_near(machine, place, all_cpus)};
+            hwloc_obj_t place = locate_gpu(node->machine, identity);
+            const double centre = centre_near(node->machine, place, all_cpus);
+            node->gpus[node->count++] = (NodeGpu){identity, place, .centre = centre};
         }
-    qsort(node.gpus, node.count, sizeof(NodeGpu), by_centre);
-    return node;
+    qsort(node->gpus, node->count, sizeof(NodeGpu), by_centre);
 }
 
 // Counts the bridges, NUMA domains and sockets that lie above both.
@@ -83,72 +83,67 @@ static void order_gpus(NodeGpus *node) {
     }
 }
 
-static void rate_gpus(const Machine *machine, const NodeGpus *node, const RankResources *resources,
+static void rate_gpus(const NodeGpus *node, const RankResources *resources,
                       Preferences *preferences) {
+    const Machine *machine = node->machine;
     hwloc_bitmap_t cpus = rank_cpus(machine, resources);
     preferences->centre = centre_near(machine, hwloc_get_root_obj(machine->topology), cpus);
     for (int i = 0; i < resources->gpu_count; i++) {
         int item = find_gpu(node, &resources->gpus[i]);
         const NodeGpu *gpu = &node->gpus[item];
-        preferences->penalties[item] =
-            distance_from(gpu->place, cpus) * node->count + gpu->position - 1;
+        if (gpu->sharers == 0)
+            preferences->penalties[item] =
+                distance_from(gpu->place, cpus) * node->count + gpu->position - 1;
     }
     hwloc_bitmap_free(cpus);
 }
 
-// Assigns either the spare ranks or the working ones to GPUs that have no rank yet.
-static void add_slots(const Machine *machine, const NodeGpus *node, const RankResources *resources,
-                      int ranks, bool spare, Assignment *assignment) {
-    DivisionProblem problem = division_problem_new(ranks, node->count, false);
-    for (int rank = 0; rank < ranks; rank++) {
-        if (resources[rank].is_spare == spare)
-            rate_gpus(machine, node, &resources[rank], &problem.of[rank]);
-        for (int i = 0; i < assignment->count; i++)
-            problem.of[rank].penalties[assignment->slots[i].item] = FORBIDDEN;
+// Gives GPUs that have no rank yet to the spare ranks, or else to the working ones.
+static void assign_gpus(NodeGpus *node, bool spare) {
+    Division division = division_new(node->ranks, node->count, false);
+    for (int rank = 0; rank < node->ranks; rank++)
+        if (node->resources[rank].is_spare == spare)
+            rate_gpus(node, &node->resources[rank], &division.of[rank]);
+    divide(&division);
+    for (const ItemSlot *slot = division.slots; slot < division.slots_end; slot++) {
+        if (slot->rank == NOBODY)
+            continue;
+        int index = 0;
+        while (find_gpu(node, &node->resources[slot->rank].gpus[index]) != slot->item)
+            index++;
+        node->gpus[slot->item].sharers = ranks_assigned_to(&division, slot->item);
+        node->choices[slot->rank] = (GpuChoice){index, node->gpus[slot->item].sharers};
     }
-    Assignment added = divide(&problem);
-    for (int i = 0; i < added.count; i++)
-        if (added.slots[i].rank != NOBODY)
-            assignment->slots[assignment->count++] = added.slots[i];
-    free(added.slots);
-    division_problem_free(&problem);
+    division_free(&division);
 }
 
-static Assignment assign_gpus(const Machine *machine, NodeGpus *node,
-                              const RankResources *resources, int ranks) {
-    order_gpus(node);
-    Assignment assignment = {0, new_array(ranks, sizeof(ItemSlot))};
-    add_slots(machine, node, resources, ranks, false, &assignment);
-    add_slots(machine, node, resources, ranks, true, &assignment);
-    return assignment;
+// The caller frees `gpus` and `choices`.
+static NodeGpus divide_gpus(const Machine *machine, const RankResources *resources, int ranks) {
+    NodeGpus node = {machine, resources, ranks,
+                     .gpus = new_array((int64_t)ranks * MAX_GPUS, sizeof(NodeGpu)),
+                     .choices = new_array(ranks, sizeof(GpuChoice))};
+    for (int rank = 0; rank < ranks; rank++)
+        node.choices[rank].index = -1;
+    list_node_gpus(&node);
+    order_gpus(&node);
+    assign_gpus(&node, false);
+    assign_gpus(&node, true);
+    return node;
 }
 
 GpuChoice *choose_gpus(const Machine *machine, const RankResources *resources, int ranks) {
-    NodeGpus node = list_node_gpus(machine, resources, ranks);
-    Assignment assignment = assign_gpus(machine, &node, resources, ranks);
-    GpuChoice *choices = new_array(ranks, sizeof *choices);
-    for (int rank = 0; rank < ranks; rank++)
-        choices[rank].index = -1;
-    for (const ItemSlot *slot = assignment.slots; slot < assignment.slots + assignment.count;
-         slot++) {
-        int index = 0;
-        while (find_gpu(&node, &resources[slot->rank].gpus[index]) != slot->item)
-            index++;
-        choices[slot->rank] = (GpuChoice){index, ranks_assigned_to(&assignment, slot->item)};
-    }
-    free(assignment.slots);
+    const NodeGpus node = divide_gpus(machine, resources, ranks);
     free(node.gpus);
-    return choices;
+    return node.choices;
 }
 
 int machine_idle_gpus(const Machine *machine, const RankResources *resources, int ranks,
                       String *names) {
-    NodeGpus node = list_node_gpus(machine, resources, ranks);
-    Assignment assignment = assign_gpus(machine, &node, resources, ranks);
+    const NodeGpus node = divide_gpus(machine, resources, ranks);
     int idle = 0;
     names->text[0] = '\0';
     for (int item = 0; item < node.count; item++) {
-        if (ranks_assigned_to(&assignment, item) > 0)
+        if (node.gpus[item].sharers > 0)
             continue;
         const GpuIdentity *gpu = node.gpus[item].identity;
         size_t used = strlen(names->text), room = sizeof names->text - used;
@@ -157,7 +152,7 @@ int machine_idle_gpus(const Machine *machine, const RankResources *resources, in
             memcpy(names->text + sizeof names->text - sizeof "...", "...", sizeof "...");
         idle++;
     }
-    free(assignment.slots);
     free(node.gpus);
+    free(node.choices);
     return idle;
 }

@@ -100,17 +100,14 @@ GpuOutcome gpu_search_under(const char *root, const GpuPlugin **plugin, RankReso
 
     char path[PATH_MAX];
     const char *named = getenv_filled("HETLIN_GPU_PLUGIN");
-    if (named) {
-        if (!realpath(named, path)) {
-            fail(why, "HETLIN_GPU_PLUGIN=%s: %s", named, strerror(errno));
-            return GPU_UNUSABLE;
-        }
-        *plugin = load_plugin(path, why);
-    } else if (!driver_is_present(root, why)) {
-        return GPU_NONE_GRANTED; // without mapping cuBLAS, which is huge
-    } else if (find_near_program(root, path, why)) {
-        *plugin = load_plugin(path, why);
+    if (named && !realpath(named, path)) {
+        fail(why, "HETLIN_GPU_PLUGIN=%s: %s", named, strerror(errno));
+        return GPU_UNUSABLE;
     }
+    if (!named && !driver_is_present(root, why))
+        return GPU_NONE_GRANTED; // without mapping cuBLAS, which is huge
+    if (named || find_near_program(root, path, why))
+        *plugin = load_plugin(path, why);
     if (!*plugin)
         return any_file(root, "/dev/nvidia[0-9]*", opens) ? GPU_UNUSABLE : GPU_NONE_GRANTED;
 

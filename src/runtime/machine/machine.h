@@ -21,7 +21,7 @@ typedef struct {
 
 // What the launcher lets one rank use. It holds no pointers, so it can be sent as bytes.
 typedef struct {
-    uint64_t mask[MAX_CPUS / 64];
+    uint64_t mask[MAX_CPUS / 64]; // a bit for each CPU, as hwloc_bitmap_to_ulongs writes them
     int gpu_count;
     GpuIdentity gpus[MAX_GPUS];
     int quota_count;

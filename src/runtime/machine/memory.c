@@ -4,7 +4,6 @@
 #include "sysfs.h"
 
 #include <dirent.h>
-#include <limits.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -36,7 +35,7 @@ static int64_t read_number(const char *folder, const char *name, const char *key
     int64_t number = otherwise;
     char line[256];
     while (fgets(line, sizeof line, file)) {
-        if (strncmp(line, key, strlen(key)) != 0)
+        if (!starts_with(line, key))
             continue;
         char *start = line + strlen(key), *end;
         int64_t value = strtoll(start, &end, 10);
@@ -82,27 +81,24 @@ static int64_t available_in_nodes_without_cpus(const char *root) {
     return bytes;
 }
 
-static int64_t room_in_cgroup(const char *folder, const CgroupFiles *version) {
+static void limit_to_cgroup(void *context, const char *folder, CgroupVersion version) {
+    const CgroupFiles *files = &CGROUP_FILES[version];
     // Version 1 also tells the limit of ancestors that a container cannot see.
     int64_t limit = read_number(folder, "memory.stat", "hierarchical_memory_limit", UNLIMITED);
-    for (int i = 0; i < COUNT_OF(version->limits) && version->limits[i]; i++)
-        limit = smaller(limit, read_number(folder, version->limits[i], "", UNLIMITED));
-    int64_t held = read_number(folder, version->usage, "", 0);
-    for (int i = 0; i < COUNT_OF(version->cache_keys); i++)
-        held -= read_number(folder, "memory.stat", version->cache_keys[i], 0);
-    return larger(0, limit - larger(0, held));
-}
-
-static void limit_to_cgroup(void *context, const char *folder, CgroupVersion version) {
+    for (int i = 0; i < COUNT_OF(files->limits) && files->limits[i]; i++)
+        limit = smaller(limit, read_number(folder, files->limits[i], "", UNLIMITED));
+    int64_t held = read_number(folder, files->usage, "", 0);
+    for (int i = 0; i < COUNT_OF(files->cache_keys); i++)
+        held -= read_number(folder, "memory.stat", files->cache_keys[i], 0);
     int64_t *room = context;
-    *room = smaller(*room, room_in_cgroup(folder, &CGROUP_FILES[version]));
+    *room = smaller(*room, larger(0, limit - larger(0, held)));
 }
 
 int64_t host_memory_available(const char *root, MemoryKind gpu_memory) {
     int64_t room = kernel_estimate(root);
     if (gpu_memory == MEMORY_COHERENT)
         room = larger(room - available_in_nodes_without_cpus(root), 0);
-    visit_cgroups(root, "memory", (CgroupVisitor){&room, limit_to_cgroup});
+    visit_cgroups(root, "memory", limit_to_cgroup, &room);
     return room;
 }
 
@@ -125,8 +121,8 @@ int64_t process_resident_bytes(void) {
     return own_bytes("RssAnon:") + own_bytes("RssShmem:");
 }
 
-// Driver 550 fails the allocation and leaves the cache, and 570 has the fix. Even so, a driver
-// evicts nothing for the last 4% of the memory (its RmNumaAllocSkipReclaimPercent).
+// NVIDIA's driver evicts page cache for an allocation from version 570 on; 550 fails it instead.
+// Even so, it evicts nothing for the last 4% of the memory (its RmNumaAllocSkipReclaimPercent).
 int64_t gpu_reclaimable_cache(const char *root, const GpuIdentity *gpu) {
     enum { FIRST_DRIVER_THAT_EVICTS = 570, PERCENT_NOT_RECLAIMED = 4 };
     if (gpu->numa_node == NO_NUMA_NODE ||

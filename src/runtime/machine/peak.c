@@ -14,93 +14,85 @@ typedef struct {
 
 typedef struct {
     const char *vendor;
-    int family, first_model, last_model;
+    int family;
+    const char *models; // a list of numbers and ranges
     CoreUnits core, efficiency_core;
 } CpuDesign;
 
 // clang-format off
 static const CpuDesign DESIGNS[] = {
-    {INTEL, 6, 0x3C, 0x3C, .core = {"Haswell", 2, 256, false}},
-    {INTEL, 6, 0x3F, 0x3F, .core = {"Haswell", 2, 256, false}},
-    {INTEL, 6, 0x45, 0x46, .core = {"Haswell", 2, 256, false}},
-    {INTEL, 6, 0x3D, 0x3D, .core = {"Broadwell", 2, 256, false}},
-    {INTEL, 6, 0x47, 0x47, .core = {"Broadwell", 2, 256, false}},
-    {INTEL, 6, 0x4F, 0x4F, .core = {"Broadwell", 2, 256, false}},
-    {INTEL, 6, 0x56, 0x56, .core = {"Broadwell", 2, 256, false}},
-    {INTEL, 6, 0x4E, 0x4E, .core = {"Skylake", 2, 256, false}},
-    {INTEL, 6, 0x5E, 0x5E, .core = {"Skylake", 2, 256, false}},
-    {INTEL, 6, 0x8E, 0x8E, .core = {"Kaby or Coffee Lake", 2, 256, false}},
-    {INTEL, 6, 0x9E, 0x9E, .core = {"Kaby or Coffee Lake", 2, 256, false}},
-    {INTEL, 6, 0xA5, 0xA6, .core = {"Comet Lake", 2, 256, false}},
+    {INTEL, 6, "0x3C,0x3F,0x45-0x46", .core = {"Haswell", 2, 256, false}},
+    {INTEL, 6, "0x3D,0x47,0x4F,0x56", .core = {"Broadwell", 2, 256, false}},
+    {INTEL, 6, "0x4E,0x5E", .core = {"Skylake", 2, 256, false}},
+    {INTEL, 6, "0x8E,0x9E", .core = {"Kaby or Coffee Lake", 2, 256, false}},
+    {INTEL, 6, "0xA5-0xA6", .core = {"Comet Lake", 2, 256, false}},
     // These join their two units for AVX-512, which is then no faster than AVX2.
-    {INTEL, 6, 0x7D, 0x7E, .core = {"Ice Lake", 2, 256, false}},
-    {INTEL, 6, 0x8C, 0x8D, .core = {"Tiger Lake", 2, 256, false}},
-    {INTEL, 6, 0xA7, 0xA7, .core = {"Rocket Lake", 2, 256, false}},
+    {INTEL, 6, "0x7D-0x7E", .core = {"Ice Lake", 2, 256, false}},
+    {INTEL, 6, "0x8C-0x8D", .core = {"Tiger Lake", 2, 256, false}},
+    {INTEL, 6, "0xA7", .core = {"Rocket Lake", 2, 256, false}},
 
-    {INTEL, 6, 0x97, 0x97, {"Alder Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
-    {INTEL, 6, 0x9A, 0x9A, {"Alder Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
-    {INTEL, 6, 0xB7, 0xB7, {"Raptor Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
-    {INTEL, 6, 0xBA, 0xBA, {"Raptor Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
-    {INTEL, 6, 0xBF, 0xBF, {"Raptor Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
-    {INTEL, 6, 0xAA, 0xAA, {"Meteor Lake", 2, 256, false}, {"Crestmont", 2, 128, false}},
-    {INTEL, 6, 0xAC, 0xAC, {"Meteor Lake", 2, 256, false}, {"Crestmont", 2, 128, false}},
-    {INTEL, 6, 0xB5, 0xB5, {"Arrow Lake", 2, 256, false}, {"Crestmont", 2, 128, false}},
-    {INTEL, 6, 0xC5, 0xC6, {"Arrow Lake", 2, 256, false}, {"Skymont", 4, 128, false}},
-    {INTEL, 6, 0xBD, 0xBD, {"Lunar Lake", 2, 256, false}, {"Skymont", 4, 128, false}},
-    {INTEL, 6, 0xCC, 0xCC, {"Panther Lake", 2, 256, false}, {"Darkmont", 4, 128, false}},
+    {INTEL, 6, "0x97,0x9A", {"Alder Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
+    {INTEL, 6, "0xB7,0xBA,0xBF", {"Raptor Lake", 2, 256, false}, {"Gracemont", 2, 128, false}},
+    {INTEL, 6, "0xAA,0xAC", {"Meteor Lake", 2, 256, false}, {"Crestmont", 2, 128, false}},
+    {INTEL, 6, "0xB5", {"Arrow Lake", 2, 256, false}, {"Crestmont", 2, 128, false}},
+    {INTEL, 6, "0xC5-0xC6", {"Arrow Lake", 2, 256, false}, {"Skymont", 4, 128, false}},
+    {INTEL, 6, "0xBD", {"Lunar Lake", 2, 256, false}, {"Skymont", 4, 128, false}},
+    {INTEL, 6, "0xCC", {"Panther Lake", 2, 256, false}, {"Darkmont", 4, 128, false}},
 
-    {INTEL, 6, 0xBE, 0xBE, .core = {"Gracemont", 2, 128, false}},
-    {INTEL, 6, 0xAF, 0xAF, .core = {"Sierra Forest", 2, 128, false}},
-    {INTEL, 6, 0xDD, 0xDD, .core = {"Clearwater Forest", 4, 128, false}},
+    {INTEL, 6, "0xBE", .core = {"Gracemont", 2, 128, false}},
+    {INTEL, 6, "0xAF", .core = {"Sierra Forest", 2, 128, false}},
+    {INTEL, 6, "0xDD", .core = {"Clearwater Forest", 4, 128, false}},
 
-    {INTEL, 6, 0x57, 0x57, .core = {"Knights Landing", 2, 512, false}},
-    {INTEL, 6, 0x55, 0x55, .core = {"Skylake or Cascade Lake", 2, 512, true}},
-    {INTEL, 6, 0x6A, 0x6A, .core = {"Ice Lake", 2, 512, true}},
-    {INTEL, 6, 0x6C, 0x6C, .core = {"Ice Lake", 2, 512, true}},
-    {INTEL, 6, 0x8F, 0x8F, .core = {"Sapphire Rapids", 2, 512, true}},
-    {INTEL, 6, 0xCF, 0xCF, .core = {"Emerald Rapids", 2, 512, true}},
-    {INTEL, 6, 0xAD, 0xAE, .core = {"Granite Rapids", 2, 512, true}},
+    {INTEL, 6, "0x57", .core = {"Knights Landing", 2, 512, false}},
+    {INTEL, 6, "0x55", .core = {"Skylake or Cascade Lake", 2, 512, true}},
+    {INTEL, 6, "0x6A,0x6C", .core = {"Ice Lake", 2, 512, true}},
+    {INTEL, 6, "0x8F", .core = {"Sapphire Rapids", 2, 512, true}},
+    {INTEL, 6, "0xCF", .core = {"Emerald Rapids", 2, 512, true}},
+    {INTEL, 6, "0xAD-0xAE", .core = {"Granite Rapids", 2, 512, true}},
 
-    {AMD, 0x17, 0x00, 0x2F, .core = {"Zen", 2, 128, false}},
-    {AMD, 0x17, 0x50, 0x5F, .core = {"Zen", 2, 128, false}},
-    {HYGON, 0x18, 0x00, 0x02, .core = {"Zen", 2, 128, false}},
-    {AMD, 0x17, 0x30, 0x4F, .core = {"Zen 2", 2, 256, false}},
-    {AMD, 0x17, 0x60, 0xAF, .core = {"Zen 2", 2, 256, false}},
-    {AMD, 0x19, 0x00, 0x0F, .core = {"Zen 3", 2, 256, false}},
-    {AMD, 0x19, 0x20, 0x5F, .core = {"Zen 3", 2, 256, false}},
-    {AMD, 0x19, 0x10, 0x1F, .core = {"Zen 4", 2, 256, false}},
-    {AMD, 0x19, 0x60, 0xAF, .core = {"Zen 4", 2, 256, false}},
+    {AMD, 0x17, "0x00-0x2F,0x50-0x5F", .core = {"Zen", 2, 128, false}},
+    {HYGON, 0x18, "0x00-0x02", .core = {"Zen", 2, 128, false}},
+    {AMD, 0x17, "0x30-0x4F,0x60-0xAF", .core = {"Zen 2", 2, 256, false}},
+    {AMD, 0x19, "0x00-0x0F,0x20-0x5F", .core = {"Zen 3", 2, 256, false}},
+    {AMD, 0x19, "0x10-0x1F,0x60-0xAF", .core = {"Zen 4", 2, 256, false}},
     // A server's firmware can halve Zen 5's units. Most laptop models have the halved ones.
-    {AMD, 0x1A, 0x00, 0x1F, .core = {"Zen 5", 2, 512, false}},
-    {AMD, 0x1A, 0x40, 0x4F, .core = {"Zen 5", 2, 512, false}},
-    {AMD, 0x1A, 0x70, 0x7F, .core = {"Zen 5", 2, 512, false}},
-    {AMD, 0x1A, 0x20, 0x2F, .core = {"Zen 5", 2, 256, false}},
-    {AMD, 0x1A, 0x60, 0x6F, .core = {"Zen 5", 2, 256, false}},
+    {AMD, 0x1A, "0x00-0x1F,0x40-0x4F,0x70-0x7F", .core = {"Zen 5", 2, 512, false}},
+    {AMD, 0x1A, "0x20-0x2F,0x60-0x6F", .core = {"Zen 5", 2, 256, false}},
 
-    {ARM, 0x41, 0xD08, 0xD08, .core = {"Cortex-A72", 1, 128, false}},
-    {ARM, 0x41, 0xD0C, 0xD0C, .core = {"Neoverse N1", 2, 128, false}},
-    {ARM, 0x41, 0xD49, 0xD49, .core = {"Neoverse N2", 2, 128, false}},
-    {ARM, 0x6D, 0xD49, 0xD49, .core = {"Neoverse N2", 2, 128, false}},
-    {ARM, 0x41, 0xD8E, 0xD8E, .core = {"Neoverse N3", 2, 128, false}},
-    {ARM, 0x41, 0xD40, 0xD40, .core = {"Neoverse V1", 4, 128, false}},
-    {ARM, 0x41, 0xD4F, 0xD4F, .core = {"Neoverse V2", 4, 128, false}},
-    {ARM, 0x41, 0xD83, 0xD84, .core = {"Neoverse V3", 4, 128, false}},
-    {ARM, 0x43, 0x0AF, 0x0AF, .core = {"ThunderX2", 2, 128, false}},
-    {ARM, 0x46, 0x001, 0x001, .core = {"A64FX", 2, 512, false}},
-    {ARM, 0xC0, 0xAC3, 0xAC5, .core = {"AmpereOne", 2, 128, false}},
+    {ARM, 0x41, "0xD08", .core = {"Cortex-A72", 1, 128, false}},
+    {ARM, 0x41, "0xD0C", .core = {"Neoverse N1", 2, 128, false}},
+    {ARM, 0x41, "0xD49", .core = {"Neoverse N2", 2, 128, false}},
+    {ARM, 0x6D, "0xD49", .core = {"Neoverse N2", 2, 128, false}},
+    {ARM, 0x41, "0xD8E", .core = {"Neoverse N3", 2, 128, false}},
+    {ARM, 0x41, "0xD40", .core = {"Neoverse V1", 4, 128, false}},
+    {ARM, 0x41, "0xD4F", .core = {"Neoverse V2", 4, 128, false}},
+    {ARM, 0x41, "0xD83-0xD84", .core = {"Neoverse V3", 4, 128, false}},
+    {ARM, 0x43, "0x0AF", .core = {"ThunderX2", 2, 128, false}},
+    {ARM, 0x46, "0x001", .core = {"A64FX", 2, 512, false}},
+    {ARM, 0xC0, "0xAC3-0xAC5", .core = {"AmpereOne", 2, 128, false}},
 };
 // clang-format on
+
+// Whether a list such as "0-3,8" or "0x3C,0x45-0x46" holds the number.
+static bool list_holds(const char *list, int number) {
+    for (char *end; *list; list = *end ? end + 1 : end) {
+        const long first = strtol(list, &end, 0);
+        const long last = *end == '-' ? strtol(end + 1, &end, 0) : first;
+        if (first <= number && number <= last)
+            return true;
+    }
+    return false;
+}
 
 static const CpuDesign *find_design(const CpuMake *make) {
     for (const CpuDesign *design = DESIGNS; design < DESIGNS + COUNT_OF(DESIGNS); design++)
         if (strcmp(design->vendor, make->vendor) == 0 && design->family == make->family &&
-            design->first_model <= make->model && make->model <= design->last_model)
+            list_holds(design->models, make->model))
             return design;
     return NULL;
 }
 
-// In the first two generations of Xeon Scalable, all models below Gold 6000 but two have one
-// 512-bit unit.
+// Of the first two generations of Xeon Scalable, nearly all below Gold 6000 have one 512-bit unit.
 static bool lacks_second_unit(const char *model_name) {
     static const char *const series[] = {"Bronze 3", "Silver 41", "Silver 42", "Gold 51",
                                          "Gold 52"};
@@ -126,8 +118,7 @@ FmaUnits fma_units_of(const CpuMake *make) {
     // Each 64-bit lane multiplies and adds.
     FmaUnits units = {.core = core.name, .flops_per_cycle = 2 * core.units * core.bits / 64};
     snprintf(units.text, sizeof units.text, "%s, %s %d-bit FMA unit%s%s", core.name,
-             counts[core.units], core.bits, core.units > 1 ? "s" : "",
-             core.assumed ? " assumed" : "");
+             counts[core.units], core.bits, plural(core.units), core.assumed ? " assumed" : "");
     return units;
 }
 
@@ -153,35 +144,27 @@ static int cpu_info_number(const Machine *machine, int cpu, const char *name) {
     return (int)strtol(cpu_info(machine, cpu, name), NULL, 0);
 }
 
-static bool is_here(const Machine *machine) {
-    return hwloc_topology_is_thissystem(machine->topology);
-}
-
 // Older hwloc learns a core's type only from its x86 component, which hetlin leaves out.
 static bool is_efficiency_core(const Machine *machine, int cpu) {
     const char *type = cpu_info(machine, cpu, "CoreType");
-    if (*type || !is_here(machine))
+    if (*type || !machine->is_here)
         return strcmp(type, "IntelAtom") == 0;
-    hwloc_bitmap_t atoms = hwloc_bitmap_alloc();
-    hwloc_bitmap_list_sscanf(atoms, read_line("/sys/devices/cpu_atom/cpus").text);
-    const bool listed = hwloc_bitmap_isset(atoms, (unsigned)cpu);
-    hwloc_bitmap_free(atoms);
-    return listed;
+    return list_holds(read_line("/sys/devices/cpu_atom/cpus").text, cpu);
 }
 
 static int widest_vector_bits(const Machine *machine) {
 #ifdef __x86_64__
-    const bool hides_avx512 = !__builtin_cpu_supports("avx512f");
-#else
-    const bool hides_avx512 = false;
+    if (machine->is_here && !__builtin_cpu_supports("avx512f"))
+        return 256;
 #endif
-    return is_here(machine) && hides_avx512 ? 256 : 512;
+    (void)machine;
+    return 512;
 }
 
 static CpuMake make_of(const Machine *machine, int cpu) {
     const bool is_arm = *cpu_info(machine, cpu, "CPUImplementer");
     return (CpuMake){
-        .vendor = is_arm ? "Arm" : cpu_info(machine, cpu, "CPUVendor"),
+        .vendor = is_arm ? ARM : cpu_info(machine, cpu, "CPUVendor"),
         .family = cpu_info_number(machine, cpu, is_arm ? "CPUImplementer" : "CPUFamilyNumber"),
         .model = cpu_info_number(machine, cpu, is_arm ? "CPUPart" : "CPUModelNumber"),
         .model_name = cpu_info(machine, cpu, "CPUModel"),
@@ -209,15 +192,15 @@ static double clock_in_name(const Machine *machine, int cpu) {
         return 0;
     char *unit;
     const double gigahertz = strtod(at + 1, &unit);
-    return strncmp(unit, "GHz", strlen("GHz")) == 0 ? 1e3 * gigahertz : 0;
+    return starts_with(unit, "GHz") ? 1e3 * gigahertz : 0;
 }
 
 // Where AMD's and Arm's servers state their base clock.
 static double nominal_clock(const Machine *machine, int cpu) {
-    if (!is_here(machine))
+    if (!machine->is_here)
         return 0;
-    return strtod(read_line("/sys/devices/system/cpu/cpu%d/acpi_cppc/nominal_freq", cpu).text,
-                  NULL);
+    const SysfsLine line = read_line("/sys/devices/system/cpu/cpu%d/acpi_cppc/nominal_freq", cpu);
+    return strtod(line.text, NULL);
 }
 
 static double highest_clock(const Machine *machine, int cpu) {
@@ -226,7 +209,7 @@ static double highest_clock(const Machine *machine, int cpu) {
 
 // Most virtual machines give no other clock.
 static double current_clock(const Machine *machine, int cpu) {
-    FILE *file = is_here(machine) ? fopen("/proc/cpuinfo", "re") : NULL;
+    FILE *file = machine->is_here ? fopen("/proc/cpuinfo", "re") : NULL;
     if (!file)
         return 0;
     int described = -1;

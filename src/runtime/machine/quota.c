@@ -39,7 +39,7 @@ static void note_quota(void *context, const char *folder, CgroupVersion version)
 
 void find_cpu_quotas(const char *root, RankResources *resources) {
     resources->quota_count = 0;
-    visit_cgroups(root, "cpu", (CgroupVisitor){resources, note_quota});
+    visit_cgroups(root, "cpu", note_quota, resources);
 }
 
 typedef struct {
@@ -74,12 +74,13 @@ static const Cgroup *fullest_cgroup(const RankCgroups *share) {
 }
 
 // Gives each rank one more core in every round. A rank gets its first core whatever the quota.
-static void deal_cores(RankCgroups *shares, const int *cores, int ranks) {
+static void deal_cores(RankCgroups *shares, const Division *cores) {
     for (bool dealt = true; dealt;) {
         dealt = false;
-        for (int rank = 0; rank < ranks; rank++) {
+        for (int rank = 0; rank < cores->ranks; rank++) {
             RankCgroups *share = &shares[rank];
-            if (share->cores == cores[rank] || (share->cores > 0 && fullest_cgroup(share)))
+            if (share->cores == cores->of[rank].count ||
+                (share->cores > 0 && fullest_cgroup(share)))
                 continue;
             share->cores++;
             for (int i = 0; i < share->cgroup_count; i++)
@@ -89,16 +90,16 @@ static void deal_cores(RankCgroups *shares, const int *cores, int ranks) {
     }
 }
 
-QuotaShare share_quotas(const RankResources *resources, const int *cores, int ranks, int me,
-                        int all_cores) {
+QuotaShare share_quotas(const RankResources *resources, const Division *cores, int me) {
+    const int ranks = cores->ranks;
     Cgroup *cgroups = new_array((int64_t)ranks * MAX_QUOTAS, sizeof *cgroups);
     RankCgroups *shares = new_array(ranks, sizeof *shares);
     for (int rank = 0; rank < ranks; rank++)
         for (int i = 0; i < resources[rank].quota_count; i++)
-            if (resources[rank].quotas[i].cpus <= all_cores)
+            if (resources[rank].quotas[i].cpus <= cores->items)
                 shares[rank].cgroups[shares[rank].cgroup_count++] =
                     find_or_add(cgroups, resources[rank].quotas[i]);
-    deal_cores(shares, cores, ranks);
+    deal_cores(shares, cores);
     const Cgroup *limit = fullest_cgroup(&shares[me]);
     QuotaShare share = {0};
     if (limit)

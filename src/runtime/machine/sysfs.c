@@ -25,7 +25,8 @@ typedef struct {
     const char *root;
     CgroupVersion version;
     const char *controller; // as /proc/self/cgroup lists it: "" in version 2
-    CgroupVisitor visitor;
+    CgroupVisitor *visit;
+    void *context;
 } Hierarchy;
 
 // Whether a comma-separated list holds the word. The empty list holds the empty word.
@@ -74,7 +75,7 @@ static void climb_to_mount(const Hierarchy *hierarchy, const char *mount, const 
         return;
     const char *below_mount = folder + strlen(hierarchy->root) + strlen(mount);
     for (;;) {
-        hierarchy->visitor.visit(hierarchy->visitor.context, folder, hierarchy->version);
+        hierarchy->visit(hierarchy->context, folder, hierarchy->version);
         char *slash = strrchr(below_mount, '/');
         if (!slash)
             return;
@@ -102,7 +103,7 @@ static void visit_mounts(const Hierarchy *hierarchy) {
     fclose(file);
 }
 
-void visit_cgroups(const char *root, const char *controller, CgroupVisitor visitor) {
-    visit_mounts(&(Hierarchy){root, CGROUP_V1, controller, visitor});
-    visit_mounts(&(Hierarchy){root, CGROUP_V2, "", visitor});
+void visit_cgroups(const char *root, const char *controller, CgroupVisitor *visit, void *context) {
+    visit_mounts(&(Hierarchy){root, CGROUP_V1, controller, visit, context});
+    visit_mounts(&(Hierarchy){root, CGROUP_V2, "", visit, context});
 }

@@ -39,14 +39,13 @@ static bool load_topology(hwloc_topology_t topology, Error *why) {
 
 static bool read_mask(Machine *machine, Error *why) {
     hwloc_topology_t topology = machine->topology;
-    if (!hwloc_topology_is_thissystem(topology) ||
-        hwloc_get_cpubind(topology, machine->mask, HWLOC_CPUBIND_PROCESS))
+    machine->is_here = hwloc_topology_is_thissystem(topology);
+    if (!machine->is_here || hwloc_get_cpubind(topology, machine->mask, HWLOC_CPUBIND_PROCESS))
         hwloc_bitmap_fill(machine->mask);
     hwloc_bitmap_and(machine->mask, machine->mask, hwloc_topology_get_allowed_cpuset(topology));
     hwloc_bitmap_clr_range(machine->mask, MAX_CPUS, -1);
-    if (hwloc_bitmap_iszero(machine->mask))
-        return fail(why, "the process's CPU mask holds none of the topology's CPUs");
-    return true;
+    return !hwloc_bitmap_iszero(machine->mask) ||
+           fail(why, "the process's CPU mask holds none of the topology's CPUs");
 }
 
 // Where the system reports no cores, each hardware thread counts as one.
@@ -71,8 +70,7 @@ Machine *machine_open(Error *why) {
         return NULL;
     }
     Machine *machine = new_array(1, sizeof *machine);
-    machine->topology = topology;
-    machine->mask = hwloc_bitmap_alloc();
+    *machine = (Machine){.topology = topology, .mask = hwloc_bitmap_alloc()};
     limit_discovery(topology);
     if (!load_topology(topology, why) || !read_mask(machine, why)) {
         machine_close(machine);
@@ -104,19 +102,14 @@ const char *machine_hwloc_version(void) {
 }
 
 void machine_copy_mask(const Machine *machine, RankResources *resources) {
-    for (int word = 0; word < COUNT_OF(resources->mask); word++)
-        resources->mask[word] = hwloc_bitmap_to_ith_ulong(machine->mask, word);
+    hwloc_bitmap_to_ulongs(machine->mask, COUNT_OF(resources->mask), resources->mask);
 }
 
 hwloc_bitmap_t rank_cpus(const Machine *machine, const RankResources *resources) {
-    _Static_assert(sizeof(unsigned long) == sizeof resources->mask[0],
-                   "hwloc's words are the mask's");
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    for (int word = 0; word < COUNT_OF(resources->mask); word++)
-        if (resources->mask[word])
-            hwloc_bitmap_set_ith_ulong(cpus, word, resources->mask[word]);
+    hwloc_bitmap_from_ulongs(cpus, COUNT_OF(resources->mask), resources->mask);
     hwloc_bitmap_and(cpus, cpus, hwloc_topology_get_topology_cpuset(machine->topology));
-    // That can only happen to a rank that was given another topology than this rank was.
+    // The set is empty only if that rank was given another topology than this one.
     if (hwloc_bitmap_iszero(cpus))
         hwloc_bitmap_copy(cpus, machine->mask);
     return cpus;
@@ -166,7 +159,7 @@ const char *core_kind_info(hwloc_topology_t topology, int kind, const char *name
     return NULL;
 }
 
-// Kinds with no figure to compare are taken to differ, as hwloc says.
+// Two kinds with no figure in common stay distinct, as hwloc has made them.
 static bool are_near(hwloc_topology_t topology, int kind, int other) {
     static const char *const figures[] = {"FrequencyMaxMHz", "FrequencyBaseMHz", "LinuxCapacity"};
     const char *type = core_kind_info(topology, kind, "CoreType"),
@@ -198,7 +191,7 @@ int core_slowness(hwloc_topology_t topology, hwloc_const_cpuset_t core) {
 }
 
 void machine_bind_thread(const Machine *machine, const int16_t *cpus, int count) {
-    if (count == 0 || !hwloc_topology_is_thissystem(machine->topology))
+    if (count == 0 || !machine->is_here)
         return;
     hwloc_bitmap_t set = hwloc_bitmap_alloc();
     for (int i = 0; i < count; i++)
@@ -209,7 +202,7 @@ void machine_bind_thread(const Machine *machine, const int16_t *cpus, int count)
 }
 
 void machine_unbind_thread(const Machine *machine) {
-    if (hwloc_topology_is_thissystem(machine->topology))
+    if (machine->is_here)
         hwloc_set_cpubind(machine->topology, machine->mask, HWLOC_CPUBIND_THREAD);
 }
 
@@ -241,8 +234,7 @@ const char *machine_binding(const Machine *machine) {
     return "";
 }
 
-// Adds the first NUMA node at the nearest level that has any. The others there are HBM or
-// expanders.
+// Adds the first NUMA node at the nearest level that has any. Later ones are HBM or expanders.
 static void add_local_node(hwloc_obj_t part, hwloc_nodeset_t nodes) {
     while (part && !part->memory_first_child)
         part = part->parent;
@@ -253,7 +245,7 @@ static void add_local_node(hwloc_obj_t part, hwloc_nodeset_t nodes) {
 void machine_place_memory(const Machine *machine, const CpuList *near, void *memory,
                           int64_t bytes) {
     hwloc_topology_t topology = machine->topology;
-    if (!hwloc_topology_is_thissystem(topology))
+    if (!machine->is_here)
         return;
     hwloc_nodeset_t nodes = hwloc_bitmap_alloc();
     for (int i = 0; i < near->count; i++)

@@ -1,6 +1,7 @@
 // What the files of this folder share: the node's topology, and the steps of dividing it.
 #pragma once
 
+#include "division.h"
 #include "machine.h"
 
 #include <hwloc.h>
@@ -8,6 +9,7 @@
 // Every rank of a node holds the same topology, the parts that it may not use included.
 struct Machine {
     hwloc_topology_t topology;
+    bool is_here;        // the topology is that of the machine on which the process runs
     hwloc_bitmap_t mask; // the process's, as the launcher left it
     int core_count;
     hwloc_obj_t *cores; // neighbours in this array are neighbours in the machine
@@ -40,7 +42,5 @@ typedef struct {
 // Decides which rank drives which GPU. Returns one choice for each rank, which the caller frees.
 GpuChoice *choose_gpus(const Machine *machine, const RankResources *resources, int ranks);
 
-// Divides the CPU time that the ranks' cgroups allow, and returns the share of rank `me`. Each
-// rank has `cores[rank]` cores, and together they have `all_cores`.
-QuotaShare share_quotas(const RankResources *resources, const int *cores, int ranks, int me,
-                        int all_cores);
+// Divides the CPU time that the ranks' cgroups allow, and returns the share of rank `me`.
+QuotaShare share_quotas(const RankResources *resources, const Division *cores, int me);
