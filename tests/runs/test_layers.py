@@ -7,13 +7,10 @@ import pytest
 from launching import ROOT
 
 TREE = {
-    "src/cli/a.h": '#include "solver/b.h"
-',
-    "src/cli/a.c": "int low(void); int high(void) { return low(); }
-",
+    "src/cli/a.h": '#include "solver/b.h"\n',
+    "src/cli/a.c": "int low(void); int high(void) { return low(); }\n",
     "src/solver/b.h": "",
-    "src/solver/b.c": "int low(void) { return 0; }
-",
+    "src/solver/b.c": "int low(void) { return 0; }\n",
     "src/base/text.h": "",
 }
 
@@ -22,19 +19,13 @@ TREE = {
     "change, finding",
     [
         ({}, ""),
-        ({"src/solver/b.h": '#include "cli/a.h"
-'}, "b.h may not include src/cli/a.h"),
-        ({"src/solver/b.h": '#include "../cli/a.h"
-'}, "b.h may not include src/cli/a.h"),
+        ({"src/solver/b.h": '#include "cli/a.h"\n'}, "b.h may not include src/cli/a.h"),
+        ({"src/solver/b.h": '#include "../cli/a.h"\n'}, "b.h may not include src/cli/a.h"),
         ({"src/solver/b.c": "int high(void); int low(void) { return high(); }"}, "not use high"),
-        ({"src/solver/b.h": '#include "base/text.h"
-'}, "b.h may not include src/base/text.h"),
-        ({"src/report/c.h": '#include "solver/b.h"
-'}, "c.h may not include src/solver/b.h"),
-        ({"src/solver/b.h": "#include <mpi.h>
-"}, "belongs in src/runtime/mpi"),
-        ({"src/solver/b.h": "#include <jansson.h>
-"}, "belongs in src/record"),
+        ({"src/solver/b.h": '#include "base/text.h"\n'}, "b.h may not include src/base/text.h"),
+        ({"src/report/c.h": '#include "solver/b.h"\n'}, "c.h may not include src/solver/b.h"),
+        ({"src/solver/b.h": "#include <mpi.h>\n"}, "belongs in src/runtime/mpi"),
+        ({"src/solver/b.h": "#include <jansson.h>\n"}, "belongs in src/record"),
         ({"src/new/c.h": ""}, "is in no group"),
     ],
 )

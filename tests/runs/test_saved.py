@@ -76,7 +76,7 @@ def test_the_first_records_of_format_1_are_still_read():
     assert result.status == 0 and "Simulated GPU" in result.out
     result = launch(f"report {ROOT}/tests/runs/samples/format-1-mixed.json -o -", record=False)
     assert result.status == 0 and "HPL-MxP in bf16" in result.out
-    for sample, words in [("safeguards", "Faults were detected"), ("campaign", "Planted faults")]:
+    for sample, words in [("safeguards", "Faults were detected"), ("campaign", "Injected faults")]:
         path = ROOT / f"tests/runs/samples/format-1-{sample}.json"
         result = launch(f"report {path} -o -", record=False)
         assert result.status == 0 and words in result.out

@@ -78,7 +78,8 @@ def test_on_the_real_clock_a_time_gives_an_order_that_is_solved():
 
 
 def test_the_shortest_time_gives_an_order_that_has_a_solution():
-    assert orders(launch("-n 0.000000001s --precision fp32")) == [3]
+    run = launch("-n 0.000000001s --precision fp32", clock=VirtualClock(gflops=1))
+    assert orders(run) == [3]
 
 
 def test_plan_predicts_from_a_pilot():

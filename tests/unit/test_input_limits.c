@@ -1,4 +1,4 @@
-// Each limit of docs/input.md: what reaches it is read, and what passes it is refused.
+// Each limit of docs/reference/limits.md: what reaches it is read, and what passes it is refused.
 #include "test_input.h"
 
 #include "bench/checkpoint/files.h"

@@ -29,7 +29,8 @@ typedef struct {
     json_t *index_by_name;
 } NamedRanks;
 
-String rank_name(int64_t rank, const char *host, const char *gpu_address) {
+// Such as "rank 3 on node3, GPU at 0000:01:00.0".
+static String rank_name(int64_t rank, const char *host, const char *gpu_address) {
     enum { LONGEST_HOST = 120, LONGEST_ADDRESS = 28 }; // so that no letter is cut in half
     String name =
         string_printf("rank %lld on %s", (long long)rank, shorten_text(host, LONGEST_HOST).text);

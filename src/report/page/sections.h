@@ -113,8 +113,6 @@ void write_tests(Page *page);
 void write_energy(Page *page);
 void write_machines(Page *page);
 
-// Such as "rank 3 on node3, GPU at 0000:01:00.0".
-String rank_name(int64_t rank, const char *host, const char *gpu_address);
 // Whether a burn-in found one, or a test other than the one in the section on ranks.
 bool has_slow_nodes(Page *page);
 // For the headline.

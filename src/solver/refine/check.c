@@ -1,5 +1,5 @@
-// Whether the factors are as good as a true factorization's. docs/mixed-precision.md derives the
-// limits.
+// Whether the factors are as good as a true factorization's. The limits are derived in
+// docs/internals/mixed-precision.md.
 #include "system.h"
 
 // A simple BLAS rounds once for each product, but one that is fast enough for a larger N does not.
