@@ -62,10 +62,10 @@ static bool work_on_a_tile(Worker *worker, int priority, bool brief) {
                          &worker->tile))
         return false;
     // Reading the thread's CPU clock costs a system call, which only a large tile hides.
-    const bool watched = tile->kind == OP_GEMM && operation_flops(tile) >= 1e7;
-    const double begin = clock_seconds(), used_before = watched ? seconds_on_core() : 0;
+    const bool sampled = tile->kind == OP_GEMM && operation_flops(tile) >= 1e7;
+    const double begin = clock_seconds(), used_before = sampled ? seconds_on_core() : 0;
     run_tile(&worker->workspace, tile, tag_of(&worker->tile));
-    const double core_seconds = watched ? seconds_on_core() - used_before : -1;
+    const double core_seconds = sampled ? seconds_on_core() - used_before : -1;
     const Timing timing = timing_since(begin);
     report_work(worker, operation_name(tile->kind), timing);
     tile_queue_finish(tile_queue, &worker->tile, timing, core_seconds);
@@ -130,7 +130,7 @@ static bool collect(Device *device, Queue queue, Timing *timing) {
     return tile_queue_collect(((Team *)device)->tile_queue, queue, timing);
 }
 
-static bool help(CpuDevice *cpu, bool brief) {
+static bool compute_tile(CpuDevice *cpu, bool brief) {
     Team *team = (Team *)cpu;
     const int priority =
         team->panel_threads.count > 0 ? queue_priority(QUEUE_SWAP) : PRIORITY_COUNT;
@@ -143,7 +143,7 @@ static void assign_panel_threads(CpuDevice *cpu, double share) {
     tile_queue_wake_all(team->tile_queue);
 }
 
-static Timing factor(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook) {
+static Timing getrf(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook) {
     Team *team = (Team *)cpu;
     const double begin = clock_seconds();
     panel_getrf(&team->panel_threads, operation, progress_hook);
@@ -270,9 +270,9 @@ CpuDevice *cpu_open(const CpuSetup *setup, Error *why) {
     team->cpu = (CpuDevice){
         .device = {submit, order, collect, allocate, release, close_team},
         .threads = setup->threads,
-        .help = help,
+        .compute_tile = compute_tile,
         .assign_panel_threads = assign_panel_threads,
-        .factor = factor,
+        .getrf = getrf,
         .now = now,
         .clocks = clocks,
     };

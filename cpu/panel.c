@@ -106,7 +106,7 @@ static void swap_in_pivot(Getrf *self) {
     for (int64_t k = 0; k < panel.columns; k++)
         self->row[k] = *view_at(panel, pivot, k);
     if (pivot_search)
-        pivot = pivot_search->agree(pivot_search->context, j, pivot, self->row);
+        pivot = pivot_search->allreduce(pivot_search->context, j, pivot, self->row);
     else
         ((int64_t *)self->operation->target_rows.data)[j] = pivot + 1;
     for (int64_t k = 0; k < panel.columns; k++) {

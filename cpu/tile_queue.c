@@ -163,8 +163,7 @@ static void cut_tile(TiledOperation *queued, bool brief, ThreadTile *tile) {
 
 static void count_tiles_held(TileQueue *self, int change) {
     const double now = clock_seconds();
-    self->clocks.vacant +=
-        (now - self->clocks_read) * (1 - (double)self->tiles_held / self->threads);
+    self->clocks.idle += (now - self->clocks_read) * (1 - (double)self->tiles_held / self->threads);
     self->clocks_read = now;
     self->tiles_held += change;
 }
@@ -194,7 +193,7 @@ void tile_queue_finish(TileQueue *self, const ThreadTile *tile, Timing timing,
     pthread_mutex_lock(&self->lock);
     count_tiles_held(self, -1);
     if (core_seconds >= 0) {
-        self->clocks.watched += timing.busy / self->threads;
+        self->clocks.sampled += timing.busy / self->threads;
         self->clocks.preempted += (timing.busy - core_seconds) / self->threads;
     }
     TiledOperation *queued = first_unfinished(self, tile->queue);

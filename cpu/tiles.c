@@ -58,7 +58,7 @@ Tiling tiling_for(const Operation *operation, const ThreadWorkspace *workspace, 
         tiling.brief_tile_columns = tiling.tile_columns;
     } else if (operation->kind != OP_TRSV) {
         // The rest read each element once, so a tile is a band of 2^15 to 2^20 elements.
-        const int64_t width = operation->kind == OP_GEMM || operation->kind == OP_WEIGH
+        const int64_t width = operation->kind == OP_GEMM || operation->kind == OP_ROW_SUMS
                                   ? operation->left.columns
                               : operation->kind == OP_GENERATED_PRODUCT ? operation->source.rows
                                                                         : columns;
@@ -89,7 +89,7 @@ Operation operation_tile(const Operation *operation, Range rows, Range columns) 
         tile.left = view_columns(tile.left, rows);
         tile.right = view_columns(tile.right, columns);
         break;
-    case OP_WEIGH:
+    case OP_ROW_SUMS:
         tile.left = view_rows(tile.left, rows);
         tile.source_rows = view_columns(tile.source_rows, rows);
         break;
@@ -150,8 +150,8 @@ void run_tile(ThreadWorkspace *workspace, const Operation *tile, uint64_t tag) {
     case OP_GENERATED_PRODUCT:
         generated_product_tile(tile);
         break;
-    case OP_WEIGH:
-        weigh_tile(tile);
+    case OP_ROW_SUMS:
+        row_sums_tile(tile);
         break;
     case OP_ROUND:
         round_tile(tile->target, tile->source);

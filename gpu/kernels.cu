@@ -161,7 +161,7 @@ KERNEL void leaf_kernel(Leaf job) {
                 i > j ? columns[j][i] / columns[j][j] : columns[j][i];
 }
 
-KERNEL void weigh_kernel(RowSums job) {
+KERNEL void row_sums_kernel(RowSums job) {
     const int64_t i = own_row(), lanes = blockDim.x;
     if (i >= job.rows)
         return;

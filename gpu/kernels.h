@@ -53,7 +53,7 @@ typedef struct {
     float scale;
 } Rounding;
 
-// For OP_WEIGH. A block has one thread across for each lane.
+// For OP_ROW_SUMS. A block has one thread across for each lane.
 typedef struct {
     int64_t rows, columns, offset;
     Elements target, matrix, weights;
@@ -75,7 +75,7 @@ typedef struct {
 KERNEL void strict_lower_kernel(Elementwise job);
 KERNEL void divide_kernel(Elementwise job);
 KERNEL void leaf_kernel(Leaf job);
-KERNEL void weigh_kernel(RowSums job);
+KERNEL void row_sums_kernel(RowSums job);
 KERNEL void generate_kernel(Generation job);
 KERNEL void generated_product_kernel(GeneratedProduct job);
 KERNEL void round_kernel(Rounding job);

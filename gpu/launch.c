@@ -61,18 +61,18 @@ static bool launch_generated_product(cudaStream_t stream, const Operation *produ
     return launch(generated_product_kernel, &job, shape, stream, why);
 }
 
-static bool launch_weigh(cudaStream_t stream, const Operation *weigh, Error *why) {
-    enum { DOWN = BLOCK_THREADS / WEIGHING_LANES };
-    RowSums job = {weigh->left.rows,
-                   weigh->left.columns,
-                   weigh->offset,
-                   elements_of(weigh->target),
-                   elements_of(weigh->left),
-                   elements_of(weigh->right),
-                   list_in_row(weigh->source_rows, 0)};
+static bool launch_row_sums(cudaStream_t stream, const Operation *operation, Error *why) {
+    enum { DOWN = BLOCK_THREADS / ROW_SUM_LANES };
+    RowSums job = {operation->left.rows,
+                   operation->left.columns,
+                   operation->offset,
+                   elements_of(operation->target),
+                   elements_of(operation->left),
+                   elements_of(operation->right),
+                   list_in_row(operation->source_rows, 0)};
     const LaunchShape shape = {.grid = {divide_up(job.rows, DOWN), 1, 1},
-                               .block = {WEIGHING_LANES, DOWN, 1}};
-    return launch(weigh_kernel, &job, shape, stream, why);
+                               .block = {ROW_SUM_LANES, DOWN, 1}};
+    return launch(row_sums_kernel, &job, shape, stream, why);
 }
 
 static bool launch_round(cudaStream_t stream, View target, View source, Error *why) {
@@ -132,8 +132,8 @@ bool launch_operation(cudaStream_t stream, const Operation *operation, Error *wh
         return launch_generate(stream, operation, why);
     case OP_GENERATED_PRODUCT:
         return launch_generated_product(stream, operation, why);
-    case OP_WEIGH:
-        return launch_weigh(stream, operation, why);
+    case OP_ROW_SUMS:
+        return launch_row_sums(stream, operation, why);
     case OP_ROUND:
         return launch_round(stream, target, source, why);
     case OP_STRICT_LOWER:
@@ -149,10 +149,9 @@ bool launch_operation(cudaStream_t stream, const Operation *operation, Error *wh
 
 // Asking about a kernel loads it.
 bool load_own_kernels(Error *why) {
-    const void *const kernels[] = {generate_kernel,     generated_product_kernel,
-                                   round_kernel,        move_rows_kernel,
-                                   strict_lower_kernel, divide_kernel,
-                                   leaf_kernel,         weigh_kernel};
+    const void *const kernels[] = {generate_kernel,  generated_product_kernel, round_kernel,
+                                   move_rows_kernel, strict_lower_kernel,      divide_kernel,
+                                   leaf_kernel,      row_sums_kernel};
     struct cudaFuncAttributes attributes;
     for (int i = 0; i < COUNT_OF(kernels); i++)
         if (!CALL(why, cudaFuncGetAttributes(&attributes, kernels[i])))

@@ -143,13 +143,13 @@ FOR_EACH_VECTOR_WIDTH void round_tile(View target, View source) {
 }
 
 // ABFT's row sums. The lanes are the elements of one vector register.
-INLINED void weigh_row(double *lanes, const void *row, const double *weights, Range columns,
-                       Format format) {
-    double sums[WEIGHING_LANES] = {0}, magnitudes[WEIGHING_LANES] = {0};
+INLINED void sum_row(double *lanes, const void *row, const double *weights, Range columns,
+                     Format format) {
+    double sums[ROW_SUM_LANES] = {0}, magnitudes[ROW_SUM_LANES] = {0};
     for (int64_t j = columns.first; j < columns.end;)
-        if (j % WEIGHING_LANES == 0 && j + WEIGHING_LANES <= columns.end) {
-            for (; j + WEIGHING_LANES <= columns.end; j += WEIGHING_LANES)
-                _Pragma("GCC unroll 1") for (int lane = 0; lane < WEIGHING_LANES; lane++) {
+        if (j % ROW_SUM_LANES == 0 && j + ROW_SUM_LANES <= columns.end) {
+            for (; j + ROW_SUM_LANES <= columns.end; j += ROW_SUM_LANES)
+                _Pragma("GCC unroll 1") for (int lane = 0; lane < ROW_SUM_LANES; lane++) {
                     const double entry = format == FP64 ? ((const double *)row)[j + lane]
                                                         : ((const float *)row)[j + lane];
                     sums[lane] += entry * weights[j + lane];
@@ -158,23 +158,26 @@ INLINED void weigh_row(double *lanes, const void *row, const double *weights, Ra
         } else {
             const double entry =
                 format == FP64 ? ((const double *)row)[j] : ((const float *)row)[j];
-            lanes[j % WEIGHING_LANES] += entry * weights[j];
-            lanes[WEIGHING_LANES + j++ % WEIGHING_LANES] += fabs(entry);
+            lanes[j % ROW_SUM_LANES] += entry * weights[j];
+            lanes[ROW_SUM_LANES + j++ % ROW_SUM_LANES] += fabs(entry);
         }
-    for (int lane = 0; lane < WEIGHING_LANES; lane++) {
+    for (int lane = 0; lane < ROW_SUM_LANES; lane++) {
         lanes[lane] += sums[lane];
-        lanes[WEIGHING_LANES + lane] += magnitudes[lane];
+        lanes[ROW_SUM_LANES + lane] += magnitudes[lane];
     }
 }
 
-FOR_EACH_VECTOR_WIDTH void weigh_tile(const Operation *weigh) {
-    const int64_t *starts = weigh->source_rows.data;
-    for (int64_t i = 0; i < weigh->left.rows; i++) {
-        const Range columns = {larger(starts[i] - weigh->offset, 0), weigh->left.columns};
-        double *lanes = memset(view_at(weigh->target, i, 0), 0, sizeof *lanes * 2 * WEIGHING_LANES);
-        if (weigh->left.format == FP64)
-            weigh_row(lanes, view_address(weigh->left, i, 0), weigh->right.data, columns, FP64);
+FOR_EACH_VECTOR_WIDTH void row_sums_tile(const Operation *operation) {
+    const int64_t *starts = operation->source_rows.data;
+    for (int64_t i = 0; i < operation->left.rows; i++) {
+        const Range columns = {larger(starts[i] - operation->offset, 0), operation->left.columns};
+        double *lanes =
+            memset(view_at(operation->target, i, 0), 0, sizeof *lanes * 2 * ROW_SUM_LANES);
+        if (operation->left.format == FP64)
+            sum_row(lanes, view_address(operation->left, i, 0), operation->right.data, columns,
+                    FP64);
         else
-            weigh_row(lanes, view_address(weigh->left, i, 0), weigh->right.data, columns, FP32);
+            sum_row(lanes, view_address(operation->left, i, 0), operation->right.data, columns,
+                    FP32);
     }
 }

@@ -9,7 +9,7 @@ void copy_tile(View target, View source);
 void move_rows_tile(const Operation *move);
 void round_tile(View target, View source);
 void generate_tile(View target, View row_states, View column_jumps);
-void weigh_tile(const Operation *weigh);
+void row_sums_tile(const Operation *operation);
 void generated_product_tile(const Operation *product);
 
 // The recursive getrf and trsm stop at a leaf: a block of up to this many columns or rows.

@@ -13,9 +13,9 @@ typedef struct {
 
 // Running totals of thread time, divided by the number of threads.
 typedef struct {
-    double vacant;    // in which a thread held no tile
-    double watched;   // in large gemm tiles, where a thread also reads its own CPU clock
-    double preempted; // the part of `watched` in which another process had the core
+    double idle;      // in which a thread held no tile
+    double sampled;   // in large gemm tiles, where a thread also reads its own CPU clock
+    double preempted; // the part of `sampled` in which another process had the core
 } CpuClocks;
 
 typedef struct CpuDevice CpuDevice;
@@ -24,13 +24,13 @@ struct CpuDevice {
     int threads;
     // Runs one tile on the main thread. Returns false if that is not a compute thread, or if no
     // tile is ready. A `brief` tile takes a few milliseconds.
-    bool (*help)(CpuDevice *cpu, bool brief);
+    bool (*compute_tile)(CpuDevice *cpu, bool brief);
     // Takes this share of the threads off the trailing update, to be the panel threads. A share
     // of 0 sends them back.
     void (*assign_panel_threads)(CpuDevice *cpu, double share);
     // Runs an OP_GETRF to its end on the panel threads, of which there must be some. It is never
     // queued, because the search for pivots may call MPI, which only the main thread does.
-    Timing (*factor)(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook);
+    Timing (*getrf)(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook);
     // The rank's clock, in seconds.
     double (*now)(CpuDevice *cpu);
     uint64_t last_label; // the last `left_label` given to an OP_GEMM; increment it for a new one
@@ -67,7 +67,7 @@ typedef struct MicroKernel MicroKernel;
 
 // Times the widest kernel that this CPU runs against the BLAS, on the update of a problem of this N
 // and NB, and returns the faster. It takes up to about 0.3 s on the calling thread. With `brief`
-// it times the short tiles that `help` can be asked for.
+// it times the short tiles that `compute_tile` can be asked for.
 const MicroKernel *cpu_fastest_kernel(const Blas *blas, int64_t n, int64_t nb, bool brief);
 // The choice without any timing: the AVX-512 or AVX2 kernel if this CPU runs one, or else the BLAS.
 const MicroKernel *cpu_usual_kernel(void);

@@ -33,9 +33,9 @@ typedef enum {
     // a target in FP32, both operands may have one narrow format.
     OP_GEMM,
     // Row sums of `left` in FP64, over the columns j with j + offset >= source_rows(0, i). Lane l
-    // takes every WEIGHING_LANES-th j from l: target(i, l) sums left(i, j) right(j, 0), and
-    // target(i, WEIGHING_LANES + l) sums |left(i, j)|. `target` and `left` are stored by rows.
-    OP_WEIGH,
+    // takes every ROW_SUM_LANES-th j from l: target(i, l) sums left(i, j) right(j, 0), and
+    // target(i, ROW_SUM_LANES + l) sums |left(i, j)|. `target` and `left` are stored by rows.
+    OP_ROW_SUMS,
     // P target = L U in place, for a tall target stored by columns. As in LAPACK, row j was
     // swapped with row target_rows(0, j) - 1. `source` is workspace: one row of it on the CPU.
     // In FP32 there are no swaps, list or workspace, and the GPU takes only a square of order up to
@@ -53,7 +53,7 @@ typedef enum {
     OP_KIND_COUNT
 } OperationKind;
 
-enum { WEIGHING_LANES = 8, GPU_LEAF = 64 };
+enum { ROW_SUM_LANES = 8, GPU_LEAF = 64 };
 
 // A matrix's rows in one run per rank of a process column.
 typedef struct {
@@ -65,7 +65,7 @@ typedef struct {
     void *context;
     // Collective. Takes this rank's best row for the column, with its entries in `values`, and
     // leaves the winner's there. Returns the winner's row of the target, or -1 if held elsewhere.
-    int64_t (*agree)(void *context, int64_t column, int64_t row, double *values);
+    int64_t (*allreduce)(void *context, int64_t column, int64_t row, double *values);
 } PivotSearch;
 
 typedef struct {
@@ -78,11 +78,12 @@ typedef struct {
     int reserved;   // OP_GEMM on the GPU: the multiprocessors that it leaves to other kernels
     bool divides;   // OP_TRSM
     const PivotSearch *pivot_search; // OP_GETRF on the CPU; if set, it records the pivots
-    int64_t offset;                  // OP_WEIGH
+    int64_t offset;                  // OP_ROW_SUMS
     int peer;
     RowGroups groups;
 } Operation;
 
+// As traces and the self-test's records have it.
 static inline const char *operation_name(OperationKind kind) {
     static const char *const names[OP_KIND_COUNT] = {
         "copy",   "round",       "generate",    "generated product", "move rows",  "strict lower",
@@ -214,9 +215,9 @@ static inline Operation gemm_block(Operation multiply, Range rows, Range columns
     return multiply;
 }
 
-static inline Operation op_weigh(View lanes, View matrix, View weights, View starts,
-                                 int64_t offset) {
-    return (Operation){.kind = OP_WEIGH,
+static inline Operation op_row_sums(View lanes, View matrix, View weights, View starts,
+                                    int64_t offset) {
+    return (Operation){.kind = OP_ROW_SUMS,
                        .target = lanes,
                        .left = matrix,
                        .right = weights,

@@ -66,7 +66,7 @@ ExitStatus command_faults(RankContext *ctx, CommonOptions options, const FaultOp
     if (reports)
         record_campaign(recorder_head(recorder), &campaign, faults->seed);
     status = close_record(job, recorder, status);
-    if (campaign_total(&campaign, FATE_SILENT) > 0)
+    if (campaign_total(&campaign, OUTCOME_SILENT) > 0)
         status = EXIT_WRONG_ANSWER;
     group_broadcast(job->all, &status, sizeof status, 0);
     return status;

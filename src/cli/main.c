@@ -120,7 +120,7 @@ int main(int argc, char **argv) {
 
     // These must precede the first thread, and MPI may start some.
     Error why;
-    signals_hold();
+    signals_block();
     fill_standard_descriptors();
     blas_prepare_environment();
     Machine *machine = machine_open(&why);
@@ -130,7 +130,7 @@ int main(int argc, char **argv) {
     const bool started = job_start(&job, (FailureHandler){.fail = print_failure}, &why);
     const bool ready = group_agree(job.all, started && machine, &why) &&
                        share_request(&job, argc, argv, &request, &why);
-    signals_release(ready && request.command == COMMAND_RUN &&
+    signals_unblock(ready && request.command == COMMAND_RUN &&
                     (*request.run.checkpoint_path || is_burn_in(&request.sweep, &request.run)));
     ExitStatus status = ready ? dispatch(&job, machine, &request) : reject(&job, &why);
     if (!group_agree(job.all, status != EXIT_PASSED || has_printed_all(&why), &why))

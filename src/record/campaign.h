@@ -1,4 +1,4 @@
-// A campaign: one planted fault in each of many solves, counted by what became of it.
+// A campaign: one injected fault in each of many solves, counted by what became of it.
 #pragma once
 
 #include "hetlin/formats.h"
@@ -14,17 +14,17 @@ static inline const char *bits_name(Bits bits) {
 }
 
 typedef enum {
-    // Each fault has one of these fates.
-    FATE_HARMLESS,
-    FATE_ABSORBED,
-    FATE_GUARD,
-    FATE_RESIDUAL,
-    FATE_SILENT,
-    FATE_COUNT,
+    // Each fault has one of these outcomes.
+    OUTCOME_HARMLESS,
+    OUTCOME_ABSORBED,
+    OUTCOME_GUARD,
+    OUTCOME_RESIDUAL,
+    OUTCOME_SILENT,
+    OUTCOME_COUNT,
     // And may count among these.
-    COUNT_WRONG = FATE_COUNT, // left alone, it gave a wrong answer
-    COUNT_WRONG_CAUGHT,       // and ABFT saw it
-    COUNT_NAMED,              // the faulty rank was among the suspects
+    COUNT_WRONG = OUTCOME_COUNT, // left alone, it gave a wrong answer
+    COUNT_WRONG_CAUGHT,          // and ABFT saw it
+    COUNT_NAMED,                 // the faulty rank was among the suspects
     COUNT_NAMED_ALONE,
     COUNT_KINDS
 } Count;

@@ -69,7 +69,7 @@ static double count_time(LostFlops *sums, const RankResult *part) {
     const TestResult *result = sums->result;
     double waiting = 0;
     for (Place place = 0; place < PLACE_COUNT; place++) {
-        const double rate = device_rate(part, place), *all = part->ledger.seconds[place];
+        const double rate = device_rate(part, place), *all = part->time_use.seconds[place];
         const double *early = part->before_last_steps.seconds[place];
         for (Use use = USE_PANEL; use < USE_MAIN_THREAD; use++) {
             *(use == USE_MESSAGES ? &waiting : &sums->flops[loss_of[use]]) += rate * early[use];

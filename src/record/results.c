@@ -80,7 +80,7 @@ static bool same_recorded_number(double a, double b) {
     return a == b || (!isfinite(a) && !isfinite(b));
 }
 
-// Whether `listed` is the same fault, before it was planted or with the same outcome.
+// Whether `listed` is the same fault, before it was injected or with the same outcome.
 static bool stands_for(const RecordedInjection *listed, const RecordedInjection *entry) {
     const bool same_target = listed->step == entry->step && listed->rank == entry->rank &&
                              same_string(listed->site, entry->site) && listed->bit == entry->bit &&

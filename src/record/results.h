@@ -84,9 +84,9 @@ typedef struct {
     int64_t memory_bytes[PLACE_COUNT];
     Tally tally;
     PanelCounts panels;
-    Ledger ledger, before_last_steps;
+    TimeUse time_use, before_last_steps;
     double seconds;         // its own time before any refinement
-    double paused_seconds;  // for checkpoints and ABFT, which its ledger leaves out
+    double paused_seconds;  // for checkpoints and ABFT, which `time_use` leaves out
     double preempted_share; // of its threads' time, which went to something else
     EnergyReading energy;
 } RankResult;
@@ -196,7 +196,7 @@ double device_rate(const RankResult *part, Place place);
 // These add to the result's lists. `devices` has a bit for each suspect Place of each rank.
 void add_fault(TestResult *result, const JobProfile *job, Range steps, double excess,
                const unsigned *devices);
-// A fault is listed when it is asked for, and its entry completed when it has been planted.
+// A fault is listed when it is asked for, and its entry completed when it has been injected.
 void add_injection(TestResult *result, const Injection *injection, Flip flip);
 
 // What the user could change about a loss, or "".

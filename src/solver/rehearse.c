@@ -63,7 +63,7 @@ static bool collect(Device *device, Queue queue, Timing *timing) {
     return true;
 }
 
-static bool help(CpuDevice *cpu, bool brief) {
+static bool compute_tile(CpuDevice *cpu, bool brief) {
     (void)cpu, (void)brief;
     return false;
 }
@@ -72,7 +72,7 @@ static void assign_panel_threads(CpuDevice *cpu, double share) {
     (void)cpu, (void)share;
 }
 
-static Timing factor(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook) {
+static Timing getrf(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook) {
     (void)cpu, (void)progress_hook;
     for (int64_t j = 0; j < operation->target_rows.columns; j++)
         ((int64_t *)operation->target_rows.data)[j] = j + 1;
@@ -91,8 +91,8 @@ static bool is_one_of_two_steps(void *first_column, const Step *step) {
 
 static void rehearse_steps(Rehearsal *self, const Strategy *strategy, bool all) {
     const Device idle = {.submit = drop, .collect = collect};
-    CpuDevice cpu = {idle, .help = help, .assign_panel_threads = assign_panel_threads,
-                     .factor = factor, .now = now};
+    CpuDevice cpu = {idle, .compute_tile = compute_tile,
+                     .assign_panel_threads = assign_panel_threads, .getrf = getrf, .now = now};
     Network network = {.device = idle};
     Problem problem = {.devices = {&cpu, &self->gpu_stub, &network},
                        .layout = self->real->layout,

@@ -6,7 +6,7 @@
 
 typedef struct {
     double flops, seconds;
-    double least_seconds; // at the summed rates of all the ranks, seated or not
+    double least_seconds; // at the summed rates of all the ranks, in the grid or not
 } UpdateTime;
 
 // For each step, the rows that each process row updates and then the columns of each process

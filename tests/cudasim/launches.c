@@ -205,7 +205,7 @@ static void run_row_sums(GpuTask *task) {
     job.starts = list_contents(job.starts);
     enter_first_thread(launch);
     do
-        weigh_kernel(job);
+        row_sums_kernel(job);
     while (enter_next_thread());
     task->result = first_element(job.target);
 }
@@ -213,7 +213,7 @@ static void run_row_sums(GpuTask *task) {
 static void submit_row_sums(KernelLaunch launch, cudaStream_t stream) {
     const RowSums *job = &launch.row_sums;
     const View matrix = rows_of(job->matrix, range_from(0, job->rows), job->columns);
-    GpuTask *task = task_new("weigh_kernel", run_row_sums, &launch, sizeof launch);
+    GpuTask *task = task_new("row_sums_kernel", run_row_sums, &launch, sizeof launch);
     task_uses_view(task, rows_of(job->target, range_from(0, job->rows), 2L * launch.block.x),
                    WRITES);
     task_uses_view(task, matrix, READS);
@@ -357,7 +357,7 @@ cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **a
     else if (kernel == (const void *)generated_product_kernel)
         submit_product((KernelLaunch){grid, block, .product = *(GeneratedProduct *)arguments[0]},
                        stream);
-    else if (kernel == (const void *)weigh_kernel)
+    else if (kernel == (const void *)row_sums_kernel)
         submit_row_sums((KernelLaunch){grid, block, .row_sums = *(RowSums *)arguments[0]}, stream);
     else if (kernel == (const void *)round_kernel)
         submit_rounding((KernelLaunch){grid, block, .rounding = *(Rounding *)arguments[0]}, stream);

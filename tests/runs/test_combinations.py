@@ -83,9 +83,9 @@ def check_tests(run, sweep):
             continue
         assert test["status"] == ("failed" if sweep.trouble == "threshold" else "passed")
         # A resume with a smaller NB may begin past the fault's step.
-        planted = any("after" in fault for fault in test.get("injected", []))
-        assert planted == (sweep.trouble == "fault") or "resumed_from_step" in test
-        assert bool(test.get("faults")) == planted
+        injected = any("after" in fault for fault in test.get("injected", []))
+        assert injected == (sweep.trouble == "fault") or "resumed_from_step" in test
+        assert bool(test.get("faults")) == injected
         check = check_answer if sweep.precision == "fp64" else test_mixed.check_answer
         check(test | {"status": "passed"})
     return any(test["status"] == "failed" or test.get("faults") for test in run.tests)

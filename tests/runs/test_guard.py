@@ -1,4 +1,4 @@
-"""The guard finds planted faults, names their rank and repairs the run, with no false alarm."""
+"""The guard finds injected faults, names their rank and repairs the run, with no false alarm."""
 
 import re
 import signal
@@ -59,9 +59,9 @@ def test_a_fault_is_found_named_and_repaired(site, device):
     (test,) = run.tests
     check_answer(test)
     check_report(run.out, run.record, run.err)
-    (fault,), (planted,) = test["faults"], test["injected"]
+    (fault,), (injected,) = test["faults"], test["injected"]
     assert (fault["step"], fault["repaired"]) == (9, True) and rank in fault["ranks"]
-    assert planted["device"] == device and 0 < abs(planted["after"] / planted["before"] - 1) < 0.01
+    assert injected["device"] == device and 0 < abs(injected["after"] / injected["before"] - 1) < 0.01
     suspect = fault["suspects"][fault["ranks"].index(rank)]
     assert "was injected" in run.out and f"rank {rank} on {suspect['host']}" in run.err
     if site == "trailing":
@@ -89,8 +89,8 @@ def test_an_operand_is_flipped_in_its_own_format(precision, bit, device):
     arguments = f"-n 211 --nb 16 --precision {precision} --guard {inject(3, 0, 'panel', bit)}"
     run = launch(f"{arguments} --split 1", simulator() if device == "gpu" else {})
     (test,) = run.tests
-    planted = test["injected"][0]
-    assert planted["after"] == planted["before"] * (-1 if bit == 15 else 2.0**128)
+    injected = test["injected"][0]
+    assert injected["after"] == injected["before"] * (-1 if bit == 15 else 2.0**128)
     assert (run.status, test["status"], len(test["faults"])) == (2, "passed", 1)
 
 
@@ -202,8 +202,8 @@ def totals(record, **only):
 def test_a_campaign():
     run = launch("faults -n 128 --nb 8 --trials 360 --seed 7 --balance off", ranks=4)
     counts = totals(run.record)
-    fates = ["harmless", "absorbed", "guard", "residual", "silent"]
-    assert run.status == 0 and sum(counts[fate] for fate in fates) == 360
+    outcomes = ["harmless", "absorbed", "guard", "residual", "silent"]
+    assert run.status == 0 and sum(counts[outcome] for outcome in outcomes) == 360
     assert counts["silent"] == 0 and counts["named"] == counts["guard"] > 100
     assert counts["wrong_caught"] >= 0.98 * counts["wrong"] > 30
     assert totals(run.record, precision="fp64", bits="mantissa")["harmless"] > 0

@@ -1,4 +1,4 @@
-"""The loss chain. On the virtual clock each loss is planted, and so its size is known."""
+"""The loss chain. On the virtual clock each loss is set by the test, and so its size is known."""
 
 from statistics import median
 
@@ -19,11 +19,11 @@ def shares_of(run):
     return {part["name"]: part["share"] for part in losses["parts"]}
 
 
-def check_chain(run, score, within=0.01, **planted):
+def check_chain(run, score, within=0.01, **expected):
     """The chain has these shares, and no others."""
     shares = shares_of(run)
-    assert planted.keys() <= shares.keys()
-    assert shares == approx(dict.fromkeys(shares, 0) | planted, abs=within)
+    assert expected.keys() <= shares.keys()
+    assert shares == approx(dict.fromkeys(shares, 0) | expected, abs=within)
     losses = run.tests[0]["losses"]
     assert losses["score_share"] == approx(score, abs=within)
     assert losses["score_share"] + sum(shares.values()) == approx(1, abs=0.005)

@@ -1,4 +1,4 @@
-// The choice of grid, seats and weights.
+// The choice of grid, rank map and weights.
 #include "../bench/layout_work.h"
 
 #include <math.h>
@@ -39,15 +39,15 @@ static void assert_near(double value, double expected, double fraction) {
 }
 
 static void check_seats(const PlacementTask *task, const Placement *placement) {
-    const int rank_at = placement->p * placement->q;
-    bool seated[FEW] = {false};
+    const int used = placement->p * placement->q;
+    bool placed[FEW] = {false};
     double total = 0, rate = INFINITY;
-    assert_in_range(rank_at, 1, task->ranks);
-    for (int seat = 0; seat < rank_at; seat++) {
-        const int rank = placement->rank_at[seat];
-        assert_in_range(rank, 0, (task->p ? rank_at : task->ranks) - 1);
-        assert_false(seated[rank]);
-        seated[rank] = true;
+    assert_in_range(used, 1, task->ranks);
+    for (int position = 0; position < used; position++) {
+        const int rank = placement->rank_at[position];
+        assert_in_range(rank, 0, (task->p ? used : task->ranks) - 1);
+        assert_false(placed[rank]);
+        placed[rank] = true;
         const double share = share_of(placement, rank);
         assert_true(placement->overfull || share <= task->capacities[rank].room * (1 + 1e-6));
         total += share;
@@ -160,9 +160,9 @@ static void check_columns_are_alike(const PlacementTask *task) {
     Placement placement = placement_choose(task);
     assert_true(placement.p > 1);
     assert_int_equal(placement.p * placement.q, task->ranks);
-    for (int seat = placement.q; seat < task->ranks; seat++) {
-        const RankCapacity *mine = &task->capacities[placement.rank_at[seat]];
-        const RankCapacity *top = &task->capacities[placement.rank_at[seat % placement.q]];
+    for (int position = placement.q; position < task->ranks; position++) {
+        const RankCapacity *mine = &task->capacities[placement.rank_at[position]];
+        const RankCapacity *top = &task->capacities[placement.rank_at[position % placement.q]];
         assert_true(mine->rate == top->rate && mine->host == top->host);
     }
     placement_destroy(&placement);

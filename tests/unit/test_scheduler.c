@@ -88,7 +88,7 @@ static bool collect(Device *device, Queue index, Timing *timing) {
 }
 
 // Claiming to have helped keeps the scheduler from sleeping.
-static bool help(CpuDevice *cpu, bool brief) {
+static bool compute_tile(CpuDevice *cpu, bool brief) {
     (void)cpu, (void)brief;
     return true;
 }
@@ -114,7 +114,7 @@ static Bench *bench_open(unsigned seed) {
             fake->queues[i / QUEUE_COUNT].held_for[i % QUEUE_COUNT] = NONE;
     }
     CpuDevice *cpu = &bench->fakes[HOST].cpu;
-    cpu->help = help;
+    cpu->compute_tile = compute_tile;
     cpu->now = now;
     bench->fakes[GPU].device.order = order;
     bench->scheduler =

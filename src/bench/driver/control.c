@@ -105,7 +105,7 @@ static void stop(RunControl *self, int64_t step, int64_t column) {
     if (!checkpoint)
         return;
     // If a kill is near, the save under way is likelier to finish than a new one.
-    if (self->saving.under_way && self->stop == STOP_URGED)
+    if (self->saving.under_way && self->stop == STOP_URGENT)
         finish_save(self, false);
     else if (self->saving.under_way)
         checkpoint_cancel_save(checkpoint);
@@ -135,7 +135,7 @@ static void check(RunControl *self, int64_t step, int64_t column, bool saves) {
 // have voted.
 static bool agree_and_act(RunControl *self, double *votes) {
     const Problem *problem = self->problem;
-    votes[STOP] = fmax(votes[STOP], signals_heard());
+    votes[STOP] = fmax(votes[STOP], signals_stop_request());
     group_reduce_meanwhile(self->ctx->job->all, REDUCE_MAX, votes, VOTE_COUNT,
                            problem ? scheduler_work_hook(problem->scheduler) : (ProgressHook){0});
     const int64_t step = (int64_t)votes[STEP], column = (int64_t)votes[COLUMN];

@@ -68,7 +68,7 @@ static inline bool has_safe_points(const RunControl *self) {
 void timer_start(TestTimer *timer, const RankContext *ctx, TestRun *run, const Problem *problem);
 // Before step k is queued, when the steps up to k - 2 are done.
 void timer_step(TestTimer *timer, const Step *step);
-// These go around a check or a save, whose time counts in the score but not in the ledger. The
+// These go around a check or a save, whose time counts in the score but not in the TimeUse. The
 // first drains the scheduler.
 void timer_begin_safeguard(TestTimer *timer);
 void timer_end_safeguard(TestTimer *timer);

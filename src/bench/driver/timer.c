@@ -38,7 +38,7 @@ void timer_step(TestTimer *timer, const Step *step) {
         end_stage(timer, finished, seconds);
     if (!timer->in_last_steps && flops_before(timer, finished) >= (1 - LAST_STEPS) * all) {
         timer->in_last_steps = true;
-        timer->run->mine.before_last_steps = scheduler_ledger(timer->scheduler);
+        timer->run->mine.before_last_steps = scheduler_time_use(timer->scheduler);
     }
     progress_show(&timer->progress, flops_before(timer, finished), seconds);
 }
@@ -52,7 +52,7 @@ void timer_start(TestTimer *timer, const RankContext *ctx, TestRun *run, const P
                          .steps_per_stage = larger(divide_up(layout->steps, MAX_STAGES - 1), 1),
                          .clocks = ctx->team.cpu->clocks(ctx->team.cpu)};
     meter_start(ctx->meter);
-    scheduler_start_ledger(problem->scheduler);
+    scheduler_reset_time_use(problem->scheduler);
     if (was_resumed(&run->result))
         end_stage(timer, problem->first_column / layout->nb, run->result.saves.earlier_seconds);
     else
@@ -62,13 +62,13 @@ void timer_start(TestTimer *timer, const RankContext *ctx, TestRun *run, const P
 
 void timer_begin_safeguard(TestTimer *timer) {
     scheduler_drain(timer->scheduler);
-    scheduler_shut_ledger(timer->scheduler, true);
+    scheduler_pause_time_use(timer->scheduler, true);
     timer->safeguard_began = clock_seconds();
 }
 
 void timer_end_safeguard(TestTimer *timer) {
     timer->run->mine.paused_seconds += clock_seconds() - timer->safeguard_began;
-    scheduler_shut_ledger(timer->scheduler, false);
+    scheduler_pause_time_use(timer->scheduler, false);
 }
 
 static void sum_stages(TestResult *result, Group grid) {
@@ -86,13 +86,13 @@ static void sum_stages(TestResult *result, Group grid) {
 void timer_factored(TestTimer *timer, const RankContext *ctx) {
     RankResult *mine = &timer->run->mine;
     mine->seconds = seconds_since(timer->began);
-    mine->ledger = scheduler_ledger(timer->scheduler);
+    mine->time_use = scheduler_time_use(timer->scheduler);
     if (!timer->in_last_steps)
-        mine->before_last_steps = mine->ledger;
+        mine->before_last_steps = mine->time_use;
     const CpuClocks clocks = ctx->team.cpu->clocks(ctx->team.cpu);
-    if (clocks.watched > timer->clocks.watched)
+    if (clocks.sampled > timer->clocks.sampled)
         mine->preempted_share = fmin(fmax(clocks.preempted - timer->clocks.preempted, 0) /
-                                         (clocks.watched - timer->clocks.watched),
+                                         (clocks.sampled - timer->clocks.sampled),
                                      0.99);
 }
 

@@ -50,15 +50,15 @@ static Range bits_in(Format format, Bits bits) {
 static Count outcome_of(const TestResult *result, const TestResult *clean, bool is_wrong) {
     const Refinement *refinement = &result->refinement;
     if (is_wrong && result->status == TEST_PASSED)
-        return FATE_SILENT;
+        return OUTCOME_SILENT;
     if (result->fault_count > 0)
-        return FATE_GUARD;
+        return OUTCOME_GUARD;
     if (result->status != TEST_PASSED)
-        return FATE_RESIDUAL;
+        return OUTCOME_RESIDUAL;
     return refinement->iterations > clean->refinement.iterations ||
                    refinement->residuals[0] > 2 * clean->refinement.residuals[0]
-               ? FATE_ABSORBED
-               : FATE_HARMLESS;
+               ? OUTCOME_ABSORBED
+               : OUTCOME_HARMLESS;
 }
 
 static void count_trial(const TestResult *result, const double *answer, const TestResult *clean,
@@ -139,8 +139,8 @@ static CampaignSums sum_cells(const Campaign *campaign, int precision, int site,
                 for (int count = 0; count < COUNT_KINDS; count++)
                     sums.of[count] += campaign->counts[p][s][b][count];
             }
-    for (int fate = 0; fate < FATE_COUNT; fate++)
-        sums.trials += sums.of[fate];
+    for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        sums.trials += sums.of[outcome];
     return sums;
 }
 
@@ -159,18 +159,18 @@ static String share_of(int64_t hits, int64_t trials) {
 static void print_row(FILE *stream, const char *format, const char *part, CampaignSums sums) {
     if (sums.trials > 0)
         say(stream, "%-6s %-8s %6lld %8lld %8lld %6lld %8lld %6lld  %-20s %6lld  %s", format, part,
-            (long long)sums.trials, (long long)sums.of[FATE_HARMLESS],
-            (long long)sums.of[FATE_ABSORBED], (long long)sums.of[FATE_GUARD],
-            (long long)sums.of[FATE_RESIDUAL], (long long)sums.of[FATE_SILENT],
-            share_of(sums.of[FATE_GUARD], sums.trials).text, (long long)sums.of[COUNT_WRONG],
+            (long long)sums.trials, (long long)sums.of[OUTCOME_HARMLESS],
+            (long long)sums.of[OUTCOME_ABSORBED], (long long)sums.of[OUTCOME_GUARD],
+            (long long)sums.of[OUTCOME_RESIDUAL], (long long)sums.of[OUTCOME_SILENT],
+            share_of(sums.of[OUTCOME_GUARD], sums.trials).text, (long long)sums.of[COUNT_WRONG],
             share_of(sums.of[COUNT_WRONG_CAUGHT], sums.of[COUNT_WRONG]).text);
 }
 
 static void print_suspects(FILE *stream, const char *which, CampaignSums sums) {
     say(stream,
         "Of %s that the guard caught, the faulty rank was a suspect in %s, and the only one in %s.",
-        which, share_of(sums.of[COUNT_NAMED], sums.of[FATE_GUARD]).text,
-        share_of(sums.of[COUNT_NAMED_ALONE], sums.of[FATE_GUARD]).text);
+        which, share_of(sums.of[COUNT_NAMED], sums.of[OUTCOME_GUARD]).text,
+        share_of(sums.of[COUNT_NAMED_ALONE], sums.of[OUTCOME_GUARD]).text);
 }
 
 void print_campaign(FILE *stream, const Campaign *campaign) {

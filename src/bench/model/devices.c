@@ -132,7 +132,7 @@ static void release(Device *device, void *memory, int64_t bytes) {
 }
 
 // The main thread never computes, as on a feeding core.
-static bool help(CpuDevice *cpu, bool brief) {
+static bool compute_tile(CpuDevice *cpu, bool brief) {
     (void)cpu, (void)brief;
     return false;
 }
@@ -145,7 +145,7 @@ static double now(CpuDevice *cpu) {
     return rank_of(cpu)->cluster->now;
 }
 
-static Timing factor(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook) {
+static Timing getrf(CpuDevice *cpu, const Operation *operation, ProgressHook progress_hook) {
     ModelRank *rank = rank_of(cpu);
     const View panel = operation->target;
     const PivotSearch *pivot_search = operation->pivot_search;
@@ -161,7 +161,7 @@ static Timing factor(CpuDevice *cpu, const Operation *operation, ProgressHook pr
         double *values = operation->source.data;
         spend(rank, seconds / (double)panel.columns, progress_hook);
         values[j] = draw_uniform(rank);
-        pivot_search->agree(pivot_search->context, j, draw_pivot(rank, panel, j), values);
+        pivot_search->allreduce(pivot_search->context, j, draw_pivot(rank, panel, j), values);
     }
     return (Timing){began, rank->cluster->now, (rank->cluster->now - began) * rank->thread_share};
 }
@@ -223,9 +223,9 @@ void rank_init_devices(ModelRank *rank) {
     const Device queues = {submit, order, collect, allocate, release, NULL};
     rank->devices[ON_CPU].cpu = (CpuDevice){.device = queues,
                                             .threads = THREADS,
-                                            .help = help,
+                                            .compute_tile = compute_tile,
                                             .assign_panel_threads = assign_panel_threads,
-                                            .factor = factor,
+                                            .getrf = getrf,
                                             .now = now};
     rank->devices[ON_GPU].gpu = (GpuDevice){.device = queues,
                                             .pin = pin,

@@ -86,7 +86,7 @@ static String advice_after(SaveOutcome outcome, const RunOptions *options) {
         return string_printf("the same command goes on from %s", folder);
     if (outcome == SAVES_FAILED)
         return string_printf("nothing was saved to %s by this job, whose work is lost", folder);
-    if (options->time_limit > 0 && !signals_heard())
+    if (options->time_limit > 0 && !signals_stop_request())
         return string_printf("this job had no progress to save in the folder %s, and nor will the "
                              "next unless it has a longer --time-limit",
                              folder);
@@ -122,7 +122,8 @@ static bool must_stop_before(const SweepRun *self, const TestPlan *plan, double 
         (double)plan->storage.bytes[HOST] / setup_rate * (self->checkpoint ? 2 : 1);
     if (!self->checkpoint && deadline == 0 && !is_burn_in(self->options.sweep, self->run_options))
         return false;
-    const bool stops = signals_heard() || (deadline != 0 && clock_seconds() + setup > deadline);
+    const bool stops =
+        signals_stop_request() || (deadline != 0 && clock_seconds() + setup > deadline);
     return group_reduce_one(self->ctx->job->all, REDUCE_MAX, stops) > 0;
 }
 

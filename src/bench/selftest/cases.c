@@ -116,18 +116,18 @@ static void generated_product(CheckCase *self) {
         op_generated_product(target, row_states, integers(self, 2, x.rows), x));
 }
 
-static void weigh(CheckCase *self) {
+static void sum_rows(CheckCase *self) {
     enum { OFFSET = 3 };
     const View wide = {.format = FP64, .place = self->place};
-    const View lanes = operand_like(self, wide, self->shape.rows, 2L * WEIGHING_LANES);
-    const View weighed = usual_matrix(self, self->place);
-    const View weights = operand_like(self, wide, weighed.columns, 1);
+    const View lanes = operand_like(self, wide, self->shape.rows, 2L * ROW_SUM_LANES);
+    const View summed = usual_matrix(self, self->place);
+    const View weights = operand_like(self, wide, summed.columns, 1);
     // From before the first column to after the last, however tall the matrix is.
     const View starts = row_list(self, 0);
     int64_t *start = fixture_shadow(&self->fixture, starts).data;
     for (int64_t i = 0; i < starts.columns; i++)
-        start[i] %= weighed.columns + 2L * OFFSET;
-    add(self, QUEUE_MULTIPLY, op_weigh(lanes, weighed, weights, starts, OFFSET));
+        start[i] %= summed.columns + 2L * OFFSET;
+    add(self, QUEUE_MULTIPLY, op_row_sums(lanes, summed, weights, starts, OFFSET));
 }
 
 static void round_operand(CheckCase *self) {
@@ -279,7 +279,7 @@ const OperationCheck OPERATION_CHECKS[] = {
      .lines = {"mn", "m-", "-n"}},
     {"multiply with a reserve", multiply_with_reserve, NARROW, .orientations = {"rcr"},
      .lines = {"mn", "m-", "-n"}, .gpu_only = true},
-    {"weigh rows", weigh, STORED, {"rrc"}, {"m-", "mn", "n1"}, .has_fp64 = true},
+    {"weigh rows", sum_rows, STORED, {"rrc"}, {"m-", "mn", "n1"}, .has_fp64 = true},
     {"factor", factor, STORED, {"c"}, .lines = {"--"}},
     {"order across queues", copy_through_queues, WIDE, {"rcr"}, .lines = {"mn", "m-", "-n"}},
     {"all queues at once", all_queues_at_once, WIDE, {"rcr"}, .lines = {"--", "--", "--"}},

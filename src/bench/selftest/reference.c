@@ -113,15 +113,15 @@ static double generated_product(const Operation *product) {
     return rounding_bound(FP64, matrix.columns, 0.25 * (double)matrix.columns);
 }
 
-static double weigh(const Operation *operation) {
+static double sum_rows(const Operation *operation) {
     const View lanes = operation->target, matrix = operation->left;
     for (int64_t i = 0; i < matrix.rows; i++) {
         memset(view_at(lanes, i, 0), 0, lanes.columns * sizeof(double));
         for (int64_t j = larger(integer_at(operation->source_rows, 0, i) - operation->offset, 0);
              j < matrix.columns; j++) {
-            *view_at(lanes, i, j % WEIGHING_LANES) +=
+            *view_at(lanes, i, j % ROW_SUM_LANES) +=
                 view_get(matrix, i, j) * *view_at(operation->right, j, 0);
-            *view_at(lanes, i, WEIGHING_LANES + j % WEIGHING_LANES) += fabs(view_get(matrix, i, j));
+            *view_at(lanes, i, ROW_SUM_LANES + j % ROW_SUM_LANES) += fabs(view_get(matrix, i, j));
         }
     }
     return rounding_bound(FP64, matrix.columns, 0.5 * (double)matrix.columns);
@@ -156,8 +156,8 @@ double reference_run(const Operation *operation) {
         return 0;
     case OP_GENERATED_PRODUCT:
         return generated_product(operation);
-    case OP_WEIGH:
-        return weigh(operation);
+    case OP_ROW_SUMS:
+        return sum_rows(operation);
     case OP_MOVE_ROWS:
         move_rows(operation);
         return 0;

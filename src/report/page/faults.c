@@ -192,15 +192,15 @@ void write_nodes(Page *page) {
 
 static const struct {
     const char *label, *colour;
-} FATES[FATE_COUNT] = {{"harmless", GREY},
-                       {"absorbed by refinement", GREEN},
-                       {"caught by the guard", BLUE},
-                       {"caught only by the residual", AMBER},
-                       {"silent wrong answer", RED}};
+} OUTCOMES[OUTCOME_COUNT] = {{"harmless", GREY},
+                             {"absorbed by refinement", GREEN},
+                             {"caught by the guard", BLUE},
+                             {"caught only by the residual", AMBER},
+                             {"silent wrong answer", RED}};
 
 typedef struct {
     String name;
-    double counts[FATE_COUNT], trials;
+    double counts[OUTCOME_COUNT], trials;
 } FateRow;
 
 static FateRow count_fates(const Collection *collection, Format precision, Bits bits) {
@@ -209,36 +209,36 @@ static FateRow count_fates(const Collection *collection, Format precision, Bits 
         FOR_EACH(cell, record->campaign.cells)
             if (same_string(cell->precision, format_name(precision)) &&
                 same_string(cell->bits, bits_name(bits)))
-                for (Count fate = 0; fate < FATE_COUNT; fate++)
-                    row.counts[fate] +=
-                        fmin(fmax(number_named(cell->counts, count_name(fate)), 0), 1e12);
-    for (Count fate = 0; fate < FATE_COUNT; fate++)
-        row.trials += row.counts[fate];
+                for (Count outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+                    row.counts[outcome] +=
+                        fmin(fmax(number_named(cell->counts, count_name(outcome)), 0), 1e12);
+    for (Count outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        row.trials += row.counts[outcome];
     return row;
 }
 
 static void draw_fates(Page *page, const FateRow *rows, int count) {
     enum { ROW_HEIGHT = 22, AXIS_HEIGHT = 70 };
     Plot *plot = plot_open(page, FULL_WIDTH, count * ROW_HEIGHT + AXIS_HEIGHT,
-                           "The fate of each flipped bit");
+                           "The outcome of each flipped bit");
     plot_line(plot, "set xrange [0:100]\nset yrange [%d.5:-0.5]\nset ytics ()\nset xlabel %s",
               count - 1, plot_text(plot, "Share of the faults, %").text);
     plot_line(plot, "set lmargin 18");
     for (int i = 0; i < count; i++) {
         plot_line(plot, "set ytics add (%s %d)", plot_text(plot, rows[i].name.text).text, i);
         double left = 0;
-        for (Count fate = 0; fate < FATE_COUNT; fate++) {
-            const double right = left + 100 * rows[i].counts[fate] / rows[i].trials;
+        for (Count outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+            const double right = left + 100 * rows[i].counts[outcome] / rows[i].trials;
             if (right > left)
                 plot_line(plot,
                           "set object rectangle from %f,%f to %f,%f front fillcolor '%s' fillstyle "
                           "solid noborder",
-                          left, i - 0.35, right, i + 0.35, FATES[fate].colour);
+                          left, i - 0.35, right, i + 0.35, OUTCOMES[outcome].colour);
             left = right;
         }
     }
-    for (Count fate = 0; fate < FATE_COUNT; fate++)
-        plot_legend(plot, FATES[fate].colour, FATES[fate].label);
+    for (Count outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        plot_legend(plot, OUTCOMES[outcome].colour, OUTCOMES[outcome].label);
     plot_line(plot, "plot -1 notitle");
     plot_close(plot);
 }
@@ -251,7 +251,7 @@ void write_campaign(Page *page) {
         rows[count] =
             count_fates(page->collection, (Format)(index / BITS_COUNT), (Bits)(index % BITS_COUNT));
         trials += rows[count].trials;
-        caught += rows[count].counts[FATE_GUARD];
+        caught += rows[count].counts[OUTCOME_GUARD];
         count += rows[count].trials > 0;
     }
     if (count == 0)

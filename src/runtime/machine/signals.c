@@ -12,7 +12,7 @@
 typedef void Handler(int signal, siginfo_t *info, void *context);
 
 // A handler has nowhere else to put these. Any thread may run it.
-static atomic_bool asked, urged;
+static atomic_bool asked, urgent;
 static atomic_int exit_status;
 
 // MPICH 4.0's launcher, Hydra, can exit 0 once it has passed a signal on, however the ranks end.
@@ -69,7 +69,7 @@ static void note_sender(int signal, siginfo_t *info, void *context) {
 }
 
 static void request_stop(int signal, siginfo_t *info, void *context) {
-    *(signal == SIGUSR1 ? &asked : &urged) = true;
+    *(signal == SIGUSR1 ? &asked : &urgent) = true;
     note_sender(signal, info, context);
 }
 
@@ -112,14 +112,14 @@ static void mask_sigusr1(int how) {
     pthread_sigmask(how, &warning, NULL);
 }
 
-void signals_hold(void) {
+void signals_block(void) {
     mask_sigusr1(SIG_BLOCK);
     find_hydra();
     watch_for_termination();
     signal(SIGXFSZ, SIG_IGN); // a file past its limit is then an error in writing, with a message
 }
 
-void signals_release(bool can_stop) {
+void signals_unblock(bool can_stop) {
     if (hydra.socket < 0) {
         find_hydra_by_port();
         watch_for_termination();
@@ -134,8 +134,8 @@ void signals_release(bool can_stop) {
     mask_sigusr1(SIG_UNBLOCK);
 }
 
-StopRequest signals_heard(void) {
-    return urged ? STOP_URGED : asked ? STOP_ASKED : STOP_NOT_ASKED;
+StopRequest signals_stop_request(void) {
+    return urgent ? STOP_URGENT : asked ? STOP_ASKED : STOP_NOT_ASKED;
 }
 
 void signals_set_exit_status(int status) {

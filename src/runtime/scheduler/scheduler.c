@@ -40,7 +40,7 @@ static void account(Scheduler *scheduler, DeviceIndex device, Queue queue,
     effort->seconds += timing.busy;
     effort->flops += operation_flops(&entry->operation);
     effort->bytes += (double)operation_bytes(&entry->operation);
-    ledger_note_finished(scheduler, device, entry, timing);
+    time_use_note_finished(scheduler, device, entry, timing);
     if (scheduler->observer.finished)
         scheduler->observer.finished(scheduler->observer.context, device, queue, entry->phase,
                                      &entry->operation, timing);
@@ -108,7 +108,7 @@ static bool advance(Scheduler *scheduler) {
         for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
             moved |= start_ready(scheduler, index, queue);
     if (moved)
-        ledger_note_change(scheduler);
+        time_use_note_change(scheduler);
     return moved;
 }
 
@@ -124,7 +124,7 @@ ProgressHook scheduler_poll_hook(Scheduler *scheduler) {
 static void work_briefly(void *context) {
     Scheduler *scheduler = context;
     if (!advance(scheduler))
-        scheduler->devices.cpu->help(scheduler->devices.cpu, true);
+        scheduler->devices.cpu->compute_tile(scheduler->devices.cpu, true);
 }
 
 ProgressHook scheduler_work_hook(Scheduler *scheduler) {
@@ -146,7 +146,7 @@ void scheduler_wait(Scheduler *scheduler, Event event) {
     Network *network = scheduler->devices.network;
     int64_t idle_times = 0;
     while (!has_happened(scheduler, &event)) {
-        if (advance(scheduler) || cpu->help(cpu, needs_attention(scheduler)))
+        if (advance(scheduler) || cpu->compute_tile(cpu, needs_attention(scheduler)))
             idle_times = 0;
         else if (network)
             network->idle(network, idle_times++);
@@ -198,7 +198,7 @@ void enqueue(Sequence *sequence, Operation operation) {
     sequence->done = (Event){0};
     sequence->done.counts[index][sequence->queue] = state->appended;
     if (start_ready(scheduler, index, sequence->queue) && state->started == state->finished + 1)
-        ledger_note_change(scheduler);
+        time_use_note_change(scheduler);
     if (scheduler->one_at_a_time)
         sequence_finish(sequence);
 }
@@ -208,10 +208,10 @@ void scheduler_getrf(Sequence *sequence, Operation operation) {
     CpuDevice *cpu = scheduler->devices.cpu;
     sequence_finish(sequence);
     scheduler->factoring = true;
-    ledger_note_change(scheduler);
-    const Timing timing = cpu->factor(cpu, &operation, scheduler_poll_hook(scheduler));
+    time_use_note_change(scheduler);
+    const Timing timing = cpu->getrf(cpu, &operation, scheduler_poll_hook(scheduler));
     scheduler->factoring = false;
-    ledger_note_change(scheduler);
+    time_use_note_change(scheduler);
     account(scheduler, ON_CPU, sequence->queue,
             &(QueuedOperation){.operation = operation, .phase = sequence->phase}, timing);
 }

@@ -131,10 +131,10 @@ typedef enum {
 // Every second has exactly one use, so each device's add up to the time that has passed.
 typedef struct {
     double seconds[PLACE_COUNT][USE_COUNT];
-} Ledger;
+} TimeUse;
 
 // Starts counting from zero.
-void scheduler_start_ledger(Scheduler *scheduler);
-Ledger scheduler_ledger(Scheduler *scheduler);
+void scheduler_reset_time_use(Scheduler *scheduler);
+TimeUse scheduler_time_use(Scheduler *scheduler);
 // No time is counted during a pause. The scheduler must be drained at both of its ends.
-void scheduler_shut_ledger(Scheduler *scheduler, bool paused);
+void scheduler_pause_time_use(Scheduler *scheduler, bool paused);

@@ -18,11 +18,11 @@ typedef struct {
 } QueueState;
 
 typedef struct {
-    bool kept;
-    Ledger ledger;
+    bool running;
+    TimeUse time_use;
     Use current[PLACE_COUNT];
     double clock[PLACE_COUNT]; // when that use began
-} LedgerState;
+} TimeUseCounter;
 
 struct Scheduler {
     Devices devices;
@@ -32,7 +32,7 @@ struct Scheduler {
     bool factoring; // the main thread is in scheduler_getrf
     Tally tally;
     double held_seconds;
-    LedgerState ledger_state;
+    TimeUseCounter counter;
     QueueState queues[DEVICE_COUNT][QUEUE_COUNT];
 };
 
@@ -44,8 +44,8 @@ static inline bool has_happened(const Scheduler *scheduler, const Event *event) 
     return true;
 }
 
-// ledger.c
-void ledger_note_finished(Scheduler *scheduler, DeviceIndex device, const QueuedOperation *entry,
-                          Timing timing);
+// time_use.c
+void time_use_note_finished(Scheduler *scheduler, DeviceIndex device, const QueuedOperation *entry,
+                            Timing timing);
 // For whenever an operation has started or finished.
-void ledger_note_change(Scheduler *scheduler);
+void time_use_note_change(Scheduler *scheduler);

@@ -43,7 +43,7 @@ void abft_close(Abft *self) {
 }
 
 // Adds up the part of a band that one device stores, in the rows whose sums start before its end.
-static void weigh(Abft *self, Sequence *sequence, int band, Place place) {
+static void sum_rows(Abft *self, Sequence *sequence, int band, Place place) {
     const Storage *storage = self->problem->storage;
     const int64_t *starts = storage->abft.starts.at[HOST].data;
     const Range all =
@@ -56,15 +56,16 @@ static void weigh(Abft *self, Sequence *sequence, int band, Place place) {
     const Range columns = {larger(all.first, starts[rows.first]), all.end};
     const View lanes = view_rows(storage->abft.lanes.at[place], rows),
                on_host = view_rows(storage->abft.lanes.at[HOST], rows);
-    enqueue(sequence, op_weigh(lanes, storage_block(storage, place, rows, columns),
-                               view_rows(storage->abft.weights.at[place], columns),
-                               view_columns(storage->abft.starts.at[place], rows), columns.first));
+    enqueue(sequence,
+            op_row_sums(lanes, storage_block(storage, place, rows, columns),
+                        view_rows(storage->abft.weights.at[place], columns),
+                        view_columns(storage->abft.starts.at[place], rows), columns.first));
     enqueue(sequence, op_copy(on_host, lanes));
     sequence_finish(sequence);
     for (int64_t i = 0; i < on_host.rows; i++)
-        for (int lane = 0; lane < WEIGHING_LANES; lane++) {
+        for (int lane = 0; lane < ROW_SUM_LANES; lane++) {
             self->sums[rows.first + i][band] += *view_at(on_host, i, lane);
-            self->norms[rows.first + i] += *view_at(on_host, i, WEIGHING_LANES + lane);
+            self->norms[rows.first + i] += *view_at(on_host, i, ROW_SUM_LANES + lane);
         }
 }
 
@@ -84,7 +85,7 @@ static void sum_rows_from(Abft *self, int64_t first_row, int64_t column) {
     enqueue(&sequence, op_transfer(problem->storage->abft.weights, HOST, GPU));
     for (int band = 0; band < ABFT_BANDS; band++)
         for (Place place = 0; place < PLACE_COUNT; place++)
-            weigh(self, &sequence, band, place);
+            sum_rows(self, &sequence, band, place);
     sequence_finish(&sequence);
 
     double *norms = self->norms + self->rows.first, largest = self->largest_norm;

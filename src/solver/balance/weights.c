@@ -9,7 +9,7 @@ typedef struct {
     const Placement *placement;
     const RankCapacity *capacities;
     double time;
-    double *trial; // p + q weights
+    double *candidate; // p + q weights
 } WeightSearch;
 
 static const RankCapacity *capacity_at(const WeightSearch *self, int row, int column) {
@@ -32,7 +32,7 @@ static double sum_of(const double *values, int count) {
 // The largest weights for the columns that those of the rows allow, or the other way round.
 static void raise_weights(const WeightSearch *self, bool of_columns) {
     const int p = self->placement->p, q = self->placement->q;
-    double *rows = self->trial, *columns = self->trial + p;
+    double *rows = self->candidate, *columns = self->candidate + p;
     double *raised = of_columns ? columns : rows;
     for (int i = 0; i < (of_columns ? q : p); i++)
         raised[i] = INFINITY;
@@ -54,13 +54,13 @@ static double cover(const WeightSearch *self, double *weights) {
     double best = -1;
     for (int start = 0; start < (p > 1 ? COUNT_OF(models) : 1); start++) {
         for (int row = 0; row < p; row++)
-            self->trial[row] = models[start] < 0 ? 1 : limit(self, row, models[start]);
+            self->candidate[row] = models[start] < 0 ? 1 : limit(self, row, models[start]);
         raise_weights(self, true);
         raise_weights(self, false);
-        const double covered = sum_of(self->trial, p) * sum_of(self->trial + p, q);
+        const double covered = sum_of(self->candidate, p) * sum_of(self->candidate + p, q);
         if (isfinite(covered) && covered > best * (1 + 1e-9)) {
             best = covered;
-            memcpy(weights, self->trial, (size_t)(p + q) * sizeof *weights);
+            memcpy(weights, self->candidate, (size_t)(p + q) * sizeof *weights);
         }
     }
     return fmax(best, 0);
@@ -112,5 +112,5 @@ void choose_weights(Placement *placement, const RankCapacity *capacities) {
     placement->rate = fmin(covered, 1) / self.time;
     placement->weighted = normalise(weights, p);
     placement->weighted |= normalise(weights + p, q);
-    free(self.trial);
+    free(self.candidate);
 }

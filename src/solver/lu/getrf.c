@@ -14,8 +14,8 @@ typedef struct {
     Range leaf;
 } PanelRecursion;
 
-// PivotSearch.agree. This is where a pivot crosses ranks: one all-reduce down the process column
-// picks the largest candidate, and gives every rank its row of the leaf.
+// PivotSearch.allreduce. This is where a pivot crosses ranks: one all-reduce down the process
+// column picks the largest candidate, and gives every rank its row of the leaf.
 static int64_t reduce_pivot(void *context, int64_t column, int64_t row, double *values) {
     const PanelRecursion *self = context;
     const Layout *layout = self->solver->layout;
@@ -47,7 +47,7 @@ static void factor_on_cpu(PanelRecursion *self, View leaf) {
         return;
     }
     const View pivots = view_columns(self->panel->pivots.at[HOST], self->leaf);
-    const PivotSearch pivot_search = {.context = self, .agree = reduce_pivot};
+    const PivotSearch pivot_search = {.context = self, .allreduce = reduce_pivot};
     Operation factor = op_getrf(leaf, pivots, solver->storage->getrf.workspace.at[HOST]);
     factor.pivot_search = reduces_pivots(solver) ? &pivot_search : NULL;
     scheduler_getrf(self->sequence, factor);

@@ -92,7 +92,7 @@ static void add_abft_buffers(Storage *self, const StorageShape *shape, Place pla
     add_buffer(self, &self->abft.starts.at[place],
                view_packed((View){.format = INT64, .place = place}, 1, shape->rows));
     add_buffer(self, &self->abft.lanes.at[place],
-               view_packed(wide, shape->rows, 2L * WEIGHING_LANES));
+               view_packed(wide, shape->rows, 2L * ROW_SUM_LANES));
     if (place == HOST)
         add_buffer(self, &self->abft.on_host,
                    view_packed((View){.format = matrix_format(shape->precision)}, shape->rows,

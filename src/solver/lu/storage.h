@@ -79,7 +79,7 @@ typedef struct {
 typedef struct {
     Range columns;                 // the local columns of checksums, or an empty range at the end
     View on_host;                  // a copy of those
-    Mirror weights, starts, lanes; // the operands of OP_WEIGH
+    Mirror weights, starts, lanes; // the operands of OP_ROW_SUMS
 } AbftBuffers;
 
 typedef struct {

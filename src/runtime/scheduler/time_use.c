@@ -49,7 +49,7 @@ static Use cpu_use(const Scheduler *scheduler, const Uses *uses) {
 }
 
 // While a gemm is in flight, the time is charged to the main thread. When the GPU reports the
-// gemm's real time, ledger_note_finished moves that much to USE_MULTIPLY.
+// gemm's real time, time_use_note_finished moves that much to USE_MULTIPLY.
 static Use gpu_use(const Scheduler *scheduler, const Uses *uses) {
     if (uses[ON_GPU] >> USE_MULTIPLY & 1)
         return USE_MAIN_THREAD;
@@ -61,59 +61,58 @@ static Use gpu_use(const Scheduler *scheduler, const Uses *uses) {
 
 static double clock_of(const Scheduler *scheduler, Place place) {
     CpuDevice *cpu = scheduler->devices.cpu;
-    return place == HOST ? cpu->clocks(cpu).vacant : cpu->now(cpu);
+    return place == HOST ? cpu->clocks(cpu).idle : cpu->now(cpu);
 }
 
-static void turn_to(Scheduler *scheduler, Place place, Use use) {
-    LedgerState *ledger_state = &scheduler->ledger_state;
+static void switch_use(Scheduler *scheduler, Place place, Use use) {
+    TimeUseCounter *counter = &scheduler->counter;
     const double clock = clock_of(scheduler, place);
-    ledger_state->ledger.seconds[place][ledger_state->current[place]] +=
-        clock - ledger_state->clock[place];
-    ledger_state->clock[place] = clock;
-    ledger_state->current[place] = use;
+    counter->time_use.seconds[place][counter->current[place]] += clock - counter->clock[place];
+    counter->clock[place] = clock;
+    counter->current[place] = use;
 }
 
-void ledger_note_change(Scheduler *scheduler) {
-    if (!scheduler->ledger_state.kept)
+void time_use_note_change(Scheduler *scheduler) {
+    if (!scheduler->counter.running)
         return;
     const Uses uses[] = {under_way(scheduler, ON_CPU), under_way(scheduler, ON_GPU),
                          under_way(scheduler, ON_NETWORK)};
     const Use next[] = {[HOST] = cpu_use(scheduler, uses), [GPU] = gpu_use(scheduler, uses)};
     for (Place place = 0; place < (scheduler->devices.gpu ? PLACE_COUNT : 1); place++)
-        if (next[place] != scheduler->ledger_state.current[place])
-            turn_to(scheduler, place, next[place]);
+        if (next[place] != scheduler->counter.current[place])
+            switch_use(scheduler, place, next[place]);
 }
 
-void ledger_note_finished(Scheduler *scheduler, DeviceIndex device, const QueuedOperation *entry,
-                          Timing timing) {
-    Ledger *ledger = &scheduler->ledger_state.ledger;
-    if (!scheduler->ledger_state.kept)
+void time_use_note_finished(Scheduler *scheduler, DeviceIndex device, const QueuedOperation *entry,
+                            Timing timing) {
+    TimeUse *time_use = &scheduler->counter.time_use;
+    if (!scheduler->counter.running)
         return;
     // The CPU's clocks count getrf as idle time, which cpu_use has already charged to the panel.
     if (device == ON_CPU && entry->operation.kind != OP_GETRF) {
-        ledger->seconds[HOST][use_of(device, entry)] += timing.busy;
+        time_use->seconds[HOST][use_of(device, entry)] += timing.busy;
     } else if (device == ON_GPU && entry->phase == PHASE_MULTIPLY) {
-        ledger->seconds[GPU][USE_MULTIPLY] += timing.busy;
-        ledger->seconds[GPU][USE_MAIN_THREAD] -= timing.busy;
+        time_use->seconds[GPU][USE_MULTIPLY] += timing.busy;
+        time_use->seconds[GPU][USE_MAIN_THREAD] -= timing.busy;
     }
 }
 
-void scheduler_start_ledger(Scheduler *scheduler) {
-    scheduler->ledger_state =
-        (LedgerState){.kept = true,
-                      .current = {USE_MAIN_THREAD, USE_MAIN_THREAD},
-                      .clock = {clock_of(scheduler, HOST), clock_of(scheduler, GPU)}};
+void scheduler_reset_time_use(Scheduler *scheduler) {
+    scheduler->counter =
+        (TimeUseCounter){.running = true,
+                         .current = {USE_MAIN_THREAD, USE_MAIN_THREAD},
+                         .clock = {clock_of(scheduler, HOST), clock_of(scheduler, GPU)}};
 }
 
-Ledger scheduler_ledger(Scheduler *scheduler) {
+TimeUse scheduler_time_use(Scheduler *scheduler) {
     for (Place place = 0; place < (scheduler->devices.gpu ? PLACE_COUNT : 1); place++)
-        turn_to(scheduler, place, scheduler->ledger_state.current[place]);
-    return scheduler->ledger_state.ledger;
+        switch_use(scheduler, place, scheduler->counter.current[place]);
+    return scheduler->counter.time_use;
 }
 
-void scheduler_shut_ledger(Scheduler *scheduler, bool paused) {
-    const Ledger ledger = paused ? scheduler_ledger(scheduler) : scheduler->ledger_state.ledger;
-    scheduler_start_ledger(scheduler);
-    scheduler->ledger_state.ledger = ledger;
-    scheduler->ledger_state.kept = !paused;
+void scheduler_pause_time_use(Scheduler *scheduler, bool paused) {
+    const TimeUse time_use = paused ? scheduler_time_use(scheduler) : scheduler->counter.time_use;
+    scheduler_reset_time_use(scheduler);
+    scheduler->counter.time_use = time_use;
+    scheduler->counter.running = !paused;
 }
