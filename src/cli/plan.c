@@ -103,11 +103,11 @@ static void print_basis(const PlanCommand *plan) {
             plan->summary.speedup);
 }
 
-// One pilot serves all tests of a precision. A simulated GPU's time would predict nothing.
+// One pilot serves all tests of a precision.
 static void pilot_once(PlanCommand *plan, TestCase test) {
     RankContext *ctx = plan->ctx;
     plan->piloted = true;
-    if (ctx->simulated)
+    if (!ctx->has_speeds)
         return;
     for (int i = 0; i < plan->options.sweep->count[AXIS_N]; i++)
         test.n = larger(test.n, plan->options.sweep->values[i].n);

@@ -215,7 +215,7 @@ static void measure_devices(const RankContext *ctx, Measurements *found) {
     found->figures = assumptions_unknown();
     if (ctx->gpu)
         measure_gpu(rank_devices(ctx), &ctx->profile, size, found);
-    if (ctx->simulated)
+    if (!ctx->has_speeds)
         discard_times(found);
     measure_cpu(rank_devices(ctx), ctx->profile.host_bytes, size.seconds, &found->figures);
 }

@@ -34,9 +34,9 @@ static bool open_outputs(TunedInput *tuned, TuningSetup *setup, Error *why) {
 
 static bool write_input(FILE *stream, const void *contents) {
     const TunedInput *tuned = contents;
-    const String title = string_printf("Tuned by hetlin " HETLIN_VERSION " for %d rank%s%s",
-                                       tuned->job->ranks, plural(tuned->job->ranks),
-                                       job_is_simulated(tuned->job) ? ", on a simulated GPU" : "");
+    const String title =
+        string_printf("Tuned by hetlin " HETLIN_VERSION " for %d rank%s%s", tuned->job->ranks,
+                      plural(tuned->job->ranks), job_label(tuned->job));
     hpl_dat_write(stream, tuned->options.request, title.text);
     if (tuned->grid_is_free)
         fputs("hetlin: --grid auto\n", stream);

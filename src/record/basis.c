@@ -9,6 +9,14 @@ bool job_is_simulated(const JobProfile *job) {
     return job->was_simulated;
 }
 
+const char *job_label(const JobProfile *job) {
+    return job_is_simulated(job) ? ", on a simulated GPU" : "";
+}
+
+bool has_real_gpu(const RankProfile *profile) {
+    return profile->has_gpu && !profile->simulated;
+}
+
 bool has_real_peak(const RankProfile *profile, Error *why) {
     return !profile->simulated || fail(why, "the GPU is simulated");
 }
@@ -55,4 +63,17 @@ const char *basis_caveat(const RecordedTest *test) {
     return test->basis == BASIS_SIMULATED
                ? "This test ran on a simulated GPU: its time is no speed figure."
                : NULL;
+}
+
+bool record_has_speeds(const Record *record) {
+    return !record->simulated;
+}
+
+const char *unmeasured_kind(const Record *record) {
+    const RecordedTest *first = record->tests.items;
+    if (record->assumptions.exists || (first && first->basis == BASIS_MODELLED))
+        return "modelled";
+    if (first && is_of_a_plan(first))
+        return "planned";
+    return record->simulated ? "simulated" : NULL;
 }

@@ -36,6 +36,10 @@ double shown_speed(const RecordedTest *test, double figure);
 bool rank_shows_rate(const RecordedRank *rank);
 // A sentence that must follow the test in the text report, or NULL.
 const char *basis_caveat(const RecordedTest *test);
+// Whether its times stand for some hardware's, be they measured, modelled or predicted.
+bool record_has_speeds(const Record *record);
+// "modelled", "planned" or "simulated"; NULL if its times were measured.
+const char *unmeasured_kind(const Record *record);
 
 // A checkpoint lets other jobs, on any hardware, run some of a record's tests or the start of one.
 bool is_resumed(const RecordedTest *test);

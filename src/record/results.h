@@ -146,6 +146,9 @@ typedef struct TestResult {
 
 // basis.c decides what is said of a GPU that is simulated, and of a job that has or had one.
 bool job_is_simulated(const JobProfile *job);
+// What must follow a mention of the job, or "".
+const char *job_label(const JobProfile *job);
+bool has_real_gpu(const RankProfile *profile);
 // False, with the reason, if its GPU's nominal rate is made up.
 bool has_real_peak(const RankProfile *profile, Error *why);
 // What must follow the GPU's name and size, or "".

@@ -2,7 +2,7 @@
 #include "control.h"
 
 // Each energy counter has one reader: of the ranks that take part, the first on the node, or the
-// first on the GPU. A simulated GPU has no counter.
+// first on the GPU.
 static void assign_meters(RankContext *ctx, bool takes_part) {
     const Group node = ctx->job->node;
     struct {
@@ -10,7 +10,7 @@ static void assign_meters(RankContext *ctx, bool takes_part) {
         GpuIdentity gpu;
     } mine = {takes_part, ctx->profile.gpu}, *all = new_array(node.size, sizeof mine);
     group_gather_to_all(node, &mine, all, sizeof mine);
-    bool reads_node = true, reads_gpu = ctx->gpu && !ctx->profile.simulated;
+    bool reads_node = true, reads_gpu = has_real_gpu(&ctx->profile);
     for (int rank = 0; rank < node.rank; rank++) {
         reads_node &= !all[rank].takes_part;
         reads_gpu &= !all[rank].takes_part || strcmp(all[rank].gpu.uuid, mine.gpu.uuid) != 0;
@@ -67,7 +67,7 @@ static void time_solve(RunControl *control) {
     mark_timed(control, true);
     timer_start(&control->timer, ctx, run, problem);
     if (control->extras.shows_progress && ctx->grid.all.rank == 0)
-        control->timer.progress = progress_begin(result->test.n, !ctx->simulated);
+        control->timer.progress = progress_begin(result->test.n, ctx->has_speeds);
     do
         run->mine.panels = lu_solve(problem, &strategy);
     while (control_repair(control));

@@ -115,7 +115,7 @@ static void gather_profiles(RankContext *ctx) {
     snprintf(all->mpi_version, sizeof all->mpi_version, "%s", job->mpi_version);
     snprintf(all->hwloc_version, sizeof all->hwloc_version, "%s", machine_hwloc_version());
     group_gather(job->all, mine, all->profiles, sizeof *mine);
-    ctx->simulated = group_reduce_one(job->all, REDUCE_MAX, mine->simulated) > 0;
+    ctx->has_speeds = group_reduce_one(job->all, REDUCE_MAX, mine->simulated) == 0;
 }
 
 // A BLAS that the user names is the one to be measured, so it does all the work.

@@ -63,7 +63,7 @@ typedef struct {
     GpuDevice *gpu; // or NULL
     RankProfile profile;
     JobProfile job_profile; // its profiles are on rank 0 alone
-    bool simulated;         // some rank's GPU is, so the job's times mean nothing
+    bool has_speeds;        // false if some rank's GPU is simulated, so that times mean nothing
 
     // What the tests so far have measured and loaded.
     KnownRates known_by_precision[PRECISION_COUNT];

@@ -19,7 +19,7 @@ ExitStatus open_problem(SweepRun *self, Error *why) {
     ctx->job_profile.was_simulated = resume_point.simulated;
     if (sized != EXIT_PASSED || !self->checkpoint)
         return sized;
-    return checkpoint_claim(self->checkpoint, ctx->simulated, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
+    return checkpoint_claim(self->checkpoint, !ctx->has_speeds, why) ? EXIT_PASSED : EXIT_BAD_INPUT;
 }
 
 // The earlier job's threshold may not be this one's. A failure that has another reason stands.

@@ -25,7 +25,7 @@ const CheckSizes *check_sizes(const RankContext *ctx, bool on_gpu) {
                                          .solve = {601, 32},
                                          .rate_seconds = 0.2,
                                          .sample = {128, 1 << 19, 0.2}};
-    return !on_gpu ? &cpu : ctx->simulated ? &simulator : &gpu;
+    return !on_gpu ? &cpu : ctx->has_speeds ? &gpu : &simulator;
 }
 
 enum { HAND_OVER_WIDTH = 16 };

@@ -190,7 +190,7 @@ static bool summarise_record(const Record *record, const JobOptions *job, const 
     if (summary->basis.n <= 0 || summary->basis.ranks <= 0)
         return fail(why, "%s lacks the memory or the rates of some rank", record->path);
     summary->ranks = new_array(summary->count, sizeof *summary->ranks);
-    if (record->simulated)
+    if (!record_has_speeds(record))
         summary->basis.n = 0;
     return add_ranks(record, test, job, summary, why) &&
            has_expected_gpus(summary, record->path, job->expected_gpus, sweep, why);

@@ -122,7 +122,7 @@ static void print_race(const TuningSearch *self, const Tunable *tunable, const R
         const int runs = race->candidates[candidate].runs;
         const double ratio = race_ratio(race, candidate, winner);
         String score = string_printf("%5.1f%%", 100 * ratio);
-        if (!self->ctx->simulated)
+        if (self->ctx->has_speeds)
             string_append(&score, " ", "%10.1f GF/s predicted", ratio * race_score(race, winner));
         string_append(&score, " ", "from %d run%s", runs, plural(runs));
         say(stream, "  %c %-8s %s", candidate == winner ? '*' : ' ',

@@ -135,7 +135,7 @@ static void print_untimed(FILE *stream, const Side *side) {
 
 void print_speed(FILE *stream, const Comparison *comparison) {
     for (const Side *side = comparison->sides; side < comparison->sides + SIDES; side++)
-        if (side->record->simulated) {
+        if (!record_has_speeds(side->record)) {
             say(stream, "Speed: not compared, as %s is of a simulated run.", side->record->path);
             return;
         }

@@ -13,16 +13,6 @@ Schedule schedule_every(const Workload *workload, double interval) {
     return saves > 0 ? (Schedule){interval, saves} : (Schedule){0};
 }
 
-// NULL if its times were measured.
-static const char *unmeasured_kind(const Record *record) {
-    const RecordedTest *first = record->tests.items;
-    if (record->assumptions.exists || (first && first->basis == BASIS_MODELLED))
-        return "modelled";
-    if (first && is_of_a_plan(first))
-        return "planned";
-    return record->simulated ? "simulated" : NULL;
-}
-
 static bool check_times(const Workload *workload, Error *why) {
     const RecordedTest *test = workload->test;
     const char *path = test->record->path;
