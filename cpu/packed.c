@@ -20,7 +20,7 @@ void packer_init(Packer *packer, const MicroKernel *kernel) {
     const int64_t cache = larger(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10);
     packer->block_bytes = smaller(cache * 9 / 16, MOST_BLOCK_BYTES);
     packer->right = new_aligned(HUGE_PAGE, bytes);
-    // In one huge page, the block spreads evenly over the cache's sets.
+    // In one huge page, the right operand's block spreads evenly over the cache's sets.
     madvise(packer->right, bytes, MADV_HUGEPAGE);
     packer->strip = packer->right + RIGHT_BYTES;
     packer->left = packer->strip + STRIP_BYTES;

@@ -27,7 +27,7 @@ static void tile_gemm(Tiling *tiling, const Operation *gemm, const ThreadWorkspa
     const int64_t depth = larger(gemm->left.columns, 1);
     const Format format = gemm->target.format;
     if (can_pack(workspace, gemm->target, gemm->right)) {
-        // A band for each thread, if that leaves it enough rows to pay for packing U.
+        // A band for each thread, unless bands would be too short to pay for packing U for each.
         const int64_t tallest = PACKED_LEFT_ELEMENTS / larger(depth, 192) / BAND_UNIT * BAND_UNIT;
         const int64_t wanted = larger(tiling->rows / SHORTEST_BAND, 1);
         const int64_t bands =

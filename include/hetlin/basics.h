@@ -47,7 +47,7 @@ static inline void error_add_hint(Error *why, const char *hint) {
     snprintf(why->text + length, sizeof why->text - length, "; %s", hint);
 }
 
-// Ends the process if an allocation has failed. It is for small ones, which have no way out.
+// Ends the process if an allocation has failed. It is for small ones, with no error path.
 static inline void *or_exit(void *memory) {
     if (!memory) {
         perror("hetlin");

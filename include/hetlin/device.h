@@ -36,9 +36,9 @@ enum { QUEUE_DEPTH = 64 };
 // When an operation ran, on clock_seconds()'s scale.
 typedef struct {
     double begin, end;
-    // Its time, weighted by the share of the device that it used. Over the update's gemms, flops /
-    // busy is the device's rate even where they overlap: the CPU divides thread time by its
-    // threads, and the GPU counts only time that none of them collected earlier has covered.
+    // Its time, weighted by the share of the device that it used. So flops / busy is the device's
+    // rate even where the update's gemms overlap: the CPU gives thread time over the number of
+    // threads, and the GPU leaves out time that it has counted for another of those gemms.
     double busy;
 } Timing;
 
@@ -53,8 +53,8 @@ struct Device {
     // Starts an operation, which it copies, after those already on the queue. It does not
     // allocate, and does not wait, except perhaps for an OP_GETRF.
     void (*submit)(Device *device, Queue queue, const Operation *operation);
-    // Holds the next operation submitted to `queue` until one on `other` has finished: the one
-    // with `position` uncollected operations ahead of it. NULL if the device cannot.
+    // Makes the next operation submitted to `queue` wait for one on `other`: the oldest uncollected
+    // one if `position` is 0, the next if 1, and so on. NULL if the device cannot.
     void (*order)(Device *device, Queue queue, Queue other, int position);
     // If the queue's oldest uncollected operation has finished, gives its timing and forgets it.
     // It does not wait, and is not called on an empty queue.

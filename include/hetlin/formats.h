@@ -20,7 +20,7 @@ static inline bool is_mixed(Format precision) {
     return precision != FP64;
 }
 
-// Only a multiply's operands have these.
+// Only a gemm's operands have these.
 static inline bool is_narrow(Format format) {
     return format == TF32 || format == BF16 || format == FP16;
 }
@@ -65,7 +65,7 @@ ON_HOST_AND_GPU static inline uint32_t without_last_bits(uint32_t bits, int drop
 // FP16 has TF32's digits, but goes from 2^-14 to 65504, with steps of 2^-24 under that.
 ON_HOST_AND_GPU static inline uint32_t within_fp16(uint32_t magnitude) {
     const uint32_t normal = without_last_bits(magnitude, 13);
-    // Beside 0.5, FP32's own step is 2^-24.
+    // Adding 0.5 rounds to a multiple of 2^-24, which is FP32's step there.
     const uint32_t subnormal = bits_of_float((float_of_bits(magnitude) + 0.5F) - 0.5F);
     const uint32_t is_small = 0U - (magnitude < bits_of_float(0x1p-14F));
     return (subnormal & is_small) |

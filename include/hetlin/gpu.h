@@ -9,8 +9,7 @@ enum { GPU_PLUGIN_ABI = 4, MAX_GPUS = 64, NO_NUMA_NODE = -1 };
 // How a GPU's memory is related to the host's.
 typedef enum {
     MEMORY_SEPARATE,
-    MEMORY_COHERENT,   // the GPU's own, but Linux may count it as a NUMA node of the host: GH200,
-                       // GB200
+    MEMORY_COHERENT,   // the GPU's own, but Linux may show it as a NUMA node: GH200, GB200
     MEMORY_INTEGRATED, // shared with the host: Jetson, DGX Spark
 } MemoryKind;
 

@@ -1,6 +1,6 @@
-// What a device can be asked to do. An operation is a value, so that the scheduler can delay,
-// time and trace it. Devices never see an operation with nothing to do. Its matrices
-// are all FP64 or all FP32, unless its kind says otherwise.
+// What a device can be asked to do. An operation is a value, so that the scheduler can delay, time
+// and trace it. Its matrices are all FP64 or all FP32, unless its kind says otherwise. Devices
+// never see an empty one.
 #pragma once
 
 #include "hetlin/view.h"
@@ -55,7 +55,7 @@ typedef enum {
 
 enum { ROW_SUM_LANES = 8, GPU_LEAF = 64 };
 
-// A matrix's rows in one run per rank of a process column.
+// Rank r of a process column has counts[r] rows of a matrix, starting at row firsts[r].
 typedef struct {
     int *counts, *firsts;
 } RowGroups;
@@ -122,16 +122,15 @@ static inline int64_t operation_bytes(const Operation *operation) {
     return view_bytes(operation->target);
 }
 
-// cuBLAS has faster gemms for sizes, strides and offsets that are multiples of this many
-// bytes.
+// cuBLAS has faster gemms for sizes, strides and offsets that are multiples of this many bytes.
 enum { GEMM_ALIGNMENT = 16 };
 
 static inline int64_t size_unit(const Operation *multiply) {
     return GEMM_ALIGNMENT / view_element_bytes(multiply->left);
 }
 
-// Whether its sizes are such multiples, and every line of every operand starts at a multiple of
-// `bytes`. At best that is a cache line.
+// Whether the gemm's sizes are such multiples, and every line of every operand starts at a multiple
+// of `bytes`.
 static inline bool gemm_is_aligned(const Operation *multiply, int64_t bytes) {
     const int64_t sizes = multiply->target.rows | multiply->target.columns | multiply->left.columns;
     return sizes % size_unit(multiply) == 0 && view_is_aligned(multiply->target, bytes) &&

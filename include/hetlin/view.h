@@ -58,7 +58,7 @@ typedef struct {
     void *data;
     int64_t rows, columns, stride;
     bool by_columns;
-    int8_t scale; // narrow elements were rounded, and on the GPU are held, times 2 to this power
+    int8_t scale; // narrow elements are rounded as x 2^scale, and the GPU stores them so
     Format format;
     Place place;
 } View;

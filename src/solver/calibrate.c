@@ -4,7 +4,7 @@
 enum { LARGEST_SIDE = 16384, STAGED_SIDE = 1024 };
 // The rows of `seeds`. The last is for a tiny kernel to write to.
 enum { STATES, MULTIPLIERS, INCREMENTS, SPARE, SEED_ROWS };
-// A shorter multiply does not fill a device.
+// In seconds. A shorter gemm does not fill a device.
 static const double LONG_ENOUGH = 0.008;
 
 static double now(Devices devices) {
@@ -213,7 +213,7 @@ OverlapTimes time_overlap(Devices devices, const OverlapTest *test) {
                               times[2].urgent_seconds)];
 }
 
-// Several, since the first may slip in before the multiply has started.
+// It runs several kernels, since the first may finish before the gemm has started.
 bool kernels_overlap(const Sample *sample, int reserved) {
     OverlapTest test = {sample_tiny_kernel(sample), sample->multiply, .urgent_count = 4,
                         .load_count = 1};
@@ -251,7 +251,7 @@ Rates calibrate_rates(Devices devices, Format precision, Rates guess, int64_t ho
     return rates;
 }
 
-// From Hopper on, a multiply on tensor cores may keep every multiprocessor until it ends, and
+// From Hopper on, a gemm on tensor cores may keep every multiprocessor until it ends, and
 // cuBLAS takes a request for fewer only as a hint.
 int calibrate_reserve(Devices devices, Format precision, int64_t gpu_budget) {
     Sample sample;

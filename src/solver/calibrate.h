@@ -64,5 +64,5 @@ typedef struct {
 
 // The median of three runs, by the urgent operations' time, after one that loads the kernels.
 OverlapTimes time_overlap(Devices devices, const OverlapTest *test);
-// Whether small kernels run beside the sample's gemm, if that leaves so many multiprocessors free.
+// Whether small kernels run beside the sample's gemm, if that leaves `reserved` multiprocessors.
 bool kernels_overlap(const Sample *sample, int reserved);

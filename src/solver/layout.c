@@ -68,7 +68,7 @@ GridPosition grid_position(int rank, int p, int q, bool column_major) {
                           .column = column_major ? rank / p : rank % q};
 }
 
-// One dimension's owners. Both have the blocks of A and one more index, for b or for the end.
+// The process rows or columns. Either kind is dealt the indices 0 .. n, where column n is b.
 typedef struct {
     int count, me;
     const double *weights;

@@ -20,7 +20,7 @@ typedef struct {
     Axis rows, columns;
 } Layout;
 
-// A layout with more blocks each way is always block-cyclic, since weighting it takes too long.
+// With more blocks than this each way, the layout is block-cyclic: weighting would take too long.
 enum { MAX_WEIGHTED_BLOCKS = 1 << 22 };
 
 // What step k works on. The ranges are local, and empty where this rank owns none of them.
@@ -36,7 +36,7 @@ static inline bool has_diagonal_block(const Step *step) {
     return range_size(step->top) > 0 && range_size(step->panel) > 0;
 }
 
-// Of a rank under P·Q, in HPL's order and with equal weights.
+// The position of a rank below P·Q, in HPL's order and with equal weights.
 GridPosition grid_position(int rank, int p, int q, bool column_major);
 
 // NB beyond N changes nothing but the size of the buffers.

@@ -12,8 +12,8 @@ typedef struct {
     bool carries_b;
 } Method;
 
-// HPL needs one solve, so b saves it from storing L. HPL-MxP's matrix needs no pivoting, its
-// refinement solves with both factors, and an odd width would misalign its multiplies.
+// HPL solves once, so it carries b and need not store L. HPL-MxP's matrix needs no pivoting, its
+// refinement solves with both factors, and b as an extra column would misalign its gemms.
 static inline Method method_for(Format precision) {
     const bool hpl = precision == FP64;
     return (Method){.pivots = hpl, .keeps_l = !hpl, .carries_b = hpl};

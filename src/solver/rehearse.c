@@ -28,7 +28,7 @@ static int64_t next_smaller(int64_t size) {
     return ((int64_t)1 << ilogb((double)size)) / 2;
 }
 
-// The split may give the update's multiplies any smaller size.
+// The split may give the update's gemms any smaller size.
 static void run_smaller_multiplies(Rehearsal *self, Queue queue, const Operation *multiply) {
     for (int64_t rows = multiply->target.rows; rows > 0; rows = next_smaller(rows))
         for (int64_t columns = multiply->target.columns; columns > 0;

@@ -125,8 +125,8 @@ static void list_free_cores(const Machine *machine, hwloc_const_cpuset_t cpus,
     hwloc_bitmap_free(threads);
 }
 
-// A core that no working rank may use goes to the first rank that may, so that it is counted once.
-// Under a quota, even work on such a core would take time from the others.
+// A rank that sits out gets the cores of its mask that no working rank, and no lower rank, may use.
+// Under a quota it gets none, since work on them would take time from the working ranks.
 static void allot_leftovers(const CorePool *pool, const RankResources *resources, int me,
                             Allotment *allotment) {
     hwloc_bitmap_t taken = hwloc_bitmap_dup(pool->usable);

@@ -8,7 +8,7 @@
 typedef struct {
     int rank;
     Preferences *preferences;
-    int home_first, home_last; // its items, if the row were simply cut into pieces
+    int home_first, home_last; // its items, if the list were simply cut into pieces
 } Taker;
 
 typedef struct {
@@ -125,8 +125,8 @@ static void assign_everyone(Search *search) {
     }
 }
 
-// Whether the i-th piece is one of the longer ones when the row is cut at even intervals. Such cuts
-// fall between sockets: 10 cores make 2, 3, 2, 3 rather than 3, 3, 2, 2.
+// Whether the i-th piece is one of the longer ones when the list is cut at even intervals. Such
+// cuts fall between sockets: 10 cores make 2, 3, 2, 3 rather than 3, 3, 2, 2.
 static bool has_long_piece(int items, int pieces, int i) {
     return (i + 1) * items / pieces - i * items / pieces > items / pieces;
 }

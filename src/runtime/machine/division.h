@@ -1,4 +1,4 @@
-// Divides a row of items, GPUs or cores, among ranks. In order of importance:
+// Divides a list of items, GPUs or cores, among ranks. In order of importance:
 //   1. Each rank that may take an item gets one, and items are shared as little as can be.
 //   2. With `take_all`, the other items are dealt out so that the ranks' counts are most even.
 //   3. The penalties of the ranks' best items are least.

@@ -63,7 +63,7 @@ static bool rapl_read(Rapl *rapl, Error *why) {
     return true;
 }
 
-// The energy from meter_start to the last reading; 0 if any zone has stood still.
+// The energy from meter_start to the last reading; 0 if any zone's counter has not advanced.
 static double rapl_joules(const Rapl *rapl) {
     double microjoules = 0;
     for (int i = 0; i < rapl->zone_count; i++) {

@@ -5,7 +5,8 @@
 
 #include <unistd.h>
 
-// A launcher of another MPI starts so many jobs of one rank each. An mpiexec may run within srun.
+// Under another MPI's launcher, each process starts as a job of one rank. Slurm's variable is tried
+// last, since an mpiexec may run within srun.
 static bool ranks_have_joined(const Job *job, Error *why) {
     static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
     int i = 0;

@@ -11,7 +11,7 @@
 typedef struct {
     double magnitude;   // never NaN
     double row;         // global
-    double process_row; // the process row
+    double process_row; // of the rank that offers it, to break ties
     double values[];    // the row's entries
 } PivotCandidate;
 

@@ -49,7 +49,7 @@ void scheduler_close(Scheduler *scheduler);
 // From here on, each operation finishes before the next is queued. This measures what overlap wins.
 void scheduler_forbid_overlap(Scheduler *scheduler);
 
-// An event happens when so many operations of each queue have finished. All zeros has happened.
+// An event happens when each queue has finished this many operations, so at once if all are 0.
 typedef struct {
     uint32_t counts[DEVICE_COUNT][QUEUE_COUNT];
 } Event;

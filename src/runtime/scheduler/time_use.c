@@ -29,7 +29,7 @@ static Uses under_way(const Scheduler *scheduler, DeviceIndex device) {
     return uses;
 }
 
-// Messages come last, since a receive is nearly always posted.
+// Picks one of several uses to charge. Messages come last, since a receive is nearly always posted.
 static Use chief_use(Uses uses) {
     for (Use use = USE_PANEL; use <= USE_MESSAGES; use++)
         if (uses >> use & 1)

@@ -21,11 +21,11 @@ typedef struct {
     unsigned devices; // if this rank is a suspect, a bit for each Place that may be at fault
 } Inspection;
 
-// Called as abft_arm is. Compares the rows from `first_row` on with their checksums, and computes
+// Call it like abft_arm. Compares the rows from `first_row` on with their checksums, and computes
 // those afresh. `first_row` is at most the last call's column.
 Inspection abft_check(Abft *self, int64_t first_row, int64_t column);
 
-// Fault injection, which tests all that.
+// Fault injection, which tests the checksums.
 enum { MAX_INJECTIONS = 16 };
 
 typedef struct {

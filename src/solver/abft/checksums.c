@@ -140,8 +140,8 @@ static double growth(const Abft *self) {
     return sqrt(1 + (double)self->problem->layout->n / 1000);
 }
 
-// Of FP32's errors in one number of this size, since the last check. A library may round once for
-// each product, but none that can run a large N does so more than once in 64.
+// The standard deviation of FP32's rounding errors in a number of this size, since the last check.
+// A BLAS may round after each product, but one that can run a large N rounds at most once in 64.
 static double fp32_deviation(const Abft *self, int64_t column, double size) {
     const double products = (double)(column - self->checked);
     return TYPICAL_ROUNDING * unit_roundoff(FP32) * size *
@@ -152,7 +152,7 @@ static double margin(const Abft *self) {
     return DEVIATIONS * (1 + 20.0 / (double)self->problem->layout->n);
 }
 
-// How far rounding alone can part a band's sum of this size from its checksum.
+// The most by which rounding alone can make a band's sum of this size differ from its checksum.
 static double sum_tolerance(const Abft *self, int64_t column, int band, double size) {
     const Format precision = self->problem->storage->precision;
     const Layout *layout = self->problem->layout;
@@ -170,7 +170,7 @@ static double sum_tolerance(const Abft *self, int64_t column, int band, double s
            hypot(of_operands, fp32_deviation(self, column, hypot(size, 2 * typical)));
 }
 
-// How far it can part two ranks' reference columns, whose largest entry is given.
+// The same for the difference between two ranks' reference columns, given their largest entry.
 static double reference_tolerance(const Abft *self, int64_t column, double largest) {
     if (is_mixed(self->problem->storage->precision))
         return margin(self) * fp32_deviation(self, column, fmax(largest, 0.5));

@@ -40,8 +40,8 @@ static void flip_bit(View number, int bit) {
         memcpy(number.data, number.place == GPU ? (const void *)bits : &value, view_bytes(number));
     } else if (number.format == FP64) {
         *(uint64_t *)number.data ^= UINT64_C(1) << bit;
-    } else if (number.format == FP32 || number.place == GPU ||
-               bit >= 13) { // tensor cores ignore TF32's last 13
+    } else if (number.format == FP32 || number.place == GPU || bit >= 13) {
+        // Tensor cores ignore TF32's last 13 bits. The host would not, so it leaves them alone.
         *(uint32_t *)number.data ^= 1U << bit;
     }
 }

@@ -40,8 +40,8 @@ static Evidence gather_evidence(const Abft *self) {
                       (int64_t)group_reduce_one(ranks, REDUCE_MIN, (double)evidence.first)};
 }
 
-// Whether this rank has held the row in which the fault began. If a wrong row is in U, the error
-// has spread from the first one. Otherwise the suspects are those that have held every wrong row.
+// Whether this rank has held the row in which the fault began. If the first wrong row is in U, the
+// error spread from it. Otherwise the suspects are the ranks that have held every wrong row.
 static bool held_the_origin(const Abft *self, int64_t column, Evidence evidence) {
     enum { MOST_TRACED = 64 };
     const Axis *rows = &self->problem->layout->rows;

@@ -38,11 +38,11 @@ int64_t balancer_split(Balancer *balancer, const StepWork *work);
 
 // The share of the columns that is better stored on the host, however much the GPU could hold.
 double host_part(const Rates *rates, int64_t nb, Format precision);
-// The most flop/s that a device can borrow over this link.
+// The most flop/s that a device can reach on the other's columns, over a link of `link` bytes/s.
 double borrowing_rate(double link, int64_t nb, Format precision);
 
-// A way to factor a panel is a hand-over width: the CPU factors leaves of that many columns, and
-// the GPU does the trsm and gemm between them. NB is the CPU alone, and 0 the GPU alone.
+// Each way to factor a panel has a hand-over width: the CPU factors leaves of that many columns,
+// and the GPU does the trsm and gemm between them. At NB the CPU does all, and at 0 the GPU.
 enum { PANEL_WITHOUT_CPU = 0, MAX_PANEL_WAYS = 8 };
 
 typedef struct {
@@ -50,7 +50,7 @@ typedef struct {
     Format precision;
     bool pivots;
     Place home;          // which stores its columns
-    double thread_share; // the share of the CPU's threads that would serve it
+    double thread_share; // the share of the CPU's threads that would factor it
     double time_to_hide; // the seconds of it that the running update would overlap
     double held_share;   // the share of a GPU-only panel's time for which it blocks the main thread
     bool gpu_alone;      // whether PANEL_WITHOUT_CPU is possible

@@ -2,7 +2,7 @@
 // measurements correct as the run goes. The width that would lengthen the run least is chosen.
 #include "balance.h"
 
-// The estimates' constants: shares of each device's multiply rate, and seconds.
+// The estimates' constants: shares of each device's gemm rate, and seconds.
 static const double CPU_PANEL_EFFICIENCY = 0.4, CPU_COLUMN_LATENCY = 3e-6;
 static const double GPU_PANEL_EFFICIENCY = 0.14, GPU_COLUMN_LATENCY = 12e-6;
 static const double GPU_NARROW_EFFICIENCY = 0.5;
@@ -16,7 +16,7 @@ static const double LEAF_OVERHEAD_COLUMNS = 32;
 // Only this share of time_to_hide is counted on, since it is an estimate.
 static const double HIDDEN_SHARE = 0.7;
 
-// The factor by which an estimate may be off without saying anything about the others.
+// One way may be this many times slower than estimated before the other ways are expected to be.
 static const double USUAL_ERROR = 1.3;
 
 static const PanelHistory NO_HISTORY = {.corrections = {1, 1}, .lifetime = 8};

@@ -120,8 +120,8 @@ static bool leaves_a_host(const PlacementSearch *self, const Placement *placemen
 static double predicted_seconds(const PlacementSearch *self, const Placement *placement) {
     const int p = placement->p, q = placement->q;
     const double n = (double)self->task->n, triangle_bytes = 4 * n * n;
-    // Each further owner costs about half a block of imbalance and of exposed panel. That is also
-    // what a rank must bring to be worth a position.
+    // Each further process row or column adds about NB / (2 N) to the time, in imbalance and in
+    // waiting for panels. So a rank that adds less than that to the rate is left out.
     const double graininess = 0.5 * (p + q - 2) * (double)self->task->nb / n;
     double seconds = 2.0 / 3.0 * n * n * n / placement->rate * (1 + graininess);
     if (q > 1) // L, along each process row
@@ -151,7 +151,7 @@ static void consider(PlacementSearch *self, const int *order, int p, int q, bool
     }
 }
 
-// Pivoting ties a process column together, so ranks of like speed share one if they can.
+// A process column's ranks wait for each other at every pivot, so they should be of like speed.
 static void consider_grid(PlacementSearch *self, int p, int q) {
     const bool by_columns = !self->interchangeable || self->task->column_major;
     consider(self, self->order, p, q, by_columns);

@@ -2,7 +2,7 @@
 #include "balance.h"
 
 enum { STEPS_BETWEEN_PROBES = 8 };
-// A change of more than this is no noise. Once it may be a stall; twice in a row it is believed.
+// A rate that changes by more than this may have stalled, so it is believed only the second time.
 static const double SUDDEN_CHANGE = 0.15;
 static const double SMOOTHING = 0.4;
 // A far slower device is planned to finish this much early: if it is late, it stalls the other.
@@ -25,7 +25,7 @@ static double corrected(double rate, double measured, double *doubted) {
         *doubted = measured;
         return rate;
     }
-    // Either of the two may still be a stall, so the nearer one counts.
+    // Either measurement may still be an outlier, so take the one nearer to the old rate.
     return measured < rate ? fmax(measured, earlier) : fmin(measured, earlier);
 }
 
@@ -33,7 +33,7 @@ static Place slower_place(const Rates *rates) {
     return rates->multiply[GPU] < rates->multiply[HOST] ? GPU : HOST;
 }
 
-// 0 for equal devices, towards 1 as one outruns the other.
+// 0 for equal rates, and near 1 if one device is far faster.
 static double disparity(const Rates *rates) {
     return fabs(rates->multiply[GPU] - rates->multiply[HOST]) /
            (rates->multiply[GPU] + rates->multiply[HOST]);
@@ -53,7 +53,7 @@ void balancer_observe(Balancer *balancer, const Observation *observation) {
         double after = corrected(before, measured, &balancer->doubted.multiply[place]);
         if (is_far_slower(rates, place) && !is_sudden(before, measured))
             after = fmin(after, measured);
-        // Both what was measured and what is under way were planned at the wrong rate.
+        // The measured step and the running one were planned at too high a rate, so both run late.
         if (is_sudden(before, after) && after < before)
             balancer->late[place] = (observation->flops[place] + balancer->planned_flops[place]) *
                                     (1 / after - 1 / before);

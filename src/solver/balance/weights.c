@@ -45,9 +45,9 @@ static void raise_weights(const WeightSearch *self, bool of_columns) {
         }
 }
 
-// Returns the share of the matrix that the best weights cover. Raising both sets in turn ends in a
-// local optimum, so it starts from several row weights:
-// even, and like the limits of the first, the middle and the last column.
+// Returns the share of the matrix that the best weights cover. Raising both sets in turn finds only
+// a local optimum, so it tries four sets of row weights to start from: equal ones, and the limits
+// in the first, the middle and the last column.
 static double cover(const WeightSearch *self, double *weights) {
     const int p = self->placement->p, q = self->placement->q;
     const int models[] = {-1, 0, q / 2, q - 1};
@@ -66,7 +66,7 @@ static double cover(const WeightSearch *self, double *weights) {
     return fmax(best, 0);
 }
 
-// Returns whether they differ.
+// Scales the weights to sum to 1, and returns whether they are unequal.
 static bool normalise(double *weights, int count) {
     const double sum = sum_of(weights, count);
     bool differ = false;
@@ -99,7 +99,7 @@ static double make_room(WeightSearch *self, double *weights) {
 void choose_weights(Placement *placement, const RankCapacity *capacities) {
     const int p = placement->p, q = placement->q;
     double *weights = placement->weights;
-    // In so short a time no room is a limit, and what is covered grows in proportion.
+    // At so small a T no rank's memory limits it, so the share covered is proportional to T.
     WeightSearch self = {placement, capacities, 1e-30, new_array(p + q, sizeof(double))};
     double covered = cover(&self, weights);
     if (covered > 0) {

@@ -18,8 +18,8 @@ static Mirror chunk_of(const Panel *panel, int64_t chunk) {
                         (Range){chunk * width / count, (chunk + 1) * width / count});
 }
 
-// The process column at this place in the order of arrival: the owner, then the next panel's
-// owner, then the others in a ring from there.
+// The process column that is number `hops` to get the panel: 0 is the owner, 1 the next panel's
+// owner, and the others follow in a ring from there.
 static int column_at(const Solver *solver, const Panel *panel, int hops) {
     const Axis *columns = &solver->layout->columns;
     const int owner = panel->step.owner_column, q = columns->owners;

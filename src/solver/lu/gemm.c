@@ -22,7 +22,7 @@ int64_t column_unit(const Solver *solver) {
     return solver->layout->nb % unit == 0 && solver->layout->nb >= 64 ? unit : 1;
 }
 
-// Square tiles are best for the multiply. Even a small target is cut, to keep the pipeline full.
+// Square tiles are best for gemm. Even a small target is cut, so that copies overlap the gemms.
 // Cuts lie at multiples of `unit`, where there is room for that.
 static void choose_tile(View target, int64_t capacity, int64_t unit, int64_t *rows,
                         int64_t *columns) {

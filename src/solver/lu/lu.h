@@ -17,8 +17,7 @@ typedef struct {
 // What ABFT needs to trace a wrong checksum back to a rank and a device.
 typedef struct {
     int64_t *pivots;  // for each global column, the global row that was its pivot
-    uint8_t *workers; // for each local block of columns, a bit for each Place that borrowed or
-                      // factored it
+    uint8_t *workers; // by local block of columns, a bit for each Place that borrowed or factored
 } AbftLog;
 
 // Where a fault can be injected: the trailing matrix after a step's update, L or U as the update

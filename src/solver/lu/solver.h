@@ -32,7 +32,7 @@ typedef struct {
     Event done;
 } Piece;
 
-// Up to five runs of columns, each in two places, each with a part that is borrowed.
+// (The look-ahead, three parts and the checksums) × (host, GPU) × (kept, borrowed).
 enum { MAX_PIECES = 20 };
 
 // The trailing update of one step.
@@ -73,7 +73,7 @@ typedef struct {
     int64_t *sources, *targets; // scratch for planning swaps
     PivotCandidate *candidate;
     Event stage_free[PLACE_COUNT][STAGE_SLOTS];
-    int64_t tiles_borrowed[PLACE_COUNT], multiplies[PLACE_COUNT]; // so far, to take turns by
+    int64_t tiles_borrowed[PLACE_COUNT], multiplies[PLACE_COUNT]; // to alternate slots and queues
 
     Strategy strategy;
     Balancer balancer;
@@ -101,7 +101,7 @@ static inline bool reduces_pivots(const Solver *solver) {
 }
 
 // The global row that was swapped with the step's row k. A search among NaNs may name any row, so
-// one out of range counts as no swap: memory stays safe, and the residual fails.
+// one out of range counts as no swap. The residual check then fails.
 static inline int64_t pivot_row(const Solver *solver, const Panel *panel, int64_t k) {
     const int64_t first = panel->step.first;
     const int64_t pivot = is_pivoting(solver) ? ((int64_t *)panel->pivots.at[HOST].data)[k] : 0;

@@ -52,7 +52,7 @@ static void add_mixed_buffers(Storage *self, const StorageShape *shape, Place pl
 
 // The order of the diagonal blocks that the GPU inverts, or 0 where NB is too small to gain by it.
 // An inverse multiplies rounding errors by its condition number, which pivoted LU keeps low only in
-// small blocks. HPL-MxP's triangles are nearly diagonal, and tensor cores need the depth.
+// small blocks. HPL-MxP's triangles are nearly diagonal, so a narrow format inverts all NB rows.
 static int64_t inverted_order(const StorageShape *shape) {
     enum { SMALLEST_NB = 64 };
     if (shape->nb < SMALLEST_NB)

@@ -18,7 +18,7 @@ enum {
     PANEL_SLOTS = 2, // the panel being applied, and the next
     STAGE_SLOTS = 3, // a borrowed tile arriving, one being multiplied and one leaving
     SWAP_LISTS = 6,  // the lists of rows in a SwapPlan
-    ABFT_BANDS = 7,  // a rank's columns fall into so many bands, each with a checksum column
+    ABFT_BANDS = 7,  // a rank's columns fall into this many bands, each with a checksum column
     ABFT_COLUMNS = ABFT_BANDS + 1,
     MAX_BUFFERS = 80,
 };
@@ -61,7 +61,7 @@ typedef struct {
 
 // For the row swaps, trsm and gemm of the trailing update.
 typedef struct {
-    Mirror u12;                 // under all local columns
+    Mirror u12;                 // NB rows by all local columns
     Mirror narrow_u12;          // if the precision is a narrow one
     View u12_copy;              // if it is not, for solving by inverses
     Mirror gathered, displaced; // rows on their way through the process column

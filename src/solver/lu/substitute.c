@@ -1,6 +1,6 @@
 // T x = y for a triangle T of the factors, block by block, on the devices that store it. Each rank
-// keeps in y what its own columns contribute to the right-hand side; a process row sums a block
-// when its turn comes.
+// keeps in y what its own columns contribute to the right-hand side; a process row sums a block of
+// y just before that block is solved.
 #include "solver.h"
 
 typedef struct {

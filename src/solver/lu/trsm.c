@@ -18,8 +18,8 @@ static View block_in(View buffer, const Operation *solve, Range rows) {
     return solve->left.by_columns ? view_transposed(block) : block;
 }
 
-// Inverting costs as much as solving for a block's worth of columns. In the wide formats a solve
-// then takes many small gemms, whose launches are worthwhile only for a wide target.
+// Inverting costs as much as solving for a square target. In FP64 and FP32 the solve then takes
+// many small gemms, whose launches pay only for a target twice that wide.
 bool inverses_pay(const Inverses *inverses, const Operation *solve) {
     const View target = solve->target;
     return target.place == GPU && order_of(inverses) > 0 &&

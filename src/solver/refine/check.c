@@ -1,8 +1,8 @@
-// Whether the factors are as good as a true factorization's. The limits are derived in
-// docs/internals/mixed-precision.md.
+// Checks that one solve with the factors leaves no more residual than their precision explains. The
+// limits are derived in docs/internals/mixed-precision.md.
 #include "system.h"
 
-// A simple BLAS rounds once for each product, but one that is fast enough for a larger N does not.
+// Per entry. A simple BLAS rounds once for each product, but is too slow for an N beyond this.
 static const double MOST_ROUNDINGS = 65536;
 
 // Rounding errors are independent, so their squares add.
@@ -16,7 +16,7 @@ static double probe_limit(int probe, Format precision, int64_t order) {
     // FP32 rounds the factors and both solves, in proportion to the row's own size.
     const double row = probe == PROBE_SPARSE ? TYPICAL_ENTRY * sqrt(columns) / diagonal : 1;
     const double of_sums = unit_roundoff(FP32) * row * sqrt(2 * fmin(n, MOST_ROUNDINGS) + 16);
-    // A small matrix strays further from the typical.
+    // A small matrix has fewer errors to average over, so it needs a wider margin.
     const double margin = 2.5 + 50 / n;
     return margin * TYPICAL_ROUNDING * hypot(of_operands, of_sums);
 }

@@ -107,7 +107,7 @@ Refinement refine_solution(const Problem *problem, const Grid *grid, double thre
     system_precondition(&system, system.b, x);
     done.residuals[0] = measure(&system, x, r);
     done.probes[PROBE_WHOLE].found = system_length(&system, r) / system_length(&system, system.b);
-    // NaN ends it too.
+    // A residual of NaN also ends the loop.
     for (bool can_grow = false;
          done.residuals[done.iterations] >= threshold && done.iterations < MAX_ITERATIONS;) {
         if (!can_grow)

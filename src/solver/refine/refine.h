@@ -25,13 +25,12 @@ enum { PROBE_WHOLE, PROBE_SPARSE, PROBE_COUNT };
 typedef struct {
     double threshold;
     int iterations;
-    double
-        residuals[MAX_ITERATIONS + 1]; // scaled as HPL's: of the first solve, then each iteration
+    double residuals[MAX_ITERATIONS + 1]; // scaled; after the first solve, then each iteration
     Probe probes[PROBE_COUNT];
 } Refinement;
 
 // GMRES, until the scaled residual is under the threshold. It leaves x in storage_solution().
 Refinement refine_solution(const Problem *problem, const Grid *grid, double threshold);
-// Completes the probes, and overwrites x. GMRES converges on this matrix with no LU at all, so only
-// they show that one was done. Fails if a probe exceeds its limit.
+// Runs the sparse probe, which overwrites x, and fails if either probe exceeds its limit. GMRES
+// converges on this matrix even with wrong factors, so only the probes show that the LU was right.
 bool check_factors(const Problem *problem, const Grid *grid, Refinement *refinement, Error *why);

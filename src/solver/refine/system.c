@@ -29,7 +29,7 @@ System system_open(const Problem *problem, const Grid *grid) {
         if (has_diagonal_block(&step))
             add_diagonal_block(&system, &step, diagonal.data);
     }
-    // A row's other entries add up to its diagonal one.
+    // The magnitudes of a row's other entries add up to its diagonal entry.
     system.norm_a = 2 * group_infinity_norm(grid->all, diagonal.data, diagonal.rows);
     system.norm_b = group_infinity_norm(grid->all, system.b, system.count);
     return system;
@@ -40,7 +40,8 @@ void system_close(System *system) {
     free(system->b);
 }
 
-// Each device generates the columns that it stores, and its sums arrive in a column of their own.
+// sums(:, place) = A(:, columns) x(columns), for the columns that each place stores. The LU has
+// overwritten A, so it is generated again.
 static void multiply_own_part(const Problem *problem) {
     const Storage *storage = problem->storage;
     const Range of_a = {0, axis_local(&problem->layout->columns, problem->layout->n)};

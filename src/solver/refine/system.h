@@ -1,5 +1,5 @@
-// A x = b in FP64, as an iteration sees it. DiagonalEntry i of a vector lives on the one rank that
-// has A(i, i), so no two ranks can disagree about it. Calls are collective over the grid.
+// A x = b in FP64, for GMRES. Entry i of a vector is stored only on the rank that has A(i, i), so
+// no two ranks can disagree about it. Calls are collective over the grid.
 #pragma once
 
 #include "refine.h"
@@ -34,7 +34,7 @@ static inline double system_length(const System *system, const double *v) {
     return sqrt(system_dot(system, v, v));
 }
 
-// So many vectors of zeros, one after another. The caller frees them.
+// `count` vectors of zeros, one after another. The caller frees them.
 static inline double *system_vectors(const System *system, int count) {
     return new_array(count * system->count, sizeof(double));
 }
