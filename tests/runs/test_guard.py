@@ -59,9 +59,9 @@ def test_a_fault_is_found_named_and_repaired(site, device):
     (test,) = run.tests
     check_answer(test)
     check_report(run.out, run.record, run.err)
-    (fault,), (injected,) = test["faults"], test["injected"]
+    (fault,), (flip,) = test["faults"], test["injected"]
     assert (fault["step"], fault["repaired"]) == (9, True) and rank in fault["ranks"]
-    assert injected["device"] == device and 0 < abs(injected["after"] / injected["before"] - 1) < 0.01
+    assert flip["device"] == device and 0 < abs(flip["after"] / flip["before"] - 1) < 0.01
     suspect = fault["suspects"][fault["ranks"].index(rank)]
     assert "was injected" in run.out and f"rank {rank} on {suspect['host']}" in run.err
     if site == "trailing":
@@ -89,8 +89,8 @@ def test_an_operand_is_flipped_in_its_own_format(precision, bit, device):
     arguments = f"-n 211 --nb 16 --precision {precision} --guard {inject(3, 0, 'panel', bit)}"
     run = launch(f"{arguments} --split 1", simulator() if device == "gpu" else {})
     (test,) = run.tests
-    injected = test["injected"][0]
-    assert injected["after"] == injected["before"] * (-1 if bit == 15 else 2.0**128)
+    flip = test["injected"][0]
+    assert flip["after"] == flip["before"] * (-1 if bit == 15 else 2.0**128)
     assert (run.status, test["status"], len(test["faults"])) == (2, "passed", 1)
 
 

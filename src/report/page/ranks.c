@@ -110,7 +110,8 @@ static void write_outlier(FILE *html, const RecordedTest *test, const Peer *peer
     const RecordedRank *rank = rank_of(test, peer);
     const char *address = rank->hardware->gpu.pci_address;
     fputs(peer->is_slow ? "<tr class=slow>" : "<tr>", html);
-    html_element(html, "td class=words", "rank %d on %s%s%s%s%s", peer->rank, rank->host, *address ? ", GPU at " : "", address, *rank->sits_out ? "; sits out: " : "",
+    html_element(html, "td class=words", "rank %d on %s%s%s%s%s", peer->rank, rank->host,
+                 *address ? ", GPU at " : "", address, *rank->sits_out ? "; sits out: " : "",
                  rank->sits_out);
     html_element(html, "td", "%s", rate_if_known(peer->rate).text);
     html_element(html, "td", "%s", peer->rate > 0 ? format_percent(peer->of_median).text : "–");
