@@ -36,9 +36,11 @@ static bool read_option(const char *word, Given *given, Error *why) {
 static bool check_has_value(Given given, Error *why) {
     if (given.value && !starts_with(given.value, "--"))
         return true;
-    return given.foreign
-               ? fail(why, "%s needs a value", given.foreign->name)
-               : fail(why, "%s needs a value: %s", given.option->name, given.option->argument);
+    if (given.foreign)
+        fail(why, "%s needs a value", given.foreign->name);
+    else
+        fail(why, "%s needs a value: %s", given.option->name, given.option->argument);
+    return false;
 }
 
 bool arguments_split(int count, char **words, Arguments *arguments, Error *why) {
