@@ -48,7 +48,7 @@ typedef struct {
 
 // Finds out whether the file could be written, and leaves it as it is.
 bool output_file_prepare(OutputFile *file, const char *path);
-// The file has what is written to the stream once output_file_end has closed that.
+// What is written to the stream replaces the file only when output_file_end closes the stream.
 FILE *output_file_begin(const OutputFile *file);
 bool output_file_end(const OutputFile *file, FILE *stream);
 

@@ -42,7 +42,7 @@ static bool fail_with(int cause) {
     return false;
 }
 
-// realpath would fail on a link to a file that is yet to be made, and go on past a descriptor.
+// realpath would fail on a link to a file that does not exist yet, and would follow /dev/stdout.
 static bool follow_links(OutputFile *file, const char *path) {
     *file = (OutputFile){.descriptor = -1};
     int length = snprintf(file->path, PATH_MAX, "%s", path);
@@ -95,7 +95,8 @@ static long parent_of(long process) {
     return name_end ? strtol(name_end + strlen(") S"), NULL, 10) : 0;
 }
 
-// A launcher takes a rank's text through a pipe, and it is the launcher's that the shell redirects.
+// Under mpiexec a rank prints to a pipe, and the shell redirects the launcher's output. So each
+// ancestor is checked too.
 bool takes_printed_text(const char *path) {
     OutputFile file;
     if (!follow_links(&file, path) || file.descriptor >= 0)
@@ -112,13 +113,13 @@ static Path draft_of(const OutputFile *file) {
     return draft;
 }
 
-// It has the owner and the mode of the file that it will replace, as far as this user may give
-// them.
+// A draft is the temporary file that is renamed over the output. It gets the old file's owner and
+// mode, as far as this user may set them.
 static int open_draft(const OutputFile *file) {
     struct stat old;
     const bool exists = stat(file->path, &old) == 0;
     const Path draft = draft_of(file);
-    unlink(draft.text); // one of a killed process with the same id
+    unlink(draft.text); // left by a killed process with the same id
     const int descriptor =
         open(draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
     if (descriptor >= 0 && exists) {

@@ -2,7 +2,7 @@
 #include "bench/faults/faults.h"
 #include "commands.h"
 
-// Unless --nb is given, a solve has so many steps, so that a fault has time to spread.
+// Without --nb, a solve has about this many steps, which gives a fault time to spread.
 enum { USUAL_STEPS = 64 };
 
 static void list_precisions_of_job(const RankContext *ctx, Sweep *sweep) {

@@ -103,7 +103,7 @@ static void print_basis(const PlanCommand *plan) {
             plan->summary.speedup);
 }
 
-// One pilot serves all tests of a precision.
+// One pilot, a short timed solve, predicts all tests of a precision.
 static void pilot_once(PlanCommand *plan, TestCase test) {
     RankContext *ctx = plan->ctx;
     plan->piloted = true;

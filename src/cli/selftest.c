@@ -5,7 +5,7 @@
 
 static const char *const PLACE_NAMES[PLACE_COUNT] = {[HOST] = "CPU", [GPU] = "GPU"};
 
-// Not where the record takes the report's place.
+// Rank 0 prints, unless --json - sends the record to the standard output.
 static bool reports(const RankContext *ctx) {
     return ctx->job->all.rank == 0 && strcmp(ctx->run_settings.record_path, "-") != 0;
 }

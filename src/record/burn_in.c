@@ -3,8 +3,8 @@
 // Rates are taken over periods: whole passes, which last at least this long together.
 static const double SHORTEST_PERIOD = 0.25;
 enum { PERIODS_COMPARED = 3 };
-// Several nodes may lack the same thing. They are taken for a kind of their own unless the usual
-// nodes with their CPU are more than this many times as many.
+// Several nodes may have lost the same GPU or cores. They are reported as differing only if the
+// commonest kind of node with their CPU outnumbers them by more than this factor.
 enum { MOST_OUTNUMBERED = 2 };
 
 // One rank's rates, period by period.
@@ -155,8 +155,8 @@ static Peers list_peers(const BurnIn *self) {
     return peers;
 }
 
-// Such a rank is credited with the work of its median working peer, scaled by the ratio of their
-// wanted shares.
+// A rank that was dropped as too slow is credited with the work of its median working peer, scaled
+// by the ratio of their wanted shares.
 static void note_dropped_ranks(BurnIn *self, const TestResult *result) {
     const Peers peers = list_peers(self);
     for (int rank = 0; rank < result->rank_count; rank++)
@@ -240,8 +240,8 @@ static double mean_rate(const RateHistory *history) {
     return history->periods > 0 ? history->sum / (double)history->periods : period_rate(history);
 }
 
-// Holds each rank's mean rate against the median of its peers that worked, and its latest rate
-// against its first. A node is as slow as its slowest rank.
+// Compares each rank's mean rate with the median of its peers that worked, and its latest rate with
+// its first. A node is as slow as its slowest rank.
 static void compare_rates(const BurnIn *self, NodeVerdict *nodes) {
     const Peers peers = list_peers(self);
     for (int rank = 0; rank < peers.count; rank++)

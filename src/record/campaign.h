@@ -21,7 +21,7 @@ typedef enum {
     OUTCOME_RESIDUAL,
     OUTCOME_SILENT,
     OUTCOME_COUNT,
-    // And may count among these.
+    // It may also count among these.
     COUNT_WRONG = OUTCOME_COUNT, // left alone, it gave a wrong answer
     COUNT_WRONG_CAUGHT,          // and ABFT saw it
     COUNT_NAMED,                 // the faulty rank was among the suspects

@@ -2,7 +2,7 @@
 // rules.
 #include "results.h"
 
-// The metered devices must have done this share of the update, for the score to be called theirs.
+// GF/s per watt is given only if the metered devices did this share of the update.
 static const double LEAST_METERED_WORK = 0.9;
 
 static const char *const SOURCE_NAMES[ENERGY_SOURCE_COUNT] = {
@@ -71,7 +71,7 @@ static String explain_gap(const JobProfile *job, const TestResult *result, Energ
     return gap;
 }
 
-// Neighbours with the same gap share its text.
+// Consecutive sources that are unreadable for the same reason are listed together.
 static String list_gaps(const String gaps[ENERGY_SOURCE_COUNT]) {
     String list = {""}, names = {""};
     for (EnergySource source = 0; source < ENERGY_SOURCE_COUNT; source++) {

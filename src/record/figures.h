@@ -17,7 +17,7 @@ ExitStatus exit_status_for(TestStatus status, int64_t faults);
 bool was_cut_short(const RecordedTest *test);
 // It has a rate, and no wrong answer.
 bool has_score(const RecordedTest *test);
-// By their basis, then a checked answer, then FP64, and only then by the rate.
+// Measured figures win over others, then a checked answer, then FP64, and then the higher rate.
 bool is_better_test(const RecordedTest *test, const RecordedTest *other);
 bool is_fp64(const RecordedTest *test);
 // A loss that would be printed as 0.0%.
@@ -32,7 +32,7 @@ const char *basis_label(const RecordedTest *test);
 // One of the test's times or rates, as a report may show it: 0, like an unknown one, if it says
 // nothing of any hardware.
 double shown_speed(const RecordedTest *test, double figure);
-// The same question, of a rank of this job.
+// Whether a report may show the rate of this rank of the running job.
 bool rank_shows_rate(const RecordedRank *rank);
 // A sentence that must follow the test in the text report, or NULL.
 const char *basis_caveat(const RecordedTest *test);
@@ -60,7 +60,7 @@ typedef enum { SITS_IN, SITS_BEYOND_GRID, SITS_TOO_SLOW } SitsOut;
 // As a rank's `sits_out` has it.
 const char *sits_out_name(SitsOut reason);
 
-// These three are of the job that finished the test, which must be one of a record.
+// These three describe the job that finished the test. The test must come from record_read.
 RecordedRanks own_ranks(const RecordedTest *test);
 int64_t count_job_ranks(const RecordedTest *test);
 // If the record has dropped the test's ranks, only those beyond the grid are known to have sat out.
@@ -74,7 +74,7 @@ typedef struct {
     const char *gpu_model, *cpu_model;
     int64_t gpu_sharers, threads;
     double rate;      // in any one unit; 0 if unknown
-    double of_median; // 0 if the rate is
+    double of_median; // 0 if the rate is unknown
     bool is_slow;
 } Peer;
 

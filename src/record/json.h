@@ -44,5 +44,5 @@ bool journal_open(Journal *journal);
 bool journal_visit(const Journal *journal, JournalVisitor *visit, void *context);
 
 void journal_add(Journal *journal, const json_t *value);
-// Also for one of zeros.
+// It takes a zeroed Journal too.
 void journal_close(Journal *journal);

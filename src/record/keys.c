@@ -40,7 +40,7 @@ void arena_free(Arena *arena) {
     arena->held = NULL;
 }
 
-// Every list has this layout. It is copied out and back, since its own type is another.
+// Every LIST_OF has this layout. Their types differ, so a list is accessed through memcpy.
 typedef LIST_OF(char) AnyList;
 
 static AnyList list_at(const void *field) {
@@ -178,7 +178,7 @@ static unsigned allowed_types(const RecordKey *key) {
     return of_kind[key->kind] | key->types | (allows_null(key) ? A_NULL : 0);
 }
 
-// Puts one more step of the way to a flaw in front of its message.
+// Prepends a key or an index to the error, which builds a path such as tests[2].nb.
 static bool fail_within(String step, Error *why) {
     const Error flaw = *why;
     return fail(why, "%s%s", step.text, flaw.text);

@@ -99,7 +99,7 @@ typedef struct RecordKey {
     bool (*when)(const void *object); // if set, the key is written only where this holds
 } RecordKey;
 
-// Readers multiply these, and turn them from doubles back into integers.
+// Limits on counts and sizes, so that a reader's products and conversions cannot overflow.
 #define MOST_COUNTED INT32_MAX
 #define MOST_BYTES (INT64_C(1) << 60)
 

@@ -169,7 +169,8 @@ static int power_of_n(const Forecast *basis, Loss loss) {
     return latency && basis->mostly_on_gpus ? 1 : 2;
 }
 
-// More ranks share the update in both dimensions, a panel or block row in one, and latency in none.
+// A part's time grows as N^power / √ranks^(power - 1): all ranks share the update, one process row
+// or column shares a block row or a panel, and latency is not shared.
 static double growth(const Forecast *basis, int64_t n, int ranks, int power) {
     return pow((double)n / (double)basis->n, power) *
            pow((double)basis->ranks / ranks, (power - 1) / 2.0);

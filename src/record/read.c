@@ -9,7 +9,7 @@ static const FileKind RECORD_FILE = {"record", 2048};
 
 typedef struct {
     TextFile file;
-    char first; // byte that is not white space, or 0
+    char first; // the first byte that is not white space, or 0
 } Source;
 
 static size_t read_more(void *buffer, size_t room, void *context) {
@@ -19,7 +19,7 @@ static size_t read_more(void *buffer, size_t room, void *context) {
     for (size_t i = 0; i < bytes && !source->first; i++)
         if (!strchr(" \t\r\n", piece[i]))
             source->first = piece[i];
-    // What starts otherwise is no record, however long it goes on.
+    // A record starts with a brace, so the rest of any other file is not read.
     return !source->first || source->first == '{' ? bytes : 0;
 }
 
@@ -57,7 +57,7 @@ static bool check_format(const Record *record, Error *why) {
            fail(why, "%.400s is damaged: format is not a whole number from 1", record->path);
 }
 
-// Readers follow these from one list into another.
+// Readers use a test's ranks as indices into the machine's, and tuning.best as one into the tests.
 static bool check_indices(const Record *record, Error *why) {
     const RecordedTests tests = record->tests;
     if (record->machine.ranks.count == 0)
@@ -92,7 +92,7 @@ static void complete_test(Record *record, int index) {
         test->seconds = test->prediction.seconds;
         test->gflops = test->prediction.gflops;
     }
-    // The score is of all the parts, and the power of the last.
+    // A resumed test's score covers all the jobs that ran it, but its power only the last.
     if (is_resumed(test))
         test->energy.gflops_per_watt = 0;
     for (int i = 0; i < test->ranks.count; i++) {

@@ -86,9 +86,9 @@ static bool stands_for(const RecordedInjection *listed, const RecordedInjection 
                              same_string(listed->site, entry->site) && listed->bit == entry->bit &&
                              listed->entry == entry->entry;
     return same_target &&
-           (!was_planted(listed) || (same_string(listed->device, entry->device) &&
-                                     same_recorded_number(listed->before, entry->before) &&
-                                     same_recorded_number(listed->after, entry->after)));
+           (!was_injected(listed) || (same_string(listed->device, entry->device) &&
+                                      same_recorded_number(listed->before, entry->before) &&
+                                      same_recorded_number(listed->after, entry->after)));
 }
 
 void add_injection(TestResult *result, const Injection *injection, Flip flip) {
@@ -114,7 +114,7 @@ void add_injection(TestResult *result, const Injection *injection, Flip flip) {
     APPEND(&result->lists.memory, *list, entry);
 }
 
-// Counting goes on from it, so even a forged one must leave room.
+// A resumed test adds to this count, so one from a damaged checkpoint must not overflow.
 static int64_t bounded(int64_t count) {
     return smaller(larger(count, 0), MOST_COUNTED);
 }

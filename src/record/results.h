@@ -36,7 +36,7 @@ typedef struct {
     double cpu_quota; // in CPUs, of the cgroup that limits those two; or 0
     bool shares_cores;
     bool is_spare;              // it has no place in any grid of the sweep
-    int node_cores, node_ranks; // spare ranks apart
+    int node_cores, node_ranks; // the second without spare ranks
     int idle_cores;             // of the node, which only spare ranks may use, or none
     char idle_cpus[64];
     char bound_to[16];        // such as "core", if it is bound to less than it could use; or ""
@@ -104,7 +104,7 @@ typedef struct {
     double residual; // ‖Ax - b‖ / (ε (‖A‖ ‖x‖ + ‖b‖) N); NaN if any rank met one
     double norm_r, norm_a, norm_x, norm_b;
     double norm2_r, norm2_x, norm2_b;
-    // Sums of x under random signs. Those of two answers differ by about their distance.
+    // s·x for fixed random signs s. For two answers x and y, |s·x - s·y| is about ‖x - y‖.
     double projections[PROJECTION_COUNT];
 } Verdict;
 
@@ -164,7 +164,7 @@ static inline bool was_resumed(const TestResult *result) {
     return result->saves.parts > 1;
 }
 
-// All that its ranks' tallies and meters cover.
+// The time since it was last resumed, which is all that its ranks' tallies and meters cover.
 static inline double seconds_in_this_job(const TestResult *result) {
     return result->seconds - result->saves.earlier_seconds;
 }
@@ -173,7 +173,7 @@ static inline bool is_long_enough_to_judge(const TestResult *result) {
     return seconds_in_this_job(result) >= SHORTEST_JUDGED_SECONDS;
 }
 
-// For that, its ranks' tallies must cover each flop once.
+// The losses can be worked out only if the ranks' tallies count each flop exactly once.
 static inline bool has_loss_chain(const TestResult *result) {
     return is_long_enough_to_judge(result) && !was_resumed(result) &&
            result->status != TEST_STOPPED && result->fault_count == 0;

@@ -97,7 +97,7 @@ typedef LIST_OF(RecordedTest) RecordedTests;
 // TEST_STATUS_COUNT for a status that this hetlin does not know.
 TestStatus status_of(const RecordedTest *test);
 
-// Which keys a RecordedTest has.
+// The conditions under which the table below writes a key. Each takes a RecordedTest.
 bool is_of_a_plan(const void *test);
 bool was_stopped(const void *test);
 bool has_answer(const void *test);   // it passed, failed or was unchecked

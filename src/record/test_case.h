@@ -40,7 +40,7 @@ typedef enum {
     FIRST_AXIS = NOT_SWEPT + 1,
 } SweepAxis;
 
-// A free grid takes all that are `available`.
+// An automatic grid takes all the `available` ranks.
 static inline int test_ranks(const TestCase *test, int available) {
     return test->p == AUTOMATIC ? available : test->p * test->q;
 }

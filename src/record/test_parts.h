@@ -155,7 +155,7 @@ static const RecordKey SUSPECT_KEYS[] = {
 
 // A fault that ABFT found.
 typedef struct {
-    int64_t first_step, step; // it happened in one of these, or between them
+    int64_t first_step, step; // it happened in this range of steps
     double excess;            // of the error over its tolerance
     Integers ranks;
     LIST_OF(Suspect) suspects;
@@ -182,7 +182,7 @@ typedef struct {
     double before, after;
 } RecordedInjection;
 
-static inline bool was_planted(const void *injection) {
+static inline bool was_injected(const void *injection) {
     return *((const RecordedInjection *)injection)->device;
 }
 
@@ -194,8 +194,8 @@ static const RecordKey INJECTION_KEYS[] = {
     KEY(RecordedInjection, entry),
     KEY(RecordedInjection, format),
     KEY(RecordedInjection, device, .optional = true),
-    KEY(RecordedInjection, before, .or_null = true, .keeps_none = true, .when = was_planted),
-    KEY(RecordedInjection, after, .or_null = true, .keeps_none = true, .when = was_planted),
+    KEY(RecordedInjection, before, .or_null = true, .keeps_none = true, .when = was_injected),
+    KEY(RecordedInjection, after, .or_null = true, .keeps_none = true, .when = was_injected),
     {0},
 };
 

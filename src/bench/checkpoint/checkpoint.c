@@ -186,7 +186,7 @@ bool checkpoint_claim(Checkpoint *self, bool simulated, Error *why) {
             self->manifest.sweep ? self->manifest.sweep : sweep_json(self->sweep);
         remove_unlisted_files(self);
     }
-    // No rank may write before that is done.
+    // No rank may write a file until rank 0 has removed the unlisted ones.
     group_barrier(all);
     return true;
 }

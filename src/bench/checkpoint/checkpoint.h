@@ -12,7 +12,7 @@ typedef struct {
     bool exists; // the folder held a checkpoint
     int64_t finished_tests;
     double seconds;       // that the sweep had taken
-    bool simulated;       // some GPU was, in this job or an earlier one
+    bool simulated;       // this job or an earlier one had a simulated GPU
     bool test_is_begun;   // the next test has a saved matrix, or has met a fault
     int64_t step, column; // where its LU goes on, or zeros
 } ResumePoint;
@@ -60,7 +60,7 @@ void checkpoint_detach(Checkpoint *self);
 bool checkpoint_load(Checkpoint *self, Error *why);
 
 typedef struct {
-    double lost_seconds; // in which the solve waited, or gave up a core
+    double lost_seconds; // in which the solve waited, or the writer used one of its cores
     double seconds;      // until it was all on the disk
     double bytes;
 } SaveCost;

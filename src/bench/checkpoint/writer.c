@@ -26,7 +26,7 @@ struct Writer {
     bool ended, done;        // no more will be written; the thread has nothing left to do
 };
 
-// Tiles that share a chunk. Their bytes start as far into it as they will into a page of the file.
+// Tiles that share a chunk. They start at their offset in the file, modulo PAGE_BYTES.
 typedef struct {
     Range tiles, bytes;
 } Batch;

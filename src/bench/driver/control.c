@@ -4,8 +4,8 @@
 
 // Checks take this share of the time, unless the user gives their interval.
 static const double SHARE_FOR_CHECKS = 0.01;
-// A test fails once so many tries from one column have ended in a fault, or it has had so many
-// faults in all.
+// A test fails once MOST_TRIES tries from one column have each ended in a fault, or after
+// MOST_FAULTS faults in all.
 enum { MOST_TRIES = 3, MOST_FAULTS = 16 };
 
 static void start_checksums(RunControl *self, int64_t column) {

@@ -52,7 +52,7 @@ typedef struct {
 
     // For stopping before the deadline.
     double generation_began;
-    double closing_seconds; // to check the answer and free the matrix: twice its generation's
+    double closing_seconds; // to check the answer and free A: twice the time to generate it
     double last_safe_point, step_seconds;
 } RunControl;
 

@@ -61,7 +61,8 @@ static void time_solve(RunControl *control) {
     TestRun *run = control->run;
     TestResult *result = &run->result;
     const Strategy strategy = strategy_for(ctx, run);
-    // Ranks may have fallen asleep in the first barrier; they leave the second together.
+    // A rank that waits long in the first barrier sleeps and wakes late. All leave the second
+    // together.
     group_barrier(ctx->grid.all);
     group_barrier(ctx->grid.all);
     mark_timed(control, true);

@@ -162,7 +162,7 @@ static bool fits_as_mapped(const RankContext *ctx, TestPlan *plan, MemoryLimits 
         shape = rank_storage_shape(ctx, &plan->test, plan->rank_map.position);
     *storage = (Storage){0};
     bool ok = false;
-    // The second attempt fills the GPU's memory, even if the GPU is too slow to deserve that much.
+    // The second attempt fills the GPU's memory, even beyond the GPU's share of the update.
     for (int attempt = 0; attempt < 2 && !ok; attempt++) {
         if (takes_part)
             storage_plan(storage, &shape);
@@ -215,7 +215,7 @@ int64_t largest_order(const RankContext *ctx, TestCase test, double share) {
 }
 
 bool fit_in_memory(const RankContext *ctx, bool choose_grid, TestPlan *plan, Error *why) {
-    const TestCase asked = plan->test; // a free grid is still that of all the ranks
+    const TestCase asked = plan->test; // an automatic grid is still that of all the ranks
     Error shortage;
     const MemoryLimits limits = rank_memory_limits(ctx);
     if (fits(ctx, choose_grid, plan, limits, &shortage))

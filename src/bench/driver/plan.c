@@ -20,11 +20,11 @@ static int64_t nb_for_cpus(int64_t local_order) {
 }
 
 // cuBLAS reaches its rate from NB = 1024, but a rank needs some 16 blocks each way for its update
-// to hide the panel. A GPU that borrows a share f of its tiles hides their transfers from NB = f ×
-// 4 × rate / link, which is about 4096 f for an H100. But the host solves for U under its own
-// columns, and past NB = 2048 the model has the GPU wait for that. In a narrow format, reading and
-// writing the result takes an H100 nearly as long as a multiply of depth 1024 does. NB = 2048
-// halves that, and from 40 blocks each way its longer solves cost only 1% or 2%.
+// to hide the panel. A GPU that borrows a share f of its tiles from the host's memory hides their
+// transfers from NB = f × 4 × rate / link, which is about 4096 f for an H100. But the host solves
+// for U under its own columns, and past NB = 2048 the model has the GPU wait for that. In a narrow
+// format, reading and writing the result takes an H100 nearly as long as a multiply of depth 1024
+// does. NB = 2048 halves that, and from 40 blocks each way its longer solves cost only 1% or 2%.
 static int64_t nb_for_gpus(const NominalCapacity *job, const TestCase *test, int64_t local_order) {
     const double borrowed = 1 - job->gpu_bytes / matrix_bytes(test);
     const bool needs_depth = is_narrow(test->precision) && local_order >= 40L * 2048;
@@ -123,7 +123,7 @@ static bool prepare_devices(RankContext *ctx, const TestCase *test, bool calibra
             return false;
         rank_calibrate(ctx, test->n);
     }
-    // The measured rates may have changed whether the GPU deserves a core.
+    // The measured rates decide whether a core is reserved to feed the GPU.
     return rank_assign_cores(ctx, test->host_cores, why);
 }
 

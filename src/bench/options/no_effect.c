@@ -17,7 +17,7 @@ static bool assumes(const Request *request, const char *name) {
 }
 
 // What follows "--option has no effect ", for the first of the row's cases that holds; or NULL.
-// `job` is NULL until it is known.
+// `job` is NULL until the ranks and GPUs are known.
 static const char *explain_by_row(const Option *option, const Request *request,
                                   const JobOutline *job) {
     const Command command = request->command;

@@ -41,7 +41,7 @@ typedef struct {
 typedef struct {
     int count[AXIS_END];
     TestCase values[MAX_LIST];  // an N that is left to hetlin is 0 until it has been found
-    bool from_fields[AXIS_END]; // of an HPL.dat, and not from an option
+    bool from_fields[AXIS_END]; // the list is from netlib's fields, not from an option
     TestCase common;            // the members that are not swept
     NetlibTuning netlib;
 } Sweep;
@@ -50,7 +50,7 @@ int64_t sweep_length(const Sweep *sweep);
 TestCase sweep_test(const Sweep *sweep, int64_t index);
 // How many tests in a row differ only in netlib's variant.
 int64_t sweep_variants(const Sweep *sweep);
-// Of its largest grid. A free grid takes all that are `available`.
+// The ranks of its largest grid. An automatic grid takes all that are `available`.
 int sweep_most_ranks(const Sweep *sweep, int available);
 // False if some grid needs more ranks.
 bool sweep_fits_job(const Sweep *sweep, const char *input_path, int ranks, Error *why);
@@ -70,7 +70,7 @@ typedef struct {
     int64_t gpu_memory;
     GivenRates rates;
 
-    uint32_t rules_matched; // a bit for each
+    uint32_t rules_matched; // a bit for each --on
     OptionSet from_rules;   // the options that those gave
     TestCase swept;         // their values, for the options that are otherwise swept
 } RankSettings;
@@ -113,8 +113,8 @@ RankSettings rank_settings(const JobOptions *job, const char *const names[RULE_K
 TestCase test_on_rank(TestCase test, const RankSettings *settings);
 
 typedef struct {
-    int64_t count;  // passes over the sweep, unless
-    double seconds; // this is positive
+    int64_t count;  // passes over the sweep
+    double seconds; // if positive, it replaces the count
 } Repeat;
 
 typedef struct {

@@ -17,7 +17,7 @@ bool command_find(const char *name, Command *command);
 
 // values.c
 
-// The option's field, in whichever of the two holds it.
+// The option's field, which is in the request or in the test.
 const void *value_for_test(const Option *option, const Request *request, const TestCase *test);
 // Copies the field of an option that lives in a TestCase.
 void value_copy(const Option *option, const TestCase *from, TestCase *to);

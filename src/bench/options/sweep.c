@@ -18,7 +18,7 @@ int64_t sweep_length(const Sweep *sweep) {
     return length;
 }
 
-// The step that the innermost loop, of `count` steps, is at. `*index` is left for the outer loops.
+// Takes the last digit, in base `count`, off `*index`. The rest is for the outer loops.
 static int64_t take_step(int64_t *index, int64_t count) {
     const int64_t step = *index % count;
     *index /= count;

@@ -94,7 +94,7 @@ typedef enum {
 typedef struct {
     const char *help, *preset;
     const Syntax *syntax;
-    const char *one_value_because; // the option is not swept there
+    const char *one_value_because; // if set, why that command takes no list
 } Exception;
 
 typedef struct {
@@ -115,14 +115,14 @@ typedef struct {
     bool takes_dash;      // for the standard output
 
     const char *preset; // the default, as a user would write it; or NULL for none
-    double absent;      // what the field holds then, for which the record has null
+    double absent;      // the field's value where there is no default; null in the record
 
     SweepAxis axis;  // if it takes a list and sweeps it
     bool per_rank;   // --on takes it
     const char *key; // in a test's `settings` in the record; tune writes a `hetlin:` line for it
     bool in_fields;  // tune writes it among netlib's fields instead
 
-    NoEffect no_effect[5]; // the first that holds is the one told
+    NoEffect no_effect[5]; // the warning gives the first that holds
     Exception except[COMMAND_HELP];
 } Option;
 

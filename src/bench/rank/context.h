@@ -41,7 +41,7 @@ typedef struct {
 typedef struct {
     double first_free_bytes;      // of the node, as the job began
     int64_t first_resident_bytes; // of this process, at that time
-    bool has_checkpoint;          // whose buffer needs some too
+    bool has_checkpoint;          // so its ring buffer needs memory too
 } MemoryBaseline;
 
 typedef struct {
@@ -151,8 +151,7 @@ double working_bytes(int threads);
 MemoryLimits rank_memory_limits(const RankContext *ctx);
 // A share of those limits, such that an N chosen for it still fits when its test begins.
 MemoryLimits rank_limits_for_sizing(const RankContext *ctx, double share);
-// False if some node lacks the memory for its ranks' threads, of which this rank is to have so
-// many.
+// False if some node lacks the memory for its ranks' threads. This rank is to have `threads`.
 bool rank_can_hold_team(const RankContext *ctx, int threads, Error *why);
 
 // rates.c. Only the first two are collective.

@@ -73,7 +73,7 @@ void rank_divide_cores(RankContext *ctx, int working_ranks) {
         rank_forget_calibration(ctx);
 }
 
-// Other HPLs take their number of threads from such a variable, so the user may expect hetlin to.
+// Other HPLs obey OMP_NUM_THREADS and the like, so the user is warned that hetlin does not.
 // blas_prepare_environment has overwritten them, but /proc keeps the environment that the process
 // was given.
 static void note_thread_variable(RankContext *ctx) {

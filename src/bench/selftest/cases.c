@@ -248,9 +248,9 @@ static void all_queues_at_once(CheckCase *self) {
 enum { WIDE = 1 << FP64, SINGLE = 1 << FP32, STORED = WIDE | SINGLE };
 enum { NARROW = 1 << TF32 | 1 << BF16 | 1 << FP16 };
 
-// A far matrix has few lines (-) where many would make a huge square, a sum so deep that its bound
-// hides a wrong term, a list longer than the solver's, a pinned range for each line, or far lines
-// that nothing reads.
+// A - in `lines` keeps that far matrix to few lines. Many would need a huge square, a sum so deep
+// that its bound hides a wrong term, a list longer than the solver's or a pinned range for each
+// line; or nothing would read them.
 const OperationCheck OPERATION_CHECKS[] = {
     {"copy to the GPU and back", round_trip, WIDE, {"r"}, {"mn"}, .gpu_only = true},
     {"copy to the GPU", upload, STORED, {"rr", "cc"}, {"mn", "--"}, .gpu_only = true},

@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-// From the most searching to the least. An int wraps at 2^31 and an unsigned at 2^32. A wrapped int
-// is negative, and lands in the lead. Without that, the process would end on an illegal address
-// before it could name the operation.
+// The strictest first. An int wraps at 2^31 and an unsigned at 2^32. A wrapped int is negative, and
+// points into the unused `lead` before the matrix. Without a lead, the process would end on an
+// illegal address before it could name the operation.
 static const FarOffsets FAR_OFFSETS[] = {{(int64_t)1 << 31, 32}, {0, 32}, {0, 31}};
 enum { SHORTEST = COUNT_OF(FAR_OFFSETS) - 1 };
 

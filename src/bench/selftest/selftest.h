@@ -103,7 +103,7 @@ typedef struct {
 typedef struct {
     const char *name;
     void (*set_up)(CheckCase *self);
-    unsigned formats; // a bit for each that a run uses it in
+    unsigned formats; // a bit for each Format in which a run uses it
     // The solver's most common come first. Only the first LARGE_ORIENTATIONS are tried at the large
     // shape, and with a far matrix.
     const char *orientations[MAX_ORIENTATIONS];

@@ -18,7 +18,7 @@ const CheckSizes *check_sizes(const RankContext *ctx, bool on_gpu) {
                                    .wide_solve = {8209, 1024},
                                    .rate_seconds = 2,
                                    .sample = FULL_SIZE_SAMPLE};
-    // It computes with plain loops, and has no tuned kernels or burst rate.
+    // The simulator computes with plain loops, and has no tuned kernels or burst rate.
     static const CheckSizes simulator = {.large_shape = {300, 260, 128, ALIGNED},
                                          .far_lines = 32000,
                                          .far_side = 8,

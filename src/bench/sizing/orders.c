@@ -1,7 +1,8 @@
 // Finds N for -n 80%, 30s, max and best.
 #include "sizing.h"
 
-// The most by which N grows from one pilot to the next, so that a wrong guess costs little.
+// A pilot is a short timed solve. N grows by at most this factor from one to the next, so that a
+// wrong guess costs little.
 static const double FASTEST_GROWTH = 2.5;
 
 static ExitStatus solve_pilot(RankContext *ctx, TestCase test, Forecast *basis, Error *why) {
@@ -39,8 +40,8 @@ ExitStatus run_pilot(RankContext *ctx, TestCase target, double seconds, Forecast
     return status == EXIT_BAD_INPUT && test.n > SMALLEST_PILOT_ORDER ? EXIT_PASSED : status;
 }
 
-// -n best. A larger N dilutes the overheads, until the ranks run out of the memory in which they
-// are fast.
+// -n best. The overheads' share falls as N grows, until the matrix outgrows the memory in which the
+// ranks run at full speed.
 enum { CANDIDATES = 200, HALVINGS = 50 };
 // score = rate / (1 + OVERHEAD_BLOCKS × NB × √ranks / N), as measured on CPUs and modelled on GPUs.
 static const double OVERHEAD_BLOCKS = 4;

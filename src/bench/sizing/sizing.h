@@ -24,7 +24,7 @@ typedef struct {
     // Only from a record:
     JobOutline outline;
     double speedup;    // of the multiplies, by the options; the basis includes it
-    int crowded_cores; // those of a rank that --threads gives more threads than cores, or 0
+    int crowded_cores; // a rank's cores, if --threads exceeds them; else 0
 } JobSummary;
 
 // Collective. The first `ranks` of this job, with no basis. Other ranks than 0 get an empty

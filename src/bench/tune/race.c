@@ -29,7 +29,7 @@ double race_ratio(const Race *race, int candidate, int other) {
     return rounds > 0 ? exp(sum / rounds) : 0;
 }
 
-// A stall can halve any one run, so only a candidate's fastest can show it hopeless.
+// A stall can halve any one run's score, so a candidate is judged by its fastest run.
 static bool is_hopeless(const Race *race, int candidate, double best) {
     double fastest = 0;
     for (int round = 0; round < race->candidates[candidate].runs; round++)

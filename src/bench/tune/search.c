@@ -3,9 +3,9 @@
 #include "race.h"
 #include "tune.h"
 
-// The budget is for at least so many runs, and so many for each value.
+// The budget is divided among max(FEWEST_RUNS, RUNS_PER_VALUE × values) runs.
 enum { FEWEST_RUNS = 40, RUNS_PER_VALUE = 4 };
-// A run is started only if it could take this many times as long as the longest so far.
+// A run is started only if the time left is this many times the longest run so far.
 static const double TIME_MARGIN = 1.5;
 
 // Of several runs with the same settings the fastest is kept, since a stall or a start from guessed

@@ -2,7 +2,7 @@
 
 enum { MOST_GRIDS = 6 };
 
-// A grid is one number, like every other value.
+// A Tunable's values are doubles, so a grid is packed as p (MAX_RANKS + 1) + q.
 static double grid_value(int64_t p, int64_t q) {
     return p == AUTOMATIC ? AUTOMATIC : (double)(p * (MAX_RANKS + 1) + q);
 }

@@ -46,7 +46,7 @@ static double distance(Numbers a, Numbers b) {
 static Difference difference_between(const RecordedTest *a, const RecordedTest *b) {
     const double norm_x = fmin(a->norm2_x, b->norm2_x), norm_b = fmin(a->norm2_b, b->norm2_b);
     const double apart = distance(a->projections, b->projections);
-    // A residual under ε‖A‖‖x‖ is luck, and rounding cannot cause one over N times that.
+    // ‖r‖ is clamped to [1, N] ε‖A‖‖x‖: less is chance, and more is not caused by rounding.
     const double least = UNIT_ROUNDOFF * fmin(a->norm_a, b->norm_a) * norm_x;
     const double residual = fmin(fmax(fmin(a->norm2_r, b->norm2_r), least), (double)a->n * least);
     return (Difference){.found = apart > 0 ? apart / norm_x : 0,

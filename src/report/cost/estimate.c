@@ -93,7 +93,7 @@ static double stage_seconds(double rate, double first, double retry) {
     return negligible ? first : -expm1(-rate * first) * exp(rate * retry) / rate;
 }
 
-// A stage ends when a save is on disk, by which time the run is the write's lag into the next.
+// A stage ends when a save is on disk. By then the run has computed write_lag() of the next stage.
 static double billed_seconds(const Workload *workload, double rate, Schedule schedule) {
     if (schedule.saves == 0)
         return stage_seconds(rate, workload->run_seconds, workload->run_seconds);

@@ -62,7 +62,7 @@ static const char *const AWS_KEYS[KEY_COUNT] = {"InstanceType",     "ProductDesc
                                                 "Timestamp",        "SpotPrice",
                                                 "AvailabilityZone", "AvailabilityZoneId"};
 
-// The first entry sets it. Returns the history's, which this entry's `name` may differ from.
+// Returns the history's instance type or product, which the first entry's `name` sets.
 const char *keep_trait(HistoryReader *reader, int trait, const char *name);
 bool fail_mixture(const HistoryReader *reader, int trait, const char *names);
 bool fail_name(const HistoryReader *reader, int key);

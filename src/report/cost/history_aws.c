@@ -3,8 +3,8 @@
 
 enum { MOST_NAMES_LISTED = 5 };
 
-// Jansson keeps no positions, so the text is followed alongside: entries hold no objects, and so
-// each starts at the next brace.
+// Jansson keeps no line numbers, so errors find them in the text. An entry holds no objects, so
+// each starts at the next opening brace.
 typedef struct {
     const json_t *json;
     const char *start;

@@ -6,7 +6,7 @@
 // Starts that lie closer than a 24th of the deadline would meet much the same prices.
 enum { STARTS_PER_DEADLINE = 24, MOST_STARTS = 1000 };
 
-// Times since 1970 are rounded to a fraction of this.
+// In seconds. It covers the rounding error of a time since 1970.
 static const double TIME_SLACK = 1e-6;
 
 // A stretch of time in which the price is no higher than the bid.
@@ -63,7 +63,7 @@ static void availability_set_bid(Availability *availability, double bid) {
     }
 }
 
-// The time that the bid holds within the period, over how often it is outbid. Infinite if never.
+// The period's time in which price <= bid, divided by the interruptions. Infinite without any.
 static double seconds_between_interruptions(const Availability *availability,
                                             const Period *period) {
     double held = 0;

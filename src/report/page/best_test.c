@@ -15,7 +15,7 @@ static String amount(const RecordedLosses *losses, const char *sign, double shar
     return text;
 }
 
-// The bars from the peak down to the score.
+// A waterfall chart: bars from the peak down to the score.
 typedef struct {
     const RecordedLosses *losses;
     Arena *memory;

@@ -32,12 +32,12 @@ struct Collection {
     const RecordedTest *best;       // NULL if none has a score
     bool tuned;                     // `best` is hetlin tune's choice
     const RecordedTest *metered;    // the run that --power-watts is of; NULL if that is not known
-    LIST_OF(bool) is_other_machine; // than the best test's, for each record
+    LIST_OF(bool) is_other_machine; // by record: its machine is not the best test's
     Arena memory;
 };
 
 // collection.c
-// Whether its score may stand beside the best's.
+// Whether it has a score on the same basis as the best test's, such as measured.
 bool competes_with_best(const Collection *collection, const RecordedTest *test);
 bool is_of_other_machine(const Collection *collection, const RecordedTest *test);
 // A long --repeat records the ranks of only some passes. This gives the test if it has its ranks,

@@ -201,10 +201,10 @@ static const struct {
 typedef struct {
     String name;
     double counts[OUTCOME_COUNT], trials;
-} FateRow;
+} OutcomeRow;
 
-static FateRow count_fates(const Collection *collection, Format precision, Bits bits) {
-    FateRow row = {.name = string_printf("%s %s", format_name(precision), bits_name(bits))};
+static OutcomeRow count_outcomes(const Collection *collection, Format precision, Bits bits) {
+    OutcomeRow row = {.name = string_printf("%s %s", format_name(precision), bits_name(bits))};
     FOR_EACH(record, collection->records)
         FOR_EACH(cell, record->campaign.cells)
             if (same_string(cell->precision, format_name(precision)) &&
@@ -217,7 +217,7 @@ static FateRow count_fates(const Collection *collection, Format precision, Bits 
     return row;
 }
 
-static void draw_fates(Page *page, const FateRow *rows, int count) {
+static void draw_outcomes(Page *page, const OutcomeRow *rows, int count) {
     enum { ROW_HEIGHT = 22, AXIS_HEIGHT = 70 };
     Plot *plot = plot_open(page, FULL_WIDTH, count * ROW_HEIGHT + AXIS_HEIGHT,
                            "The outcome of each flipped bit");
@@ -244,12 +244,12 @@ static void draw_fates(Page *page, const FateRow *rows, int count) {
 }
 
 void write_campaign(Page *page) {
-    FateRow rows[PRECISION_COUNT * BITS_COUNT];
+    OutcomeRow rows[PRECISION_COUNT * BITS_COUNT];
     int count = 0;
     double trials = 0, caught = 0;
     for (int index = 0; index < COUNT_OF(rows); index++) {
-        rows[count] =
-            count_fates(page->collection, (Format)(index / BITS_COUNT), (Bits)(index % BITS_COUNT));
+        rows[count] = count_outcomes(page->collection, (Format)(index / BITS_COUNT),
+                                     (Bits)(index % BITS_COUNT));
         trials += rows[count].trials;
         caught += rows[count].counts[OUTCOME_GUARD];
         count += rows[count].trials > 0;
@@ -258,7 +258,7 @@ void write_campaign(Page *page) {
         return;
     const Confidence interval = confidence_of(caught, trials);
     fputs("<div class=plots>\n", page->html);
-    draw_fates(page, rows, count);
+    draw_outcomes(page, rows, count);
     fputs("</div>\n", page->html);
     html_note(page->html,
               "The guard caught %s of %.0f faults (95%% interval: %s to %s). The other sections "

@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-// Stands before an index into the plot's texts. gnuplot's own SVG has no such character.
+// A script holds this mark and an index in place of each text. gnuplot's own SVG has no such
+// character.
 #define TEXT_MARK "|"
 
 // Browsers would show these as tooltips, such as "gnuplot_plot_1".

@@ -88,7 +88,7 @@ static void draw_sweep(Page *page, const ScoreSeries *sweep) {
     plot_close(plot);
 }
 
-// Of two indices into the collection's tests.
+// Compares two indices into the collection's tests.
 static int by_settings_then_score(const void *a, const void *b, void *collection) {
     const RecordedTest *tests = ((const Collection *)collection)->tests.items;
     const RecordedTest *first = &tests[*(const int *)a], *second = &tests[*(const int *)b];

@@ -177,7 +177,8 @@ static void print_test(Report *report, const RecordedTest *test, const JobProfil
         say(stream, "%s", basis_caveat(test));
 }
 
-// A score that took hours is not lost to a full disk: the report goes on elsewhere.
+// If the stream fails, as on a full disk, the report moves to standard error and the caller prints
+// again. So a score that took hours is not lost.
 static bool was_written(Report *report) {
     if (fflush(report->stream) == 0 && !ferror(report->stream))
         return true;

@@ -23,7 +23,7 @@ typedef struct {
     Effort effort;
 } RankGroup;
 
-// In the order met. So few are kept that the lines stay few, and the time linear in the ranks.
+// In the order met. The limit keeps the report short, and the time linear in the number of ranks.
 typedef struct {
     int count, ranks_left_over;
     RankGroup groups[MAX_GROUPS];

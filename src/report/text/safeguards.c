@@ -45,7 +45,7 @@ void print_last_fault(FILE *stream, RecordedFaults faults) {
 void print_faults(FILE *stream, const RecordedTest *test, bool quiet) {
     FOR_EACH(injection, test->injected)
         say(stream, "%s: step %lld, rank %lld, site %s, bit %lld.",
-            was_planted(injection)
+            was_injected(injection)
                 ? "A fault was injected, so this is no valid score"
                 : "A fault was to be injected, but the test did not run its step",
             (long long)injection->step, (long long)injection->rank, injection->site,
