@@ -31,7 +31,7 @@ void arena_free(Arena *arena);
 
 #define FOR_EACH(item, list)                                                                       \
     for (const __typeof__(*(list).items) *(item) = (list).items;                                   \
-         (item) && (item) < (list).items + (list).count; (item)++)
+         (list).count > 0 && (item) < (list).items + (list).count; (item)++)
 
 // Makes the list exist, and adds one item at its end.
 #define APPEND(arena, list, ...)                                                                   \

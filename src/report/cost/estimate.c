@@ -151,7 +151,7 @@ static bool check_options(const Estimate *estimate, Error *why) {
                      "--price-history with --deadline");
 }
 
-static bool check_saving(const Estimate *estimate, Error *why) {
+static bool check_saving(const Estimate *estimate, const char *path, Error *why) {
     const char *option = estimate->has_interval                          ? "--checkpoint-every"
                          : estimate->market->resume_seconds != AUTOMATIC ? "--resume-time"
                                                                          : NULL;
@@ -162,7 +162,7 @@ static bool check_saving(const Estimate *estimate, Error *why) {
            fail(why,
                 "%s needs a save time, which the best test of %.300s lacks; give --save-time, "
                 "or record a run with --checkpoint DIR",
-                option, estimate->workload.test->record->path);
+                option, path);
 }
 
 static void price_all_ways(Estimate *estimate) {
@@ -193,7 +193,7 @@ Estimate *estimate_open(const Record *record, const Market *market, double save_
                            .has_history = *market->history_path != '\0',
                            .has_interval = save_interval != AUTOMATIC};
     if (!check_options(estimate, why) || !workload_read(record, market, &estimate->workload, why) ||
-        !check_saving(estimate, why) ||
+        !check_saving(estimate, record->path, why) ||
         (estimate->has_history && !history_read(market->history_path, &estimate->history, why))) {
         estimate_close(estimate);
         return NULL;
