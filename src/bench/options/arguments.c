@@ -1,6 +1,8 @@
 // Splits the command line, a `hetlin:` line or the tail of an --on into options, and applies them.
 #include "parser.h"
 
+#include <assert.h>
+
 static const char *name_as_typed(Given given) {
     return given.foreign ? given.foreign->name : given.option->name;
 }
@@ -117,6 +119,7 @@ static bool hint_at_decimal_comma(Given given, const Request *request, Error *wh
 
 static bool check_allowed(Given given, int origin, Command command, Error *why) {
     const Option *option = given.option;
+    assert(option); // another HPL's option has been translated or refused by now
     if (origin == COMMAND_LINE)
         return option_applies(option, command) ||
                fail(why, "%s does not take %s; see hetlin %s --help", command_table[command].name,

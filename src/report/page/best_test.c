@@ -71,7 +71,7 @@ void write_losses(Page *page) {
 
 // Ends a plot with a line through the dots, from x = 0, and a dashed one at `level`.
 static void close_with_line(Plot *plot, Dots dots, double dot_size, double level) {
-    plot_count_along_x(plot, 0, dots.items[dots.count - 1].x);
+    plot_count_along_x(plot, 0, dots.count > 0 ? dots.items[dots.count - 1].x : 0);
     plot_dots(plot, "dots", dots);
     plot_level(plot, level, INK);
     plot_line(plot,
