@@ -72,6 +72,18 @@ def test_a_signal_that_changes_nothing_hides_no_failure():
         assert job.finish().status == 2
 
 
+@needs_mpich
+def test_a_lone_process_that_cannot_stop_passes_over_sigusr1():
+    os.mkfifo("input")
+    write_input()
+    with Job("input") as job:
+        with open("input", "w") as pipe:
+            job.process.send_signal(signal.SIGUSR1)
+            pipe.write(Path("HPL.dat").read_text())
+        run = job.finish()
+        assert run.status == 0 and "mpiexec" not in run.err
+
+
 @pytest.mark.parametrize(
     "first, options, second, verdict, status",
     [

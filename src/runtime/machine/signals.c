@@ -91,7 +91,8 @@ static void handle(int signal, Handler *handler, int flags) {
 static void watch_for(int signal) {
     struct sigaction now;
     sigaction(signal, NULL, &now);
-    if (hydra.socket < 0)
+    // MPICH's own handler of SIGUSR1 makes a lone process look for a launcher, and hang.
+    if (hydra.socket < 0 && signal != SIGUSR1)
         return;
     if (now.sa_handler == SIG_DFL)
         handle(signal, die, SA_RESETHAND);
