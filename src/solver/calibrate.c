@@ -134,7 +134,8 @@ bool sample_open(Sample *sample, Devices devices, Format precision, Place place,
     return false;
 }
 
-Operation sample_upload(const Sample *sample) {
+// A copy from the host to a sample on the GPU.
+static Operation sample_upload(const Sample *sample) {
     const Range side = range_from(0, sample->staging.rows);
     return op_copy(view_block(sample->all, side, side), sample->staging);
 }

@@ -37,8 +37,6 @@ void sample_close(Sample *sample);
 int64_t host_sample_budget(Devices devices, int64_t host_bytes);
 // Fills another view on the sample's device with random numbers.
 void sample_fill(const Sample *sample, View view);
-// A copy from the host to a sample on the GPU.
-Operation sample_upload(const Sample *sample);
 // A copy of one number, which touches nothing that the sample's gemm does.
 Operation sample_tiny_kernel(const Sample *sample);
 

@@ -1,5 +1,5 @@
 // The energy lines of an invented job: two nodes, each with two ranks and two GPUs.
-#include "report/text/report.h"
+#include "test_report.h"
 
 #include <setjmp.h>
 #include <stddef.h>
@@ -58,11 +58,6 @@ static int invent(void **state) {
     }
     set_gpu_share(self, 0.98);
     return 0;
-}
-
-static json_t *no_settings(const void *options, const TestCase *test) {
-    (void)options, (void)test;
-    return json_object();
 }
 
 static RecordedTest describe(Invention *self) {

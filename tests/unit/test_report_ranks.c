@@ -1,5 +1,5 @@
 // The account of a job of 10,000 invented ranks.
-#include "report/text/report.h"
+#include "test_report.h"
 
 #include <setjmp.h>
 #include <stddef.h>
@@ -55,11 +55,6 @@ static int invent(void **state) {
     for (int rank = 0; rank < RANKS; rank++)
         invent_rank(self, rank, &seed);
     return 0;
-}
-
-static json_t *no_settings(const void *options, const TestCase *test) {
-    (void)options, (void)test;
-    return json_object();
 }
 
 static RecordedTest describe(Invention *self) {
