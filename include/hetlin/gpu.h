@@ -4,7 +4,7 @@
 #include "hetlin/device.h"
 
 #define GPU_PLUGIN_SYMBOL "hetlin_gpu_plugin"
-enum { GPU_PLUGIN_ABI = 5, MAX_GPUS = 64, NO_NUMA_NODE = -1 };
+enum { GPU_PLUGIN_ABI = 6, MAX_GPUS = 64, NO_NUMA_NODE = -1 };
 
 // How a GPU's memory is related to the host's.
 typedef enum {
@@ -50,6 +50,11 @@ static inline bool is_cusolver_getrf(const Operation *operation) {
            operation->target.format == FP64;
 }
 
+// Names one allocation to the other processes of a node.
+typedef struct {
+    char bytes[64];
+} GpuMemoryHandle;
+
 typedef struct GpuDevice GpuDevice;
 struct GpuDevice {
     Device device;
@@ -66,6 +71,12 @@ struct GpuDevice {
     void (*mark_timed)(GpuDevice *gpu, bool begins);
     // The bytes of workspace for an OP_GETRF in FP64 of this size. It may be called at any time.
     int64_t (*getrf_workspace_bytes)(GpuDevice *gpu, int64_t rows, int64_t columns);
+    // For OP_PULL, and not while operations are in flight. `share` takes the start of an
+    // allocation. `map` gives its address in another process, or NULL with the reason and what
+    // would allow it. Every such process must unmap it before its owner releases it.
+    bool (*share)(GpuDevice *gpu, void *memory, GpuMemoryHandle *handle, Error *why);
+    void *(*map)(GpuDevice *gpu, const GpuMemoryHandle *handle, Error *why);
+    void (*unmap)(GpuDevice *gpu, void *mapped);
 };
 
 typedef struct {

@@ -41,8 +41,13 @@ typedef enum {
     // In FP32 there are no swaps, list or workspace, and the GPU takes only a square of order up to
     // GPU_LEAF.
     OP_GETRF,
+    // target = source, from a narrow format to FP32, in one orientation. On the GPU alone.
+    OP_WIDEN,
+    // target = source, in one orientation and by a copy engine, where `source` is GPU memory that
+    // another process has shared. That is the rank in place `peer` of the grid, by rows.
+    OP_PULL,
 
-    // Messages, in host memory. Each carries whole lines, padding included. Along the process row:
+    // Messages. Each carries whole lines, padding included. Along the process row:
     OP_SEND,    // to `peer`
     OP_RECEIVE, // from `peer`
     OP_REDUCE,  // `peer`'s target = the sum of every rank's
@@ -50,16 +55,40 @@ typedef enum {
     OP_BROADCAST, // from `peer` straight to each rank
     OP_ALLGATHER, // each rank's group of lines goes to all the others, except `peer`
     OP_SCATTER,   // every rank gets its own group of `peer`'s lines
+    OP_GATHER,    // `peer` gets every rank's group
     OP_KIND_COUNT
 } OperationKind;
 
 enum { ROW_SUM_LANES = 8, GPU_LEAF = 64, NO_PEER = -1 };
+
+// How data gets from one rank's GPU to another's.
+typedef enum {
+    ROUTE_HOST,    // it is downloaded, sent by MPI and uploaded
+    ROUTE_PEER,    // the receiver's copy engine reads it, between a message and its receipt
+    ROUTE_GPU_MPI, // MPI is given addresses on the GPUs
+    ROUTE_COUNT
+} Route;
+
+// As records have it.
+static inline const char *route_name(Route route) {
+    static const char *const names[ROUTE_COUNT] = {"host", "peer", "gpu_mpi"};
+    return names[route];
+}
+
+// Where a message lies as it leaves and arrives.
+static inline Place route_place(Route route) {
+    return route == ROUTE_HOST ? HOST : GPU;
+}
 
 // Rank r of a process column has counts[r] lines of a matrix, starting at firsts[r]. If those are
 // NULL, the lines are divided evenly.
 typedef struct {
     int *counts, *firsts;
 } RowGroups;
+
+static inline Range group_of(RowGroups groups, int rank) {
+    return range_from(groups.firsts[rank], groups.counts[rank]);
+}
 
 // How a getrf on the CPU finds each pivot together with the other ranks that hold the panel's rows.
 typedef struct {
@@ -82,14 +111,21 @@ typedef struct {
     int64_t offset;                  // OP_ROW_SUMS
     int peer;
     RowGroups groups;
+    // A message by ROUTE_PEER has no data. It says that its lines are ready, and its receipt, which
+    // goes the other way, that they have been read.
+    Route route;
+    bool is_receipt;
+    // Down the process column, it concerns only the ranks r with routes[r] == route; all if NULL.
+    const Route *routes;
 } Operation;
 
 // As traces and the self-test's records have it.
 static inline const char *operation_name(OperationKind kind) {
     static const char *const names[OP_KIND_COUNT] = {
-        "copy",   "round",       "generate",    "generated product", "move rows",  "strict lower",
-        "divide", "solve lower", "solve upper", "multiply",          "weigh",      "factor",
-        "send",   "receive",     "sum",         "broadcast",         "share rows", "deal rows"};
+        "copy",       "round",     "generate",    "generated product", "move rows", "strict lower",
+        "divide",     "solve lower", "solve upper", "multiply",        "weigh",     "factor",
+        "widen",      "peer copy", "send",        "receive",           "sum",       "broadcast",
+        "share rows", "deal rows", "gather rows"};
     return names[kind];
 }
 
@@ -149,6 +185,14 @@ static inline Operation op_copy(View target, View source) {
 
 static inline Operation op_round(View target, View source) {
     return (Operation){.kind = OP_ROUND, .target = target, .source = source};
+}
+
+static inline Operation op_widen(View target, View source) {
+    return (Operation){.kind = OP_WIDEN, .target = target, .source = source};
+}
+
+static inline Operation op_pull(View target, View source, int peer) {
+    return (Operation){.kind = OP_PULL, .target = target, .source = source, .peer = peer};
 }
 
 static inline Operation op_generate(View target, View row_states, View column_jumps) {

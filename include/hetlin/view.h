@@ -31,11 +31,19 @@ static inline Range range_overlap(Range a, Range b) {
 
 typedef enum { HOST, GPU, PLACE_COUNT } Place;
 
+static inline Place other_place(Place place) {
+    return place == HOST ? GPU : HOST;
+}
+
+static inline bool has_two_bytes(Format format) {
+    return format == BF16 || format == FP16;
+}
+
 // The host multiplies narrow numbers in FP32, so it holds them as the FP32 numbers that they equal.
 static inline int64_t element_bytes(Format format, Place place) {
     if (format == FP64 || format == INT64)
         return 8;
-    return place == GPU && (format == BF16 || format == FP16) ? 2 : 4;
+    return place == GPU && has_two_bytes(format) ? 2 : 4;
 }
 
 // In bytes.
@@ -153,6 +161,10 @@ static inline View view_columns(View view, Range columns) {
     return view_block(view, range_from(0, view.rows), columns);
 }
 
+static inline View view_of_lines(View view, Range lines) {
+    return view.by_columns ? view_columns(view, lines) : view_rows(view, lines);
+}
+
 static inline View view_transposed(View view) {
     View transposed = view;
     transposed.rows = view.columns;
@@ -186,6 +198,16 @@ static inline View view_padded(View buffer, int64_t rows, int64_t columns) {
     View padded = view_packed(buffer, rows, columns);
     padded.stride = (divide_up(view_line_length(padded), unit) | 1) * unit;
     return padded;
+}
+
+// The memory of a view of two-byte elements with an even stride, as FP32 words that hold two each.
+// So it can be copied to the host, which has no such elements.
+static inline View view_as_words(View view) {
+    View words = view;
+    words.format = FP32;
+    words.stride = view.stride / 2;
+    *(view.by_columns ? &words.rows : &words.columns) = divide_up(view_line_length(view), 2);
+    return words;
 }
 
 // The bytes to allocate for it, with the gaps between lines.

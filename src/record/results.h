@@ -84,6 +84,7 @@ typedef struct {
     int64_t memory_bytes[PLACE_COUNT];
     Tally tally;
     PanelCounts panels;
+    int64_t bytes_sent[ROUTE_COUNT]; // of the broadcasts and row exchanges
     TimeUse time_use, before_last_steps;
     double seconds;         // its own time before any refinement
     double paused_seconds;  // for checkpoints and ABFT, which `time_use` leaves out

@@ -97,7 +97,10 @@ static void rehearse_steps(Rehearsal *self, const Strategy *strategy, bool all) 
     Problem problem = {.devices = {&cpu, &self->gpu_stub, &network},
                        .layout = self->real->layout,
                        .storage = self->real->storage,
-                       .first_column = self->real->first_column};
+                       .first_column = self->real->first_column,
+                       .messenger = self->real->messenger,
+                       .gathers_panels = self->real->gathers_panels,
+                       .sends_narrow = self->real->sends_narrow};
     if (!all)
         problem.safe_point = (SafePoint){&problem.first_column, is_one_of_two_steps};
     problem.scheduler = scheduler_open(problem.devices, (SchedulerObserver){0});

@@ -66,6 +66,7 @@ static void time_solve(RunControl *control) {
     group_barrier(ctx->grid.all);
     group_barrier(ctx->grid.all);
     mark_timed(control, true);
+    memset(problem->messenger->bytes_sent, 0, sizeof run->mine.bytes_sent);
     timer_start(&control->timer, ctx, run, problem);
     if (control->extras.shows_progress && ctx->grid.all.rank == 0)
         control->timer.progress = progress_begin(result->test.n, ctx->has_speeds);
@@ -78,6 +79,7 @@ static void time_solve(RunControl *control) {
             problem, &ctx->grid, threshold_for(ctx->options->threshold, ctx->precision));
     timer_stop(&control->timer, ctx);
     mark_timed(control, false);
+    memcpy(run->mine.bytes_sent, problem->messenger->bytes_sent, sizeof run->mine.bytes_sent);
     if (control->state != RUN_GOING) {
         result->gflops = 0;
         result->verdict.residual = NAN;
@@ -125,6 +127,16 @@ static void generate_solve_and_check(RunControl *control, Problem *problem) {
     check_answer(control->ctx, problem, result);
 }
 
+// Collective over the grid. Checksums and injected faults need the operands in FP32 on every rank.
+static void connect_gpus(RankContext *ctx, const RunControl *control, Problem *problem) {
+    const Storage *storage = problem->storage;
+    const Endpoint mine = {ctx->gpu, storage->stored[GPU].first, ctx->job->all.rank, ctx->routes};
+    messenger_connect(problem->messenger, &ctx->grid, mine, &(Error){0});
+    problem->gathers_panels = group_reduce_one(ctx->grid.column, REDUCE_MIN, storage->getrf.whole_panel.data != NULL) > 0;
+    problem->sends_narrow = has_two_bytes(ctx->precision) && !control->run->plan.test.guard &&
+                            control->extras.injection_count == 0;
+}
+
 // Collective over the grid, or with safe points over the job.
 static void allocate_and_run(RankContext *ctx, RunControl *control, SchedulerObserver observer) {
     TestPlan *plan = &control->run->plan;
@@ -137,13 +149,20 @@ static void allocate_and_run(RankContext *ctx, RunControl *control, SchedulerObs
     if (ready && ctx->grid.member) {
         Layout layout = layout_create(result->test.n, result->test.nb, plan->rank_map.position,
                                       method_for(ctx->precision));
+        const MessageBuffers buffers = storage_message_buffers(&plan->storage);
+        Messenger messenger = messenger_create(plan->rank_map.position, &buffers);
         Problem problem = {devices, scheduler_open(devices, observer), &layout,
-                           .storage = &plan->storage};
+                           .storage = &plan->storage, .messenger = &messenger};
+        if (job_has_gpu(ctx))
+            connect_gpus(ctx, control, &problem);
         generate_tables(&problem);
         if (ctx->gpu)
             rehearse(ctx, control, problem);
         generate_solve_and_check(control, &problem);
         scheduler_close(problem.scheduler);
+        if (job_has_gpu(ctx))
+            messenger_disconnect(&messenger, &ctx->grid, ctx->gpu);
+        messenger_destroy(&messenger);
         layout_destroy(&layout);
     } else if (ready) {
         generate_solve_and_check(control, NULL);

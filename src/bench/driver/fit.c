@@ -113,11 +113,11 @@ RankMap map_ranks(const RankContext *ctx, const TestCase *test, bool choose_grid
 static int64_t getrf_workspace_bytes(GpuDevice *gpu, const TestCase *test,
                                      const StorageShape *shape) {
     const bool wanted = test->panel == AUTOMATIC || test->panel == PANEL_ON_GPU;
-    if (!gpu || !shape->method.pivots || test->p > 1 || !wanted ||
-        shape->rows * shape->nb * matrix_element_bytes(FP64) > shape->gpu_budget)
+    if (!gpu || !shape->method.pivots || !wanted ||
+        test->n * shape->nb * matrix_element_bytes(FP64) > shape->gpu_budget)
         return 0;
     int64_t bytes = 0;
-    for (int64_t rows = shape->rows; rows >= shape->nb; rows /= 2)
+    for (int64_t rows = test->n; rows >= shape->nb; rows /= 2)
         bytes = larger(bytes, gpu->getrf_workspace_bytes(gpu, rows, shape->nb));
     return bytes;
 }
@@ -135,12 +135,15 @@ StorageShape storage_shape(Devices devices, int64_t gpu_budget, const Rates *rat
         .precision = test->precision,
         .scales = operand_scales(test->precision, test->n),
         .p = position.p,
+        .q = position.q,
+        .must_gather = test->panel == PANEL_ON_GPU,
         .look_ahead = look_ahead_for(test),
         .threads = devices.cpu->threads,
         .gpu_budget = gpu_budget,
         .host_part = test->split == AUTOMATIC ? host_part(rates, nb, test->precision) : 0,
     };
     shape.getrf_workspace_bytes = getrf_workspace_bytes(devices.gpu, test, &shape);
+    shape.gathered_rows = position.p > 1 && shape.getrf_workspace_bytes > 0 ? test->n : 0;
     return shape;
 }
 

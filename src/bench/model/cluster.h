@@ -15,7 +15,7 @@ typedef struct Cluster Cluster;
 typedef struct ModelRank ModelRank;
 typedef struct Task Task;
 
-typedef enum { CPU_CORES, GPU_CORES, LINK_UP, LINK_DOWN, RESOURCE_COUNT } Resource;
+typedef enum { CPU_CORES, GPU_CORES, LINK_UP, LINK_DOWN, PEER_LINK, RESOURCE_COUNT } Resource;
 
 // What an operation takes when it runs alone: a delay, then `demand` of a resource for `seconds`.
 typedef struct {
@@ -64,7 +64,7 @@ struct Task {
     Operation operation;
     Queue queue;
     uint64_t serial, after[QUEUE_COUNT];
-    bool started;
+    bool started, reads_peer; // the second while it counts among its source's readers
     TaskCost left;
     double stall; // seconds for which it will hold up its whole resource, before it works
     double held;  // the part of its resource that it has, for now
@@ -128,6 +128,7 @@ struct ModelRank {
     uintptr_t addresses_given;
     KernelFamilies loaded; // on its GPU
     double thread_share;   // the share of the CPU's threads that are panel threads
+    int readers;           // how many peer copies are reading its GPU
     uint64_t random;
 
     Channel *channels[CHANNEL_COUNT], copier;

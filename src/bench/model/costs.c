@@ -9,7 +9,7 @@ double traffic(const Operation *operation) {
     const double operands =
         operation->kind == OP_GEMM
             ? (double)(view_bytes(operation->left) + view_bytes(operation->right))
-        : operation->kind == OP_ROUND
+        : operation->kind == OP_ROUND || operation->kind == OP_WIDEN
             ? (double)(view_bytes(operation->source) - view_bytes(operation->target))
             : 0;
     return 2 * (double)operation_bytes(operation) + operands;
@@ -54,6 +54,11 @@ static void set_getrf_cost(const Assumptions *assumed, const Operation *factor, 
 TaskCost gpu_cost(const Assumptions *assumed, const Operation *operation) {
     const Place from = operation->source.place, to = operation->target.place;
     const OperationKind kind = operation->kind;
+    if (kind == OP_PULL)
+        return (TaskCost){.resource = PEER_LINK,
+                          .delay = assumed->peer_latency_us / 1e6,
+                          .seconds = (double)operation_bytes(operation) / assumed->peer_gbs / 1e9,
+                          .demand = 1};
     if (kind == OP_COPY && from != to)
         return (TaskCost){.resource = to == GPU ? LINK_UP : LINK_DOWN,
                           .delay = assumed->link_latency_us / 1e6,

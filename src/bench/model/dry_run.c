@@ -51,6 +51,7 @@ static Placement place_ranks(const ModelSetup *setup, const RankCapacity *capaci
     if (setup->balance->kind == BALANCE_OFF || machine->rank_count == 1 ||
         test->n / test->nb > MAX_WEIGHTED_BLOCKS)
         return placement_plain(test->p, test->q, test->column_major);
+    const bool has_peers = modelled_route(setup, machine->ranks, machine->ranks + 1) == ROUTE_PEER;
     const Placement placement = placement_choose(&(PlacementTask){
         .capacities = capacities,
         .ranks = machine->rank_count,
@@ -60,7 +61,8 @@ static Placement place_ranks(const ModelSetup *setup, const RankCapacity *capaci
         .p = chooses_grid ? 0 : test->p,
         .q = chooses_grid ? 0 : test->q,
         .column_major = test->column_major,
-        .interconnect = {{1e9 * first->node_gbs, first->node_latency_us / 1e6},
+        .interconnect = {has_peers ? (MessageLink){1e9 * first->peer_gbs, first->peer_latency_us / 1e6}
+                                   : (MessageLink){1e9 * first->node_gbs, first->node_latency_us / 1e6},
                          {1e9 * first->network_gbs, first->network_latency_us / 1e6},
                          (int)first->ranks_per_port}});
     test->p = placement.p;
@@ -186,6 +188,7 @@ static void close_rank(RankSolve *solve, TestResult *result) {
                        solve->trace);
         trace_destroy(solve->trace);
     }
+    messenger_destroy(&solve->messenger);
     storage_release(&solve->storage, solve->problem.devices);
     layout_destroy(&solve->layout);
 }
@@ -213,6 +216,8 @@ static bool run_ranks(Cluster *cluster, RankSolve *solves, TestResult *result,
     bool ok = cluster_run(cluster, choose_reserve, solves, why);
     for (int i = 0; i < cluster->rank_count; i++)
         ok = ok && open_rank(&solves[i], test, why);
+    if (ok)
+        connect_ranks(cluster, solves);
     ok = ok && (!cluster->loads_kernels || cluster_run(cluster, rehearse, solves, why));
     cluster_start_timer(cluster);
     if (samples) {

@@ -9,6 +9,7 @@ typedef struct {
     ModelRank *rank;
     Layout layout;
     Storage storage;
+    Messenger messenger;
     Problem problem;
     Strategy strategy;
     Trace *trace;
@@ -24,6 +25,11 @@ static inline RankSolve *solve_of(const ModelRank *rank, RankSolve *solves) {
 // dry_run.c
 // From the rank's coroutine: solves from the problem's first column, with a scheduler of its own.
 PanelCounts solve_on_rank(RankSolve *solve, SchedulerObserver observer, Tally *tally);
+
+// routes.c
+Route modelled_route(const ModelSetup *setup, const RankHardware *a, const RankHardware *b);
+// Gives every rank its messenger, once all have their storage.
+void connect_ranks(Cluster *cluster, RankSolve *solves);
 
 // sampling.c
 // How many steps run_samples would run of this test.

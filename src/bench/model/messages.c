@@ -10,6 +10,7 @@ enum { EAGER_BYTES = 16 << 10 };
     for (Task * (part) = (leader); (part);                                                         \
          (part) = (part)->message.next == (leader) ? NULL : (part)->message.next)
 
+// The bytes that one part of a message sends to another, or by ROUTE_PEER only tells it of.
 static double bytes_between(const Task *from, const Task *to) {
     const Operation *operation = &from->operation;
     const GridPosition sender = from->message.rank->position, receiver = to->message.rank->position;
@@ -18,6 +19,8 @@ static double bytes_between(const Task *from, const Task *to) {
         return 0;
     if (!goes_down_column(operation))
         return operation->peer == receiver.column ? bytes : 0;
+    if (!concerns(operation, receiver.row))
+        return 0;
     const Range lines = lines_sent(operation, sender.row, receiver.row, sender.p);
     return bytes * (double)range_size(lines) / (double)view_lines(operation->target);
 }
@@ -145,9 +148,10 @@ static double cost_message(Task *leader) {
         stall += from->stall;
         FOR_EACH_PART(to, leader) {
             const ModelRank *receiver = to->message.rank;
-            const double gigabytes = bytes_between(from, to) / 1e9;
-            if (gigabytes == 0)
+            const double bytes = bytes_between(from, to);
+            if (bytes == 0)
                 continue;
+            const double gigabytes = from->operation.route == ROUTE_PEER ? 0 : bytes / 1e9;
             largest = fmax(largest, 1e9 * gigabytes);
             if (sender->hardware.node == receiver->hardware.node) {
                 to->message.flows[COPYING].seconds += gigabytes / receiver->assumed->node_gbs;
@@ -193,8 +197,9 @@ void messages_poll(ModelRank *rank) {
 // The peer's oldest send or receive that names this rank and has no match yet, or NULL.
 static Task *find_other_end(ModelRank *rank, const Operation *operation) {
     ModelRank *peer = rank_at(rank->cluster, rank->position.row, operation->peer);
-    TaskQueue *queue =
-        &peer->devices[ON_NETWORK].queues[operation->kind == OP_SEND ? QUEUE_RECEIVE : QUEUE_SEND];
+    const Queue receives = operation->is_receipt ? QUEUE_RECEIVE_RECEIPT : QUEUE_RECEIVE;
+    const Queue sends = operation->is_receipt ? QUEUE_SEND_RECEIPT : QUEUE_SEND;
+    TaskQueue *queue = &peer->devices[ON_NETWORK].queues[operation->kind == OP_SEND ? receives : sends];
     for (uint64_t i = queue->finished; i < queue->submitted; i++) {
         Task *task = &queue->tasks[i % QUEUE_DEPTH];
         if (!task->message.leader && task->operation.peer == rank->position.column)

@@ -18,6 +18,7 @@ typedef struct {
     double link_gbs, link_latency_us;
     double cpu_gflops, cpu_panel_gflops, cpu_memory_gbs, cpu_latency_us;
     double network_gbs, network_latency_us, ranks_per_port, node_gbs, node_latency_us, poll_us;
+    double peer_gbs, peer_latency_us, gpu_aware_mpi;
     double calibration_error, gpu_halves_at, cpu_halves_at, stalled_operation, stall_seconds,
         rehearses, sampled_above;
 } Assumptions;
@@ -109,6 +110,7 @@ typedef struct {
     const ModelMachine *machine;
     const Balance *balance;
     int forced_reserve; // or AUTOMATIC
+    bool through_host;  // no other route is taken
     bool overlap;       // if false, every operation finishes before the next is started
     TraceFile *trace;   // or NULL
 } ModelSetup;

@@ -76,7 +76,7 @@ static double speed_of(const ModelRank *rank, Resource resource) {
 // Gives each working task its part of a resource, in their order of precedence.
 static void share_resources(const ModelRank *rank, const RunningTasks *running) {
     const bool lost_a_thread = rank->assumed->has_gpu == 0 && is_copying(rank);
-    double unused[RESOURCE_COUNT] = {1 - lost_a_thread / rank->assumed->cpu_threads, 1, 1, 1};
+    double unused[RESOURCE_COUNT] = {1 - lost_a_thread / rank->assumed->cpu_threads, 1, 1, 1, 1};
     for (int i = 0; i < running->count; i++) {
         Task *task = running->tasks[i];
         task->held = task->left.persistent && is_working(task) ? task->held : 0;
@@ -100,6 +100,22 @@ static bool is_stalling(const Task *task) {
     return task->left.delay <= NO_TIME && task->stall > NO_TIME;
 }
 
+// The copies that read one GPU share its link evenly, so each one's start and end concerns the rest.
+static void set_reading(ModelRank *rank, Task *task, bool reads) {
+    if (task->reads_peer == reads)
+        return;
+    ModelRank *source = &rank->cluster->ranks[task->operation.peer];
+    const GridPosition at = source->position;
+    const bool has_others = source->readers > task->reads_peer;
+    task->reads_peer = reads;
+    source->readers += reads ? 1 : -1;
+    for (int i = 0; has_others && i < at.p + at.q; i++) {
+        ModelRank *other = i < at.p ? rank_at(rank->cluster, i, at.column) : rank_at(rank->cluster, at.row, i - at.p);
+        if (other != rank && other->hardware.node == source->hardware.node)
+            rank_wake(other, INFINITY);
+    }
+}
+
 double resources_set_paces(ModelRank *rank) {
     const RunningTasks running = running_tasks(rank);
     const double changes[] = {rank->assumed->gpu_halves_at, rank->assumed->cpu_halves_at};
@@ -111,9 +127,11 @@ double resources_set_paces(ModelRank *rank) {
     for (int i = 0; i < running.count; i++) {
         Task *task = running.tasks[i];
         const TaskCost *left = &task->left;
+        set_reading(rank, task, left->resource == PEER_LINK && task->held > 0);
+        const int sharers = task->reads_peer ? rank->cluster->ranks[task->operation.peer].readers : 1;
         task->pace = held_up[left->resource]
                          ? 0
-                         : task->held / left->demand * speed_of(rank, left->resource);
+                         : task->held / left->demand * speed_of(rank, left->resource) / sharers;
         if (left->delay > NO_TIME)
             soonest = fmin(soonest, left->delay);
         else if (is_stalling(task))
@@ -163,6 +181,7 @@ void resources_pass_time(ModelRank *rank, double seconds) {
 static void finish_task(ModelRank *rank, Task *task) {
     const Operation *operation = &task->operation;
     task->timing.end = rank->cluster->now;
+    set_reading(rank, task, false);
     if (operation->kind == OP_GETRF)
         invent_pivots(rank, operation);
     if (operation->kind == OP_COPY && operation->target.format == INT64)

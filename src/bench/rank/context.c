@@ -167,6 +167,7 @@ bool rank_open(RankContext *ctx, Job *job, Machine *machine, RankSetup setup, Er
                          .options = setup.job,
                          .run_settings = setup.run_settings,
                          .machine = machine,
+                         .routes = new_array(job->all.size, sizeof(Route)),
                          .memory.has_checkpoint = setup.has_checkpoint};
     // --balance and --expect-gpus are then about the job that is planned, and not about this one.
     const bool plans_another_job =
@@ -200,6 +201,7 @@ void rank_close(RankContext *ctx) {
         grid_close(&ctx->grid);
     if (ctx->meter)
         meter_close(ctx->meter);
+    free(ctx->routes);
     team_stop(&ctx->team);
     blas_close(ctx->blas);
     if (ctx->gpu)

@@ -72,6 +72,7 @@ typedef struct {
     KnownRates known_by_precision[PRECISION_COUNT];
     KernelFamilies loaded;
     RecordedLinks links;
+    Route *routes; // from this rank's GPU to that of each rank of the job
 
     // For the current test.
     Format precision;

@@ -119,8 +119,10 @@ static void put_name(TraceFile *file, const char *kind, int rank, int track, con
 static void name_track(TraceFile *file, int rank, int track) {
     static const char *const devices[DEVICE_COUNT] = {"CPU queue", "GPU stream", "messages"};
     const Queue queue = track % QUEUE_COUNT;
-    const bool along_row = track / QUEUE_COUNT == ON_NETWORK && queue >= QUEUE_RECEIVE;
-    const char *purpose = !along_row ? queue_name(queue) : queue == QUEUE_SEND ? "send" : "receive";
+    const bool is_network = track / QUEUE_COUNT == ON_NETWORK;
+    static const char *const row_queues[QUEUE_COUNT] = {
+        [QUEUE_RECEIVE] = "receive", [QUEUE_SEND] = "send", [QUEUE_RECEIVE_RECEIPT] = "receipts in", [QUEUE_SEND_RECEIPT] = "receipts out"};
+    const char *purpose = is_network && row_queues[queue] ? row_queues[queue] : queue_name(queue);
     const String name = track >= QUEUE_TRACKS
                             ? string_printf("CPU thread %d", track - QUEUE_TRACKS)
                             : string_printf("%s: %s", devices[track / QUEUE_COUNT], purpose);

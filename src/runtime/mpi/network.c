@@ -10,12 +10,12 @@ typedef struct {
     int count;
     MPI_Request *requests; // room for a send to each rank of the process column, and a receive
     double began;
-} Message;
+} PendingMessage;
 
 typedef struct {
     uint64_t submitted, collected;
     double busy_until;
-    Message messages[QUEUE_DEPTH];
+    PendingMessage messages[QUEUE_DEPTH];
 } MessageQueue;
 
 typedef struct {
@@ -33,42 +33,51 @@ static MPI_Datatype element_type(Format format) {
     return format == FP64 ? MPI_DOUBLE : format == FP32 ? MPI_FLOAT : MPI_INT64_T;
 }
 
-static void *line_address(View view, int64_t line) {
-    return view.by_columns ? view_address(view, 0, line) : view_address(view, line, 0);
+// What MPI is given of these lines of a message.
+typedef struct {
+    void *start;
+    int count;
+} Lines;
+
+static Lines lines_of(const Operation *message, Range lines) {
+    if (message->route == ROUTE_PEER)
+        return (Lines){NULL, 0};
+    return (Lines){view_of_lines(message->target, lines).data, (int)range_size(lines)};
 }
 
 // Each rank starts with its successor, so that they do not all send to one rank at once.
 static void post_down_column(MpiNetwork *self, const Operation *operation, int tag,
-                             MPI_Datatype line, Message *message) {
+                             MPI_Datatype line, PendingMessage *message) {
     const int p = self->position.p, me = self->position.row;
     for (int distance = 1; distance < p; distance++) {
         const int from = (me - distance + p) % p;
-        const Range lines = lines_sent(operation, from, me, p);
-        if (range_size(lines) > 0)
-            CHECK_MPI(self->job, MPI_Irecv(line_address(operation->target, lines.first),
-                                           (int)range_size(lines), line, from, tag, self->column,
+        const Range range = lines_sent(operation, from, me, p);
+        const Lines lines = lines_of(operation, range);
+        if (range_size(range) > 0 && concerns(operation, from))
+            CHECK_MPI(self->job, MPI_Irecv(lines.start, lines.count, line, from, tag, self->column,
                                            &message->requests[message->count++]));
     }
     for (int distance = 1; distance < p; distance++) {
         const int to = (me + distance) % p;
-        const Range lines = lines_sent(operation, me, to, p);
-        if (range_size(lines) > 0)
-            CHECK_MPI(self->job, MPI_Isend(line_address(operation->target, lines.first),
-                                           (int)range_size(lines), line, to, tag, self->column,
+        const Range range = lines_sent(operation, me, to, p);
+        const Lines lines = lines_of(operation, range);
+        if (range_size(range) > 0 && concerns(operation, to))
+            CHECK_MPI(self->job, MPI_Isend(lines.start, lines.count, line, to, tag, self->column,
                                            &message->requests[message->count++]));
     }
 }
 
 static void post_along_row(MpiNetwork *self, const Operation *operation, MPI_Datatype line,
-                           Message *message) {
+                           PendingMessage *message) {
     const View target = operation->target;
-    const int lines = (int)view_lines(target), peer = operation->peer;
+    const Lines lines = lines_of(operation, range_from(0, view_lines(target)));
+    const int peer = operation->peer, tag = operation->is_receipt;
     const bool is_root = peer == self->position.column;
     MPI_Request *request = &message->requests[message->count++];
     if (operation->kind == OP_SEND)
-        CHECK_MPI(self->job, MPI_Isend(target.data, lines, line, peer, 0, self->row, request));
+        CHECK_MPI(self->job, MPI_Isend(lines.start, lines.count, line, peer, tag, self->row, request));
     else if (operation->kind == OP_RECEIVE)
-        CHECK_MPI(self->job, MPI_Irecv(target.data, lines, line, peer, 0, self->row, request));
+        CHECK_MPI(self->job, MPI_Irecv(lines.start, lines.count, line, peer, tag, self->row, request));
     else
         CHECK_MPI(self->job,
                   MPI_Ireduce(is_root ? IN_PLACE : target.data, is_root ? target.data : NULL,
@@ -79,7 +88,7 @@ static void post_along_row(MpiNetwork *self, const Operation *operation, MPI_Dat
 static void submit(Device *device, Queue index, const Operation *operation) {
     MpiNetwork *self = (MpiNetwork *)device;
     MessageQueue *queue = &self->queues[index];
-    Message *message = &queue->messages[queue->submitted++ % QUEUE_DEPTH];
+    PendingMessage *message = &queue->messages[queue->submitted++ % QUEUE_DEPTH];
     message->began = clock_seconds();
     message->count = 0;
     // Counting in lines keeps MPI's `int` counts small, however many bytes a message has.
@@ -95,7 +104,7 @@ static void submit(Device *device, Queue index, const Operation *operation) {
 }
 
 // Each request is tested until it is done, and then never again.
-static bool is_through(Job *job, Message *message) {
+static bool is_through(Job *job, PendingMessage *message) {
     for (; message->count > 0; message->count--) {
         int done;
         CHECK_MPI(job, MPI_Test(&message->requests[message->count - 1], &done, MPI_STATUS_IGNORE));
@@ -108,7 +117,7 @@ static bool is_through(Job *job, Message *message) {
 static bool collect(Device *device, Queue index, Timing *timing) {
     MpiNetwork *self = (MpiNetwork *)device;
     MessageQueue *queue = &self->queues[index];
-    Message *message = &queue->messages[queue->collected % QUEUE_DEPTH];
+    PendingMessage *message = &queue->messages[queue->collected % QUEUE_DEPTH];
     if (!is_through(self->job, message))
         return false;
     queue->collected++;
@@ -124,7 +133,7 @@ static void trade_candidates(MpiNetwork *self, PivotCandidate *candidate, int le
     const int p = self->position.p, me = self->position.row;
     const int peers = (int)smaller(pivot_radix(p), divide_up(p, stride)) - 1;
     MPI_Request requests[2 * MOST_PIVOT_RADIX];
-    Message message = {.requests = requests};
+    PendingMessage message = {.requests = requests};
     for (int i = 1; i <= peers; i++) {
         CHECK_MPI(self->job, MPI_Irecv(self->candidates + (int64_t)(i - 1) * length, length,
                                        MPI_DOUBLE, (me - i * stride + p) % p, TAG_PIVOT,

@@ -6,23 +6,31 @@
 // Panels travel along the process row on these queues.
 #define QUEUE_RECEIVE QUEUE_FETCH
 #define QUEUE_SEND QUEUE_RETURN
+#define QUEUE_RECEIVE_RECEIPT QUEUE_MULTIPLY
+#define QUEUE_SEND_RECEIPT QUEUE_MULTIPLY_TOO
 
 static inline bool goes_down_column(const Operation *message) {
     return message->kind >= OP_BROADCAST;
 }
 
-// The lines of such a message that one of the P ranks sends to another.
+// Whether such a message has to do with the rank in this process row.
+static inline bool concerns(const Operation *message, int row) {
+    return !message->routes || message->routes[row] == message->route;
+}
+
+// The lines of such a message that one of the P ranks sends to another, or acknowledges.
 static inline Range lines_sent(const Operation *message, int from, int to, int p) {
+    const int source = message->is_receipt ? to : from, target = message->is_receipt ? from : to;
     const int64_t lines = view_lines(message->target);
-    const bool gathers = message->kind == OP_ALLGATHER;
-    const int group = gathers ? from : to;
-    if (gathers ? to == message->peer : from != message->peer)
+    const OperationKind kind = message->kind;
+    const bool gathers = kind == OP_ALLGATHER || kind == OP_GATHER;
+    const int group = gathers ? source : target;
+    if (gathers ? (target == message->peer) != (kind == OP_GATHER) : source != message->peer)
         return (Range){0};
-    if (message->kind == OP_BROADCAST)
+    if (kind == OP_BROADCAST)
         return (Range){0, lines};
-    return message->groups.counts
-               ? range_from(message->groups.firsts[group], message->groups.counts[group])
-               : (Range){group * lines / p, (group + 1) * lines / p};
+    return message->groups.counts ? group_of(message->groups, group)
+                                  : (Range){group * lines / p, (group + 1) * lines / p};
 }
 
 // In a round of the search for a pivot, a rank hears from up to radix - 1 others. A round costs a

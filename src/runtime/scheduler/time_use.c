@@ -11,7 +11,7 @@ static Use use_of(DeviceIndex device, const QueuedOperation *entry) {
         return USE_MULTIPLY;
     if (entry->phase == PHASE_PANEL)
         return USE_PANEL;
-    if (device == ON_NETWORK)
+    if (device == ON_NETWORK || operation->kind == OP_PULL)
         return USE_MESSAGES;
     const bool crosses =
         operation->kind == OP_COPY && operation->target.place != operation->source.place;

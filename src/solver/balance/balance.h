@@ -53,6 +53,9 @@ typedef struct {
     double thread_share; // the share of the CPU's threads that would factor it
     double time_to_hide; // the seconds of it that the running update would overlap
     bool gpu_alone;      // whether PANEL_WITHOUT_CPU is possible
+    // With pivoting and P > 1, that way gathers the other ranks' rows on one GPU.
+    int64_t rows_elsewhere;
+    bool gathers_through_host;
 } PanelWork;
 
 // How some panels' times have compared with their estimates.

@@ -11,6 +11,8 @@ static const double HAND_OVER_LATENCY = 600e-6;
 static const double GPU_LEAF_COLUMN_LATENCY = 3e-6;
 // The share of the GPU that cuSOLVER keeps from the update. NVIDIA's own panel takes an eighth.
 static const double CUSOLVER_SHARE = 0.2;
+// The rate from GPU to GPU, in rates of the link between a GPU and its host.
+static const double HOST_ROUTE_LINKS = 0.2, DIRECT_ROUTE_LINKS = 2;
 // The passes over memory of a CPU leaf cost as much as this many more columns would.
 static const double LEAF_OVERHEAD_COLUMNS = 32;
 // Only this share of time_to_hide is counted on, since it is an estimate.
@@ -47,8 +49,11 @@ static PanelEstimate estimate(const Rates *rates, const PanelWork *work, int64_t
     if (hand_over == PANEL_WITHOUT_CPU && !pivots)
         return (PanelEstimate){upload + width * GPU_LEAF_COLUMN_LATENCY + on_gpu, {[GPU] = on_gpu}};
     if (hand_over == PANEL_WITHOUT_CPU) {
-        const double seconds = width * GPU_COLUMN_LATENCY + gpu_seconds / GPU_PANEL_EFFICIENCY;
-        return (PanelEstimate){upload + seconds, {[GPU] = gpu_seconds + CUSOLVER_SHARE * seconds}};
+        // A GPU that gathers the panel has only its share of the turns.
+        const double elsewhere = (double)work->rows_elsewhere, share = rows / (rows + elsewhere);
+        const double seconds = width * GPU_COLUMN_LATENCY + gpu_seconds / share / GPU_PANEL_EFFICIENCY;
+        const double travel = 2 * elsewhere * per_row / (work->gathers_through_host ? HOST_ROUTE_LINKS : DIRECT_ROUTE_LINKS);
+        return (PanelEstimate){upload + travel + seconds, {[GPU] = gpu_seconds + CUSOLVER_SHARE * share * seconds}};
     }
 
     const double leaf = fmin((double)hand_over, width);

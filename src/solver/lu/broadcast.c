@@ -1,89 +1,134 @@
 // Broadcasts a panel along the process row, and copies it between host and GPU. It travels in
-// chunks, so that its download, each hop and its upload overlap.
-#include "route.h"
+// chunks, so that the hops and the copies overlap. A copy engine would also keep small urgent
+// copies waiting behind one large one.
 #include "solver.h"
+#include "tree.h"
 
-enum { CHUNK_BYTES = 1 << 20, MAX_CHUNKS = 16 };
+enum { CHUNK_BYTES = 1 << 20 };
 
-static int64_t chunk_count(const Panel *panel) {
-    const int64_t wanted = divide_up(view_bytes(panel->data.at[HOST]), CHUNK_BYTES);
-    return smaller(wanted, smaller(MAX_CHUNKS, panel->step.width));
+static int cut_into_chunks(Mirror data, Message *chunks) {
+    const int64_t rows = data.at[HOST].rows, width = data.at[HOST].columns;
+    const int64_t wanted = divide_up(view_bytes(data.at[HOST]), CHUNK_BYTES);
+    const int count = (int)smaller(wanted, smaller(MAX_CHUNKS, width));
+    for (int64_t i = 0; i < count; i++)
+        chunks[i] = (Message){.data = mirror_block(data, range_from(0, rows),
+                                                   (Range){i * width / count, (i + 1) * width / count})};
+    return count;
 }
 
-static Mirror chunk_of(const Panel *panel, int64_t chunk) {
-    const int64_t width = panel->step.width, count = chunk_count(panel);
-    return mirror_block(panel->data, range_from(0, panel->data.at[HOST].rows),
-                        (Range){chunk * width / count, (chunk + 1) * width / count});
+static void mark_ready(Message *messages, int count, Place place, Event done) {
+    for (int i = 0; i < count; i++)
+        messages[i].in[place] = (OnDemand){.queued = true, .done = done};
 }
 
-static Sequence send_after(Solver *solver, Event ready, View data, int peer) {
-    Sequence sequence = sequence_begin(solver->scheduler, QUEUE_SEND, PHASE_BROADCAST);
-    sequence_wait_for(&sequence, ready);
-    enqueue(&sequence, op_message(OP_SEND, data, peer));
-    return sequence;
+static Event all_in(Solver *solver, Message *messages, int count, Place place) {
+    Sequence all = {0};
+    for (int i = 0; i < count; i++)
+        sequence_wait_for(&all, message_in(solver->scheduler, &messages[i], place));
+    return all.done;
 }
 
 Event panel_in(Solver *solver, Panel *panel, Place place) {
-    if (!panel->copy[place].queued) {
-        Sequence sequence = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_BROADCAST);
-        // In chunks, since a copy engine keeps small urgent copies waiting behind a large one.
-        for (int64_t chunk = 0; chunk < chunk_count(panel); chunk++)
-            enqueue(&sequence, op_transfer(chunk_of(panel, chunk), other_place(place), place));
-        panel->copy[place] = (OnDemand){.queued = true, .done = sequence.done};
+    if (place == HOST && panel->l21_is_narrow) {
+        Sequence widening = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_BROADCAST);
+        sequence_wait_for(&widening, panel->narrow_l21[GPU].done);
+        enqueue(&widening, op_widen(l21_of(panel, GPU), narrow_l21(solver, &panel->step, GPU)));
+        for (int i = 0; i < panel->chunk_count; i++) // so the GPU's own work does not wait for it
+            enqueue(&widening, op_transfer(panel->chunks[i].data, GPU, HOST));
+        mark_ready(panel->chunks, panel->chunk_count, HOST, widening.done);
+        panel->l21_is_narrow = false;
     }
-    return panel->copy[place].done;
+    return all_in(solver, panel->chunks, panel->chunk_count, place);
 }
 
-void send_panel(Solver *solver, Panel *panel) {
-    const Route route = panel_route(&solver->layout->columns, &panel->step, chunk_count(panel));
-    Sequence download = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_BROADCAST);
-    Event previous_sent = {0};
-    for (int i = 0; i < route.target_count; i++) {
-        const int peer = route.targets[i];
-        Sequence sent = send_after(solver, previous_sent, panel->pivots.at[HOST], peer);
-        for (int64_t chunk = 0; chunk < chunk_count(panel); chunk++) {
-            if (!panel->copy[HOST].queued)
-                enqueue(&download, op_transfer(chunk_of(panel, chunk), GPU, HOST));
-            sent = send_after(solver, download.done, chunk_of(panel, chunk).at[HOST], peer);
-        }
-        previous_sent = sent.done;
-        panel->copy[HOST] = (OnDemand){.queued = true, .done = download.done};
+Event narrow_l21_in(Solver *solver, Panel *panel, Place place) {
+    if (!panel->narrow_l21[place].queued) {
+        Sequence rounding = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_SOLVE);
+        sequence_wait_for(&rounding, panel_in(solver, panel, place));
+        enqueue(&rounding, op_round(narrow_l21(solver, &panel->step, place), l21_of(panel, place)));
+        panel->narrow_l21[place] = (OnDemand){.queued = true, .done = rounding.done};
+    }
+    return panel->narrow_l21[place].done;
+}
+
+// The owner serves one target after the other, so that the first, which factors next, has the
+// whole link.
+static void send_all(Solver *solver, const Panel *panel, Message *messages, int count) {
+    const TreeNode node = broadcast_tree(&solver->layout->columns, &panel->step, count);
+    Event previous = {0};
+    for (const int *peer = node.targets; peer < node.targets + node.target_count; peer++) {
+        Sequence pivots = {solver->scheduler, QUEUE_SEND, PHASE_BROADCAST, previous};
+        enqueue(&pivots, op_message(OP_SEND, panel->pivots.at[HOST], *peer));
+        for (int i = 0; i < count; i++)
+            previous = message_send(solver->messenger, solver->scheduler, &messages[i], *peer);
     }
 }
 
-// Receives the data, and passes it on.
-static Event relay(Solver *solver, const Panel *panel, const Route *route, View data) {
-    Sequence sequence = sequence_begin(solver->scheduler, QUEUE_RECEIVE, PHASE_BROADCAST);
-    sequence_wait_for(&sequence, panel->released);
-    enqueue(&sequence, op_message(OP_RECEIVE, data, route->source));
-    for (int i = 0; i < route->target_count; i++)
-        send_after(solver, sequence.done, data, route->targets[i]);
-    return sequence.done;
+// Receives the pivots and the messages, and passes each on. A GPU gets them at once.
+static void relay_all(Solver *solver, Panel *panel, Message *messages, int count) {
+    const TreeNode node = broadcast_tree(&solver->layout->columns, &panel->step, count);
+    Sequence pivots = sequence_begin(solver->scheduler, QUEUE_RECEIVE, PHASE_BROADCAST);
+    sequence_wait_for(&pivots, panel->released);
+    enqueue(&pivots, op_message(OP_RECEIVE, panel->pivots.at[HOST], node.source));
+    panel->pivots_on_host = pivots.done;
+    for (int i = 0; i < node.target_count; i++) {
+        Sequence onward = sequence_fork(&pivots, QUEUE_SEND, PHASE_BROADCAST);
+        enqueue(&onward, op_message(OP_SEND, panel->pivots.at[HOST], node.targets[i]));
+    }
+    for (Message *message = messages; message < messages + count; message++) {
+        message_receive(solver->messenger, solver->scheduler, message, node.source);
+        if (solver->devices.gpu)
+            message_in(solver->scheduler, message, GPU);
+        for (int i = 0; i < node.target_count; i++)
+            message_send(solver->messenger, solver->scheduler, message, node.targets[i]);
+    }
+}
+
+static bool travels_narrow(const Solver *solver) {
+    const int q = solver->layout->columns.owners;
+    return q > 1 && solver->problem->sends_narrow && all_have_gpus(solver->messenger->row, q);
+}
+
+// The diagonal block in FP32, and then L21 in its narrow format. Returns how many they are.
+static int narrow_messages(const Solver *solver, const Step *step, Message *messages) {
+    const PanelSlot *slot = slot_of(solver, step);
+    const View words = view_as_words(narrow_l21(solver, step, GPU));
+    View on_host = words;
+    on_host.data = slot->narrow_on_host.data;
+    on_host.place = HOST;
+    messages[0] = (Message){.data = mirror_packed(slot->diagonal_block, step->width, step->width)};
+    return 1 + cut_into_chunks((Mirror){{on_host, words}}, messages + 1);
+}
+
+void send_panel(Solver *solver, Panel *panel, Place place) {
+    panel->chunk_count = cut_into_chunks(panel->data, panel->chunks);
+    mark_ready(panel->chunks, panel->chunk_count, place, (Event){0});
+    if (!travels_narrow(solver)) {
+        send_all(solver, panel, panel->chunks, panel->chunk_count);
+        return;
+    }
+    Message messages[1 + MAX_CHUNKS];
+    const int count = narrow_messages(solver, &panel->step, messages);
+    Sequence packing = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_BROADCAST);
+    enqueue(&packing, op_copy(messages->data.at[GPU], top_of(panel, place)));
+    mark_ready(messages, 1, GPU, packing.done);
+    mark_ready(messages + 1, count - 1, GPU, narrow_l21_in(solver, panel, GPU));
+    send_all(solver, panel, messages, count);
 }
 
 void receive_panel(Solver *solver, Panel *panel) {
-    const Route route = panel_route(&solver->layout->columns, &panel->step, chunk_count(panel));
-    panel->pivots_on_host = relay(solver, panel, &route, panel->pivots.at[HOST]);
-    Sequence upload = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_BROADCAST);
-    for (int64_t chunk = 0; chunk < chunk_count(panel); chunk++) {
-        panel->copy[HOST].done = relay(solver, panel, &route, chunk_of(panel, chunk).at[HOST]);
-        sequence_wait_for(&upload, panel->copy[HOST].done);
-        if (solver->devices.gpu)
-            enqueue(&upload, op_transfer(chunk_of(panel, chunk), HOST, GPU));
-    }
-    panel->copy[GPU].done = upload.done;
-    panel->copy[HOST].queued = panel->copy[GPU].queued = true;
-}
-
-// The root would send P - 1 copies of a large message. So it scatters that, and the ranks trade
-// their pieces, which takes the time of two copies whatever P is.
-void broadcast_down_column(const Layout *layout, Sequence *sequence, View data, int root) {
-    enum { SMALL_BYTES = 64 << 10 };
-    const int p = layout->rows.owners;
-    if (p <= 3 || view_lines(data) < p || view_bytes(data) * p <= SMALL_BYTES) {
-        enqueue(sequence, op_message(OP_BROADCAST, data, root));
+    panel->chunk_count = cut_into_chunks(panel->data, panel->chunks);
+    if (!travels_narrow(solver)) {
+        relay_all(solver, panel, panel->chunks, panel->chunk_count);
         return;
     }
-    enqueue(sequence, op_message(OP_SCATTER, data, root));
-    enqueue(sequence, op_message(OP_ALLGATHER, data, root));
+    Message messages[1 + MAX_CHUNKS];
+    const int count = narrow_messages(solver, &panel->step, messages);
+    relay_all(solver, panel, messages, count);
+    Sequence unpacking = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_BROADCAST);
+    sequence_wait_for(&unpacking, all_in(solver, messages, count, GPU));
+    enqueue(&unpacking, op_copy(top_of(panel, GPU), messages->data.at[GPU]));
+    mark_ready(panel->chunks, panel->chunk_count, GPU, unpacking.done);
+    panel->narrow_l21[GPU] = (OnDemand){.queued = true, .done = unpacking.done};
+    panel->l21_is_narrow = true;
 }

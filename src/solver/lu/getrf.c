@@ -65,15 +65,16 @@ static void swap_beside_leaf(const PanelRecursion *self) {
     plan_swaps(solver, self->panel, self->leaf, PANEL_ROWS, lists, &solver->leaf_swaps);
     enqueue(self->sequence, op_transfer(lists, HOST, place));
 
-    const int me = solver->layout->rows.me;
-    const Range mine = range_from(plan->gathered.firsts[me], plan->gathered.counts[me]);
+    const Range mine = group_of(plan->gathered, solver->layout->rows.me);
     const int64_t width = self->panel->step.width;
     const Mirror rows =
         mirror_packed(solver->storage->getrf.leaf_rows, range_size(self->leaf), width);
     const View panel = self->data.at[place];
     enqueue(self->sequence,
             op_gather(view_rows(rows.at[place], mine), panel, plan->pivot_rows.at[place]));
-    allgather_rows(solver, self->sequence, rows, plan->gathered, place);
+    if (solver->layout->rows.owners > 1)
+        exchange_now(solver->messenger, self->sequence,
+                     (Exchange){OP_ALLGATHER, rows, place, segment_at(solver->messenger, INT64_MAX), plan->gathered, .root = NO_PEER});
     const Range sides[] = {{0, self->leaf.first}, {self->leaf.end, width}};
     for (int i = 0; i < COUNT_OF(sides); i++) {
         const View side = view_columns(panel, sides[i]);

@@ -98,6 +98,7 @@ static Solver *solver_create(const Problem *problem, const Strategy *strategy) {
         .devices = problem->devices,
         .layout = layout,
         .storage = problem->storage,
+        .messenger = problem->messenger,
         .strategy = *strategy,
         .swap_scratch = new_array(5 * layout->nb, sizeof(int64_t)),
         .candidate = new_array(CANDIDATE_HEADER + layout->nb, sizeof(double)),

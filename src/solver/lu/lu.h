@@ -45,7 +45,10 @@ typedef struct {
     const Layout *layout;
     const Storage *storage;
     int64_t first_column; // where the LU starts: 0, or the column of a checkpoint
-    // These may be zeros.
+    // These may be zeros, and the first only on a grid of one rank.
+    Messenger *messenger;
+    bool gathers_panels; // every rank of the process column has the buffers for that
+    bool sends_narrow;   // L21 and U12 may travel in a two-byte format; the same on every rank
     SafePoint safe_point;
     AbftLog *abft_log;
     FaultHook fault_hook;

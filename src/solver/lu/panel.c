@@ -1,13 +1,14 @@
 // Copies a panel out of the matrix, chooses the device that factors it, and stores it again.
 #include "solver.h"
 
-// cuSOLVER cannot search for pivots among other ranks' rows.
-static bool gpu_can_factor(const Solver *solver, int64_t rows, int64_t width) {
+// cuSOLVER cannot search for pivots among other ranks' rows, so it needs all of them on one GPU.
+static bool gpu_can_factor(const Solver *solver, const Step *step) {
     GpuDevice *gpu = solver->devices.gpu;
-    if (!gpu || reduces_pivots(solver))
+    if (!gpu || (reduces_pivots(solver) && !solver->problem->gathers_panels))
         return false;
-    return !is_pivoting(solver) || gpu->getrf_workspace_bytes(gpu, rows, width) <=
-                                       view_bytes(solver->storage->getrf.workspace.at[GPU]);
+    return !is_pivoting(solver) ||
+           gpu->getrf_workspace_bytes(gpu, solver->layout->n - step->first, step->width) <=
+               view_bytes(solver->storage->getrf.workspace.at[GPU]);
 }
 
 PanelWork panel_work(const Solver *solver, const Step *step) {
@@ -26,7 +27,9 @@ PanelWork panel_work(const Solver *solver, const Step *step) {
         .home = storage_home(solver->storage, step->panel.first),
         .thread_share = panel_thread_share(rates, step->width, columns),
         .time_to_hide = step->index == 0 ? 0 : share * update,
-        .gpu_alone = gpu_can_factor(solver, rows, step->width),
+        .gpu_alone = gpu_can_factor(solver, step),
+        .rows_elsewhere = reduces_pivots(solver) ? solver->layout->n - step->first - rows : 0,
+        .gathers_through_host = reduces_pivots(solver) && segment_at(solver->messenger, INT64_MAX)->uses[ROUTE_HOST],
     };
 }
 
@@ -52,7 +55,8 @@ int64_t preferred_hand_over(const Solver *solver, const PanelWork *work) {
 static int64_t agree_on_hand_over(Solver *solver, const Step *step, const PanelWork *work) {
     int64_t *choice = solver->storage->word.data;
     *choice = preferred_hand_over(solver, work);
-    if (solver->strategy.panel == AUTOMATIC && reduces_pivots(solver)) {
+    const int64_t asked = solver->strategy.panel;
+    if ((asked == AUTOMATIC || asked == PANEL_ON_GPU) && reduces_pivots(solver)) {
         Sequence sequence = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_PANEL);
         enqueue(&sequence, op_message(OP_BROADCAST, solver->storage->word, step->owner_row));
         sequence_finish(&sequence);
@@ -70,20 +74,17 @@ static View rows_in(const Panel *panel, Place place, Range rows) {
 // block and works on its own copy, so a pivot takes one message and a displaced row none.
 static void load_panel(Solver *solver, const Panel *panel, Sequence *sequence, Place home) {
     const Step *step = &panel->step;
-    const View buffer = panel->data.at[home];
     const Range rows = {step->top.first, step->below.end};
     enqueue(sequence, op_copy(rows_in(panel, home, rows),
                               storage_block(solver->storage, home, rows, step->panel)));
     if (solver->layout->rows.owners == 1)
         return;
-    const View top = view_rows(buffer, range_from(0, step->width));
-    const View message =
-        view_packed(solver->storage->getrf.diagonal_block, step->width, step->width);
+    const Mirror message = mirror_packed(solver->storage->getrf.diagonal_block, step->width, step->width);
     if (owns_top_rows(solver, step))
-        enqueue(sequence, op_copy(message, top));
-    broadcast_down_column(solver->layout, sequence, message, step->owner_row);
+        enqueue(sequence, op_copy(message.at[home], top_of(panel, home)));
+    broadcast_down_column(solver->messenger, sequence, message, home, segment_at(solver->messenger, step->panel.first), step->owner_row);
     if (!owns_top_rows(solver, step))
-        enqueue(sequence, op_copy(top, message));
+        enqueue(sequence, op_copy(top_of(panel, home), message.at[home]));
 }
 
 void store_panel(Solver *solver, Panel *panel) {
@@ -94,10 +95,10 @@ void store_panel(Solver *solver, Panel *panel) {
     Sequence sequence = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_PANEL);
     sequence_wait_for(&sequence, panel_in(solver, panel, home));
     enqueue(&sequence, op_copy(storage_block(solver->storage, home, step->top, step->panel),
-                               view_rows(panel->data.at[home], range_from(0, step->width))));
+                               top_of(panel, home)));
     if (solver->storage->method.keeps_l)
         enqueue(&sequence, op_copy(storage_block(solver->storage, home, step->below, step->panel),
-                                   rows_in(panel, home, step->below)));
+                                   l21_of(panel, home)));
 }
 
 static void count_panel(PanelCounts *counts, Place place, int64_t hand_over) {
@@ -123,9 +124,13 @@ static void factor_panel(Solver *solver, Panel *panel) {
     const double began = cpu->now(cpu);
     if (hand_over != PANEL_WITHOUT_CPU)
         cpu->assign_panel_threads(cpu, work.thread_share);
-    load_panel(solver, panel, &sequence, work.home);
-    enqueue(&sequence, op_transfer(panel->data, work.home, place));
-    getrf_in_place(solver, panel, &sequence, place, hand_over);
+    if (hand_over == PANEL_WITHOUT_CPU && reduces_pivots(solver)) {
+        getrf_gathered(solver, panel, &sequence, work.home);
+    } else {
+        load_panel(solver, panel, &sequence, work.home);
+        enqueue(&sequence, op_transfer(panel->data, work.home, place));
+        getrf_in_place(solver, panel, &sequence, place, hand_over);
+    }
     sequence_finish(&sequence);
     cpu->assign_panel_threads(cpu, 0);
     if (solver->devices.gpu && !solver->strategy.keeps_rates) {
@@ -134,9 +139,8 @@ static void factor_panel(Solver *solver, Panel *panel) {
     }
 
     count_panel(&solver->panel_counts, place, hand_over);
-    panel->copy[place].queued = true;
     panel->factored_on = 1U << place | (hand_over == PANEL_WITHOUT_CPU ? 0 : 1U << HOST);
-    send_panel(solver, panel);
+    send_panel(solver, panel, place);
 }
 
 Panel *getrf_panel(Solver *solver, const Step *step) {

@@ -20,20 +20,15 @@ typedef struct {
     int64_t displaced_count;
 } SwapPlan;
 
-// Work that is queued when it is first needed, and at most once.
-typedef struct {
-    bool queued;
-    Event done;
-} OnDemand;
-
 // A run of columns, and the event that its update is done.
 typedef struct {
     Range columns;
     Event done;
 } Piece;
 
-// (The look-ahead, three parts and the checksums) × (host, GPU) × (kept, borrowed).
-enum { MAX_PIECES = 20 };
+// (The look-ahead, three parts, one more cut and the checksums) × (host, GPU) × (kept, borrowed).
+enum { MAX_PIECES = 24 };
+enum { MAX_CHUNKS = 16 };
 
 // The trailing update of one step.
 typedef struct {
@@ -55,7 +50,10 @@ typedef struct {
     unsigned factored_on; // a bit for each Place
     // Without pivoting the pivots mean nothing, but waiting for them still keeps ranks in step.
     Event pivots_on_host;
-    OnDemand copy[PLACE_COUNT], narrow_l21[PLACE_COUNT], l11_inverses;
+    int chunk_count;
+    Message chunks[MAX_CHUNKS]; // of `data`
+    bool l21_is_narrow;         // it has arrived so, and is not in `data`
+    OnDemand narrow_l21[PLACE_COUNT], l11_inverses;
     Update update;
     Event released; // the last step in this slot has finished with its buffers
 } Panel;
@@ -67,6 +65,7 @@ typedef struct {
     Devices devices;
     const Layout *layout;
     const Storage *storage;
+    Messenger *messenger;
 
     Panel panels[MAX_PANEL_SLOTS];
     SwapPlan leaf_swaps;
@@ -107,22 +106,16 @@ static inline int64_t pivot_row(const Solver *solver, const Panel *panel, int64_
     return first + (pivot > k && pivot <= solver->layout->n - first ? pivot - 1 : k);
 }
 
-static inline Place other_place(Place place) {
-    return place == HOST ? GPU : HOST;
-}
-
 static inline bool owns_top_rows(const Solver *solver, const Step *step) {
     return step->owner_row == solver->layout->rows.me;
 }
 
-static inline Mirror mirror_block(Mirror mirror, Range rows, Range columns) {
-    return (Mirror){
-        {view_block(mirror.at[HOST], rows, columns), view_block(mirror.at[GPU], rows, columns)}};
+static inline View top_of(const Panel *panel, Place place) {
+    return view_rows(panel->data.at[place], range_from(0, panel->step.width));
 }
 
-static inline Mirror mirror_packed(Mirror mirror, int64_t rows, int64_t columns) {
-    return (Mirror){
-        {view_packed(mirror.at[HOST], rows, columns), view_packed(mirror.at[GPU], rows, columns)}};
+static inline View l21_of(const Panel *panel, Place place) {
+    return view_rows(panel->data.at[place], (Range){panel->step.width, panel->data.at[HOST].rows});
 }
 
 // Where a device keeps L21 in the narrow format.
@@ -153,13 +146,19 @@ int64_t preferred_hand_over(const Solver *solver, const PanelWork *work);
 void getrf_in_place(Solver *solver, Panel *panel, Sequence *sequence, Place place,
                     int64_t hand_over);
 
+// gather.c
+// Collective down the process column, whose ranks store the panel's columns in `home`. The factors
+// end on the GPUs, and the pivots on the hosts.
+void getrf_gathered(Solver *solver, Panel *panel, Sequence *sequence, Place home);
+
 // broadcast.c
-void send_panel(Solver *solver, Panel *panel);
+// The panel has been factored in `place`.
+void send_panel(Solver *solver, Panel *panel, Place place);
 void receive_panel(Solver *solver, Panel *panel);
-// The event that the panel is in that place. The first call queues the copy.
+// The event that the panel is in that place, or its L21 in the narrow format. The first call queues
+// the work.
 Event panel_in(Solver *solver, Panel *panel, Place place);
-// Collective down the process column, from the rank in process row `root`.
-void broadcast_down_column(const Layout *layout, Sequence *sequence, View data, int root);
+Event narrow_l21_in(Solver *solver, Panel *panel, Place place);
 
 // swap_plan.c
 // Whether a plan counts the rows of the local matrix, or those of the panel's buffer.
@@ -177,8 +176,8 @@ int64_t panel_row(const Layout *layout, const Step *step, int64_t global);
 // Collective down the process column. For these columns, it leaves the pivot rows in the buffer for
 // U12 and the displaced rows in the matrix. There is a sequence for each place.
 void swap_rows(Solver *solver, const Panel *panel, Range columns, Sequence *sequences);
-// Collective down the process column. Gives every rank all groups of rows, from and to `place`.
-void allgather_rows(Solver *solver, Sequence *sequence, Mirror rows, RowGroups groups, Place place);
+// The part of a buffer in which these columns, of one segment, are exchanged.
+Mirror message_buffer(const Storage *storage, Mirror buffer, int64_t rows, Range columns);
 
 // split.c
 // Decides which device multiplies which of the step's columns.

@@ -86,6 +86,24 @@ static void add_solve_buffers(Storage *self, const StorageShape *shape) {
         add_buffer(self, &self->getrf.l21_copy, padded_columns(numbers, shape->rows, order));
 }
 
+// For panels that are gathered on one GPU, or sent in a narrow format.
+static void add_travel_buffers(Storage *self, const StorageShape *shape) {
+    const int64_t nb = shape->nb;
+    if (shape->gathered_rows > 0) {
+        add_buffer(self, &self->getrf.whole_panel, padded_columns((View){.place = GPU}, shape->gathered_rows, nb));
+        add_buffer(self, &self->getrf.gathered_on_host, view_packed((View){.place = HOST}, shape->gathered_rows, nb));
+    }
+    if (shape->q == 1 || !has_two_bytes(shape->precision))
+        return;
+    for (PanelSlot *slot = self->slots; slot < self->slots + self->slot_count; slot++) {
+        View words = view_as_words(slot->narrow_l21.at[GPU]);
+        words.place = HOST;
+        add_buffer(self, &slot->narrow_on_host, words);
+        for (Place place = 0; place < PLACE_COUNT; place++)
+            add_buffer(self, &slot->diagonal_block.at[place], packed_columns((View){.format = FP32, .place = place}, nb, nb));
+    }
+}
+
 static void add_abft_buffers(Storage *self, const StorageShape *shape, Place place) {
     const View wide = {.format = FP64, .place = place};
     add_buffer(self, &self->abft.weights.at[place], packed_columns(wide, shape->columns, 1));
@@ -110,11 +128,10 @@ static void add_buffers(Storage *self, const StorageShape *shape, Place place) {
     const int64_t swapped = shape->method.pivots ? nb : 0;
     add_buffer(self, &self->matrix.at[place], view_padded(numbers, rows, stored));
     add_buffer(self, &self->update.u12.at[place], view_padded(numbers, nb, columns));
-    View (*const spaced)(View, int64_t, int64_t) = place == HOST ? view_packed : view_padded;
     add_buffer(self, &self->update.gathered.at[place],
-               spaced(numbers, shape->p > 1 ? nb : 0, exchanged));
+               view_packed(numbers, shape->p > 1 ? nb : 0, exchanged));
     add_buffer(self, &self->update.displaced.at[place],
-               spaced(numbers, shape->p > 1 ? swapped : 0, exchanged));
+               view_packed(numbers, shape->p > 1 ? swapped : 0, exchanged));
     for (int slot = 0; slot < self->slot_count; slot++) {
         add_buffer(self, &self->slots[slot].panel.at[place],
                    padded_columns(numbers, rows + corner, nb));
@@ -125,10 +142,10 @@ static void add_buffers(Storage *self, const StorageShape *shape, Place place) {
     add_buffer(self, &self->getrf.leaf_lists.at[place], view_packed(integers, SWAP_LISTS, nb));
     add_buffer(self, &self->getrf.leaf_rows.at[place],
                view_packed(numbers, larger(leaf, corner), swapped));
-    add_buffer(
-        self, &self->getrf.workspace.at[place],
-        view_packed((View){.place = place}, 1,
-                    place == HOST ? nb : divide_up(shape->getrf_workspace_bytes, sizeof(double))));
+    add_buffer(self, &self->getrf.diagonal_block.at[place], packed_columns(numbers, corner, nb));
+    const int64_t for_cusolver = larger(divide_up(shape->getrf_workspace_bytes, sizeof(double)), shape->gathered_rows * nb);
+    add_buffer(self, &self->getrf.workspace.at[place],
+               view_packed((View){.place = place}, 1, place == HOST ? nb : for_cusolver));
     for (int slot = 0; slot < STAGE_SLOTS && shape->gpu_budget > 0; slot++)
         add_buffer(self, &self->update.stages[slot].at[place],
                    view_packed(numbers, 1, stage_elements(shape, place, columns - stored)));
@@ -152,17 +169,16 @@ static void plan_with(Storage *self, const StorageShape *shape, int64_t host_blo
                                        shape->columns},
                       .stored = {[HOST] = {0, boundary}, [GPU] = {boundary, shape->columns}}};
     add_buffers(self, shape, HOST);
-    add_buffer(self, &self->getrf.diagonal_block,
-               packed_columns(numbers, shape->p > 1 ? shape->nb : 0, shape->nb));
     add_buffer(self, &self->y_block, packed_columns(numbers, shape->nb, 1));
     add_buffer(self, &self->word, view_packed((View){.format = INT64}, 1, 1));
     if (shape->gpu_budget > 0) {
         add_buffers(self, shape, GPU);
         add_solve_buffers(self, shape);
+        add_travel_buffers(self, shape);
     }
 }
 
-void storage_plan(Storage *storage, const StorageShape *shape) {
+static void plan_fullest(Storage *storage, const StorageShape *shape) {
     // The fewest blocks of columns that must stay on the host.
     int64_t high = divide_up(shape->columns, shape->nb);
     int64_t low = shape->gpu_budget > 0 ? (int64_t)(shape->host_part * (double)high) : high;
@@ -175,6 +191,19 @@ void storage_plan(Storage *storage, const StorageShape *shape) {
             low = middle + 1;
     }
     plan_with(storage, shape, low);
+}
+
+void storage_plan(Storage *storage, const StorageShape *shape) {
+    StorageShape ungathered = *shape;
+    ungathered.gathered_rows = 0;
+    ungathered.getrf_workspace_bytes = shape->p > 1 ? 0 : shape->getrf_workspace_bytes;
+    plan_fullest(storage, &ungathered);
+    if (shape->gathered_rows == 0)
+        return;
+    const int64_t on_host = storage->stored[HOST].end;
+    plan_fullest(storage, shape);
+    if (storage->bytes[GPU] > shape->gpu_budget || (storage->stored[HOST].end > on_host && !shape->must_gather))
+        plan_fullest(storage, &ungathered);
 }
 
 static View *buffer_view(Storage *storage, int buffer) {
@@ -195,6 +224,25 @@ bool storage_allocate(Storage *storage, Devices devices, Error *why) {
         }
     }
     return true;
+}
+
+static void add_message_buffer(MessageBuffers *buffers, View view) {
+    buffers->of[buffers->count].start = view_is_empty(view) ? NULL : view.data;
+    buffers->of[buffers->count++].bytes = view_is_empty(view) ? 0 : view_room(view);
+}
+
+MessageBuffers storage_message_buffers(const Storage *storage) {
+    MessageBuffers buffers = {0};
+    for (const PanelSlot *slot = storage->slots; slot < storage->slots + storage->slot_count; slot++) {
+        add_message_buffer(&buffers, slot->panel.at[GPU]);
+        add_message_buffer(&buffers, slot->narrow_l21.at[GPU]);
+        add_message_buffer(&buffers, slot->diagonal_block.at[GPU]);
+    }
+    const Mirror others[] = {storage->update.gathered, storage->update.displaced, storage->getrf.diagonal_block,
+                             storage->getrf.leaf_rows, storage->getrf.workspace};
+    for (int i = 0; i < COUNT_OF(others); i++)
+        add_message_buffer(&buffers, others[i].at[GPU]);
+    return buffers;
 }
 
 void storage_release(Storage *storage, Devices devices) {

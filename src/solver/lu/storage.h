@@ -1,18 +1,8 @@
 // A rank's part of the matrix and every buffer of a solve, all allocated before the timer starts.
 #pragma once
 
-#include "runtime/scheduler/scheduler.h"
+#include "runtime/messages/messages.h"
 #include "solver/method.h"
-
-// A matrix that has a copy on the host and one on the GPU. Either may be empty.
-typedef struct {
-    View at[PLACE_COUNT];
-} Mirror;
-
-// Copies from one place to the other. It does nothing if they are the same, or the target is empty.
-static inline Operation op_transfer(Mirror mirror, Place from, Place to) {
-    return op_copy(mirror.at[to], mirror.at[from]);
-}
 
 enum {
     MAX_LOOK_AHEAD = 4,
@@ -21,7 +11,7 @@ enum {
     SWAP_LISTS = 6,  // the lists of rows in a SwapPlan
     ABFT_BANDS = 7,  // a rank's columns fall into this many bands, each with a checksum column
     ABFT_COLUMNS = ABFT_BANDS + 1,
-    MAX_BUFFERS = 120,
+    MAX_BUFFERS = 140,
 };
 
 // What the sizes of the buffers follow from.
@@ -30,12 +20,14 @@ typedef struct {
     Format precision;
     Method method;
     Scales scales;
-    int p;
+    int p, q;
     int look_ahead; // how many panels may be factored or on their way while one is applied
     bool has_checksums; // in the last ABFT_COLUMNS of the columns
     int threads;
     int64_t gpu_budget;            // bytes, or 0 without a GPU
     int64_t getrf_workspace_bytes; // or 0 if cuSOLVER is not used
+    int64_t gathered_rows;         // N, if a panel may be gathered on one GPU; else 0
+    bool must_gather;              // even if the buffers for that leave less room for the matrix
     double host_part;              // the least share of the columns that stays on the host
 } StorageShape;
 
@@ -50,13 +42,18 @@ typedef struct {
     Mirror panel, pivots, swap_lists;
     Mirror narrow_l21; // if the precision is a narrow one
     Inverses l11_inverses;
+    // If L21 travels in a narrow format: the block that goes with it, and room on the host route.
+    Mirror diagonal_block;
+    View narrow_on_host;
 } PanelSlot;
 
 // For factoring a panel.
 typedef struct {
     Mirror leaf_lists, leaf_rows; // for applying a leaf's swaps to the panel's other columns
     Mirror workspace;
-    View diagonal_block;   // on its way down the process column
+    View whole_panel;      // for cuSOLVER, if P > 1
+    View gathered_on_host; // its rows, on the host route
+    Mirror diagonal_block; // on its way down the process column
     Inverses u11_inverses; // without pivoting
     View l21_copy;         // for solving by those, in FP32
 } GetrfBuffers;
@@ -118,6 +115,9 @@ void storage_plan(Storage *storage, const StorageShape *shape);
 bool storage_allocate(Storage *storage, Devices devices, Error *why);
 // Call it after a failed allocation too.
 void storage_release(Storage *storage, Devices devices);
+
+// Those on the GPU that messages leave from and arrive in.
+MessageBuffers storage_message_buffers(const Storage *storage);
 
 // The entries of x for this rank's columns, in FP64.
 static inline const double *storage_solution(const Storage *storage) {

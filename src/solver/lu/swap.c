@@ -3,145 +3,86 @@
 // not grow with P.
 #include "solver.h"
 
-static Range group_of(RowGroups groups, int owner) {
-    return range_from(groups.firsts[owner], groups.counts[owner]);
-}
-
-static void transfer_rows(Sequence *sequence, Mirror mirror, Range rows, Place from, Place to) {
-    enqueue(sequence, op_copy(view_rows(mirror.at[to], rows), view_rows(mirror.at[from], rows)));
-}
-
-// Brings the other ranks' groups from the host.
-static void fetch_shared_rows(Sequence *sequence, Mirror rows, Range mine, Place place) {
-    transfer_rows(sequence, rows, (Range){0, mine.first}, HOST, place);
-    transfer_rows(sequence, rows, (Range){mine.end, rows.at[HOST].rows}, HOST, place);
-}
-
-void allgather_rows(Solver *solver, Sequence *sequence, Mirror rows, RowGroups groups,
-                    Place place) {
-    if (solver->layout->rows.owners == 1)
-        return;
-    const Range mine = group_of(groups, solver->layout->rows.me);
-    transfer_rows(sequence, rows, mine, place, HOST);
-    enqueue(sequence, op_exchange(OP_ALLGATHER, rows.at[HOST], groups, NO_PEER));
-    fetch_shared_rows(sequence, rows, mine, place);
-}
-
-// One place's part of the columns being swapped.
-typedef struct {
-    Place place;
-    View matrix, u;
-    Mirror gathered, displaced;
-} Segment;
-
-// Each run of columns has a contiguous part of the buffer to itself, so that it is one message.
-static View message_buffer(View buffer, int64_t rows, Range columns) {
-    View message = view_packed(buffer, rows, range_size(columns));
-    message.data = view_address(buffer, 0, columns.first * buffer.rows);
+// Each run of columns has a contiguous part of the buffer to itself, so that it is one message. The
+// parts are laid out from the last column, which gives them one offset on every rank and in both
+// places.
+Mirror message_buffer(const Storage *storage, Mirror buffer, int64_t rows, Range columns) {
+    const int64_t later_columns = storage->stored[GPU].end - columns.end;
+    Mirror message = {0};
+    for (Place place = HOST; place <= storage_home(storage, columns.first); place++) {
+        message.at[place] = view_packed(buffer.at[place], rows, range_size(columns));
+        message.at[place].data =
+            view_address(buffer.at[place], 0, later_columns * buffer.at[place].rows);
+    }
     return message;
 }
 
-// One place's columns of that message, and their copy on the GPU if that stores them.
-static Mirror relay_buffer(const Storage *storage, Mirror buffer, int64_t rows, Range columns,
-                           Place place) {
-    const Range own = range_overlap(columns, storage->stored[place]);
-    Mirror relay = {0};
-    relay.at[HOST] = view_columns(message_buffer(buffer.at[HOST], rows, columns),
-                                  range_from(own.first - columns.first, range_size(own)));
-    if (place == GPU)
-        relay.at[GPU] =
-            view_block(buffer.at[GPU], range_from(0, rows), storage_columns(storage, GPU, own));
-    return relay;
-}
+// Columns that one place stores.
+typedef struct {
+    const SwapPlan *plan;
+    Place place;
+    View matrix, u;
+} Swap;
 
-static Segment segment_of(const Solver *solver, const Panel *panel, Range columns, Place place) {
+static Swap swap_of(const Solver *solver, const Panel *panel, Range columns, Place place) {
     const Storage *storage = solver->storage;
-    const Range own = range_overlap(columns, storage->stored[place]);
-    const int64_t width = panel->step.width;
-    Segment segment = {
-        .place = place,
-        .matrix = view_columns(storage->matrix.at[place], storage_columns(storage, place, own)),
-        .u = view_block(storage->update.u12.at[place], range_from(0, width), own),
-    };
-    if (solver->layout->rows.owners > 1) {
-        segment.gathered = relay_buffer(storage, storage->update.gathered, width, columns, place);
-        segment.displaced = relay_buffer(storage, storage->update.displaced,
-                                         panel->update.swaps.displaced_count, columns, place);
-    }
-    return segment;
+    return (Swap){&panel->update.swaps, place,
+                  view_columns(storage->matrix.at[place], storage_columns(storage, place, columns)),
+                  view_block(storage->update.u12.at[place], range_from(0, panel->step.width), columns)};
 }
 
-static void move_kept_rows(Sequence *sequence, const SwapPlan *plan, const Segment *segment) {
-    enqueue(sequence, op_move_rows(segment->matrix, plan->kept_to.at[segment->place],
-                                   segment->matrix, plan->kept_from.at[segment->place]));
+static void move_kept_rows(Sequence *sequence, const Swap *swap) {
+    enqueue(sequence, op_move_rows(swap->matrix, swap->plan->kept_to.at[swap->place], swap->matrix,
+                                   swap->plan->kept_from.at[swap->place]));
 }
 
-static void pack(const Solver *solver, const Panel *panel, Sequence *sequence,
-                 const Segment *segment) {
-    const SwapPlan *plan = &panel->update.swaps;
-    const Place place = segment->place;
-    const Range mine = group_of(plan->gathered, solver->layout->rows.me);
-    enqueue(sequence, op_gather(view_rows(segment->gathered.at[place], mine), segment->matrix,
-                                plan->pivot_rows.at[place]));
-    transfer_rows(sequence, segment->gathered, mine, place, HOST);
-    if (owns_top_rows(solver, &panel->step)) {
-        enqueue(sequence, op_gather(segment->displaced.at[place], segment->matrix,
-                                    plan->sent_from.at[place]));
-        enqueue(sequence, op_transfer(segment->displaced, place, HOST));
-        move_kept_rows(sequence, plan, segment);
-    }
-}
-
-static void unpack(const Solver *solver, const Panel *panel, Sequence *sequence,
-                   const Segment *segment) {
-    const SwapPlan *plan = &panel->update.swaps;
-    const Place place = segment->place;
-    const int me = solver->layout->rows.me;
-    const Range received = group_of(plan->displaced, me);
-    fetch_shared_rows(sequence, segment->gathered, group_of(plan->gathered, me), place);
-    transfer_rows(sequence, segment->displaced, received, HOST, place);
-    enqueue(sequence, op_gather(segment->u, segment->gathered.at[place], plan->order.at[place]));
-    enqueue(sequence, op_scatter(segment->matrix, plan->received_to.at[place],
-                                 view_rows(segment->displaced.at[place], received)));
-}
-
+// The columns lie in one segment.
 static void exchange_rows(Solver *solver, const Panel *panel, Range columns, Sequence *sequences) {
-    const SwapPlan *plan = &panel->update.swaps;
     const Storage *storage = solver->storage;
-    Segment segments[PLACE_COUNT];
-    Sequence gathering = sequence_begin(solver->scheduler, sequences[HOST].queue, PHASE_SWAP);
-    for (Place place = 0; place < PLACE_COUNT; place++) {
-        segments[place] = segment_of(solver, panel, columns, place);
-        pack(solver, panel, &sequences[place], &segments[place]);
-        sequence_wait_for(&gathering, sequences[place].done);
+    const Step *step = &panel->step;
+    const Place place = storage_home(storage, columns.first);
+    const Swap swap = swap_of(solver, panel, columns, place);
+    const SwapPlan *plan = swap.plan;
+    const ColumnSegment *segment = segment_at(solver->messenger, columns.first);
+    const int me = solver->layout->rows.me;
+    Sequence *sequence = &sequences[place];
+    Exchange pivot_rows = {OP_ALLGATHER, message_buffer(storage, storage->update.gathered, step->width, columns),
+                           place, segment, plan->gathered, .root = NO_PEER};
+    Exchange displaced = {OP_SCATTER, message_buffer(storage, storage->update.displaced, plan->displaced_count, columns),
+                          place, segment, plan->displaced, .root = step->owner_row};
+
+    enqueue(sequence, op_gather(view_rows(pivot_rows.data.at[place], group_of(plan->gathered, me)),
+                                swap.matrix, plan->pivot_rows.at[place]));
+    if (is_pivoting(solver)) {
+        exchange_begin(solver->messenger, sequence, &pivot_rows);
+        if (owns_top_rows(solver, step)) {
+            enqueue(sequence, op_gather(displaced.data.at[place], swap.matrix, plan->sent_from.at[place]));
+            move_kept_rows(sequence, &swap);
+        }
+        exchange_begin(solver->messenger, sequence, &displaced);
+        exchange_end(solver->messenger, sequence, &pivot_rows);
+        exchange_end(solver->messenger, sequence, &displaced);
+    } else {
+        broadcast_down_column(solver->messenger, sequence, pivot_rows.data, place, segment, step->owner_row);
     }
-    Sequence scattering = gathering;
-    const View pivot_rows =
-        message_buffer(storage->update.gathered.at[HOST], panel->step.width, columns);
-    enqueue(&scattering, op_exchange(OP_SCATTER,
-                                     message_buffer(storage->update.displaced.at[HOST],
-                                                    plan->displaced_count, columns),
-                                     plan->displaced, panel->step.owner_row));
-    if (is_pivoting(solver))
-        enqueue(&gathering, op_exchange(OP_ALLGATHER, pivot_rows, plan->gathered, NO_PEER));
-    else
-        broadcast_down_column(solver->layout, &gathering, pivot_rows, panel->step.owner_row);
-    for (Place place = 0; place < PLACE_COUNT; place++) {
-        sequence_wait_for(&sequences[place], gathering.done);
-        sequence_wait_for(&sequences[place], scattering.done);
-        unpack(solver, panel, &sequences[place], &segments[place]);
-    }
+    enqueue(sequence, op_gather(swap.u, pivot_rows.data.at[place], plan->order.at[place]));
+    enqueue(sequence, op_scatter(swap.matrix, plan->received_to.at[place],
+                                 view_rows(displaced.data.at[place], group_of(plan->displaced, me))));
 }
 
 void swap_rows(Solver *solver, const Panel *panel, Range columns, Sequence *sequences) {
-    if (solver->layout->rows.owners > 1) {
-        exchange_rows(solver, panel, columns, sequences);
+    if (solver->layout->rows.owners == 1) {
+        for (Place place = 0; place < PLACE_COUNT; place++) {
+            const Swap swap = swap_of(solver, panel, range_overlap(columns, solver->storage->stored[place]), place);
+            enqueue(&sequences[place], op_gather(swap.u, swap.matrix, swap.plan->pivot_rows.at[place]));
+            move_kept_rows(&sequences[place], &swap);
+        }
         return;
     }
-    for (Place place = 0; place < PLACE_COUNT; place++) {
-        const Segment segment = segment_of(solver, panel, columns, place);
-        enqueue(&sequences[place],
-                op_gather(segment.u, segment.matrix, panel->update.swaps.pivot_rows.at[place]));
-        move_kept_rows(&sequences[place], &panel->update.swaps, &segment);
+    // Messages start in order, so the GPUs' segments go first, and do not wait for a CPU.
+    while (range_size(columns) > 0) {
+        const int64_t first = larger(segment_at(solver->messenger, columns.end - 1)->first, columns.first);
+        exchange_rows(solver, panel, (Range){first, columns.end}, sequences);
+        columns.end = first;
     }
 }

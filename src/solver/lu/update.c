@@ -8,10 +8,6 @@ void after_update(Sequence *sequence, const Panel *panel, Range columns) {
             sequence_wait_for(sequence, panel->update.pieces[i].done);
 }
 
-static View l21(const Panel *panel, Place place) {
-    return view_rows(panel->data.at[place], (Range){panel->step.width, panel->data.at[HOST].rows});
-}
-
 static Mirror u12(const Solver *solver, const Panel *panel, Range columns) {
     return mirror_block(solver->storage->update.u12, range_from(0, panel->step.width), columns);
 }
@@ -19,6 +15,15 @@ static Mirror u12(const Solver *solver, const Panel *panel, Range columns) {
 static View narrow_u12(const Solver *solver, const Panel *panel, Place place, Range columns) {
     return view_block(solver->storage->update.narrow_u12.at[place],
                       range_from(0, panel->step.width), columns);
+}
+
+// Only the process row of the diagonal block solves for the columns from this one on, and it sends
+// them in the narrow format. All ranks of the process column store those on their GPUs.
+static int64_t narrow_u12_from(const Solver *solver) {
+    const int p = solver->layout->rows.owners;
+    if (p == 1 || !solver->problem->sends_narrow || !all_have_gpus(solver->messenger->column, p))
+        return INT64_MAX;
+    return segment_at(solver->messenger, INT64_MAX - 1)->first;
 }
 
 // The first call of a step inverts L11's diagonal blocks.
@@ -48,7 +53,7 @@ static void trsm_on_gpu(Solver *solver, Panel *panel, Sequence *sequence, const 
 // U12 = L11^-1 A12, which also stays in the matrix for the back-solve.
 static void trsm_u12(Solver *solver, Panel *panel, Sequence *sequence, Place home, Range columns) {
     const View u = u12(solver, panel, columns).at[home];
-    const Operation trsm = op_trsm(u, view_rows(panel->data.at[home], range_from(0, u.rows)));
+    const Operation trsm = op_trsm(u, top_of(panel, home));
     call_fault_hook(solver, SITE_SWAP, panel, u, columns);
     sequence_wait_for(sequence, panel_in(solver, panel, home));
     sequence->phase = PHASE_SOLVE;
@@ -60,27 +65,44 @@ static void trsm_u12(Solver *solver, Panel *panel, Sequence *sequence, Place hom
     enqueue(sequence, op_copy(storage_block(solver->storage, home, panel->step.top, columns), u));
 }
 
-// L21 in the worker's memory and the run's precision. The first call of a step rounds it.
-static View left_operand(Solver *solver, Panel *panel, Sequence *sequence, Place worker) {
-    const View l = l21(panel, worker);
-    sequence_wait_for(sequence, panel_in(solver, panel, worker));
-    if (!is_narrow(solver->storage->precision))
-        return l;
-    const View narrow = narrow_l21(solver, &panel->step, worker);
-    if (!panel->narrow_l21[worker].queued) {
-        Sequence rounding = sequence_begin(solver->scheduler, QUEUE_PANEL, PHASE_SOLVE);
-        sequence_wait_for(&rounding, panel_in(solver, panel, worker));
-        enqueue(&rounding, op_round(narrow, l));
-        panel->narrow_l21[worker] = (OnDemand){.queued = true, .done = rounding.done};
+// Leaves these columns in narrow_u12 on every GPU of the process column.
+static void broadcast_narrow_u12(Solver *solver, Panel *panel, Sequence *sequence, Range columns) {
+    const Storage *storage = solver->storage;
+    const Step *step = &panel->step;
+    const View narrow = narrow_u12(solver, panel, GPU, columns);
+    const Mirror words = mirror_packed(message_buffer(storage, storage->update.gathered, step->width, columns),
+                                       step->width, divide_up(narrow.columns, 2));
+    View message = narrow;
+    message.data = words.at[GPU].data;
+    message.stride = 2 * words.at[GPU].stride;
+    if (owns_top_rows(solver, step)) {
+        const View u = u12(solver, panel, columns).at[GPU];
+        enqueue(sequence, op_copy(u, storage_block(storage, GPU, step->top, columns)));
+        trsm_u12(solver, panel, sequence, GPU, columns);
+        enqueue(sequence, op_round(message, u));
     }
-    sequence_wait_for(sequence, panel->narrow_l21[worker].done);
-    return narrow;
+    broadcast_down_column(solver->messenger, sequence, words, GPU, segment_at(solver->messenger, columns.first), step->owner_row);
+    enqueue(sequence, op_copy(narrow, message));
+}
+
+// L21 in the worker's memory and the run's precision.
+static View left_operand(Solver *solver, Panel *panel, Sequence *sequence, Place worker) {
+    const bool narrow = is_narrow(solver->storage->precision);
+    sequence_wait_for(sequence, (narrow ? narrow_l21_in : panel_in)(solver, panel, worker));
+    return narrow ? narrow_l21(solver, &panel->step, worker) : l21_of(panel, worker);
 }
 
 // These columns of U12, in the worker's memory and the run's precision.
 static View right_operand(const Solver *solver, const Panel *panel, Sequence *sequence, Place home,
                           Place worker, Range columns) {
     const Mirror u = u12(solver, panel, columns);
+    const bool has_arrived = columns.first >= narrow_u12_from(solver);
+    const View on_gpu = narrow_u12(solver, panel, GPU, columns);
+    if (has_arrived && worker == GPU)
+        return on_gpu;
+    sequence->phase = PHASE_SOLVE;
+    if (has_arrived)
+        enqueue(sequence, op_widen(u.at[GPU], on_gpu));
     sequence->phase = PHASE_BORROW;
     enqueue(sequence, op_transfer(u, home, worker));
     if (!is_narrow(solver->storage->precision))
@@ -127,17 +149,18 @@ static void add_piece(Solver *solver, Panel *panel, Sequence solved, Place home,
     const View a22 = storage_block(solver->storage, home, panel->step.below, columns);
     // Checksums are updated with unrounded operands, and stay out of the balancer's measurements.
     if (columns.first >= solver->storage->abft.columns.first)
-        enqueue_gemm(&solved, op_gemm(a22, l21(panel, home), u12(solver, panel, columns).at[home]));
+        enqueue_gemm(&solved, op_gemm(a22, l21_of(panel, home), u12(solver, panel, columns).at[home]));
     else if (!view_is_empty(a22))
         gemm_a22(solver, panel, &solved, a22, worker, columns);
     panel->update.pieces[panel->update.piece_count++] = (Piece){columns, solved.done};
 }
 
-void update_columns(Solver *solver, Panel *panel, Range columns, UpdatePart part) {
+// The columns lie all before narrow_u12_from, or all from there on.
+static void update_run(Solver *solver, Panel *panel, Range columns, UpdatePart part) {
+    const bool is_sent_narrow = columns.first >= narrow_u12_from(solver);
     const bool urgent = part == LOOK_AHEAD;
     const Panel *previous = panel_of(solver, panel->step.index - 1);
     const Range *stored = solver->storage->stored;
-    const int first_piece = panel->update.piece_count;
     Sequence sequences[PLACE_COUNT];
     for (Place home = 0; home < PLACE_COUNT; home++) {
         sequences[home] =
@@ -145,13 +168,17 @@ void update_columns(Solver *solver, Panel *panel, Range columns, UpdatePart part
         after_update(&sequences[home], previous, range_overlap(columns, stored[home]));
     }
     sequence_wait_for(&sequences[GPU], panel->update.swaps_uploaded);
-    swap_rows(solver, panel, columns, sequences);
+    if (!is_sent_narrow)
+        swap_rows(solver, panel, columns, sequences);
 
     for (Place home = 0; home < PLACE_COUNT; home++) {
         const Range own = range_overlap(columns, stored[home]);
         if (range_size(own) == 0)
             continue;
-        trsm_u12(solver, panel, &sequences[home], home, own);
+        if (is_sent_narrow)
+            broadcast_narrow_u12(solver, panel, &sequences[home], own);
+        else
+            trsm_u12(solver, panel, &sequences[home], home, own);
         const bool all_borrowed = urgent && home == HOST && panel->update.gpu_takes_next_panel;
         const Range borrowed =
             range_overlap(own, (Range){all_borrowed ? 0 : panel->update.borrowed_from[home],
@@ -160,7 +187,10 @@ void update_columns(Solver *solver, Panel *panel, Range columns, UpdatePart part
         add_piece(solver, panel, sequences[home], home, home, kept);
         add_piece(solver, panel, sequences[home], home, other_place(home), borrowed);
     }
-    // With P > 1 these pieces share one message buffer, so whoever waits for one must wait for all.
-    for (int i = first_piece; solver->layout->rows.owners > 1 && i < panel->update.piece_count; i++)
-        panel->update.pieces[i].columns = columns;
+}
+
+void update_columns(Solver *solver, Panel *panel, Range columns, UpdatePart part) {
+    const int64_t cut = narrow_u12_from(solver);
+    update_run(solver, panel, range_overlap(columns, (Range){0, cut}), part);
+    update_run(solver, panel, range_overlap(columns, (Range){cut, INT64_MAX}), part);
 }

@@ -1,5 +1,5 @@
 // The panel's way along a process row, for random numbers of columns, weights and chunks.
-#include "solver/lu/route.h"
+#include "solver/lu/tree.h"
 
 #include <setjmp.h>
 #include <stddef.h>
@@ -14,19 +14,19 @@ typedef struct {
     int hops[MOST_COLUMNS], copies_sent[MOST_COLUMNS]; // hops is -1 until the panel is there
 } Broadcast;
 
-static Route route_of(const Broadcast *broadcast, int column, int64_t chunks) {
+static TreeNode node_of(const Broadcast *broadcast, int column, int64_t chunks) {
     Axis columns = broadcast->layout.columns;
     columns.me = column;
-    return panel_route(&columns, &broadcast->step, chunks);
+    return broadcast_tree(&columns, &broadcast->step, chunks);
 }
 
 // Each column works out its own part, so those of a sender and its receiver must agree.
 static void pass_on(Broadcast *broadcast, int column, int64_t chunks) {
-    const Route route = route_of(broadcast, column, chunks);
-    broadcast->copies_sent[column] = route.target_count;
-    for (const int *target = route.targets; target < route.targets + route.target_count; target++) {
+    const TreeNode node = node_of(broadcast, column, chunks);
+    broadcast->copies_sent[column] = node.target_count;
+    for (const int *target = node.targets; target < node.targets + node.target_count; target++) {
         assert_int_equal(broadcast->hops[*target], -1);
-        assert_int_equal(route_of(broadcast, *target, chunks).source, column);
+        assert_int_equal(node_of(broadcast, *target, chunks).source, column);
         broadcast->hops[*target] = broadcast->hops[column] + 1;
         pass_on(broadcast, *target, chunks);
     }

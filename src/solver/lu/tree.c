@@ -3,7 +3,7 @@
 // each column has a run of later ones to serve. It hands a short run to the next column, as a ring
 // does, and halves a long one. So column j gets the panel within j hops, and all get it within
 // about log2 Q. Each run is contiguous, so most hops stay within a node.
-#include "route.h"
+#include "tree.h"
 
 // A column that owns no block among so many rounds of Q is in no hurry.
 enum { ROUNDS_SEARCHED = 8 };
@@ -33,29 +33,29 @@ static int64_t second_half(Range run, int64_t chunks) {
     return served > larger(chunks / 2, 2) ? run.first + 1 + served / 2 : run.end;
 }
 
-static void add_target(Route *route, const int *order, int64_t place, int64_t end) {
+static void add_target(TreeNode *node, const int *order, int64_t place, int64_t end) {
     if (place < end)
-        route->targets[route->target_count++] = order[place];
+        node->targets[node->target_count++] = order[place];
 }
 
-Route panel_route(const Axis *columns, const Step *step, int64_t chunks) {
+TreeNode broadcast_tree(const Axis *columns, const Step *step, int64_t chunks) {
     int *order = order_of_need(columns, step), place = 0;
     while (order[place] != columns->me)
         place++;
-    Route route = {.source = order[0]};
+    TreeNode node = {.source = order[0]};
     if (place == 0) {
-        add_target(&route, order, 1, columns->owners);
-        add_target(&route, order, 2, columns->owners);
+        add_target(&node, order, 1, columns->owners);
+        add_target(&node, order, 2, columns->owners);
     } else if (place >= 2) {
         Range run = {2, columns->owners};
         while (run.first != place) {
             const int64_t half = second_half(run, chunks);
-            route.source = order[run.first];
+            node.source = order[run.first];
             run = place < half ? (Range){run.first + 1, half} : (Range){half, run.end};
         }
-        add_target(&route, order, place + 1, second_half(run, chunks));
-        add_target(&route, order, second_half(run, chunks), run.end);
+        add_target(&node, order, place + 1, second_half(run, chunks));
+        add_target(&node, order, second_half(run, chunks), run.end);
     }
     free(order);
-    return route;
+    return node;
 }
