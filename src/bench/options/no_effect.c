@@ -59,6 +59,7 @@ static const char *explain_by_row(const Option *option, const Request *request,
         [WITH_GPU_OFF] = {rank->gpu == GPU_OFF && request->job.rules.count == 0, "with --gpu off"},
 
         [WITHOUT_GPU] = {lacks_gpu, "where no rank has a GPU"},
+        [WITH_ONE_GPU_RANK] = {job && job->gpu_ranks == 1, "where only one rank has a GPU"},
         [GPU_RATE_WITHOUT_GPU] = {lacks_gpu && rank->rates.gpu > 0,
             "past its first value where no rank has a GPU"},
         [GPUS_OF_LONE_PLAN] = {is_lone_plan,
@@ -125,6 +126,7 @@ void outline_add_rank(JobOutline *job, const Rules *rules, bool has_gpu, uint32_
     job->heeded |= heeded;
     if (has_gpu) {
         job->has_gpu = true;
+        job->gpu_ranks++;
         job->rules_on_gpus |= rules_matched;
         job->heeded_on_gpus |= heeded;
     }

@@ -96,12 +96,15 @@ typedef struct {
     double weights[MAX_LIST]; // by rank, if they are given
 } Balance;
 
+typedef enum { GPU_MESSAGES_AUTO, GPU_MESSAGES_HOST, GPU_MESSAGES_DIRECT } GpuMessages;
+
 // How the job's ranks solve, whatever the test.
 typedef struct {
     RankSettings rank; // before any rule
     Rules rules;
     Balance balance;
     int expected_gpus; // or AUTOMATIC for any number
+    GpuMessages gpu_messages;
     bool reproducible;
     double rpeak;     // in flop/s, or 0
     double threshold; // for the scaled residual
@@ -210,7 +213,7 @@ void hpl_dat_write(FILE *stream, const Request *request, const char *title);
 
 // What it takes to tell whether an option has an effect on a job.
 typedef struct {
-    int ranks;
+    int ranks, gpu_ranks;
     bool has_gpu;
     uint32_t rules_matched, rules_on_gpus; // by any rank, and by one that has a GPU
     OptionSet heeded, heeded_on_gpus;      // likewise the options that no rule overrides
