@@ -23,23 +23,30 @@ static __device__ int64_t offset_of(Elements matrix, int64_t i, int64_t j) {
     return i * matrix.row_step + j * matrix.column_step;
 }
 
-// These two move FP64 or FP32 as bits.
+static __device__ bool has_halves(Elements matrix) {
+    return matrix.format == BF16 || matrix.format == FP16;
+}
+
+// These two move numbers as bits.
 static __device__ uint64_t load(Elements matrix, int64_t i, int64_t j) {
     const int64_t offset = offset_of(matrix, i, j);
     return matrix.format == FP64 ? ((const uint64_t *)matrix.data)[offset]
+           : has_halves(matrix)  ? ((const uint16_t *)matrix.data)[offset]
                                  : ((const uint32_t *)matrix.data)[offset];
 }
 
 static __device__ void store(Elements matrix, int64_t i, int64_t j, uint64_t bits) {
     if (matrix.format == FP64)
         ((uint64_t *)matrix.data)[offset_of(matrix, i, j)] = bits;
+    else if (has_halves(matrix))
+        ((uint16_t *)matrix.data)[offset_of(matrix, i, j)] = (uint16_t)bits;
     else
         ((uint32_t *)matrix.data)[offset_of(matrix, i, j)] = (uint32_t)bits;
 }
 
 // The value must be rounded to the matrix's format already.
 static __device__ void store_number(Elements matrix, int64_t i, int64_t j, float value) {
-    if (matrix.format == BF16 || matrix.format == FP16)
+    if (has_halves(matrix))
         ((uint16_t *)matrix.data)[offset_of(matrix, i, j)] = half_bits(matrix.format, value);
     else
         ((float *)matrix.data)[offset_of(matrix, i, j)] = value;
@@ -91,6 +98,23 @@ KERNEL void round_kernel(Rounding job) {
         for (int64_t k = 0, j = first; k < COLUMNS_PER_THREAD; k++, j += blockDim.x)
             if (j < job.columns)
                 store_number(job.target, i, j, round_to(job.target.format, job.scale * held[k]));
+    }
+}
+
+KERNEL void widen_kernel(Rounding job) {
+    const int64_t i = own_row();
+    if (i >= job.rows)
+        return;
+    float *to = (float *)job.target.data + offset_of(job.target, i, 0);
+    for (int64_t first = own_first_column(); first < job.columns; first += grid_columns()) {
+        uint32_t held[COLUMNS_PER_THREAD];
+        for (int64_t k = 0, j = first; k < COLUMNS_PER_THREAD; k++, j += blockDim.x)
+            held[k] = j < job.columns ? (uint32_t)load(job.source, i, j) : 0;
+        for (int64_t k = 0, j = first; k < COLUMNS_PER_THREAD; k++, j += blockDim.x)
+            if (j < job.columns)
+                to[j] = job.scale * (has_halves(job.source)
+                                         ? half_value(job.source.format, (uint16_t)held[k])
+                                         : float_of_bits(held[k]));
     }
 }
 

@@ -46,7 +46,7 @@ typedef struct {
     Elements x;
 } GeneratedProduct;
 
-// For OP_ROUND. Rows are contiguous in both matrices.
+// For OP_ROUND and OP_WIDEN, which multiply by `scale`. Rows are contiguous in both matrices.
 typedef struct {
     int64_t rows, columns;
     Elements target, source;
@@ -79,4 +79,5 @@ KERNEL void row_sums_kernel(RowSums job);
 KERNEL void generate_kernel(Generation job);
 KERNEL void generated_product_kernel(GeneratedProduct job);
 KERNEL void round_kernel(Rounding job);
+KERNEL void widen_kernel(Rounding job);
 KERNEL void move_rows_kernel(RowMove job);

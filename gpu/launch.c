@@ -75,12 +75,15 @@ static bool launch_row_sums(cudaStream_t stream, const Operation *operation, Err
     return launch(row_sums_kernel, &job, shape, stream, why);
 }
 
-static bool launch_round(cudaStream_t stream, View target, View source, Error *why) {
+// Rounds or widens, and multiplies by 2^scale.
+static bool launch_conversion(const void *kernel, View target, View source, int scale,
+                              cudaStream_t stream, Error *why) {
     if (target.by_columns)
-        return launch_round(stream, view_transposed(target), view_transposed(source), why);
+        return launch_conversion(kernel, view_transposed(target), view_transposed(source), scale,
+                                 stream, why);
     Rounding job = {target.rows, target.columns, elements_of(target), elements_of(source),
-                    ldexpf(1, target.scale)};
-    return launch(round_kernel, &job, shape_of(job.rows, job.columns, true), stream, why);
+                    ldexpf(1, scale)};
+    return launch(kernel, &job, shape_of(job.rows, job.columns, true), stream, why);
 }
 
 static bool launch_elementwise(const void *kernel, View target, View source, cudaStream_t stream,
@@ -135,7 +138,9 @@ bool launch_operation(cudaStream_t stream, const Operation *operation, Error *wh
     case OP_ROW_SUMS:
         return launch_row_sums(stream, operation, why);
     case OP_ROUND:
-        return launch_round(stream, target, source, why);
+        return launch_conversion(round_kernel, target, source, target.scale, stream, why);
+    case OP_WIDEN:
+        return launch_conversion(widen_kernel, target, source, -source.scale, stream, why);
     case OP_STRICT_LOWER:
         return launch_elementwise(strict_lower_kernel, target, source, stream, why);
     case OP_DIVIDE:
@@ -151,7 +156,7 @@ bool launch_operation(cudaStream_t stream, const Operation *operation, Error *wh
 bool load_own_kernels(Error *why) {
     const void *const kernels[] = {generate_kernel,  generated_product_kernel, round_kernel,
                                    move_rows_kernel, strict_lower_kernel,      divide_kernel,
-                                   leaf_kernel,      row_sums_kernel};
+                                   leaf_kernel,      row_sums_kernel,          widen_kernel};
     struct cudaFuncAttributes attributes;
     for (int i = 0; i < COUNT_OF(kernels); i++)
         if (!CALL(why, cudaFuncGetAttributes(&attributes, kernels[i])))

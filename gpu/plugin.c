@@ -32,6 +32,8 @@ static bool enqueue_copy(Gpu *gpu, Queue queue, const Operation *copy, Error *wh
         return fail(why, "the GPU does not copy within the host");
     if (transposes && target.place != source.place)
         return fail(why, "a copy between host and GPU cannot change orientation");
+    if (transposes && is_narrow(target.format))
+        return fail(why, "a copy in a narrow format cannot change orientation");
     if (transposes)
         return cublas_transpose(&gpu->cublas[queue], target, source, why);
     // Within the GPU a kernel copies, since it runs at its stream's priority. A copy engine would
@@ -48,6 +50,10 @@ static bool enqueue(Gpu *gpu, Queue queue, const Operation *operation, Error *wh
     switch (operation->kind) {
     case OP_COPY:
         return enqueue_copy(gpu, queue, operation, why);
+    case OP_PULL: // an address tells CUDA which GPU it is on, even one that this process cannot
+                  // list
+        return copy_lines(stream, operation->target, operation->source, &gpu->pins,
+                          gpu->pitch_limit, why);
     case OP_GEMM:
         return cublas_gemm(cublas, operation, why);
     case OP_TRSM:
@@ -240,6 +246,21 @@ static int64_t getrf_workspace_bytes(GpuDevice *device, int64_t rows, int64_t co
     return bytes;
 }
 
+static bool share(GpuDevice *device, void *memory, GpuMemoryHandle *handle, Error *why) {
+    (void)device;
+    return ipc_share(memory, handle, why);
+}
+
+static void *map(GpuDevice *device, const GpuMemoryHandle *handle, Error *why) {
+    (void)device;
+    return ipc_map(handle, why);
+}
+
+static void unmap(GpuDevice *device, void *mapped) {
+    Error why;
+    check((Gpu *)device, CALL(&why, cudaIpcCloseMemHandle(mapped)), &why);
+}
+
 static GpuDevice *open_gpu(int index, FailureHandler on_failure, Error *why) {
     prepare_environment();
     Gpu *gpu = new_array(1, sizeof *gpu);
@@ -257,6 +278,9 @@ static GpuDevice *open_gpu(int index, FailureHandler on_failure, Error *why) {
         .unpin = unpin,
         .mark_timed = mark_timed,
         .getrf_workspace_bytes = getrf_workspace_bytes,
+        .share = share,
+        .map = map,
+        .unmap = unmap,
     };
     GpuSoftware *software = &gpu->device.software;
     if (create_resources(gpu, why) && read_versions(software, why) &&

@@ -134,10 +134,16 @@ typedef struct {
 // Pins all of the range, or none of it.
 bool pins_add(Pins *pins, void *memory, int64_t bytes, Error *why);
 bool pins_remove(Pins *pins, const void *memory, Error *why);
-// target = source, in one orientation. One of the two may be in pinned host memory. `pitch_limit`
-// is the longest stride, in bytes, that the GPU's copy engines take.
+// target = source, in one orientation. One of the two may be in pinned host memory, or the source
+// be mapped from another process. `pitch_limit` is the longest stride, in bytes, that the GPU's
+// copy engines take.
 bool copy_lines(cudaStream_t stream, View target, View source, const Pins *pins,
                 int64_t pitch_limit, Error *why);
+
+// ipc.c: memory shared between processes. These implement GpuDevice's `share` and `map`.
+
+bool ipc_share(void *memory, GpuMemoryHandle *handle, Error *why);
+void *ipc_map(const GpuMemoryHandle *handle, Error *why);
 
 // cublas.c: gemm, trsm and transposes, on views of any orientation.
 

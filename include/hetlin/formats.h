@@ -93,7 +93,7 @@ ON_HOST_AND_GPU static inline uint16_t half_bits(Format format, float value) {
     return (uint16_t)((bits >> 16 & 0x8000) | (source >> 13 & 0x7fff));
 }
 
-static inline float half_value(Format format, uint16_t bits) {
+ON_HOST_AND_GPU static inline float half_value(Format format, uint16_t bits) {
     if (format == BF16)
         return float_of_bits((uint32_t)bits << 16);
     const uint32_t spread = (uint32_t)(bits & 0x8000) << 16 | (uint32_t)(bits & 0x7fff) << 13;

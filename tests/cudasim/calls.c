@@ -15,7 +15,7 @@ typedef struct {
     int64_t far[COUNT_OF(OPERAND_NAMES)];
 } CallCounts;
 
-static CallCounts call_counts[64];
+static CallCounts call_counts[96];
 static bool failed_one;
 static _Thread_local bool chose_gpu;
 static _Thread_local cudaError_t last_error;
@@ -143,6 +143,10 @@ static ErrorWords words_for(cudaError_t error) {
         WORDS(cudaErrorNoDevice, "there is no GPU"),
         WORDS(cudaErrorInvalidDevice, "no such GPU"),
         WORDS(cudaErrorInvalidResourceHandle, "the handle is unfit"),
+        WORDS(cudaErrorDeviceUninitialized, "the context is unfit"),
+        WORDS(cudaErrorMapBufferObjectFailed, "the memory could not be mapped"),
+        WORDS(cudaErrorPeerAccessUnsupported, "these two GPUs have no peer access"),
+        WORDS(cudaErrorNotSupported, "this GPU cannot do that"),
         WORDS(cudaErrorNotReady, "the work has not finished"),
         WORDS(cudaErrorHostMemoryAlreadyRegistered, "part of the range is pinned already"),
         WORDS(cudaErrorHostMemoryNotRegistered, "no pinned range starts there"),
@@ -166,8 +170,8 @@ static int counts[HELD_KIND_COUNT];
 static bool closing; // some streams are destroyed and some are not
 
 static void require_nothing_held(void) {
-    static const char *const names[HELD_KIND_COUNT] = {"device allocations", "pinned ranges",
-                                                       "events", "library handles", "streams"};
+    static const char *const names[HELD_KIND_COUNT] = {
+        "mappings", "device allocations", "pinned ranges", "events", "library handles", "streams"};
     for (Held kind = 0; kind < HELD_KIND_COUNT; kind++)
         if (counts[kind] > 0)
             misuse("leak: the GPU was closed with %s left (%d)", names[kind], counts[kind]);

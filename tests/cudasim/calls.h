@@ -38,6 +38,7 @@ bool stale_error_found(void);
 // nothing may be left.
 
 typedef enum {
+    HELD_MAPPING,
     HELD_MEMORY,
     HELD_PINNED_RANGE,
     HELD_EVENT,
@@ -56,5 +57,7 @@ bool in_timed_part(void);
 // Notes that a kernel of this family runs or is loaded. A first use in the timed part is counted.
 __attribute__((format(printf, 1, 2))) void note_kernel(const char *format, ...);
 void note_gemm(double flops, bool aligned, bool leaves_room);
+typedef enum { BYTES_UPLOADED, BYTES_DOWNLOADED, BYTES_PULLED, BYTES_SENT, TRAFFIC_COUNT } Traffic;
+void note_bytes(Traffic traffic, int64_t bytes);
 // This counts outside the timed part too.
 void note_singular_panel(void);

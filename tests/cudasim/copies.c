@@ -10,6 +10,9 @@
 
 #include <string.h>
 
+// In the settings and the call log, a second name for any copy from another process's memory.
+static const char PEER_COPY[] = "peer-copy";
+
 typedef struct Copy Copy;
 struct Copy {
     const char *name;
@@ -106,10 +109,7 @@ static void run_copy(GpuTask *task) {
     patch_copy(target,
                copy->kind == cudaMemcpyHostToDevice ? copy->source : contents_under(copy->source));
     copy->has_run = true;
-    if (target.width % sizeof(float) == 0)
-        task->result = (View){
-            .data = target.start,
-            .format = (target.width | (uintptr_t)target.start) % sizeof(double) ? FP32 : FP64};
+    task->result = first_number_of(target);
 }
 
 static void task_uses_bytes(GpuTask *task, Patch patch, AccessKind use) {
@@ -125,11 +125,20 @@ static cudaError_t submit_copy(Copy copy, cudaStream_t stream) {
     const int64_t bytes = copy.target.lines * copy.target.width;
     if (bytes == 0)
         return cudaSuccess;
+    const bool pulls = !uploads && !downloads && is_mapping(device_region_at(copy.source.start));
+    if (pulls && call_fails(PEER_COPY))
+        return runtime_error(cudaErrorUnknown);
     // With pageable memory CUDA would not fail, but would make the host wait.
     GpuTask *task = task_new(copy.name, run_copy, &copy, sizeof copy);
     (downloads ? task_uses_host : task_uses_bytes)(task, copy.target, WRITES);
     (uploads ? task_uses_host : task_uses_bytes)(task, copy.source, READS);
-    const Engine engine = uploads ? ENGINE_UPLOAD : downloads ? ENGINE_DOWNLOAD : ENGINE_COMPUTE;
+    task->corrupt |= pulls && result_is_corrupt(PEER_COPY);
+    const Engine engine = uploads     ? ENGINE_UPLOAD
+                          : downloads ? ENGINE_DOWNLOAD
+                          : pulls     ? ENGINE_PEER
+                                      : ENGINE_COMPUTE;
+    if (engine != ENGINE_COMPUTE)
+        note_bytes(uploads ? BYTES_UPLOADED : downloads ? BYTES_DOWNLOADED : BYTES_PULLED, bytes);
     stream_submit(stream, task, cost_of_bytes(engine, (double)bytes));
     if (uploads || downloads)
         start_watching(task, uploads ? copy.source : copy.target);

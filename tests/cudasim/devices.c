@@ -49,6 +49,20 @@ static int list_visible(int devices[MOST_DEVICES]) {
     return count;
 }
 
+bool device_is_visible(int device) {
+    int devices[MOST_DEVICES];
+    for (int i = list_visible(devices) - 1; i >= 0; i--)
+        if (devices[i] == device)
+            return true;
+    return false;
+}
+
+static _Thread_local int chosen;
+
+int chosen_device(void) {
+    return chosen;
+}
+
 // Each call about one GPU starts here. It gives the node's number for the process's `index`.
 static cudaError_t look_up(const char *call, int index, int *device) {
     if (call_fails(call))
@@ -123,12 +137,13 @@ cudaError_t cudaDeviceGetPCIBusId(char *text, int length, int index) {
 }
 
 cudaError_t cudaSetDevice(int index) {
-    int device;
+    int device = NO_DEVICE;
     const cudaError_t error = look_up("cudaSetDevice", index, &device);
     if (error)
         return error;
     if (machine_is("busy"))
         return runtime_error(cudaErrorDevicesUnavailable);
+    chosen = device;
     thread_has_chosen_gpu();
     return cudaSuccess;
 }

@@ -18,3 +18,7 @@ enum { MULTIPROCESSORS = 50 };
 
 // How many times as fast as in FP64 the GPU multiplies; 0 for a format that it lacks.
 double speed_in(Format format);
+
+// These two go by the node's numbers for its GPUs.
+int chosen_device(void);
+bool device_is_visible(int device);

@@ -175,22 +175,31 @@ static void submit_product(KernelLaunch launch, cudaStream_t stream) {
     stream_submit(stream, task, cost_of_flops(2.0 * matrix->rows * matrix->columns));
 }
 
-static void run_rounding(GpuTask *task) {
+static void run_conversion(GpuTask *task, void (*kernel)(Rounding job)) {
     const KernelLaunch *launch = task->arguments;
     Rounding job = launch->rounding;
     job.target.data = contents_of(job.target.data);
     job.source.data = contents_of(job.source.data);
     enter_first_thread(launch);
     do
-        round_kernel(job);
+        kernel(job);
     while (enter_next_thread());
     task->result = first_element(job.target);
 }
 
-static void submit_rounding(KernelLaunch launch, cudaStream_t stream) {
+static void run_rounding(GpuTask *task) {
+    run_conversion(task, round_kernel);
+}
+
+static void run_widening(GpuTask *task) {
+    run_conversion(task, widen_kernel);
+}
+
+static void submit_conversion(KernelLaunch launch, const char *name, TaskStep *run,
+                              cudaStream_t stream) {
     const Rounding *job = &launch.rounding;
     const View source = rows_of(job->source, range_from(0, job->rows), job->columns);
-    GpuTask *task = task_new("round_kernel", run_rounding, &launch, sizeof launch);
+    GpuTask *task = task_new(name, run, &launch, sizeof launch);
     task_uses_view(task, rows_of(job->target, range_from(0, job->rows), job->columns), WRITES);
     task_uses_view(task, source, READS);
     stream_submit(stream, task, cost_of_bytes(ENGINE_COMPUTE, (double)view_bytes(source)));
@@ -361,7 +370,11 @@ cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **a
     else if (kernel == (const void *)row_sums_kernel)
         submit_row_sums((KernelLaunch){grid, block, .row_sums = *(RowSums *)arguments[0]}, stream);
     else if (kernel == (const void *)round_kernel)
-        submit_rounding((KernelLaunch){grid, block, .rounding = *(Rounding *)arguments[0]}, stream);
+        submit_conversion((KernelLaunch){grid, block, .rounding = *(Rounding *)arguments[0]},
+                          "round_kernel", run_rounding, stream);
+    else if (kernel == (const void *)widen_kernel)
+        submit_conversion((KernelLaunch){grid, block, .rounding = *(Rounding *)arguments[0]},
+                          "widen_kernel", run_widening, stream);
     else if (kernel == (const void *)move_rows_kernel)
         submit_move((KernelLaunch){grid, block, .move = *(RowMove *)arguments[0]}, stream);
     else if (kernel == (const void *)strict_lower_kernel)

@@ -1,7 +1,8 @@
 #include "memory.h"
 #include "calls.h"
 #include "devices.h"
-#include "tasks.h"
+#include "messages.h"
+#include "sharing.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -74,16 +75,6 @@ void patch_poison(Patch patch) {
     }
 }
 
-typedef struct Region Region;
-struct Region {
-    Region *next;
-    Patch bytes;
-    // Device memory only:
-    Patch mapping; // the addresses, then the contents, then a guard page
-    char *contents;
-    bool needs_poison; // filled at first use, so that an unused workspace costs nothing
-};
-
 static Region *allocations, *pinned_ranges;
 static int64_t allocated_bytes, pinned_bytes;
 static struct sigaction earlier_fault_action;
@@ -110,10 +101,22 @@ static Region *remove_region(Region **list, const void *start) {
     return region;
 }
 
+Region *device_regions(void) {
+    return allocations;
+}
+
+Region *device_region_at(const void *address) {
+    return region_holding(allocations, patch_of_bytes(address, 1));
+}
+
+bool is_mapping(const Region *region) {
+    return region && region->shared && region->shared->opens > 0;
+}
+
 void require_device_memory(const char *call, Patch patch) {
     if (region_holding(allocations, patch))
         return;
-    const Region *region = region_holding(allocations, patch_of_bytes(patch.start, 1));
+    const Region *region = device_region_at(patch.start);
     if (!region)
         misuse("%s: %p is not device memory", call, (void *)patch.start);
     misuse("%s: out of bounds: %" PRId64 " bytes from byte %td of an allocation of %" PRId64, call,
@@ -127,7 +130,7 @@ void require_pinned_memory(const char *call, Patch patch) {
 }
 
 void *contents_of(const void *address) {
-    Region *region = region_holding(allocations, patch_of_bytes(address, 1));
+    Region *region = device_region_at(address);
     if (!region)
         misuse("%p is not device memory", address);
     if (region->needs_poison)
@@ -139,7 +142,7 @@ void *contents_of(const void *address) {
 static void explain_fault(int number, siginfo_t *fault, void *context) {
     (void)context;
     static const char message[] = "cudasim: host code touched device memory\n";
-    if (region_holding(allocations, patch_of_bytes(fault->si_addr, 1))) {
+    if (device_region_at(fault->si_addr)) {
         const ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
         (void)written;
         abort();
@@ -148,16 +151,17 @@ static void explain_fault(int number, siginfo_t *fault, void *context) {
     raise(number);
 }
 
-static void watch_for_faults(void) {
+static void watch_the_host(void) {
     static bool watching;
     const struct sigaction action = {.sa_sigaction = explain_fault, .sa_flags = SA_SIGINFO};
-    if (!watching)
-        sigaction(SIGSEGV, &action, &earlier_fault_action);
+    if (watching)
+        return;
+    sigaction(SIGSEGV, &action, &earlier_fault_action);
+    watch_mpi();
     watching = true;
 }
 
-// On a GPU these calls may wait for all of it, which the step loop cannot afford.
-static void require_idle_gpu(const char *call) {
+void require_idle_gpu(const char *call) {
     if (tasks_in_flight())
         misuse("%s while work is in flight", call);
 }
@@ -172,6 +176,17 @@ static Region map_region(int64_t bytes) {
                     .mapping = patch_of_bytes(start, mapped),
                     .contents = start + span,
                     .needs_poison = bytes <= settings()->fill_limit};
+}
+
+Region *add_device_region(int64_t bytes) {
+    watch_the_host();
+    add_region(&allocations, map_region(bytes));
+    return allocations;
+}
+
+void remove_device_region(Region *region) {
+    munmap(region->mapping.start, region->mapping.width);
+    free(remove_region(&allocations, region->bytes.start));
 }
 
 static bool is_integrated(void) {
@@ -191,11 +206,9 @@ cudaError_t cudaMalloc(void **memory, size_t bytes) {
     *memory = NULL;
     if (bytes == 0)
         return cudaSuccess;
-    watch_for_faults();
-    add_region(&allocations, map_region((int64_t)bytes));
+    *memory = add_device_region((int64_t)bytes)->bytes.start;
     allocated_bytes += round_up((int64_t)bytes, ALLOCATION_ALIGNMENT);
     note_created(HELD_MEMORY);
-    *memory = allocations->bytes.start;
     return cudaSuccess;
 }
 
@@ -205,12 +218,13 @@ cudaError_t cudaFree(void *memory) {
     if (!memory)
         return cudaSuccess;
     require_idle_gpu("cudaFree");
-    Region *region = remove_region(&allocations, memory);
-    if (!region)
+    Region *region = device_region_at(memory);
+    if (!region || region->bytes.start != memory || is_mapping(region))
         return runtime_error(cudaErrorInvalidValue);
-    munmap(region->mapping.start, region->mapping.width);
+    if (region->shared)
+        stop_sharing(region);
     allocated_bytes -= round_up(region->bytes.width, ALLOCATION_ALIGNMENT);
-    free(region);
+    remove_device_region(region);
     note_destroyed(HELD_MEMORY);
     return cudaSuccess;
 }

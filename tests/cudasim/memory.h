@@ -37,6 +37,29 @@ uint64_t patch_fingerprint(Patch patch);
 // Every double or float becomes NaN, and every index too large for any matrix.
 void patch_poison(Patch patch);
 
+typedef struct SharedMemory SharedMemory;
+typedef struct Region Region;
+struct Region {
+    Region *next;
+    Patch bytes;
+    // Device memory only:
+    Patch mapping; // the addresses, then the contents, then a guard page
+    char *contents;
+    bool needs_poison;    // filled at first use, so that an unused workspace costs nothing
+    SharedMemory *shared; // if it has a handle, or is another process's
+};
+
+// The first of this process's allocations and mappings, and the one that holds an address, or NULL.
+Region *device_regions(void);
+Region *device_region_at(const void *address);
+Region *add_device_region(int64_t bytes);
+void remove_device_region(Region *region);
+// Whether it is another process's memory. It may be NULL.
+bool is_mapping(const Region *region);
+
+// For a call that may wait for the whole GPU, which the step loop cannot afford.
+void require_idle_gpu(const char *call);
+
 // Each aborts unless the patch lies within one allocation, or one pinned range.
 void require_device_memory(const char *call, Patch patch);
 void require_pinned_memory(const char *call, Patch patch);

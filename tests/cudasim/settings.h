@@ -16,12 +16,12 @@ typedef struct {
 typedef enum { KIND_SEPARATE, KIND_INTEGRATED, KIND_NUMA_NODE, KIND_CDMM, KIND_COUNT } Kind;
 
 typedef struct {
-    int devices;
+    int devices, peer_group;
     Kind memory_kind;
     int64_t memory_bytes, cache_bytes, fill_limit, pin_limit;
     uint64_t seed;
-    double flop_rate, link_rate; // per second
-    bool sums_backward, getrf_blocks;
+    double flop_rate, link_rate, peer_rate, mpi_rate; // per second
+    bool sums_backward, getrf_blocks, isolated;
     CallChoice fail, corrupt;
     const char *int32, *uint32; // the routines whose offsets have these types
     const char *call_log;

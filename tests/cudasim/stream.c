@@ -60,14 +60,14 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned int flag
         misuse("a blocking stream would wait for whatever a library puts on the default stream");
     if (priority < GREATEST_PRIORITY || priority > LEAST_PRIORITY)
         misuse("priority %d is out of range, and CUDA would clamp it silently", priority);
-    for (int number = 0; number < MOST_STREAMS; number++)
+    for (int number = 0; number < HOST_STREAM; number++)
         if (!streams[number].exists) {
             streams[number].exists = true;
             *stream = &streams[number];
             note_created(HELD_STREAM);
             return cudaSuccess;
         }
-    misuse("leak: more than %d streams", MOST_STREAMS);
+    misuse("leak: more than %d streams", HOST_STREAM);
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {

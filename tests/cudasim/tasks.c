@@ -1,7 +1,7 @@
 #include "tasks.h"
 
 #include "calls.h"
-#include "memory.h"
+#include "sharing.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -92,6 +92,8 @@ EngineTime cost_of_flops(double flops) {
 
 EngineTime cost_of_bytes(Engine engine, double bytes) {
     enum { MEMORY_TO_LINK_RATIO = 30 }; // for bytes copied, as on an H100
+    if (engine == ENGINE_PEER)
+        return (EngineTime){engine, bytes / settings()->peer_rate};
     const double speedup = engine == ENGINE_COMPUTE ? MEMORY_TO_LINK_RATIO : 1;
     return (EngineTime){engine, bytes / (speedup * settings()->link_rate)};
 }
@@ -137,15 +139,20 @@ void task_uses_host(GpuTask *task, Patch patch, AccessKind use) {
     add_access(task, (Access){.patch = patch, .use = use});
 }
 
+static void add_task(GpuTask *task, int stream, const Moment *end) {
+    task->stream = stream;
+    task->end = *end;
+    *last_link = task;
+    last_link = &task->next;
+    enter_shared_accesses(task, 0);
+}
+
 void task_submit(GpuTask *task, int stream, Moment *tail, EngineTime cost) {
     moment_follow(tail, host_moment());
     tail->tasks[stream]++;
     tail->seconds = fmax(tail->seconds, engine_free_at[cost.engine]) + cost.seconds;
     engine_free_at[cost.engine] = tail->seconds;
-    task->stream = stream;
-    task->end = *tail;
-    *last_link = task;
-    last_link = &task->next;
+    add_task(task, stream, tail);
 }
 
 static void describe(const GpuTask *task, const Access *access, char *text, size_t size) {
@@ -172,17 +179,43 @@ static void require_no_race(const GpuTask *task) {
             require_no_conflict(other, task);
 }
 
+void task_begin_on_host(GpuTask *task) {
+    add_task(task, HOST_STREAM, &host);
+    task->end.tasks[HOST_STREAM] = INT64_MAX; // nothing follows it yet
+    task->has_run = true;
+    for (const GpuTask *other = first_task; other != task; other = other->next)
+        if (!other->seen)
+            require_no_conflict(other, task);
+}
+
+void task_end_on_host(GpuTask *task) {
+    task->end.tasks[HOST_STREAM] = host.tasks[HOST_STREAM] = ++tasks_run[HOST_STREAM];
+    moment_seen(&host);
+}
+
+View first_number_of(Patch patch) {
+    return (View){.data = patch.width % sizeof(float) == 0 ? patch.start : NULL,
+                  .format = (patch.width | (uintptr_t)patch.start) % sizeof(double) ? FP32 : FP64};
+}
+
+void disturb(View result) {
+    if (!result.data)
+        return;
+    const double value = view_get(result, 0, 0);
+    view_set(result, 0, 0, isfinite(value) ? value + (1 + fabs(value)) : 1);
+}
+
 static void run_task(GpuTask *task) {
     require_no_race(task); // first, since add_late_accesses reads lists that may be racing
     if (task->add_late_accesses) {
+        const int64_t known = task->access_count;
         task->add_late_accesses(task);
+        enter_shared_accesses(task, known);
         require_no_race(task);
     }
     run_with_offsets(task);
-    if (task->corrupt && task->result.data) {
-        const double value = view_get(task->result, 0, 0);
-        view_set(task->result, 0, 0, value + (1 + fabs(value)));
-    }
+    if (task->corrupt)
+        disturb(task->result);
     task->has_run = true;
     tasks_run[task->stream]++;
 }
@@ -253,6 +286,7 @@ void moment_seen(const Moment *moment) {
     for (GpuTask *task = first_task; task; task = task->next)
         if (!task->seen && precedes(task, &host)) {
             task->seen = true;
+            finish_shared_accesses(task);
             if (task->on_seen)
                 task->on_seen(task);
         }

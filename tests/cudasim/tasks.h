@@ -4,10 +4,12 @@
 
 #include "hetlin/view.h"
 #include "memory.h"
+#include "mpi_link.h"
 
 #include <cuda_runtime_api.h>
 
-enum { MOST_STREAMS = 32 };
+// The last is no real stream: it counts the tasks that the host has ended itself.
+enum { MOST_STREAMS = 32, HOST_STREAM = MOST_STREAMS - 1 };
 
 // A point in the GPU's history: how many tasks of each stream come before it (a vector clock),
 // and its time on the virtual clock, which is on clock_seconds()'s scale.
@@ -20,7 +22,7 @@ typedef struct {
 void moment_follow(Moment *moment, const Moment *other);
 
 // Each engine takes one task at a time on the virtual clock.
-typedef enum { ENGINE_COMPUTE, ENGINE_UPLOAD, ENGINE_DOWNLOAD, ENGINE_COUNT } Engine;
+typedef enum { ENGINE_COMPUTE, ENGINE_UPLOAD, ENGINE_DOWNLOAD, ENGINE_PEER, ENGINE_COUNT } Engine;
 typedef struct {
     Engine engine;
     double seconds;
@@ -55,6 +57,9 @@ struct GpuTask {
     int stream;
     Moment end;
     bool corrupt, has_run, seen;
+    // Only while some memory is shared between processes:
+    RankTimes heard; // as it was submitted
+    bool has_heard, is_in_ledgers;
 };
 
 // Copies the arguments. Submitting the task gives it away.
@@ -64,6 +69,17 @@ void task_uses_numbers(GpuTask *task, Access access);
 void task_uses_host(GpuTask *task, Patch patch, AccessKind use);
 // Puts the task at `tail`, the end of that stream, and moves the tail past it.
 void task_submit(GpuTask *task, int stream, Moment *tail, EngineTime cost);
+
+// For a task that is on no stream, such as a message. It follows what the host has seen by the
+// first call, and precedes what is submitted after the second, which gives it away. The caller runs
+// it.
+void task_begin_on_host(GpuTask *task);
+void task_end_on_host(GpuTask *task);
+
+// The first number of these bytes, or no data if they hold no whole ones.
+View first_number_of(Patch patch);
+// Changes the first element, if there is any data, as CUDASIM_CORRUPT asks.
+void disturb(View result);
 
 // The present moment, which follows every task that the host has seen finish.
 const Moment *host_moment(void);

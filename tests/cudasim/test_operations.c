@@ -108,6 +108,46 @@ static void copies(void **state) {
     check_copy(*state, true, true, HOST);
 }
 
+// The same lines of memory, holding numbers of another format as the GPU lays them out.
+static View in_format(View view, Format format) {
+    view.place = GPU;
+    view.stride *= view_element_bytes(view) / element_bytes(format, GPU);
+    view.format = format;
+    view.scale = format == FP16 ? 21 : 0;
+    return view;
+}
+
+// The source holds arbitrary bits, among them subnormals and NaNs. A copy keeps even a NaN's.
+static void check_narrow(Fixture *fixture, Format format, bool by_columns, bool widens) {
+    const Format wanted = widens ? FP32 : format;
+    const MatrixPair source = matrix(fixture, fixture->rows, fixture->columns, by_columns);
+    fixture->stride += 3;
+    const MatrixPair target = framed(fixture, fixture->rows, fixture->columns, by_columns);
+    fixture->stride -= 3;
+    run(fixture->gpu, (widens ? op_widen : op_copy)(inside(in_format(target.gpu, wanted)),
+                                                    in_format(source.gpu, format)));
+    const View fetched = fetch(fixture, target.gpu), got = inside(in_format(fetched, wanted));
+    const View from = in_format(source.host, format), to = inside(in_format(target.host, wanted));
+    for (int64_t i = 0; i < from.rows; i++)
+        for (int64_t j = 0; j < from.columns; j++)
+            if (!widens)
+                memcpy(view_address(to, i, j), view_address(from, i, j), view_element_bytes(to));
+            else if (isnan(view_get(from, i, j)) && isnan(view_get(got, i, j)))
+                memcpy(view_address(to, i, j), view_address(got, i, j), sizeof(float));
+            else
+                view_set(to, i, j, view_get(from, i, j));
+    for (int64_t i = 0; i < fetched.rows; i++)
+        for (int64_t j = 0; j < fetched.columns; j++)
+            assert_memory_equal(view_at(fetched, i, j), view_at(target.host, i, j), sizeof(double));
+    clear(fixture);
+}
+
+static void widens_and_copies_narrow_numbers(void **state) {
+    for (Format format = TF32; format <= FP16; format++)
+        for (int choice = 0; choice < 4; choice++)
+            check_narrow(*state, format, choice & 1, choice & 2);
+}
+
 static void generates(void **state) {
     Fixture *fixture = *state;
     const int64_t rows = fixture->rows, columns = fixture->columns;
@@ -291,6 +331,7 @@ int main(void) {
     setenv("CUDASIM_MEMORY", "4e12", 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(copies),
+        cmocka_unit_test(widens_and_copies_narrow_numbers),
         cmocka_unit_test(generates),
         cmocka_unit_test(moves_rows),
         cmocka_unit_test(moves_rows_wider_than_a_block_or_the_grid),

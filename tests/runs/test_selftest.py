@@ -25,6 +25,7 @@ FAR_INPUTS = {
     "generate_kernel": 0,
     "generated_product_kernel": 1,
     "round_kernel": 1,
+    "widen_kernel": 1,
     "move_rows_kernel": 1,
     "strict_lower_kernel": 1,
     "divide_kernel": 1,
@@ -124,6 +125,7 @@ def test_a_wrong_routine_is_named(routine):
         ("leaf_kernel", "fp32", "factor"),
         ("cublasStrsm", "fp32", "solve lower"),
         ("round_kernel", "bf16", "round"),
+        ("widen_kernel", "fp16", "widen"),
         ("cublasGemmEx", "fp16", "multiply"),
     ],
 )

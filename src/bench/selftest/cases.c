@@ -135,6 +135,18 @@ static void round_operand(CheckCase *self) {
     add(self, QUEUE_SWAP, op_round(target, usual_matrix(self, self->place)));
 }
 
+static void widen_operand(CheckCase *self) {
+    const View target = usual_matrix(self, GPU);
+    add(self, QUEUE_SWAP, op_widen(target, factor_of_product(self, target.rows, target.columns)));
+}
+
+// The strides differ, as between a buffer and a message.
+static void copy_operand(CheckCase *self) {
+    const View target = factor_of_product(self, self->shape.rows, self->shape.columns);
+    self->shape.spacing = self->shape.spacing == PACKED ? ALIGNED : PACKED;
+    add(self, QUEUE_SWAP, op_copy(target, factor_of_product(self, target.rows, target.columns)));
+}
+
 static void gather(CheckCase *self) {
     const View target = usual_matrix(self, self->place);
     const View source = listed_matrix(self);
@@ -258,6 +270,8 @@ const OperationCheck OPERATION_CHECKS[] = {
     {"copy", copy, STORED, {"rr", "cc"}, .lines = {"mn", "mn"}},
     {"transposing copy", copy, STORED, {"cr", "rc"}, .lines = {"mn", "mn"}},
     {"round", round_operand, NARROW, {"rr", "cc"}, .lines = {"mn", "mn"}},
+    {"widen", widen_operand, NARROW, {"rr", "cc"}, {"mn", "mn"}, .gpu_only = true},
+    {"narrow copy", copy_operand, NARROW, {"rr", "cc"}, {"mn", "mn"}, .gpu_only = true},
     {"generate", generate, STORED, {"r"}, .lines = {"mn"}},
     {"multiply by the generated matrix", generated_product, SINGLE, .orientations = {"c", "r"},
      .lines = {"m1", "n1"}, .has_fp64 = true},

@@ -149,6 +149,7 @@ double reference_run(const Operation *operation) {
     switch (operation->kind) {
     case OP_COPY:
     case OP_ROUND:
+    case OP_WIDEN:
         copy(operation->target, operation->source);
         return 0;
     case OP_GENERATE:
