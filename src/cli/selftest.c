@@ -1,5 +1,5 @@
-// hetlin selftest: the devices and their rates, each operation, then small solves. Every line is
-// flushed, so that the log of a hang shows how far it got.
+// hetlin selftest: the devices and their rates, each operation, small solves, then the routes.
+// Every line is flushed, so that the log of a hang shows how far it got.
 #include "bench/selftest/selftest.h"
 #include "commands.h"
 
@@ -170,6 +170,48 @@ static ExitStatus check_precision(RankContext *ctx, Recorder *recorder, Format p
     return check_solves(ctx, recorder, host_cores);
 }
 
+static void print_trial(const RankContext *ctx, const RouteTrial *trial,
+                        const RecordedTrial *shown) {
+    static const char *const words[] = {
+        [TRIAL_PASSED] = "ok", [TRIAL_REFUSED] = "none", [TRIAL_WRONG_DATA] = "wrong"};
+    const RankProfile *profiles = ctx->job_profile.profiles;
+    String line = string_printf("ranks %d and %d, on %s", trial->ranks[0], trial->ranks[1],
+                                profiles[trial->ranks[0]].host);
+    if (trial->span == BETWEEN_NODES)
+        string_append(&line, " and ", "%s", profiles[trial->ranks[1]].host);
+    string_append(&line, ", ", "through %s%s", route_label(trial->route),
+                  trial->on_one_gpu ? " within one GPU" : "");
+    if (shown->gbs > 0)
+        string_append(&line, ": ", "%s GB/s, %s us", format_number(shown->gbs).text,
+                      format_number(shown->latency_us).text);
+    say(stdout, "  %-6s%s", words[trial->outcome], line.text);
+}
+
+// The trials were made as the job started. A route that is refused is no fault of the hardware.
+static ExitStatus check_routes(RankContext *ctx, Recorder *recorder) {
+    const JobRoutes *routes = &ctx->job_profile.routes;
+    Arena unrecorded = {0};
+    Record *record = recorder ? recorder_head(recorder) : NULL;
+    Error why;
+    bool all_right = true;
+    if (reports(ctx) && routes->trial_count > 0)
+        say(stdout, "Routes between GPUs:");
+    for (int i = 0; i < routes->trial_count; i++) {
+        const RouteTrial *trial = &routes->trials[i];
+        const RecordedTrial described =
+            describe_trial(trial, ctx->has_speeds, record ? &record->memory : &unrecorded);
+        if (record)
+            APPEND(&record->memory, record->route_trials, described);
+        if (reports(ctx))
+            print_trial(ctx, trial, &described);
+        if (all_right && trial->outcome == TRIAL_WRONG_DATA)
+            all_right = fail(&why, "a message through %s is wrong: %s", route_label(trial->route),
+                             routes->failures[trial->route].text);
+    }
+    arena_free(&unrecorded);
+    return group_agree(ctx->job->all, all_right, &why) ? EXIT_PASSED : wrong_answer(ctx, &why);
+}
+
 static void record_figures(Record *record, const Assumptions *figures, FILE *stream) {
     NamedAssumption named;
     record->figures.exists = true;
@@ -233,6 +275,12 @@ static void measure_figures(const RankContext *ctx, FILE *stream, Recorder *reco
     const RecordedLinks links = measure_links(ctx);
     found->figures.network_gbs = links.network_gbs;
     found->figures.network_latency_us = links.network_latency_us;
+    if (ctx->has_speeds) {
+        const RouteFigures routes = route_figures(&ctx->job_profile.routes);
+        found->figures.peer_gbs = routes.peer_gbs;
+        found->figures.peer_latency_us = routes.peer_latency_us;
+        found->figures.gpu_aware_mpi = routes.gpu_aware_mpi;
+    }
     if (all.rank == 0) {
         Record *record = recorder_head(recorder);
         record->timings.exists = true;
@@ -272,6 +320,9 @@ ExitStatus command_selftest(RankContext *ctx, CommonOptions options) {
     for (int i = 0; i < (listed > 0 ? listed : PRECISION_COUNT) && status == EXIT_PASSED; i++)
         status = check_precision(ctx, recorder, listed > 0 ? sweep->values[i].precision : (Format)i,
                                  host_cores);
+    // Last, since a copy that is wrong within one rank is better named by its own check.
+    if (status == EXIT_PASSED)
+        status = check_routes(ctx, recorder);
     if (reports(ctx) && status == EXIT_PASSED)
         say(stdout, "The self-test passed in %s.", format_seconds(seconds_since(began)).text);
     // The checks so far are recorded, whatever the status.

@@ -31,6 +31,21 @@ static String free_the_cores(const JobProfile *job, const TestResult *result) {
                          job->profiles[worst].host, 100 * parts[worst].preempted_share, cure.text);
 }
 
+// "" unless the host route carried much of the GPUs' data, and a direct one could be had.
+static String avoid_the_host(RunSettings settings, const JobProfile *job,
+                             const TestResult *result) {
+    const double least_share = 0.25, by_host = bytes_from_gpu_ranks(job, result, ROUTE_HOST);
+    const double share = by_host / (by_host + bytes_from_gpu_ranks(job, result, ROUTE_PEER) +
+                                    bytes_from_gpu_ranks(job, result, ROUTE_GPU_MPI));
+    const char *cure = settings.fixes_host_route && has_routes(&job->routes)
+                           ? "try --gpu-messages auto"
+                           : why_not_direct(&job->routes);
+    if (!cure || by_host == 0 || share < least_share)
+        return (String){""};
+    return string_printf("%.0f%% of what the GPUs' ranks sent went through the host; %s",
+                         100 * share, cure);
+}
+
 String find_remedy(RunSettings settings, const JobProfile *job, const TestResult *result,
                    Loss loss) {
     const TestCase *test = &result->test;
@@ -63,6 +78,9 @@ String find_remedy(RunSettings settings, const JobProfile *job, const TestResult
     if ((loss == LOSS_TRANSFERS || loss == LOSS_DEVICE_IMBALANCE) && spills_from_gpu &&
         gpu_share(result) > 0.5)
         return (String){"much of the matrix lies outside the GPUs; try -n best"};
+    const String direct_route = avoid_the_host(settings, job, result);
+    if ((loss == LOSS_MESSAGES || loss == LOSS_TRANSFERS) && *direct_route.text)
+        return direct_route;
     if (loss == LOSS_MESSAGES && (test->p > test->q || test->q > 4 * test->p))
         return (String){"try a squarer grid with P <= Q, or --grid auto"};
     if (loss == LOSS_SCHEDULING && has_unfed_gpu)

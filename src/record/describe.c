@@ -49,6 +49,7 @@ Record describe_head(RunSettings settings, const JobProfile *job) {
         if (!with_gpu->has_gpu)
             with_gpu = &job->profiles[rank];
     }
+    record.machine.routes = describe_routes(&job->routes, !record.simulated, &record.memory);
     record.software = (RecordedSoftware){.exists = true,
                                          .hetlin = HETLIN_VERSION,
                                          .compiler = __VERSION__,
@@ -103,6 +104,9 @@ static void describe_work(RecordedRank *rank, const RankProfile *profile, const 
                                       .network = describe_phases(tally->of[ON_NETWORK], arena)};
     rank->panels =
         (RecordedPanels){true, part->panels.on_cpu, part->panels.handed_over, part->panels.on_gpu};
+    const int64_t *sent = part->bytes_sent;
+    rank->bytes_sent =
+        (RecordedBytes){true, sent[ROUTE_HOST], sent[ROUTE_PEER], sent[ROUTE_GPU_MPI]};
 }
 
 static RecordedRank describe_rank(const RankProfile *profile, const RankResult *part,

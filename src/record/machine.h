@@ -84,12 +84,52 @@ static const RecordKey MACHINE_RANK_KEYS[] = {
     {0},
 };
 
+// One route between the job's GPUs, within its nodes or between them.
+typedef struct {
+    const char *span, *route, *reason;
+    int64_t pairs, passed, failed;
+    double gbs, least_gbs, latency_us;
+} RecordedRoute;
+
+static const RecordKey ROUTE_KEYS[] = {
+    KEY(RecordedRoute, span, .required = true),
+    KEY(RecordedRoute, route, .required = true),
+    KEY(RecordedRoute, pairs),
+    KEY(RecordedRoute, passed),
+    KEY(RecordedRoute, failed),
+    KEY(RecordedRoute, reason, .or_null = true),
+    KEY(RecordedRoute, gbs, .zero_is_null = true),
+    KEY(RecordedRoute, least_gbs, .zero_is_null = true),
+    KEY(RecordedRoute, latency_us, .zero_is_null = true),
+    {0},
+};
+
+typedef LIST_OF(RecordedRoute) RecordedRoutes;
+
+// One route between two ranks, as the self-test lists it.
+typedef struct {
+    Integers ranks;
+    const char *route, *outcome;
+    double gbs, latency_us;
+} RecordedTrial;
+
+static const RecordKey TRIAL_KEYS[] = {
+    LIST_KEY(RecordedTrial, ranks),
+    KEY(RecordedTrial, route),
+    KEY(RecordedTrial, outcome),
+    KEY(RecordedTrial, gbs, .zero_is_null = true),
+    KEY(RecordedTrial, latency_us, .zero_is_null = true),
+    {0},
+};
+
 typedef struct {
     bool exists;
     LIST_OF(MachineRank) ranks;
+    RecordedRoutes routes;
 } RecordedMachine;
 
 static const RecordKey MACHINE_KEYS[] = {
     OBJECTS_KEY(RecordedMachine, ranks, MACHINE_RANK_KEYS, .required = true),
+    OBJECTS_KEY(RecordedMachine, routes, ROUTE_KEYS),
     {0},
 };

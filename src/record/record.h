@@ -149,6 +149,7 @@ typedef struct Record {
     Texts measured_assumptions;
     LIST_OF(RecordedNodeKind) node_kinds;
     LIST_OF(RecordedCheck) checks; // from hetlin selftest
+    LIST_OF(RecordedTrial) route_trials;
     NamedNumbers figures;
     LIST_OF(RecordedTiming) timings;
     RecordedTuning tuning;
@@ -173,6 +174,7 @@ static const RecordKey RECORD_KEYS[] = {
     LIST_KEY(Record, measured_assumptions),
     OBJECTS_KEY(Record, node_kinds, NODE_KIND_KEYS),
     OBJECTS_KEY(Record, checks, CHECK_KEYS),
+    OBJECTS_KEY(Record, route_trials, TRIAL_KEYS),
     KEY(Record, figures),
     OBJECTS_KEY(Record, timings, TIMING_KEYS),
     OBJECT_KEY(Record, tuning, TUNING_KEYS),

@@ -137,3 +137,10 @@ EarlierParts read_earlier_parts(const json_t *unfinished, FaultLists *lists) {
     earlier.guard.checks = bounded(earlier.guard.checks);
     return earlier;
 }
+
+double bytes_from_gpu_ranks(const JobProfile *job, const TestResult *result, Route route) {
+    double bytes = 0;
+    for (int rank = 0; rank < result->rank_count; rank++)
+        bytes += job->profiles[rank].has_gpu ? (double)result->ranks[rank].bytes_sent[route] : 0;
+    return bytes;
+}

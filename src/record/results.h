@@ -5,6 +5,7 @@
 
 #include "figures.h"
 #include "losses.h"
+#include "routes.h"
 #include "runtime/machine/energy.h"
 #include "runtime/machine/peak.h"
 #include "settings.h"
@@ -60,6 +61,7 @@ typedef struct {
     int ranks;
     RankProfile *profiles;
     char mpi_version[96], hwloc_version[24];
+    JobRoutes routes;
     bool was_simulated; // in an earlier part of the run
 } JobProfile;
 
@@ -138,8 +140,8 @@ typedef struct TestResult {
     FaultLists lists;
     bool weighted;
     RecordedLinks links; // if the grid was chosen by measured ones
-    int64_t usual_nb; // what hetlin would have chosen
-    int look_ahead;   // as given or chosen
+    int64_t usual_nb;    // what hetlin would have chosen
+    int look_ahead;      // as given or chosen
     int stage_count;
     Stage stages[MAX_STAGES];
     double predicted_seconds; // from plan, or 0
@@ -194,6 +196,8 @@ static inline double effort_gflops(Effort effort) {
 Effort multiply_effort(const TestResult *result, Place place);
 // The GPUs' share of those multiplies' flops.
 double gpu_share(const TestResult *result);
+// What the ranks that have GPUs sent by this route.
+double bytes_from_gpu_ranks(const JobProfile *job, const TestResult *result, Route route);
 // Each panel once, as the first process row saw it.
 PanelCounts count_panels(const TestResult *result);
 // In flop/s, what one device's multiplies achieved, or else what it was planned to do.

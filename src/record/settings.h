@@ -16,7 +16,7 @@ typedef struct {
     bool repeats_sweep;     // tests beyond the first pass are repeats of it
     bool reproducible, quiet;
     // What the user fixed and hetlin would otherwise choose. Advice can only be about these.
-    bool fixes_threads, fixes_grid, fixes_balance, fixes_save_interval;
+    bool fixes_threads, fixes_grid, fixes_balance, fixes_save_interval, fixes_host_route;
 
     const char *record_path; // "" for no record
     const char *report_name; // "stdout", "stderr" or a path

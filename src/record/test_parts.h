@@ -41,6 +41,19 @@ static const RecordKey PANELS_KEYS[] = {
     {0},
 };
 
+// By route.
+typedef struct {
+    bool exists;
+    int64_t host, peer, gpu_mpi;
+} RecordedBytes;
+
+static const RecordKey BYTES_KEYS[] = {
+    KEY(RecordedBytes, host, .most = MOST_BYTES),
+    KEY(RecordedBytes, peer, .most = MOST_BYTES),
+    KEY(RecordedBytes, gpu_mpi, .most = MOST_BYTES),
+    {0},
+};
+
 // One rank in one test.
 typedef struct {
     const char *host, *device, *sits_out, *cpu_kernel;
@@ -50,6 +63,7 @@ typedef struct {
     RecordedRates planned_rates;
     RecordedSeconds seconds;
     RecordedPanels panels;
+    RecordedBytes bytes_sent;
 
     // These have no key.
     const MachineRank *hardware; // NULL for a rank of an earlier job
@@ -80,6 +94,7 @@ static const RecordKey RANK_KEYS[] = {
     KEY(RecordedRank, gpu_gflops, .zero_is_null = true, .when = rank_ran),
     OBJECT_KEY(RecordedRank, seconds, SECONDS_KEYS),
     OBJECT_KEY(RecordedRank, panels, PANELS_KEYS),
+    OBJECT_KEY(RecordedRank, bytes_sent, BYTES_KEYS),
     KEY(RecordedRank, reserved_multiprocessors, .keeps_none = true, .most = MOST_COUNTED),
     {0},
 };

@@ -128,13 +128,59 @@ static void generate_solve_and_check(RunControl *control, Problem *problem) {
 }
 
 // Collective over the grid. Checksums and injected faults need the operands in FP32 on every rank.
-static void connect_gpus(RankContext *ctx, const RunControl *control, Problem *problem) {
+static void choose_gpu_ways(const RankContext *ctx, const RunControl *control, Problem *problem) {
     const Storage *storage = problem->storage;
-    const Endpoint mine = {ctx->gpu, storage->stored[GPU].first, ctx->job->all.rank, ctx->routes};
-    messenger_connect(problem->messenger, &ctx->grid, mine, &(Error){0});
-    problem->gathers_panels = group_reduce_one(ctx->grid.column, REDUCE_MIN, storage->getrf.whole_panel.data != NULL) > 0;
+    problem->gathers_panels =
+        group_reduce_one(ctx->grid.column, REDUCE_MIN, storage->getrf.whole_panel.data != NULL) > 0;
     problem->sends_narrow = has_two_bytes(ctx->precision) && !control->run->plan.test.guard &&
                             control->extras.injection_count == 0;
+}
+
+// Collective over the grid. False, with the reason, if the test must not run on the routes it got.
+static bool connect_gpus(RankContext *ctx, const Storage *storage, Messenger *messenger,
+                         Error *reason) {
+    const Endpoint mine = {ctx->gpu, storage->stored[GPU].first, ctx->job->all.rank, ctx->routes};
+    Error why;
+    return messenger_connect(messenger, &ctx->grid, mine, &why) ||
+           rank_accepts_fallback(ctx, &why) || fail(reason, "%s", why.text);
+}
+
+static void run_on_grid(RankContext *ctx, RunControl *control, Messenger *messenger,
+                        SchedulerObserver observer) {
+    TestPlan *plan = &control->run->plan;
+    const TestCase *test = &control->run->result.test;
+    const Devices devices = {ctx->team.cpu, ctx->gpu, ctx->grid.network};
+    Layout layout =
+        layout_create(test->n, test->nb, plan->rank_map.position, method_for(ctx->precision));
+    Problem problem = {devices, scheduler_open(devices, observer), &layout,
+                       .storage = &plan->storage, .messenger = messenger};
+    if (job_has_gpu(ctx))
+        choose_gpu_ways(ctx, control, &problem);
+    generate_tables(&problem);
+    if (ctx->gpu)
+        rehearse(ctx, control, problem);
+    generate_solve_and_check(control, &problem);
+    scheduler_close(problem.scheduler);
+    layout_destroy(&layout);
+}
+
+// The ranks that must agree on whether the test starts.
+static Group ranks_involved(const RankContext *ctx, const RunControl *control) {
+    return has_safe_points(control) ? ctx->job->all : ctx->grid.all;
+}
+
+static void connect_and_run(RankContext *ctx, RunControl *control, SchedulerObserver observer) {
+    const TestPlan *plan = &control->run->plan;
+    Error *reason = &control->run->result.reason;
+    const MessageBuffers buffers = storage_message_buffers(&plan->storage);
+    Messenger messenger = messenger_create(plan->rank_map.position, &buffers);
+    const bool connected =
+        !job_has_gpu(ctx) || connect_gpus(ctx, &plan->storage, &messenger, reason);
+    if (group_agree(ranks_involved(ctx, control), connected, reason))
+        run_on_grid(ctx, control, &messenger, observer);
+    if (job_has_gpu(ctx))
+        messenger_disconnect(&messenger, &ctx->grid, ctx->gpu);
+    messenger_destroy(&messenger);
 }
 
 // Collective over the grid, or with safe points over the job.
@@ -142,31 +188,14 @@ static void allocate_and_run(RankContext *ctx, RunControl *control, SchedulerObs
     TestPlan *plan = &control->run->plan;
     TestResult *result = &control->run->result;
     const Devices devices = {ctx->team.cpu, ctx->gpu, ctx->grid.network};
+    const Group involved = ranks_involved(ctx, control);
     const bool allocated = storage_allocate(&plan->storage, devices, &result->reason);
     result->status = TEST_SKIPPED;
-    const bool ready = group_agree_signed(has_safe_points(control) ? ctx->job->all : ctx->grid.all,
-                                          allocated, &result->reason);
-    if (ready && ctx->grid.member) {
-        Layout layout = layout_create(result->test.n, result->test.nb, plan->rank_map.position,
-                                      method_for(ctx->precision));
-        const MessageBuffers buffers = storage_message_buffers(&plan->storage);
-        Messenger messenger = messenger_create(plan->rank_map.position, &buffers);
-        Problem problem = {devices, scheduler_open(devices, observer), &layout,
-                           .storage = &plan->storage, .messenger = &messenger};
-        if (job_has_gpu(ctx))
-            connect_gpus(ctx, control, &problem);
-        generate_tables(&problem);
-        if (ctx->gpu)
-            rehearse(ctx, control, problem);
-        generate_solve_and_check(control, &problem);
-        scheduler_close(problem.scheduler);
-        if (job_has_gpu(ctx))
-            messenger_disconnect(&messenger, &ctx->grid, ctx->gpu);
-        messenger_destroy(&messenger);
-        layout_destroy(&layout);
-    } else if (ready) {
+    const bool ready = group_agree_signed(involved, allocated, &result->reason);
+    if (ready && ctx->grid.member)
+        connect_and_run(ctx, control, observer);
+    else if (ready && group_agree(involved, true, &result->reason))
         generate_solve_and_check(control, NULL);
-    }
     storage_release(&plan->storage, devices);
 }
 
@@ -223,6 +252,7 @@ void test_run_execute(RankContext *ctx, TestRun *run, TestExtras extras) {
     if (ctx->grid.member || has_safe_points(&control))
         allocate_and_run(ctx, &control,
                          ctx->trace ? trace_observer(ctx->trace) : (SchedulerObserver){0});
+    rank_share_fallback(ctx);
     share_outcome(ctx, run);
     gather_flips(&control);
     gather_results(ctx, run);

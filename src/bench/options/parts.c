@@ -68,6 +68,7 @@ RunSettings run_settings(const Request *request) {
         .fixes_grid = sweep->values[0].p != AUTOMATIC,
         .fixes_balance = request->job.balance.kind != BALANCE_AUTO,
         .fixes_save_interval = request->run.checkpoint_seconds != AUTOMATIC,
+        .fixes_host_route = request->job.gpu_messages == GPU_MESSAGES_HOST,
         .record_path = request->outputs.json_path,
         .report_name = report_names[request->outputs.report],
         .options_json = settings_json,

@@ -115,7 +115,6 @@ static void gather_profiles(RankContext *ctx) {
     snprintf(all->mpi_version, sizeof all->mpi_version, "%s", job->mpi_version);
     snprintf(all->hwloc_version, sizeof all->hwloc_version, "%s", machine_hwloc_version());
     group_gather(job->all, mine, all->profiles, sizeof *mine);
-    ctx->has_speeds = group_reduce_one(job->all, REDUCE_MAX, mine->simulated) == 0;
 }
 
 // A BLAS that the user names is the one to be measured, so it does all the work.
@@ -186,6 +185,10 @@ bool rank_open(RankContext *ctx, Job *job, Machine *machine, RankSetup setup, Er
     if (!group_agree_signed(job->all, open_gpu(ctx, plugin, why) && load_cpu_libraries(ctx, why),
                             why))
         return false;
+    ctx->has_speeds = group_reduce_one(job->all, REDUCE_MAX, ctx->profile.simulated) == 0;
+    // First, since the driver and MPI keep some memory for the routes that have been used.
+    if (!rank_choose_routes(ctx, why))
+        return false;
     rank_budget_memory(ctx);
     describe_cores(ctx);
     gather_profiles(ctx);
@@ -202,6 +205,7 @@ void rank_close(RankContext *ctx) {
     if (ctx->meter)
         meter_close(ctx->meter);
     free(ctx->routes);
+    free(ctx->job_profile.routes.trials);
     team_stop(&ctx->team);
     blas_close(ctx->blas);
     if (ctx->gpu)

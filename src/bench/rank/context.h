@@ -72,7 +72,8 @@ typedef struct {
     KnownRates known_by_precision[PRECISION_COUNT];
     KernelFamilies loaded;
     RecordedLinks links;
-    Route *routes; // from this rank's GPU to that of each rank of the job
+    Route *routes;        // from this rank's GPU to that of each rank of the job
+    bool has_fallen_back; // some test could not map its peers' buffers, and the user has been told
 
     // For the current test.
     Format precision;
@@ -188,13 +189,29 @@ Effort steady_effort(const StageEfforts *history);
 // Corrects the rates from a test that has run for so long.
 void rank_learn(RankContext *ctx, const StageEfforts histories[PLACE_COUNT], double seconds);
 
+// routes.c
+
+// For rank_open, once the GPU and the BLAS are open. Sets `routes`, and those of the job's profile.
+// False if --gpu-messages direct cannot be met.
+bool rank_choose_routes(RankContext *ctx, Error *why);
+// For all ranks of the grid, when messenger_connect has fallen back for this reason. It warns once,
+// or under --gpu-messages direct returns false.
+bool rank_accepts_fallback(RankContext *ctx, Error *why);
+// After each test, so that ranks that sat out do not warn again.
+void rank_share_fallback(RankContext *ctx);
+
+// Otherwise the routes have a fixed order of preference, and the grid is chosen by usual rates.
+static inline bool goes_by_route_times(const RankContext *ctx) {
+    return ctx->has_speeds && !ctx->options->reproducible;
+}
+
 // links.c
 
 // The medians over the nodes.
 RecordedLinks measure_links(const RankContext *ctx);
 // For a test whose grid is to be chosen. It measures once, and not for plan or --reproducible.
 RecordedLinks rank_measure_links(RankContext *ctx);
-// Not collective. As measured, or else those of a usual cluster.
+// Not collective. As measured, or else those of a usual cluster. GPUs have their routes' rates.
 Interconnect rank_links(const RankContext *ctx);
 
 // warnings.c prints once for the whole job, on rank 0. Nothing there is collective.

@@ -4,8 +4,9 @@
 
 // Like shared memory, and like a port of 200 Gb/s for each GPU or for each node without one.
 static const MessageLink USUAL_WITHIN_NODE = {8e9, 1e-6}, USUAL_BETWEEN_NODES = {25e9, 5e-6};
+static const double USUAL_PEER_RATE = 200e9;
 
-enum { NO_PARTNER = -1, LARGE_MESSAGE = 1 << 20, MOST_STREAMS = 8 };
+enum { LARGE_MESSAGE = 1 << 20, MOST_STREAMS = 8 };
 
 // The least time, over some rounds, that the node's slowest rank takes to send these bytes to its
 // partner and hear back. The lower rank of a pair sends. 0 on a node where no rank does.
@@ -105,30 +106,54 @@ RecordedLinks measure_links(const RankContext *ctx) {
     free(nodes);
     const MessageLink near = measure_link(job, neighbour);
     const MessageLink far = measure_link(job, place == 0 ? partner : NO_PARTNER);
-    return (RecordedLinks){
-        .exists = true,
-        .node_gbs = near.rate / 1e9,
-        .node_latency_us = near.latency * 1e6,
-        .network_gbs = far.rate / 1e9,
-        .network_latency_us = far.latency * 1e6,
-        .ranks_per_port = measure_ranks_per_port(job, place < MOST_STREAMS ? partner : NO_PARTNER, far)};
+    return (RecordedLinks){.exists = true,
+                           .node_gbs = near.rate / 1e9,
+                           .node_latency_us = near.latency * 1e6,
+                           .network_gbs = far.rate / 1e9,
+                           .network_latency_us = far.latency * 1e6,
+                           .ranks_per_port = measure_ranks_per_port(
+                               job, place < MOST_STREAMS ? partner : NO_PARTNER, far)};
 }
 
 RecordedLinks rank_measure_links(RankContext *ctx) {
     const bool has_choice = ctx->options->balance.kind != BALANCE_OFF && ctx->job->all.size > 1;
-    if (has_choice && !ctx->links.exists && !ctx->options->reproducible && !ctx->run_settings.is_plan)
+    if (has_choice && !ctx->links.exists && !ctx->options->reproducible &&
+        !ctx->run_settings.is_plan)
         ctx->links = measure_links(ctx);
     return ctx->links;
 }
 
+// The rate of the routes that the GPUs take, or `by_host` if they have none. A byte takes the mean
+// of the pairs' times. Where times must not count, a direct route within a node is taken to be
+// NVLink.
+static double rate_between_gpus(const RankContext *ctx, Span span, double by_host) {
+    const bool is_measured = goes_by_route_times(ctx);
+    double pairs = 0, seconds = 0;
+    for (Route route = 0; route < ROUTE_COUNT; route++) {
+        const RouteUse *use = &ctx->job_profile.routes.uses[span][route];
+        const double usual = span == WITHIN_NODE && route != ROUTE_HOST ? USUAL_PEER_RATE : by_host;
+        pairs += (double)use->pairs;
+        seconds += (double)use->pairs / (is_measured && use->passed > 0 ? use->rate : usual);
+    }
+    return pairs > 0 ? pairs / seconds : by_host;
+}
+
+// The latencies stay MPI's, since most small messages are the hosts' searches for pivots.
 Interconnect rank_links(const RankContext *ctx) {
     const RecordedLinks *found = &ctx->links;
     Interconnect links = {USUAL_WITHIN_NODE, USUAL_BETWEEN_NODES, job_has_gpu(ctx) ? 1 : 0};
     if (found->node_gbs > 0)
         links.within_node = (MessageLink){found->node_gbs * 1e9, found->node_latency_us / 1e6};
     if (found->network_gbs > 0)
-        links.between_nodes = (MessageLink){found->network_gbs * 1e9, found->network_latency_us / 1e6};
+        links.between_nodes =
+            (MessageLink){found->network_gbs * 1e9, found->network_latency_us / 1e6};
     if (found->ranks_per_port > 0)
         links.ranks_per_port = (int)found->ranks_per_port;
+    links.within_node.rate = rate_between_gpus(ctx, WITHIN_NODE, links.within_node.rate);
+    links.between_nodes.rate = rate_between_gpus(ctx, BETWEEN_NODES, links.between_nodes.rate);
+    // A node's GPUs had their trials at once, so each one's rate is its part of a port's.
+    if (goes_by_route_times(ctx) &&
+        ctx->job_profile.routes.uses[BETWEEN_NODES][ROUTE_HOST].passed > 0)
+        links.ranks_per_port = 1;
     return links;
 }

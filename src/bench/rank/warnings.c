@@ -115,6 +115,13 @@ static void warn_of_crowded_blas(int threads, const JobProfile *job) {
         }
 }
 
+static void warn_of_routes(const JobRoutes *routes) {
+    for (Route route = 0; route < ROUTE_COUNT; route++)
+        if (*routes->failures[route].text)
+            say(stderr, "hetlin: warning: %s: %s", describe_failure(routes, route).text,
+                routes->failures[route].text);
+}
+
 void print_warnings(CommonOptions options, const JobProfile *job) {
     JobOutline outline = {0};
     for (int rank = 0; rank < job->ranks; rank++)
@@ -122,6 +129,7 @@ void print_warnings(CommonOptions options, const JobProfile *job) {
                          job->profiles[rank].rules_matched);
     warn_of_no_effect(options.request, outline);
     warn_of_idle_gpus(job);
+    warn_of_routes(&job->routes);
     warn_of_cores(job);
     warn_of_host_cores(options.sweep, job);
     warn_of_crowded_blas(options.job->rank.threads, job);

@@ -63,7 +63,7 @@ static void note_software(json_t *facts, const Side *side) {
     note_test_ranks(facts, side, "cpu_kernel", "cpu_kernel");
 }
 
-// Free memory is left out: it differs from run to run.
+// Free memory and the routes' rates are left out: they differ from run to run.
 static void note_machine(json_t *facts, const Side *side) {
     note_new(facts, "ranks", json_integer((json_int_t)json_array_size(machine_ranks(side))),
              OF_THE_JOB);
@@ -80,6 +80,10 @@ static void note_machine(json_t *facts, const Side *side) {
         note(facts, "gpu.memory_bytes", json_object_get(gpu, "memory_bytes"), OF_A_RANK);
         note(facts, "gpu.ranks_sharing", json_object_get(gpu, "ranks_sharing"), OF_A_RANK);
     }
+    FOR_EACH(route, side->record->machine.routes)
+        if (route->pairs > 0)
+            note_new(facts, string_printf("routes.%s", route->span).text, json_string(route->route),
+                     OF_THE_JOB);
 }
 
 static void note_settings(json_t *facts, const Side *side) {

@@ -1,4 +1,5 @@
 // One test's ranks. Like hardware shares a row, so that any number of ranks fits on a screen.
+#include "record/routes.h"
 #include "sections.h"
 
 #include <math.h>
@@ -144,6 +145,18 @@ static void write_outliers(Page *page, const RecordedTest *test, Peers peers, bo
         html_note(html, "The record lists %d more.", outliers - MAX_ROWS);
 }
 
+static void write_routes(FILE *html, const RecordedTest *test) {
+    String routes = {""};
+    FOR_EACH(route, test->record->machine.routes)
+        if (route->pairs > 0)
+            string_append(&routes, "; ", "%s", format_route(route).text);
+    if (*routes.text)
+        html_note(html, "Messages between GPUs: %s.", routes.text);
+    const String sent = format_bytes_sent(test);
+    if (*sent.text)
+        html_note(html, "Sent between the ranks: %s.", sent.text);
+}
+
 void write_ranks(Page *page) {
     const RecordedTest *test = find_test_with_ranks(page->collection, page->collection->best);
     if (!test || test->ranks.count < 2)
@@ -157,6 +170,7 @@ void write_ranks(Page *page) {
     write_hardware_table(page->html, test);
     qsort_r(peers.items, peers.count, sizeof(Peer), outliers_first, (void *)test);
     write_outliers(page, test, peers, rated);
+    write_routes(page->html, test);
     if (test != page->collection->best)
         html_note(page->html,
                   "These are from test %d, a repeat of the best, whose ranks the record keeps.",

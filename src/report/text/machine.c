@@ -78,6 +78,17 @@ static void print_equipment(FILE *stream, const JobProfile *job, const RankGroup
             "  Memory: the GPU's is coherent with the host's, and is counted once, as the GPU's");
 }
 
+static void print_routes(FILE *stream, const JobProfile *job) {
+    Arena arena = {0};
+    const RecordedRoutes routes = describe_routes(&job->routes, !job_is_simulated(job), &arena);
+    if (routes.exists)
+        say(stream, "Messages between GPUs:");
+    FOR_EACH(route, routes)
+        if (route->pairs > 0)
+            say(stream, "  %s", format_route(route).text);
+    arena_free(&arena);
+}
+
 void print_machine(FILE *stream, const JobProfile *job) {
     RankGroups groups = {0};
     for (int rank = 0; rank < job->ranks; rank++)
@@ -86,6 +97,7 @@ void print_machine(FILE *stream, const JobProfile *job) {
     for (int i = 0; i < groups.count; i++)
         print_equipment(stream, job, &groups.groups[i]);
     print_left_over(stream, groups.ranks_left_over);
+    print_routes(stream, job);
 }
 
 void print_rpeak(FILE *stream, double given, const JobProfile *job) {

@@ -80,6 +80,9 @@ void print_ranks(FILE *stream, const RecordedTest *test) {
         say(stream, "  and %d more ranks, which the record lists", rated.count - printed);
     print_slow_ranks(stream, test, rated);
     print_idle_ranks(stream, test);
+    const String sent = format_bytes_sent(test);
+    if (*sent.text)
+        say(stream, "Sent between the ranks: %s", sent.text);
     if (shown_speed(test, rate_sum) > 0)
         say(stream, "The score is %.1f%% of the sum of the ranks' measured rates.",
             100 * test->gflops / rate_sum);

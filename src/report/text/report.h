@@ -39,7 +39,7 @@ void report_test(Report *report, const RecordedTest *test, const JobProfile *job
 bool report_end(Report *report, const RecordedBurnIn *burn_in, bool is_cut_short);
 
 // machine.c prints what the record has only in part.
-// The software, and each kind of rank's devices.
+// The software, each kind of rank's devices, and the routes between the GPUs.
 void print_machine(FILE *stream, const JobProfile *job);
 // `given` is --rpeak in flop/s, or 0.
 void print_rpeak(FILE *stream, double given, const JobProfile *job);

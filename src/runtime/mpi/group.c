@@ -143,16 +143,28 @@ static Group split(Group whole, int colour, int key) {
     return group_adopt(job, part);
 }
 
-Grid grid_open(Job *job, bool member, GridPosition position) {
+static Grid grid_of(Group all, bool member, GridPosition position) {
     Grid grid = {.position = {position.p, position.q, position.row, position.column, NULL, NULL},
-                 .member = member};
-    grid.all = split(job->all, grid.member, job->all.rank);
+                 .member = member,
+                 .all = all};
     if (grid.member) {
         grid.row = split(grid.all, grid.position.row, grid.position.column);
         grid.column = split(grid.all, grid.position.column, grid.position.row);
         grid.network = network_open(&grid);
     }
     return grid;
+}
+
+Grid grid_open(Job *job, bool member, GridPosition position) {
+    return grid_of(split(job->all, member, job->all.rank), member, position);
+}
+
+Grid grid_open_pair(Group group, int partner) {
+    const bool member = partner != NO_PARTNER;
+    group_barrier(group); // a split blocks, and would not notice a rank that has failed
+    const Group pair =
+        split(group, member ? (int)smaller(group.rank, partner) : group.rank, group.rank);
+    return grid_of(pair, member, (GridPosition){.p = 1, .q = 2, .column = pair.rank});
 }
 
 void grid_close(Grid *grid) {

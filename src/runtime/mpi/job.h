@@ -38,6 +38,8 @@ typedef struct {
     Network *network;
 } Grid;
 
+enum { NO_PARTNER = -1 };
+
 typedef enum { REDUCE_SUM, REDUCE_MAX, REDUCE_MIN } Reduction;
 
 // Fails if the launcher's ranks did not join into one job.
@@ -49,6 +51,8 @@ void job_end(Job *job, ExitStatus status);
 // Not collective: says why, with this rank and its host, and ends every rank with exit 3.
 _Noreturn void job_fail(Job *job, const Error *why);
 FailureHandler job_failure_handler(Job *job);
+// Not collective. True only if the library says that it takes addresses on an NVIDIA GPU.
+bool mpi_is_gpu_aware(const Job *job, Error *why);
 
 void group_barrier(Group group);
 void group_broadcast(Group group, void *data, int64_t bytes, int root);
@@ -80,4 +84,7 @@ void group_receive(Group group, void *data, int64_t bytes, int peer);
 
 // Collective over the job.
 Grid grid_open(Job *job, bool member, GridPosition position);
+// Collective over the group. Makes a grid of 1 × 2 of this rank and its partner, which names it in
+// turn. With NO_PARTNER the rank is no member.
+Grid grid_open_pair(Group group, int partner);
 void grid_close(Grid *grid);
