@@ -1,5 +1,5 @@
 # make cudasim         gpu/'s sources over the simulator, as a second plug-in, and its MPI library
-# make cudasim-tests   the programs in CUDASIM_TESTS
+# make cudasim-tests   the programs in CUDASIM_TESTS, and the scenes for that library
 
 CUDASIM_PLUGIN := $(BUILD)/libhetlin-cudasim.so
 CUDASIM_C_SOURCES := $(if $(CUDA_INCLUDE),$(wildcard tests/cudasim/*.c))
@@ -7,7 +7,8 @@ CUDASIM_LINT_FLAGS := $(if $(CUDA_INCLUDE),$(GPU_LINT_FLAGS) -fopenmp-simd -DNVT
 CUDASIM_TEST_SOURCES := $(filter tests/cudasim/test_%,$(CUDASIM_C_SOURCES))
 CUDASIM_FIXTURES := tests/cudasim/fixtures.c
 CUDASIM_MPI := $(BUILD)/libcudasim-mpi.so
-CUDASIM_MPI_SOURCES := tests/cudasim/mpi_library.c
+CUDASIM_MPI_SOURCES := tests/cudasim/mpi_library.c tests/cudasim/mpi_scenes.c
+CUDASIM_MPI_SCENES := $(BUILD)/tests/cudasim/mpi_scenes
 CUDASIM_TESTS := $(CUDASIM_TEST_SOURCES:%.c=$(BUILD)/%)
 CUDASIM_OBJECTS := \
     $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(CUDASIM_TEST_SOURCES) $(CUDASIM_FIXTURES) $(CUDASIM_MPI_SOURCES),$(CUDASIM_C_SOURCES))) \
@@ -39,13 +40,17 @@ $(BUILD)/tests/cudasim/test_launcher: $(patsubst %.c,$(BUILD)/%.o,$(wildcard src
 $(CUDASIM_TESTS): %: %.o $(CUDASIM_FIXTURES:%.c=$(BUILD)/%.o) $(CUDASIM_OBJECTS)
 	$(BRIEFLY)$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -pthread -lcmocka -ldl -lm
 
+$(CUDASIM_MPI_SCENES).o: private GPU_C_FLAGS += $(PACKAGE_FLAGS)
+$(CUDASIM_MPI_SCENES): %: %.o $(CUDASIM_FIXTURES:%.c=$(BUILD)/%.o) $(CUDASIM_OBJECTS)
+	$(BRIEFLY)$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LIBS) -lcmocka
+
 .PHONY: cudasim cudasim-tests
 ifeq ($(CUDA_INCLUDE),)
 cudasim cudasim-tests:
 	@echo "The CUDA toolkit's headers were not found, so $@ is not built (set CUDA_HOME)."
 else
 cudasim: $(CUDASIM_PLUGIN) $(CUDASIM_MPI)
-cudasim-tests: $(CUDASIM_TESTS)
+cudasim-tests: $(CUDASIM_TESTS) $(CUDASIM_MPI_SCENES) $(CUDASIM_MPI)
 endif
 
 -include $(CUDASIM_C_SOURCES:%.c=$(BUILD)/%.d) $(wildcard $(BUILD)/tests/cudasim/gpu/*.d)

@@ -44,6 +44,8 @@ USUAL_START = dict.fromkeys(QUICK_START)
 RANK = "${PMI_RANK:-${OMPI_COMM_WORLD_RANK:-0}}"
 # At a large N the multiply kernels race each other, for some seconds if it is close.
 NO_RACE = {"HETLIN_CPU_KERNEL": "blas"}
+# For `before`. It makes MPI GPU-aware, and shows the simulator which messages order the ranks.
+SIMULATED_MPI = f'export LD_PRELOAD="$LD_PRELOAD "{shlex.quote(str(BUILD / "libcudasim-mpi.so"))}'
 FOUR_CORES = {"HWLOC_SYNTHETIC": "package:1 core:4 pu:1"}
 
 needs_mpich = pytest.mark.skipif(IS_OPEN_MPI, reason="it holds only for MPICH")
