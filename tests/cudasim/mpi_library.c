@@ -30,7 +30,8 @@ static _Noreturn void refuse(const char *text) {
 
 __attribute__((constructor)) static void read_setting(void) {
     const char *answer = getenv("CUDASIM_MPI_AWARE");
-    self->is_gpu_aware = !answer || !*answer || strcmp(answer, "yes") == 0;
+    answer = answer && *answer ? answer : "yes";
+    self->is_gpu_aware = strcmp(answer, "yes") == 0;
     if (!self->is_gpu_aware && strcmp(answer, "no") != 0)
         refuse("CUDASIM_MPI_AWARE is neither yes nor no");
 }
