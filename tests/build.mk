@@ -15,7 +15,8 @@ PACED_BLAS := $(MOCKS)paced-blas.so
 SKIPPING_BLAS := $(MOCKS)skipping-blas.so
 SERIAL_BLAS := $(MOCKS)serial-blas.so
 THREADED_BLAS := $(MOCKS)threaded-blas.so
-PRELOADED := $(patsubst %,$(MOCKS)%.so,call-log coarse-clock killing shared-cores small-memory virtual-clock)
+PRELOADED := $(patsubst %,$(MOCKS)%.so,call-log coarse-clock killing shared-cores small-memory unmarked-gpu \
+    vendor-mpi virtual-clock)
 FACTOR_ERROR := $(BUILD)/tests/runs/factor_error
 MOCK_NVML := $(BUILD)/tests/unit/mock-nvml/libnvidia-ml.so.1
 
@@ -40,6 +41,8 @@ $(MOCKS)coarse-clock.so: tests/runs/coarse_clock.c
 $(MOCKS)killing.so: tests/runs/killing.c
 $(MOCKS)shared-cores.so: tests/runs/shared_cores.c
 $(MOCKS)small-memory.so: tests/runs/small_memory.c
+$(MOCKS)unmarked-gpu.so: tests/runs/unmarked_gpu.c include/hetlin/gpu.h
+$(MOCKS)vendor-mpi.so: tests/runs/vendor_mpi.c
 $(MOCKS)virtual-clock.so: tests/runs/virtual_clock.c
 $(PRELOADED): $(BUILD)/flags
 	@mkdir -p $(@D)

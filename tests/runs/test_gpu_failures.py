@@ -16,6 +16,8 @@ HOST = socket.gethostname()[:63]
 SWEEP = "-n 64 --nb 16 --split 0.5 --panel gpu,4"
 CLOCK = VirtualClock(10)
 VARYING_CALLS = {"cudaEventQuery", "cudaStreamWaitEvent"}
+# After these the ranks go through the host, which test_route_choice.py tests.
+FALLING_BACK = {"cudaIpcGetMemHandle", "cudaIpcOpenMemHandle"}
 
 
 def calls_to_fail(**how):
@@ -28,10 +30,12 @@ def calls_to_fail(**how):
     return {
         name: [1] if name in VARYING_CALLS else sorted({1, (int(count) + 1) // 2, int(count)})
         for name, count in counts.items()
+        if name not in FALLING_BACK
     }
 
 
 def check_failure(run, name, rank):
+    name = "cudaMemcpy" if name == "peer-copy" else name
     (message,) = run.messages
     assert name in message
     assert f"rank {rank} on {HOST}" in message

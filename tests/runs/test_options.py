@@ -86,6 +86,9 @@ EFFECTS = [
 ]
 # They show only as time passes, as in test_progress.py and test_resume.py.
 TESTED_ELSEWHERE = {"run": ["--progress", "--checkpoint-every"]}
+# It shows only with several GPUs, as in test_route_choice.py and in the model's tests.
+for command in [*SOLVING.split(), "selftest", "model"]:
+    TESTED_ELSEWHERE.setdefault(command, []).append("--gpu-messages")
 # The options that a command takes and never heeds.
 IDLE = {
     "plan": f"--repeat 2 --checkpoint k --checkpoint-every 1m --time-limit 1m {FAULT} --trace t "
@@ -179,7 +182,7 @@ def test_every_other_option_has_an_effect(command):
     assert unseen == []
 
 
-GPU_OPTIONS = "--gpu-memory 1G --split 1 --panel gpu --host-cores 1"
+GPU_OPTIONS = "--gpu-memory 1G --split 1 --panel gpu --host-cores 1 --gpu-messages host"
 
 
 @pytest.mark.parametrize(

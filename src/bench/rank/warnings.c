@@ -115,9 +115,12 @@ static void warn_of_crowded_blas(int threads, const JobProfile *job) {
         }
 }
 
+// A rank that lacks the memory for its trials fails on every route for that one reason.
 static void warn_of_routes(const JobRoutes *routes) {
     for (Route route = 0; route < ROUTE_COUNT; route++)
-        if (*routes->failures[route].text)
+        if (*routes->failures[route].text &&
+            (route == ROUTE_HOST ||
+             !same_string(routes->failures[route].text, routes->failures[ROUTE_HOST].text)))
             say(stderr, "hetlin: warning: %s: %s", describe_failure(routes, route).text,
                 routes->failures[route].text);
 }
