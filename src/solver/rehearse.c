@@ -16,10 +16,14 @@ static void run_for_real(Rehearsal *self, Queue queue, Operation operation) {
     const View target = operation.target;
     self->sequence.queue = queue;
     // The buffers may hold NaNs or zeros, among which a search for pivots might name any row.
-    if (operation.kind == OP_GETRF)
-        enqueue(&self->sequence, op_generate(target, storage->row_states.at[GPU],
-                                             view_columns(storage->column_jumps.at[GPU],
-                                                          range_from(0, target.columns))));
+    // A gathered panel has more rows than this rank, whose own are then repeated.
+    const View states = storage->row_states.at[GPU];
+    const View jumps = view_columns(storage->column_jumps.at[GPU], range_from(0, target.columns));
+    const int64_t filled = operation.kind == OP_GETRF && states.columns > 0 ? target.rows : 0;
+    for (int64_t first = 0; first < filled; first += states.columns) {
+        const Range rows = range_piece(first, states.columns, target.rows);
+        enqueue(&self->sequence, op_generate(view_rows(target, rows), view_columns(states, range_from(0, range_size(rows))), jumps));
+    }
     enqueue(&self->sequence, operation);
 }
 
