@@ -39,6 +39,9 @@ static bool prepare(ModelCommand *self, const GivenMachines *machines,
         return false;
     self->setup.machine = &self->machine;
     self->setup.balance = &options->job->balance;
+    self->setup.gpu_messages = options->job->gpu_messages;
+    if (!model_has_routes(&self->setup, why))
+        return false;
     describe_modelled_job(self);
     self->recorder = recorder_open(run_settings(options->request), &self->job, why);
     if (self->recorder && *trace_path)
@@ -151,6 +154,17 @@ static void print_gpus(FILE *stream, const TestResult *result, GpuBreakdown gpus
     print_gpu_shapes(stream, "  ", result);
 }
 
+static void print_routes(const ModelCommand *self, const TestResult *result) {
+    String list = {""};
+    for (Route route = 0; route < ROUTE_COUNT; route++) {
+        const double bytes = bytes_from_gpu_ranks(&self->job, result, route);
+        if (bytes > 0)
+            string_append(&list, ", ", "%s %s", route_name(route), format_bytes(bytes).text);
+    }
+    if (*list.text)
+        say(self->stream, "  Sent by route: %s", list.text);
+}
+
 static void print_result(const ModelCommand *self, int ranks, const TestResult *result,
                          const ModelFindings *found) {
     // Beyond this, a second run of the test would double a long wait.
@@ -171,6 +185,7 @@ static void print_result(const ModelCommand *self, int ranks, const TestResult *
         say(self->stream, "  %s layout, look-ahead of %d; %d of %d ranks take part",
             result->weighted ? "Weighted" : "Block-cyclic", result->look_ahead, test->p * test->q,
             ranks);
+    print_routes(self, result);
     if (found->overfull)
         say(self->stream, "  The matrix would not fit in these nodes' memory");
     if (found->steps_run < steps)

@@ -161,6 +161,7 @@ PanelCounts solve_on_rank(RankSolve *solve, SchedulerObserver observer, Tally *t
     problem.scheduler = scheduler_open(problem.devices, observer);
     if (!solve->rank->cluster->setup->overlap)
         scheduler_forbid_overlap(problem.scheduler);
+    memset(solve->messenger.bytes_sent, 0, sizeof solve->messenger.bytes_sent);
     const PanelCounts panels = lu_solve(&problem, &solve->strategy);
     *tally = *scheduler_tally(problem.scheduler);
     scheduler_close(problem.scheduler);
@@ -181,6 +182,7 @@ static void close_rank(RankSolve *solve, TestResult *result) {
     part->threads = (int)rank->assumed->cpu_threads;
     part->tally = solve->tally;
     part->panels = solve->panels;
+    memcpy(part->bytes_sent, solve->messenger.bytes_sent, sizeof part->bytes_sent);
     part->reserved = solve->strategy.reserved;
     result->memory_bytes += solve->storage.bytes[HOST] + solve->storage.bytes[GPU];
     if (solve->trace) {

@@ -110,10 +110,13 @@ typedef struct {
     const ModelMachine *machine;
     const Balance *balance;
     int forced_reserve; // or AUTOMATIC
-    bool through_host;  // no other route is taken
+    GpuMessages gpu_messages;
     bool overlap;       // if false, every operation finishes before the next is started
     TraceFile *trace;   // or NULL
 } ModelSetup;
+
+// False if --gpu-messages direct was asked for, and two GPUs have only the host route.
+bool model_has_routes(const ModelSetup *setup, Error *why);
 
 // What the GPUs' time went to, as shares that add up to 1.
 typedef struct {

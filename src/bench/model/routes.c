@@ -3,15 +3,29 @@
 
 Route modelled_route(const ModelSetup *setup, const RankHardware *a, const RankHardware *b) {
     const Assumptions *first = &a->kind->assumed, *second = &b->kind->assumed;
-    if (a == b || setup->through_host || first->has_gpu == 0 || second->has_gpu == 0)
+    if (a == b || setup->gpu_messages == GPU_MESSAGES_HOST || first->has_gpu == 0 || second->has_gpu == 0)
         return ROUTE_HOST;
     if (a->node == b->node)
         return first->peer_gbs > 0 ? ROUTE_PEER : ROUTE_HOST;
     return first->gpu_aware_mpi > 0 && second->gpu_aware_mpi > 0 ? ROUTE_GPU_MPI : ROUTE_HOST;
 }
 
+// A route depends only on the ranks' kinds, and on whether they share a node.
+bool model_has_routes(const ModelSetup *setup, Error *why) {
+    const RankHardware *ranks = setup->machine->ranks, *last = NULL;
+    for (const RankHardware *rank = ranks; rank < ranks + setup->machine->rank_count; rank++) {
+        if (setup->gpu_messages != GPU_MESSAGES_DIRECT || rank->kind->assumed.has_gpu == 0)
+            continue;
+        if (last && modelled_route(setup, last, rank) == ROUTE_HOST)
+            return fail(why, "--gpu-messages direct: ranks %d and %d would go through the host; --assume %s",
+                        (int)(last - ranks), (int)(rank - ranks), last->node == rank->node ? "a peer_gbs above 0" : "gpu_aware_mpi=1");
+        last = rank;
+    }
+    return true;
+}
+
 static Route route_between(const ModelRank *a, const ModelRank *b) {
-    return modelled_route(a->cluster->setup, &a->hardware, a == b ? &a->hardware : &b->hardware);
+    return modelled_route(a->cluster->setup, &a->hardware, &b->hardware);
 }
 
 static Neighbour neighbour_of(const ModelRank *rank, const RankSolve *other) {

@@ -22,6 +22,7 @@ typedef struct {
     double flops, flops_at; // of the update so far, and when the last of them ended
     Tally tally;
     PanelCounts panels;
+    int64_t bytes_sent[ROUTE_COUNT];
 } RankStretch;
 
 typedef struct {
@@ -91,6 +92,8 @@ static void solve_stretch(ModelRank *rank, void *context) {
     solve->problem.first_column = mine->first * solve->layout.nb;
     solve->problem.safe_point = (SafePoint){mine, note_safe_point};
     mine->panels = solve_on_rank(solve, (SchedulerObserver){mine, note_gemm}, &mine->tally);
+    memcpy(mine->bytes_sent, solve->messenger.bytes_sent, sizeof mine->bytes_sent);
+    memset(solve->messenger.bytes_sent, 0, sizeof mine->bytes_sent);
     // By the next stretch the balancer would have learnt the rates.
     solve->strategy.rates = kind_rates(rank->hardware.kind, solve->storage.precision);
 }
@@ -185,6 +188,8 @@ static void add_stretch(Cluster *cluster, RankSolve *solves, const Stretch *stre
     sum->moving += weight * stretch->gpu_seconds.moving;
     for (int i = 0; i < cluster->rank_count; i++) {
         add_tally(&solves[i].tally, &stretch->ranks[i].tally, weight);
+        for (Route route = 0; route < ROUTE_COUNT; route++)
+            solves[i].messenger.bytes_sent[route] += (int64_t)(weight * (double)stretch->ranks[i].bytes_sent[route]);
         solves[i].panels.on_cpu += stretch->ranks[i].panels.on_cpu;
         solves[i].panels.handed_over += stretch->ranks[i].panels.handed_over;
         solves[i].panels.on_gpu += stretch->ranks[i].panels.on_gpu;

@@ -46,6 +46,7 @@ bool job_start(Job *job, FailureHandler on_failure, Error *why) {
     int provided;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN); // for datatypes, since MPI 4
     read_mpi_version(job);
 
     MPI_Comm all, node;
