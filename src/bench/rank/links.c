@@ -34,11 +34,6 @@ static double round_trip_seconds(const Job *job, int partner, int64_t bytes) {
     return least;
 }
 
-static int lower_first(const void *a, const void *b) {
-    const double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
 // The median of the nodes' values that are positive, or NaN if none is.
 static double median_of_nodes(const Job *job, double value) {
     double *values = new_array(job->all.size, sizeof *values);
@@ -47,7 +42,7 @@ static double median_of_nodes(const Job *job, double value) {
     for (int rank = 0; rank < job->all.size; rank++)
         if (values[rank] > 0)
             values[count++] = values[rank];
-    qsort(values, count, sizeof *values, lower_first);
+    qsort(values, count, sizeof *values, ascending);
     const double median = count > 0 ? values[(count - 1) / 2] : NAN;
     free(values);
     return median;
@@ -123,6 +118,12 @@ RecordedLinks rank_measure_links(RankContext *ctx) {
     return ctx->links;
 }
 
+// A coarse clock can time a large message but not a small one, which leaves the latency NaN.
+static MessageLink link_or_usual(double gbs, double latency_us, MessageLink usual) {
+    return (MessageLink){gbs > 0 ? gbs * 1e9 : usual.rate,
+                         latency_us > 0 ? latency_us / 1e6 : usual.latency};
+}
+
 // The rate of the routes that the GPUs take, or `by_host` if they have none. A byte takes the mean
 // of the pairs' times. Where times must not count, a direct route within a node is taken to be
 // NVLink.
@@ -141,14 +142,12 @@ static double rate_between_gpus(const RankContext *ctx, Span span, double by_hos
 // The latencies stay MPI's, since most small messages are the hosts' searches for pivots.
 Interconnect rank_links(const RankContext *ctx) {
     const RecordedLinks *found = &ctx->links;
-    Interconnect links = {USUAL_WITHIN_NODE, USUAL_BETWEEN_NODES, job_has_gpu(ctx) ? 1 : 0};
-    if (found->node_gbs > 0)
-        links.within_node = (MessageLink){found->node_gbs * 1e9, found->node_latency_us / 1e6};
-    if (found->network_gbs > 0)
-        links.between_nodes =
-            (MessageLink){found->network_gbs * 1e9, found->network_latency_us / 1e6};
-    if (found->ranks_per_port > 0)
-        links.ranks_per_port = (int)found->ranks_per_port;
+    Interconnect links = {
+        link_or_usual(found->node_gbs, found->node_latency_us, USUAL_WITHIN_NODE),
+        link_or_usual(found->network_gbs, found->network_latency_us, USUAL_BETWEEN_NODES),
+        found->ranks_per_port > 0 ? (int)found->ranks_per_port
+        : job_has_gpu(ctx)        ? 1
+                                  : 0};
     links.within_node.rate = rate_between_gpus(ctx, WITHIN_NODE, links.within_node.rate);
     links.between_nodes.rate = rate_between_gpus(ctx, BETWEEN_NODES, links.between_nodes.rate);
     // A node's GPUs had their trials at once, so each one's rate is its part of a port's.
