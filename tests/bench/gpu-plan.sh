@@ -21,6 +21,14 @@ model-fp64         2   30  figures defaults
 model-fp16         2   30  figures fp16
 sanitizer         30   90  describe
 sanitizer-borrow  20   60  describe
+peer-2            20   60  describe
+peer-4            25   60  describe
+sanitizer-peer-2  30   90  describe
+sanitizer-peer-4  40  120  describe
+gpus-all          60  150  describe
+gpus-selftest     90  200  describe
+gpus-2            30   90  describe
+gpus-4            45  120  describe
 selftest-others   35   90  describe
 getrf             30   75  describe
 nvidia-smi         2   20  describe
@@ -116,6 +124,23 @@ predict() {
         -n "$(field n "$1.json")" --nb "$(field nb "$1.json")" "${@:2}")
 }
 
+on_ranks() {
+    command+=("${BENCH_MPIEXEC:-mpiexec}" -n "$1")
+}
+
+# by_peer_copies RANKS: along rows and down columns. --reproducible prefers them to GPU-aware MPI.
+by_peer_copies() {
+    command+=(--gpu-messages direct --reproducible --grid "1x$1,2x$(($1 / 2))")
+}
+
+# on_cards COUNT: a rank for each. gpus-all stands for the count that is all of them.
+on_cards() {
+    ((card_count > 1)) || why_skipped="only one GPU is visible"
+    [[ $name == gpus-[0-9]* ]] && (($1 >= card_count)) && why_skipped="there are no more than $1 GPUs"
+    command=("${with_all_cards[@]}")
+    on_ranks "$1"
+}
+
 # With memory for the whole matrix or for part of it, in each way of sharing the work.
 sanitize() {
     local sanitizer small=${BENCH_SMALL_N:-$(least "$n" 1500)}
@@ -123,11 +148,11 @@ sanitize() {
         why_skipped="compute-sanitizer was not found"
     command+=("$sanitizer" --error-exitcode 9 hetlin --gpu require -n "$small"
         --nb $((small / 24 + 1)) --split "1,0.5")
-    if [[ $name == sanitizer ]]; then
-        command+=(--panel "gpu,16,cpu" --precision "fp64,fp16")
-    else
-        command+=(--gpu-memory $((small * small * 8 * 3 / 4 / 1024))K)
-    fi
+    case $name in
+    sanitizer) command+=(--panel "gpu,16,cpu" --precision "fp64,fp16") ;;
+    sanitizer-borrow) command+=(--gpu-memory $((small * small * 8 * 3 / 4 / 1024))K) ;;
+    *) command+=(--panel gpu --precision "fp64,fp16" --json "$name.json") ;;
+    esac
 }
 
 # on_cores THREADS. At N = 40000 one core would take a quarter of an hour, so it gets 0.4 N.
@@ -140,7 +165,7 @@ on_cores() {
 # A `remark` is added to the outcome.
 # Within each sweep, what is likeliest to be slow or to hang comes last.
 plan_step() {
-    local name=$1
+    local name=$1 count=${1##*-}
     command=() output=$name.log why_skipped='' remark=''
     case $name in
     selftest-fp64) command=(hetlin selftest --gpu require --precision fp64) ;;
@@ -151,7 +176,18 @@ plan_step() {
     dgemm) peer "$(least "$n" 32768)" "$nb" "$dgemm_seconds" ;;
     model-fp64) predict defaults ;;
     model-fp16) predict fp16 --precision fp16 ;;
+    sanitizer-peer-*) on_ranks "$count" && sanitize && by_peer_copies "$count" ;;
     sanitizer*) sanitize ;;
+    peer-*) on_ranks "$count" && solve -n "$sweep_n" && by_peer_copies "$count" ;;
+    gpus-selftest)
+        on_cards "$card_count"
+        command+=(hetlin selftest --expect-gpus "$card_count" --precision fp64 --json "$name.json")
+        ;;
+    gpus-*) # each card holds as much as in `defaults`
+        [[ $count == all ]] && count=$card_count
+        on_cards "$count"
+        solve -n $(($(root 2 $((n * n * count))) / nb * nb)) --expect-gpus "$count"
+        ;;
     selftest-others) command=(hetlin selftest --gpu require --precision "$other_formats") ;;
     getrf) peer "$n" ;;
     nvidia-smi)
@@ -177,10 +213,7 @@ plan_step() {
             -n "${BENCH_SMALL_N:-$(least $((n / 2)) 2048)}" --nb $((nb / 4)) --trials 72)
         ;;
     larger-than-gpu) solve -n "${BENCH_LARGE_N:-$(large_order)}" ;;
-    ranks-*)
-        command=("${BENCH_MPIEXEC:-mpiexec}" -n "${name#*-}")
-        solve -n "$sweep_n"
-        ;;
+    ranks-*) on_ranks "$count" && solve -n "$sweep_n" --gpu-messages host ;;
     selftest-cpu)
         command=(hetlin selftest --gpu off)
         has_passed describe && why_skipped="the other self-tests check the CPU too"

@@ -58,6 +58,7 @@ static Outcome outcome_of(const char *step) {
 typedef struct {
     double gflops, lu_gflops, seconds, n, nb; // NaN if there is no figure
     double cores, cpu_gflops;                 // rank 0's, and the rate of its multiplies
+    double ranks;
     bool simulated, at_best, step_failed;
     char layout[64]; // a peer's
 } Figure;
@@ -72,6 +73,7 @@ static Figure figure_of(const json_t *test) {
                      .nb = number_of(test, "nb"),
                      .cores = number_of(rank, "cores"),
                      .cpu_gflops = number_of(rank, "cpu_gflops"),
+                     .ranks = (double)json_array_size(json_object_get(test, "ranks")),
                      .at_best =
                          strcmp(text_of(json_object_get(test, "settings"), "sizing"), "best") == 0};
     const char *orientation = text_of(layout, "orientation");
@@ -166,6 +168,7 @@ static Goal within_5_percent(const char *step) {
 static void print_goals(void) {
     static const char *const selftests[] = {"selftest-fp64", "figures", "selftest-others"};
     static const char *const sanitizers[] = {"sanitizer", "sanitizer-borrow"};
+    static const char *const peers[] = {"peer-2", "peer-4", "sanitizer-peer-2", "sanitizer-peer-4"};
     const Figure fp64 = read_figure("defaults", 0), fp16 = read_figure("fp16", 0);
     const char *fp64_doubt = outcome_of("defaults") != PASSED ? "the step did not pass"
                              : fp64.n != HEADLINE_N           ? "N is not 92160"
@@ -176,6 +179,7 @@ static void print_goals(void) {
     puts("Goals for an H100:");
     print_clean("self-test clean", selftests, COUNT_OF(selftests));
     print_clean("compute-sanitizer clean", sanitizers, COUNT_OF(sanitizers));
+    print_clean("direct messages on one GPU clean", peers, COUNT_OF(peers));
     print_goal("defaults, TF/s", fp64.gflops / 1000, (Goal){44, 0, fp64_doubt});
     print_goal("defaults / sustained cublasDgemm", fp64.gflops / rate("dgemm"),
                (Goal){0.92, 0, fp64_doubt});
@@ -224,6 +228,11 @@ static void print_rates(void) {
                                         "larger-than-gpu",
                                         "ranks-2",
                                         "ranks-4",
+                                        "peer-2",
+                                        "peer-4",
+                                        "gpus-2",
+                                        "gpus-4",
+                                        "gpus-all",
                                         "cpu-1",
                                         "cpu-4",
                                         "cpu-all",
@@ -256,6 +265,10 @@ static void print_ratios(void) {
     print_ratio("larger than the GPU / defaults", rate("larger-than-gpu") / defaults, 0.80);
     print_ratio("2 ranks on the GPU / 1", rate("ranks-2") / rate("sweep-auto"), 0);
     print_ratio("4 ranks on the GPU / 1", rate("ranks-4") / rate("sweep-auto"), 0);
+    print_ratio("each of 2 GPUs / defaults", rate("gpus-2") / 2 / defaults, 0);
+    print_ratio("each of 4 GPUs / defaults", rate("gpus-4") / 4 / defaults, 0);
+    print_ratio("each of all GPUs / defaults",
+                rate("gpus-all") / read_figure("gpus-all", FASTEST).ranks / defaults, 0);
     print_ratio(crowded ? "4 CPU threads (oversubscribed) / 1" : "4 CPU threads / 1",
                 rate("cpu-4") / rate("cpu-1"), 0);
     print_ratio("all CPU threads / 1", rate("cpu-all") / rate("cpu-1"), 0);

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 import pytest
-from launching import BUILD, HANG_SECONDS, ROOT, environment
+from launching import BUILD, HANG_SECONDS, MPIEXEC, ROOT, environment, mock, simulator
 
 H100 = {"simulated": False, "model": "H100", "uuid": "GPU-1", "memory_bytes": 85 * 10**9}
 H100 |= {"nominal_gflops": 66900.0}
@@ -142,7 +142,7 @@ def test_a_bad_step_cancels_no_other_and_is_repeated_only_by_name(bench):
         "dgemm": "failed with status",
         "model-fp64": "left",
         "selftest-cpu": "skipped",
-    }
+    } | dict.fromkeys(["gpus-all", "gpus-selftest", "gpus-2", "gpus-4"], "skipped")
     assert not is_running(bench.sleeper)
     commands = bench.commands
     assert "-n 92160 --repeat 2 --trace" in commands["defaults"]
@@ -287,7 +287,7 @@ def test_the_verdict_puts_wrong_answers_first_and_gives_each_cause(bench):
         "    hetlin: the GPU is busy",
         "  defaults: timed out; see records/defaults.log",
         "    It was still running at its time limit.",
-        "Of 36 steps: 3 failed, 1 passed, 0 skipped, 32 left to run.",
+        "Of 44 steps: 3 failed, 1 passed, 0 skipped, 40 left to run.",
     ]
     assert "Build: hetlin 9.9, checksum " in bench.summary
     assert not Path("out folder/records/defaults.trace.json.gz").exists()
@@ -316,6 +316,32 @@ def test_a_faulty_simulator_of_any_name_is_small_and_never_looks_sound():
     assert "no speed figure" not in wrong
     steps, summary = output("busy", CUDASIM_FAIL="busy").split("Verdict: FAILED")
     assert steps.count("the GPU is busy") == summary.count("the GPU is busy") == 1
+
+
+@pytest.mark.gpu
+def test_peer_copies_and_all_the_cards_on_the_simulator():
+    Path("compute-sanitizer").write_text('#!/bin/sh\nshift 2; exec "$@"\n')
+    Path("compute-sanitizer").chmod(0o755)
+    env = simulator(devices=4, gflops=1e4) | {"CUDA_VISIBLE_DEVICES": "3,1,2"}
+    env |= {"BENCH_PROGRAMS": BUILD, "BENCH_MPIEXEC": MPIEXEC, "LD_PRELOAD": mock("shared-cores")}
+    env |= {"BENCH_N": 192, "BENCH_SMALL_N": 48, "BENCH_STEP_LIMIT": 9999, "BENCH_DEADLINE": 99999}
+    env |= {"PATH": f"{Path.cwd()}:{os.environ['PATH']}", "BENCH_SWEEP_N": 200}
+    command = [ROOT / "tests/bench/bench-gpu", "out", "*peer-*", "gpus-[a24]*"]
+    subprocess.run(command, env=environment(env), timeout=HANG_SECONDS, check=True)
+
+    def record(step):
+        return json.loads(Path(f"out/records/{step}.json").read_text())
+
+    for step in ["peer-2", "peer-4", "sanitizer-peer-2", "sanitizer-peer-4"]:
+        assert record(step)["machine"]["ranks"][0]["gpu"]["ranks_sharing"] == int(step[-1])
+        assert {test["p"] for test in record(step)["tests"]} == {1, 2}
+        assert all(test["ranks"][0]["bytes_sent"]["peer"] > 0 for test in record(step)["tests"])
+    assert len({rank["gpu"]["uuid"] for rank in record("gpus-all")["machine"]["ranks"]}) == 3
+    assert [record(step)["tests"][0]["n"] for step in ["gpus-2", "gpus-all"]] == [256, 320]
+    summary = re.sub(" +", " ", Path("out/summary.txt").read_text())
+    assert "gpus-4 skipped: there are no more than 4 GPUs" in summary
+    assert "direct messages on one GPU clean 4 of 4 steps passed: met, on a simulated" in summary
+    assert "each of all GPUs / defaults not measured" in summary
 
 
 def test_long_traces_and_logs_are_shortened(bench):
@@ -377,6 +403,7 @@ def test_the_summary_judges_only_what_passed_at_the_goal_s_size(tmp_path):
         "model-fp16": tests(("modelled", 388e3)) | {"simulated": True},
         "sweep-auto": tests(("passed", 70.0), ("passed", 72.0), ("failed", 200.0)),
         "sweep-split": tests(("passed", 80.0), ("passed", 60.0)),
+        "gpus-all": tests(("passed", 108e3), ranks=[{}] * 3),
         "larger-than-gpu": tests(("passed", 90.0)) | {"simulated": True},
     }
     outcomes = "selftest-fp64 passed,defaults passed,fp16 passed,sanitizer timed out,"
@@ -394,6 +421,7 @@ def test_the_summary_judges_only_what_passed_at_the_goal_s_size(tmp_path):
         "stride packed, NT",
         "best of the sweeps 0.900 goal 0.98: missed",
         "cusolverDnXgetrf not measured",
+        "each of all GPUs / defaults 0.800",
         "larger than the GPU / defaults not measured",
     ]:
         assert line in out

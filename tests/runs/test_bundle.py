@@ -134,14 +134,16 @@ def test_the_benchmark_runs_from_it_with_only_small_tools(bundle, tmp_path):
     (tools / "compute-sanitizer").chmod(0o755)
     env = simulator(gflops=1e4, memory=4e6) | {"PATH": tools, "BENCH_STEP_LIMIT": 9999}
     env |= {"BENCH_CPU_N": 200, "BENCH_SMALL_N": 96, "BENCH_SWEEP_N": 160, "BENCH_DEADLINE": 99999}
-    done = execute([bundle / "bin/bench-gpu", "out"], env | {"BENCH_CORES_N": 300})
+    env |= {"BENCH_CORES_N": 300, "CUDA_VISIBLE_DEVICES": 0}
+    done = execute([bundle / "bin/bench-gpu", "out"], env)
 
     def record(step):
         return json.loads(Path(f"out/records/{step}.json").read_text())
 
     outcomes = re.findall(r"(\S+) +(\w+).*", Path("out/records/outcomes.txt").read_text())
     others = {step: outcome for step, outcome in outcomes if outcome != "passed"}
-    assert others == {"nvidia-smi": "skipped", "selftest-cpu": "skipped"}
+    skipped = ["nvidia-smi", "selftest-cpu", "gpus-all", "gpus-selftest", "gpus-2", "gpus-4"]
+    assert others == dict.fromkeys(skipped, "skipped")
     assert (done.returncode, done.stderr) == (0, "")
     first, second = record("defaults")["tests"]
     assert first["ranks"][0]["stored_on_gpu"] == 1
@@ -157,7 +159,7 @@ def test_the_benchmark_runs_from_it_with_only_small_tools(bundle, tmp_path):
     summary = Path("out/summary.txt").read_text()
     on_cpus = ["cpu-1", "cpu-4", "cpu-all", "cores-1", "cores-16"]
     assert re.findall(r"(\S+) +[\d.]+ GF/s", summary) == on_cpus
-    assert summary.count("steps passed: met, on a simulated GPU") == 2
+    assert summary.count("steps passed: met, on a simulated GPU") == 3
     assert summary.startswith("Verdict: every step passed or was skipped\n")
     assert "GPU: Simulated GPU" in summary
     with tarfile.open("out/records.tar.gz") as archive:

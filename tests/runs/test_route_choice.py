@@ -1,4 +1,4 @@
-"""The trials at start-up, which choose the route between each two GPUs, and what is said of them."""
+"""The trials at start-up, which choose the routes between GPUs, and what is said of them."""
 
 import json
 import shlex
@@ -100,7 +100,9 @@ def test_the_host_route_makes_no_call_of_the_others():
     assert (warnings_of(run), run.tests[0]["settings"]["gpu_messages"]) == ([], "host")
 
 
-@pytest.mark.parametrize(("mpi", "other"), [(":", "host"), (AWARE, "gpu_mpi")], ids=["plain", "aware"])
+@pytest.mark.parametrize(
+    ("mpi", "other"), [(":", "host"), (AWARE, "gpu_mpi")], ids=["plain", "aware"]
+)
 def test_a_mixed_job_mixes_routes(mpi, other):
     """Of three GPUs only two have peer access, and a fourth rank has none."""
     how = {"ranks": 4, "before": f"{mpi}; {on_ranks([2], NO_GPU)}"}
@@ -179,18 +181,21 @@ def test_wrong_data_rules_a_route_out(copy):
 
 
 def test_later_fall_backs_get_one_line_and_direct_skips_those_tests():
-    """The trial maps one buffer. With safe points, the rank that sits out must hear of it too."""
-    sweep = f"{SMALL} --grid 1x2 --nb 8,9 --guard"
-    how = {"ranks": 3, "before": on_rank_1("FAIL=cudaIpcOpenMemHandle:3")}
-    how["env"] = simulator(devices=2)
-    run = solve(sweep, **how)
-    assert [routes_used(test) for test in run.tests] == [{"host"}, {"peer"}]
+    """The trials take two calls of each kind. Rank 0 then shares nothing in the first test, so rank
+    1 fails in the second. With safe points, the rank that sits out must hear of it too."""
+    sweep = f"{SMALL} --grid 1x2 --nb 8,9,10 --guard"
+    unshared = on_ranks([0], "export CUDASIM_FAIL=cudaIpcGetMemHandle:3")
+    how = {"ranks": 3, "before": f"{unshared}; {on_rank_1('FAIL=cudaIpcOpenMemHandle:3')}"}
+    run = solve(sweep, simulator(devices=3), **how)
+    assert [routes_used(test) for test in run.tests] == [{"host"}, {"host"}, {"peer"}]
     (warning,) = warnings_of(run)
-    assert "rank 1 on" in warning and "cudaIpcOpenMemHandle" in warning
+    assert "rank 0 on" in warning and "cudaIpcGetMemHandle" in warning
 
-    run = launch(f"{sweep} --gpu-messages direct", **how)
-    assert (run.status, [test["status"] for test in run.tests]) == (1, ["skipped", "passed"])
-    assert "--gpu-messages direct, but" in run.tests[0]["reason"]
+    run = launch(f"{sweep} --gpu-messages direct", simulator(devices=3), **how)
+    assert run.status == 1
+    assert [test["status"] for test in run.tests] == ["skipped", "skipped", "passed"]
+    assert "--gpu-messages direct, but" in run.tests[1]["reason"]
+    assert "cudaIpcOpenMemHandle" in run.tests[1]["reason"]
 
 
 def test_between_nodes_an_mpi_that_is_not_aware_gets_one_line(on_nodes):
