@@ -54,6 +54,7 @@ typedef struct {
     View whole_panel;      // for cuSOLVER, if P > 1
     View gathered_on_host; // its rows, on the host route
     Mirror diagonal_block; // on its way down the process column
+    View hand_overs;       // the width that each rank of the process column would choose
     Inverses u11_inverses; // without pivoting
     View l21_copy;         // for solving by those, in FP32
 } GetrfBuffers;
