@@ -3,8 +3,8 @@
 
 static Operation op_by_route(const Exchange *exchange, Route route) {
     const Place place = exchange->place == GPU ? route_place(route) : HOST;
-    Operation operation = op_exchange(exchange->kind, exchange->data.at[place],
-                                      exchange->groups, exchange->root);
+    Operation operation =
+        op_exchange(exchange->kind, exchange->data.at[place], exchange->groups, exchange->root);
     operation.route = route;
     operation.routes = exchange->segment->routes;
     return operation;
@@ -13,12 +13,14 @@ static Operation op_by_route(const Exchange *exchange, Route route) {
 // What goes between this rank and another by the message's route.
 static Range lines_with(const Messenger *self, const Operation *message, int row, bool outward) {
     const int p = self->position.p, me = self->position.row;
-    return row == me || !concerns(message, row) ? (Range){0}
-                                                : lines_sent(message, outward ? me : row, outward ? row : me, p);
+    return row == me || !concerns(message, row)
+               ? (Range){0}
+               : lines_sent(message, outward ? me : row, outward ? row : me, p);
 }
 
 static void transfer_lines(Sequence *sequence, Mirror data, Range lines, Place from, Place to) {
-    enqueue(sequence, op_copy(view_of_lines(data.at[to], lines), view_of_lines(data.at[from], lines)));
+    enqueue(sequence,
+            op_copy(view_of_lines(data.at[to], lines), view_of_lines(data.at[from], lines)));
 }
 
 // Copies what goes through the host, down or up. Runs of lines that touch take one copy.

@@ -35,9 +35,9 @@ static void meet(Line line, Endpoint mine) {
     Introduction *all = introduce(line, &me);
     for (int i = 0; i < line.group.size; i++) {
         const bool is_direct = mine.gpu && all[i].has_gpu && i != line.group.rank;
-        line.neighbours[i] = (Neighbour){is_direct ? mine.routes[all[i].job_rank] : ROUTE_HOST,
-                                         all[i].has_gpu,
-                                         all[i].has_gpu ? all[i].gpu_from : INT64_MAX, NULL};
+        line.neighbours[i] =
+            (Neighbour){is_direct ? mine.routes[all[i].job_rank] : ROUTE_HOST, all[i].has_gpu,
+                        all[i].has_gpu ? all[i].gpu_from : INT64_MAX, NULL};
     }
     free(all);
 }
@@ -93,8 +93,8 @@ bool messenger_connect(Messenger *self, const Grid *grid, Endpoint mine, Error *
     meet(row, mine);
     meet(column, mine);
     Introduction me = {0};
-    bool ok = !(has_peers(row) || has_peers(column)) ||
-              share_buffers(&self->buffers, mine.gpu, &me, why);
+    bool ok =
+        !(has_peers(row) || has_peers(column)) || share_buffers(&self->buffers, mine.gpu, &me, why);
     ok = map_peers(row, &me, mine.gpu, ok, why);
     ok = map_peers(column, &me, mine.gpu, ok, why);
     divide_column(self, grid->column);

@@ -48,7 +48,7 @@ typedef struct {
 // The local columns from `first` to the next segment's, each rank's in one place.
 typedef struct {
     int64_t first;
-    Route *routes; // to each rank of the process column
+    Route *routes;          // to each rank of the process column
     bool uses[ROUTE_COUNT]; // whether any two of its ranks may have that route here
 } ColumnSegment;
 
@@ -57,7 +57,8 @@ typedef struct {
     MessageBuffers buffers;
     Neighbour *row, *column; // Q and P of them
     int segment_count;
-    ColumnSegment *segments; // the last lies beyond all columns, where every GPU counts as storing them
+    ColumnSegment
+        *segments; // the last lies beyond all columns, where every GPU counts as storing them
     int64_t bytes_sent[ROUTE_COUNT]; // as they are queued
 } Messenger;
 

@@ -28,12 +28,14 @@ static void free_segments(Messenger *self) {
 static ColumnSegment segment_from(const Messenger *self, int64_t first, const bool *column_uses) {
     const int p = self->position.p;
     const Neighbour *me = &self->column[self->position.row];
-    ColumnSegment segment = {first, new_array(p, sizeof(Route)), {[ROUTE_HOST] = column_uses[ROUTE_HOST]}};
+    ColumnSegment segment = {
+        first, new_array(p, sizeof(Route)), {[ROUTE_HOST] = column_uses[ROUTE_HOST]}};
     int on_gpus = 0;
     for (int row = 0; row < p; row++) {
         const Neighbour *other = &self->column[row];
         on_gpus += other->has_gpu && other->gpu_from <= first;
-        segment.routes[row] = larger(me->gpu_from, other->gpu_from) <= first ? other->route : ROUTE_HOST;
+        segment.routes[row] =
+            larger(me->gpu_from, other->gpu_from) <= first ? other->route : ROUTE_HOST;
     }
     segment.uses[ROUTE_HOST] |= on_gpus < p;
     for (Route route = ROUTE_PEER; route < ROUTE_COUNT; route++)

@@ -11,8 +11,9 @@ static int cut_into_chunks(Mirror data, Message *chunks) {
     const int64_t wanted = divide_up(view_bytes(data.at[HOST]), CHUNK_BYTES);
     const int count = (int)smaller(wanted, smaller(MAX_CHUNKS, width));
     for (int64_t i = 0; i < count; i++)
-        chunks[i] = (Message){.data = mirror_block(data, range_from(0, rows),
-                                                   (Range){i * width / count, (i + 1) * width / count})};
+        chunks[i] =
+            (Message){.data = mirror_block(data, range_from(0, rows),
+                                           (Range){i * width / count, (i + 1) * width / count})};
     return count;
 }
 
@@ -30,8 +31,8 @@ static Event all_in(Solver *solver, Message *messages, int count, Place place) {
 
 Event panel_in(Solver *solver, Panel *panel, Place place) {
     if (place == HOST && panel->l21_is_narrow) {
+        // On this queue it follows receive_panel's unpacking.
         Sequence widening = sequence_begin(solver->scheduler, QUEUE_PANEL_COPY, PHASE_BROADCAST);
-        sequence_wait_for(&widening, panel->narrow_l21[GPU].done);
         enqueue(&widening, op_widen(l21_of(panel, GPU), narrow_l21(solver, &panel->step, GPU)));
         for (int i = 0; i < panel->chunk_count; i++) // so the GPU's own work does not wait for it
             enqueue(&widening, op_transfer(panel->chunks[i].data, GPU, HOST));

@@ -7,8 +7,8 @@
 typedef struct {
     const Axis *rows;
     const Step *step;
-    RowGroups groups; // of the rows under the diagonal block
-    int *blocks;      // the global blocks of those rows, in their gathered order
+    RowGroups groups;  // of the rows under the diagonal block
+    int *blocks;       // the global blocks of those rows, in their gathered order
     int *first_blocks; // each group's first in that list
 } GatheredRows;
 
@@ -20,8 +20,11 @@ static GatheredRows list_rows(const Layout *layout, const Step *step) {
     const Axis *rows = &layout->rows;
     const int p = rows->owners;
     const Range blocks = {divide_up(step->first + step->width, rows->nb), layout->steps};
-    GatheredRows self = {rows, step, {new_array(p, sizeof(int)), new_array(p, sizeof(int))},
-                         new_array(range_size(blocks), sizeof(int)), new_array(p, sizeof(int))};
+    GatheredRows self = {rows,
+                         step,
+                         {new_array(p, sizeof(int)), new_array(p, sizeof(int))},
+                         new_array(range_size(blocks), sizeof(int)),
+                         new_array(p, sizeof(int))};
     for (int owner = 0, listed = 0, first = (int)step->width; owner < p; owner++) {
         self.first_blocks[owner] = listed;
         self.groups.firsts[owner] = first;
@@ -90,7 +93,8 @@ void getrf_gathered(Solver *solver, Panel *panel, Sequence *sequence, Place home
     enqueue(sequence, op_message(OP_BROADCAST, panel->pivots.at[HOST], step->owner_row));
     exchange.kind = OP_SCATTER;
     exchange_now(solver->messenger, sequence, exchange);
-    broadcast_down_column(solver->messenger, sequence, mirror_block(gathered, top, top), GPU, on_gpus, step->owner_row);
+    broadcast_down_column(solver->messenger, sequence, mirror_block(gathered, top, top), GPU,
+                          on_gpus, step->owner_row);
     enqueue(sequence, op_copy(top_of(panel, GPU), view_rows(gathered.at[GPU], top)));
     enqueue(sequence, op_copy(l21_of(panel, GPU), mine));
     sequence_finish(sequence); // the messages point to the groups

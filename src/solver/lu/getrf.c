@@ -74,7 +74,8 @@ static void swap_beside_leaf(const PanelRecursion *self) {
             op_gather(view_rows(rows.at[place], mine), panel, plan->pivot_rows.at[place]));
     if (solver->layout->rows.owners > 1)
         exchange_now(solver->messenger, self->sequence,
-                     (Exchange){OP_ALLGATHER, rows, place, segment_at(solver->messenger, INT64_MAX), plan->gathered, .root = NO_PEER});
+                     (Exchange){OP_ALLGATHER, rows, place, segment_at(solver->messenger, INT64_MAX),
+                                plan->gathered, .root = NO_PEER});
     const Range sides[] = {{0, self->leaf.first}, {self->leaf.end, width}};
     for (int i = 0; i < COUNT_OF(sides); i++) {
         const View side = view_columns(panel, sides[i]);

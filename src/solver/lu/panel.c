@@ -29,7 +29,8 @@ PanelWork panel_work(const Solver *solver, const Step *step) {
         .time_to_hide = step->index == 0 ? 0 : share * update,
         .gpu_alone = gpu_can_factor(solver, step),
         .rows_elsewhere = reduces_pivots(solver) ? solver->layout->n - step->first - rows : 0,
-        .gathers_through_host = reduces_pivots(solver) && segment_at(solver->messenger, INT64_MAX)->uses[ROUTE_HOST],
+        .gathers_through_host =
+            reduces_pivots(solver) && segment_at(solver->messenger, INT64_MAX)->uses[ROUTE_HOST],
     };
 }
 
@@ -83,10 +84,12 @@ static void load_panel(Solver *solver, const Panel *panel, Sequence *sequence, P
                               storage_block(solver->storage, home, rows, step->panel)));
     if (solver->layout->rows.owners == 1)
         return;
-    const Mirror message = mirror_packed(solver->storage->getrf.diagonal_block, step->width, step->width);
+    const Mirror message =
+        mirror_packed(solver->storage->getrf.diagonal_block, step->width, step->width);
     if (owns_top_rows(solver, step))
         enqueue(sequence, op_copy(message.at[home], top_of(panel, home)));
-    broadcast_down_column(solver->messenger, sequence, message, home, segment_at(solver->messenger, step->panel.first), step->owner_row);
+    broadcast_down_column(solver->messenger, sequence, message, home,
+                          segment_at(solver->messenger, step->panel.first), step->owner_row);
     if (!owns_top_rows(solver, step))
         enqueue(sequence, op_copy(top_of(panel, home), message.at[home]));
 }

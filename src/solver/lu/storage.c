@@ -90,8 +90,10 @@ static void add_solve_buffers(Storage *self, const StorageShape *shape) {
 static void add_travel_buffers(Storage *self, const StorageShape *shape) {
     const int64_t nb = shape->nb;
     if (shape->gathered_rows > 0) {
-        add_buffer(self, &self->getrf.whole_panel, padded_columns((View){.place = GPU}, shape->gathered_rows, nb));
-        add_buffer(self, &self->getrf.gathered_on_host, view_packed((View){.place = HOST}, shape->gathered_rows, nb));
+        add_buffer(self, &self->getrf.whole_panel,
+                   padded_columns((View){.place = GPU}, shape->gathered_rows, nb));
+        add_buffer(self, &self->getrf.gathered_on_host,
+                   view_packed((View){.place = HOST}, shape->gathered_rows, nb));
     }
     if (shape->q == 1 || !has_two_bytes(shape->precision))
         return;
@@ -100,7 +102,8 @@ static void add_travel_buffers(Storage *self, const StorageShape *shape) {
         words.place = HOST;
         add_buffer(self, &slot->narrow_on_host, words);
         for (Place place = 0; place < PLACE_COUNT; place++)
-            add_buffer(self, &slot->diagonal_block.at[place], packed_columns((View){.format = FP32, .place = place}, nb, nb));
+            add_buffer(self, &slot->diagonal_block.at[place],
+                       packed_columns((View){.format = FP32, .place = place}, nb, nb));
     }
 }
 
@@ -143,7 +146,8 @@ static void add_buffers(Storage *self, const StorageShape *shape, Place place) {
     add_buffer(self, &self->getrf.leaf_rows.at[place],
                view_packed(numbers, larger(leaf, corner), swapped));
     add_buffer(self, &self->getrf.diagonal_block.at[place], packed_columns(numbers, corner, nb));
-    const int64_t for_cusolver = larger(divide_up(shape->getrf_workspace_bytes, sizeof(double)), shape->gathered_rows * nb);
+    const int64_t for_cusolver =
+        larger(divide_up(shape->getrf_workspace_bytes, sizeof(double)), shape->gathered_rows * nb);
     add_buffer(self, &self->getrf.workspace.at[place],
                view_packed((View){.place = place}, 1, place == HOST ? nb : for_cusolver));
     for (int slot = 0; slot < STAGE_SLOTS && shape->gpu_budget > 0; slot++)
@@ -203,7 +207,8 @@ void storage_plan(Storage *storage, const StorageShape *shape) {
         return;
     const int64_t on_host = storage->stored[HOST].end;
     plan_fullest(storage, shape);
-    if (storage->bytes[GPU] > shape->gpu_budget || (storage->stored[HOST].end > on_host && !shape->must_gather))
+    if (storage->bytes[GPU] > shape->gpu_budget ||
+        (storage->stored[HOST].end > on_host && !shape->must_gather))
         plan_fullest(storage, &ungathered);
 }
 
@@ -234,13 +239,15 @@ static void add_message_buffer(MessageBuffers *buffers, View view) {
 
 MessageBuffers storage_message_buffers(const Storage *storage) {
     MessageBuffers buffers = {0};
-    for (const PanelSlot *slot = storage->slots; slot < storage->slots + storage->slot_count; slot++) {
+    for (const PanelSlot *slot = storage->slots; slot < storage->slots + storage->slot_count;
+         slot++) {
         add_message_buffer(&buffers, slot->panel.at[GPU]);
         add_message_buffer(&buffers, slot->narrow_l21.at[GPU]);
         add_message_buffer(&buffers, slot->diagonal_block.at[GPU]);
     }
-    const Mirror others[] = {storage->update.gathered, storage->update.displaced, storage->getrf.diagonal_block,
-                             storage->getrf.leaf_rows, storage->getrf.workspace};
+    const Mirror others[] = {storage->update.gathered, storage->update.displaced,
+                             storage->getrf.diagonal_block, storage->getrf.leaf_rows,
+                             storage->getrf.workspace};
     for (int i = 0; i < COUNT_OF(others); i++)
         add_message_buffer(&buffers, others[i].at[GPU]);
     return buffers;

@@ -21,7 +21,7 @@ typedef struct {
     Method method;
     Scales scales;
     int p, q;
-    int look_ahead; // how many panels may be factored or on their way while one is applied
+    int look_ahead;     // how many panels may be factored or on their way while one is applied
     bool has_checksums; // in the last ABFT_COLUMNS of the columns
     int threads;
     int64_t gpu_budget;            // bytes, or 0 without a GPU

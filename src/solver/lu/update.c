@@ -70,8 +70,9 @@ static void broadcast_narrow_u12(Solver *solver, Panel *panel, Sequence *sequenc
     const Storage *storage = solver->storage;
     const Step *step = &panel->step;
     const View narrow = narrow_u12(solver, panel, GPU, columns);
-    const Mirror words = mirror_packed(message_buffer(storage, storage->update.gathered, step->width, columns),
-                                       step->width, divide_up(narrow.columns, 2));
+    const Mirror words =
+        mirror_packed(message_buffer(storage, storage->update.gathered, step->width, columns),
+                      step->width, divide_up(narrow.columns, 2));
     View message = narrow;
     message.data = words.at[GPU].data;
     message.stride = 2 * words.at[GPU].stride;
@@ -81,7 +82,8 @@ static void broadcast_narrow_u12(Solver *solver, Panel *panel, Sequence *sequenc
         trsm_u12(solver, panel, sequence, GPU, columns);
         enqueue(sequence, op_round(message, u));
     }
-    broadcast_down_column(solver->messenger, sequence, words, GPU, segment_at(solver->messenger, columns.first), step->owner_row);
+    broadcast_down_column(solver->messenger, sequence, words, GPU,
+                          segment_at(solver->messenger, columns.first), step->owner_row);
     enqueue(sequence, op_copy(narrow, message));
 }
 
@@ -149,7 +151,8 @@ static void add_piece(Solver *solver, Panel *panel, Sequence solved, Place home,
     const View a22 = storage_block(solver->storage, home, panel->step.below, columns);
     // Checksums are updated with unrounded operands, and stay out of the balancer's measurements.
     if (columns.first >= solver->storage->abft.columns.first)
-        enqueue_gemm(&solved, op_gemm(a22, l21_of(panel, home), u12(solver, panel, columns).at[home]));
+        enqueue_gemm(&solved,
+                     op_gemm(a22, l21_of(panel, home), u12(solver, panel, columns).at[home]));
     else if (!view_is_empty(a22))
         gemm_a22(solver, panel, &solved, a22, worker, columns);
     panel->update.pieces[panel->update.piece_count++] = (Piece){columns, solved.done};
