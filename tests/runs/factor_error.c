@@ -126,8 +126,18 @@ static void measure(RankContext *ctx, TestCase test) {
         job_fail(ctx->job, &run.result.reason);
     Layout layout =
         layout_create(test.n, test.nb, run.plan.rank_map.position, method_for(test.precision));
-    const Problem problem = {devices, scheduler_open(devices, (SchedulerObserver){0}), &layout,
-                             .storage = &run.plan.storage};
+    const MessageBuffers buffers = storage_message_buffers(&run.plan.storage);
+    Messenger messenger = messenger_create(grid.position, &buffers);
+    const Endpoint mine = {ctx->gpu, run.plan.storage.stored[GPU].first, ctx->job->all.rank,
+                           ctx->routes};
+    if (!messenger_connect(&messenger, &grid, mine, &run.result.reason))
+        job_fail(ctx->job, &run.result.reason);
+    const Problem problem = {devices,
+                             scheduler_open(devices, (SchedulerObserver){0}),
+                             &layout,
+                             .storage = &run.plan.storage,
+                             .messenger = &messenger,
+                             .sends_narrow = has_two_bytes(test.precision)};
     generate_tables(&problem);
     generate_matrix(&problem, &grid);
     lu_solve(&problem, &(Strategy){.split = test.split,
@@ -141,6 +151,8 @@ static void measure(RankContext *ctx, TestCase test) {
                error_of(a, reference_factors(a, test.nb, test.precision)));
     free(a.entries);
     scheduler_close(problem.scheduler);
+    messenger_disconnect(&messenger, &grid, ctx->gpu);
+    messenger_destroy(&messenger);
     layout_destroy(&layout);
     storage_release(&run.plan.storage, devices);
     grid_close(&grid);

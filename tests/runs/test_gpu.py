@@ -52,8 +52,7 @@ def test_panel_modes():
     arguments = "-n 100,500 --nb 64 --grid 1x1,1x2,2x1,2x2 --panel cpu,gpu,1,24,64,auto"
     for test in solve(arguments, simulator(), ranks=4, count=48).tests:
         steps, mode = math.ceil(test["n"] / 64), test["settings"]["panel"]
-        # cuSOLVER cannot search for pivots across ranks.
-        way = {"cpu": "cpu", 64: "cpu", "gpu": "gpu" if test["p"] == 1 else "handed_over"}
+        way = {"cpu": "cpu", 64: "cpu", "gpu": "gpu"}
         if mode == "auto":
             assert sum(panels(test).values()) == steps
         else:

@@ -130,6 +130,10 @@ def test_the_gpu_gets_narrow_operands_and_does_the_refinement():
         pytest.param(
             "-n 500 --nb 32 --grid 2x1 --split 0.6", simulator(), 2, marks=pytest.mark.gpu
         ),
+        # L21 and U12 both travel in the narrow format.
+        pytest.param(
+            "-n 300 --nb 16 --grid 2x2 --split 0.6", simulator(), 4, marks=pytest.mark.gpu
+        ),
         # Both solves are by inverted blocks. A narrow one has two unequal bands.
         pytest.param(
             "-n 1200 --nb 576 --split 1 --panel gpu",
