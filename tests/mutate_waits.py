@@ -19,8 +19,18 @@ HANG_SECONDS = 20
 WAITS = "sequence_wait_for|sequence_finish|after_update|scheduler_wait|scheduler_drain"
 # The files, a pattern, and its replacement. Arguments are still evaluated, for their side effects.
 STATEMENT = rf"(?<= )(?:{WAITS})\(([^;{{]*)\);"
+UNORDERED = r"%s.done = (Event){0}, \g<0>"
 RULES = [
     ("src/solver/lu/*.c", STATEMENT, r"(void)(\1);"),
+    ("src/runtime/messages/*.c", STATEMENT, r"(void)(\1);"),
+    # A peer copy that does not wait for the ready message, a receipt that does not wait for the
+    # copy, and no receipt at either end.
+    ("src/runtime/messages/row.c", r"enqueue\(&sequence, pull_from", UNORDERED % "sequence"),
+    ("src/runtime/messages/row.c", r"enqueue\(&receipt, message", UNORDERED % "receipt"),
+    ("src/runtime/messages/column.c", r"enqueue\(&sequence, message", UNORDERED % "sequence"),
+    ("src/runtime/messages/row.c", r"enqueue\(&receipt, message\);", ""),
+    ("src/runtime/messages/column.c", r"enqueue\(&sequence, message\);", ""),
+    ("src/runtime/messages/connect.c", r"group_barrier\([^;]*\);", ""),
     ("src/bench/matrix/*.c", STATEMENT, r"(void)(\1);"),
     ("src/runtime/scheduler/scheduler.c", STATEMENT, r"(void)(\1);"),
     ("src/runtime/scheduler/scheduler.c", r"device->order\(([^;]*)\);", r"(void)(\1);"),
@@ -29,6 +39,13 @@ RULES = [
 ]
 # What precedes a definition, and the switch with which the model turns overlap off.
 NOT_WAITS = ("\nvoid", "if (scheduler->one_at_a_time)")
+TARGETS = [
+    "hetlin",
+    "libhetlin-cudasim.so",
+    "libcudasim-mpi.so",
+    "tests/unit/test_scheduler",
+    *[f"tests/runs/lib{mock}.so" for mock in ("paced-blas", "shared-cores", "virtual-clock")],
+]
 
 
 @dataclass
@@ -55,13 +72,19 @@ def mutants(tree: Path) -> Iterator[Mutant]:
             sys.exit(f"nothing in {files} matches {pattern}")
 
 
+def test_files(tree: Path) -> list[Path]:
+    """Those with the mark, and first the one that catches most."""
+    files = [path for path in tree.glob("tests/runs/*.py") if "mark.waits" in path.read_text()]
+    return sorted(files, key=lambda path: (path.name != "test_waits.py", path.name))
+
+
 def first_failure(tree: Path, pytest: str) -> str | None:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
     env = inherited | {"HETLIN_BUILD": f"{tree}/build", "HETLIN_HANG_SECONDS": str(HANG_SECONDS)}
-    targets = ["build/hetlin", "build/libhetlin-cudasim.so", "build/tests/unit/test_scheduler"]
-    make = ["make", f"-j{os.cpu_count()}", "BUILD=build", "WARNINGS=-w", "CFLAGS=-O2", *targets]
+    targets = [f"build/{target}" for target in TARGETS]
+    make = ["make", f"-j{os.cpu_count()}", "BUILD=build", "WARNINGS=-w", "CFLAGS=-O1", *targets]
     subprocess.run(make, cwd=tree, env=env, check=True, stdout=subprocess.DEVNULL)
-    tests = [pytest, "-x", "-m", "waits", f"--basetemp={tree}/runs"]
+    tests = [pytest, "-x", "-m", "waits", f"--basetemp={tree}/runs", *map(str, test_files(tree))]
     ended = subprocess.run(tests, cwd=tree, env=env, stdout=subprocess.PIPE, text=True)
     if ended.returncode == 0:
         return None

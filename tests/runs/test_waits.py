@@ -3,6 +3,8 @@
 import pytest
 from answers import solve
 from launching import launch, on_ranks, simulator
+from routing import by_route
+from test_mixed import solve as solve_mixed
 
 pytestmark = [pytest.mark.gpu, pytest.mark.waits]
 
@@ -13,6 +15,27 @@ PACES = {
     "blocking-getrf": {"gflops": 0.3, "getrf_blocks": 1},
 }
 SMALL_GPU = "--gpu-memory 100K"
+
+
+@pytest.mark.parametrize("route", ["peer", "gpu_mpi", "host"])
+def test_a_route(route):
+    """The simulated MPI shows a missing ready message or receipt at any pace."""
+    arguments = "-n 64 --nb 8 --grid 2x2 --split 1 --panel gpu,cpu --balance off"
+    solve(arguments, count=2, **by_route(route, 4, link_gbs=0.05))
+
+
+@pytest.mark.parametrize("route", ["peer", "gpu_mpi", "host"])
+def test_narrow_operands_on_a_route(route):
+    arguments = "-n 100 --nb 16 --grid 2x2 --split 0.5,1 --panel gpu,cpu --precision bf16"
+    solve_mixed(f"{arguments} --balance off", count=4, **by_route(route, 4, link_gbs=0.05))
+
+
+def test_a_peer_that_is_slow_to_copy_rows():
+    """The panels are on the hosts, and the GPUs' few columns are one part of the update. So only
+    the receipt keeps the next step from overwriting those rows."""
+    slow = on_ranks([1], "export CUDASIM_PEER_GBS=0.001")
+    arguments = "-n 200 --nb 8 --grid 2x1 --gpu-memory 70K --split 1 --panel cpu --balance off"
+    solve(arguments, **by_route("peer", 2, slow))
 
 
 @pytest.mark.parametrize("pace", PACES)
