@@ -21,6 +21,8 @@ from test_resume import killed_at
 pytestmark = pytest.mark.gpu
 
 LOG = "export CUDASIM_TIMED_LOG=timed.$TEST_RANK"
+# A mixed job takes all three routes.
+EVERY_ROUTE = [thorough("host"), "peer", thorough("gpu_mpi"), "mixed"]
 # For N = 100 on these six ranks, each GPU has room for another part of its rank's columns.
 UNEQUAL = "--nb 7 --grid 3x2 --balance 2:2:1:1:2:1"
 UNEQUAL_ROOM = with_room(42000, 36000, 24000, 36000, 38000, 26000)
@@ -66,7 +68,7 @@ def plain_lu(n):
     return pivots, rows
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", EVERY_ROUTE)
 def test_twelve_gpus(route):
     """With NB = 15 there are two blocks, so some ranks have no rows and some no columns."""
     arguments = "-n 29 --nb 3,15 --grid 3x4,4x2 --split 0.5 --panel gpu --balance off"
@@ -75,7 +77,7 @@ def test_twelve_gpus(route):
     assert all(test["ranks"][0]["panels"]["gpu"] > 0 for test in run.tests)
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", EVERY_ROUTE)
 def test_unequal_gpus_lend_and_borrow_at_every_look_ahead(route):
     look_ahead = "1,2,3,4" if route == "mixed" else "1,3"
     arguments = f"-n 100 {UNEQUAL} --split 0.1,1 --panel gpu,3 --look-ahead {look_ahead}"
@@ -90,7 +92,7 @@ def test_unequal_gpus_lend_and_borrow_at_every_look_ahead(route):
         assert any(test["ranks"][0]["panels"]["gpu"] for test in tests)
 
 
-@pytest.mark.parametrize("route", ["peer", "mixed"])
+@pytest.mark.parametrize("route", [thorough("peer"), "mixed"])
 def test_hpl_mxp_on_unequal_gpus_beside_a_cpu(route):
     """One process column and two process rows have only GPUs, and so send narrow operands."""
     arguments = f"-n 100 {UNEQUAL} --precision fp32,fp16 --split 0.1,1 --panel gpu,3"
@@ -108,7 +110,7 @@ def test_a_weighted_three_by_four_with_every_route_and_two_cpus():
     assert ways == {"gpu", "cpu"}, "a process column with a CPU cannot gather its panels"
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", EVERY_ROUTE)
 def test_the_guard_repairs_a_fault(route):
     arguments = f"-n 100 --nb 7 --grid 3x2 --split 0.7 --panel gpu --guard=2 {inject(5, 2, bit=45)}"
     run = launch(f"{arguments} --balance off", **by_route(route, 6))
