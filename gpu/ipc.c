@@ -1,5 +1,5 @@
-// Shares GPU memory between the processes of a node, by CUDA IPC. None of these calls' errors is
-// sticky, so the context stays usable after a refusal.
+// Shares GPU memory between the processes of a node, by CUDA IPC. The context is assumed to stay
+// usable after a refusal, which NVIDIA does not state.
 #include "plugin.h"
 
 _Static_assert(sizeof(GpuMemoryHandle) == sizeof(cudaIpcMemHandle_t), "a handle is CUDA's own");
