@@ -8,8 +8,8 @@ _Static_assert(sizeof(GpuMemoryHandle) == sizeof(cudaIpcMemHandle_t), "a handle 
 // lists the usual causes.
 static const char *remedy_for(cudaError_t error, bool opening) {
     if (error == cudaErrorPeerAccessUnsupported)
-        return "the two GPUs have no peer access, which needs NVLink, or a PCIe path and cards "
-               "that allow it (see nvidia-smi topo -p2p r)";
+        return NO_PEER_ACCESS ", which needs NVLink, or a PCIe path and cards "
+                              "that allow it (see nvidia-smi topo -p2p r)";
     if (error == cudaErrorTooManyPeers)
         return "without an NVSwitch a GPU has at most 8 peers, so use fewer GPUs of the node";
     if (error == cudaErrorMemoryAllocation)

@@ -43,6 +43,14 @@ static bool enqueue_copy(Gpu *gpu, Queue queue, const Operation *copy, Error *wh
     return copy_lines(stream, target, source, &gpu->pins, gpu->pitch_limit, why);
 }
 
+// An address tells CUDA which GPU it is on, even one that this process cannot list.
+static bool enqueue_pull(const Gpu *gpu, cudaStream_t stream, const Operation *pull, Error *why) {
+    if (copy_lines(stream, pull->target, pull->source, &gpu->pins, gpu->pitch_limit, why))
+        return true;
+    error_add_hint(why, "it was a peer copy, which --gpu-messages host avoids");
+    return false;
+}
+
 // Puts the operation's calls on the queue's stream, with no events around them.
 static bool enqueue(Gpu *gpu, Queue queue, const Operation *operation, Error *why) {
     cudaStream_t stream = gpu->streams.of[queue].handle;
@@ -50,10 +58,8 @@ static bool enqueue(Gpu *gpu, Queue queue, const Operation *operation, Error *wh
     switch (operation->kind) {
     case OP_COPY:
         return enqueue_copy(gpu, queue, operation, why);
-    case OP_PULL: // an address tells CUDA which GPU it is on, even one that this process cannot
-                  // list
-        return copy_lines(stream, operation->target, operation->source, &gpu->pins,
-                          gpu->pitch_limit, why);
+    case OP_PULL:
+        return enqueue_pull(gpu, stream, operation, why);
     case OP_GEMM:
         return cublas_gemm(cublas, operation, why);
     case OP_TRSM:

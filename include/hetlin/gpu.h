@@ -50,6 +50,10 @@ static inline bool is_cusolver_getrf(const Operation *operation) {
            operation->target.format == FP64;
 }
 
+// The reason why `map` fails has these words if the processes could share memory, but not their
+// GPUs.
+#define NO_PEER_ACCESS "the two GPUs have no peer access"
+
 // Names one allocation to the other processes of a node.
 typedef struct {
     char bytes[64];

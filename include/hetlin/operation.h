@@ -122,10 +122,11 @@ typedef struct {
 // As traces and the self-test's records have it.
 static inline const char *operation_name(OperationKind kind) {
     static const char *const names[OP_KIND_COUNT] = {
-        "copy",       "round",     "generate",    "generated product", "move rows", "strict lower",
-        "divide",     "solve lower", "solve upper", "multiply",        "weigh",     "factor",
-        "widen",      "peer copy", "send",        "receive",           "sum",       "broadcast",
-        "share rows", "deal rows", "gather rows"};
+        "copy",         "round",  "generate",    "generated product", "move rows",
+        "strict lower", "divide", "solve lower", "solve upper",       "multiply",
+        "weigh",        "factor", "widen",       "peer copy",         "send",
+        "receive",      "sum",    "broadcast",   "share rows",        "deal rows",
+        "gather rows"};
     return names[kind];
 }
 

@@ -22,7 +22,9 @@ static void run_for_real(Rehearsal *self, Queue queue, Operation operation) {
     const int64_t filled = operation.kind == OP_GETRF && states.columns > 0 ? target.rows : 0;
     for (int64_t first = 0; first < filled; first += states.columns) {
         const Range rows = range_piece(first, states.columns, target.rows);
-        enqueue(&self->sequence, op_generate(view_rows(target, rows), view_columns(states, range_from(0, range_size(rows))), jumps));
+        enqueue(&self->sequence,
+                op_generate(view_rows(target, rows),
+                            view_columns(states, range_from(0, range_size(rows))), jumps));
     }
     enqueue(&self->sequence, operation);
 }

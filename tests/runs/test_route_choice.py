@@ -124,8 +124,9 @@ def test_direct_refuses_with_the_cause():
     (message,) = run.messages
     assert "--gpu-messages direct, but 1 pair of GPUs would go through the host" in message
     assert "cudaIpcOpenMemHandle" in message and "Slurm" in message
-    run = solve(f"{SMALL} --gpu-messages direct", before=f"{own_gpu}; {AWARE}", **how)
-    assert routes_used(run.tests[0]) == {"gpu_mpi"}
+    # A GPU-aware MPI would make the same call, and might abort.
+    run = solve(SMALL, before=f"{own_gpu}; {AWARE}", **how)
+    assert [use["route"] for use in run.record["machine"]["routes"]] == ["host", "peer"]
 
 
 @pytest.mark.parametrize("command", ["plan -n 99", "tune -o tuned.dat", "faults", "selftest"])
@@ -253,10 +254,10 @@ def timed(arguments, **rates):
 @pytest.mark.parametrize(
     ("arguments", "peer", "mpi", "route"),
     [
-        ("", 0.02, 0.01, "peer"),
-        ("", 0.01, 0.02, "gpu_mpi"),
+        ("", 0.01, 0.02, "peer"),
+        ("", 0.003, 0.02, "gpu_mpi"),
         ("", 0.003, 0.002, "host"),
-        ("--gpu-messages direct", 0.002, 0.003, "gpu_mpi"),
+        ("--gpu-messages direct", 0.002, 0.003, "peer"),
         ("--reproducible", 0.002, 0.003, "peer"),
     ],
 )
@@ -265,7 +266,8 @@ def test_the_fastest_route_is_taken(arguments, peer, mpi, route):
     run = timed(arguments, link_gbs=0.01, peer_gbs=peer, mpi_gbs=mpi)
     assert (pairs_of(run), routes_used(run.tests[0])) == ({f"node {route}": 1}, {route})
     assert use_of(run, "node peer")["gbs"] == approx(peer, rel=0.1)
-    assert use_of(run, "node gpu_mpi")["gbs"] == approx(mpi, rel=0.1)
+    tried = [use["gbs"] for use in run.record["machine"]["routes"] if use["route"] == "gpu_mpi"]
+    assert tried == ([] if route == "peer" else [approx(mpi, rel=0.1)])
     assert " GB/s\n" in run.out
 
 

@@ -44,7 +44,8 @@ static bool lies_in_a_buffer(const ModelRank *rank, View view) {
 static void check_bounds(ModelRank *rank, const Operation *operation) {
     const View views[] = {operation->target, operation->source,      operation->left,
                           operation->right,  operation->target_rows, operation->source_rows};
-    const ModelRank *source = operation->kind == OP_PULL ? &rank->cluster->ranks[operation->peer] : rank;
+    const ModelRank *source =
+        operation->kind == OP_PULL ? &rank->cluster->ranks[operation->peer] : rank;
     for (int i = 0; i < COUNT_OF(views); i++)
         if (!lies_in_a_buffer(i == 1 ? source : rank, views[i]))
             rank->cluster->broken =

@@ -65,8 +65,9 @@ static Placement place_ranks(const ModelSetup *setup, const RankCapacity *capaci
         .p = chooses_grid ? 0 : test->p,
         .q = chooses_grid ? 0 : test->q,
         .column_major = test->column_major,
-        .interconnect = {has_peers ? (MessageLink){1e9 * first->peer_gbs, first->peer_latency_us / 1e6}
-                                   : (MessageLink){1e9 * first->node_gbs, first->node_latency_us / 1e6},
+        .interconnect = {has_peers
+                             ? (MessageLink){1e9 * first->peer_gbs, first->peer_latency_us / 1e6}
+                             : (MessageLink){1e9 * first->node_gbs, first->node_latency_us / 1e6},
                          {1e9 * first->network_gbs, first->network_latency_us / 1e6},
                          (int)fmin(first->ranks_per_port, first->node_ranks)}});
     test->p = placement.p;

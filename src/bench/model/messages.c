@@ -202,7 +202,8 @@ static Task *find_other_end(ModelRank *rank, const Operation *operation) {
     ModelRank *peer = rank_at(rank->cluster, rank->position.row, operation->peer);
     const Queue receives = operation->is_receipt ? QUEUE_RECEIVE_RECEIPT : QUEUE_RECEIVE;
     const Queue sends = operation->is_receipt ? QUEUE_SEND_RECEIPT : QUEUE_SEND;
-    TaskQueue *queue = &peer->devices[ON_NETWORK].queues[operation->kind == OP_SEND ? receives : sends];
+    TaskQueue *queue =
+        &peer->devices[ON_NETWORK].queues[operation->kind == OP_SEND ? receives : sends];
     for (uint64_t i = queue->finished; i < queue->submitted; i++) {
         Task *task = &queue->tasks[i % QUEUE_DEPTH];
         if (!task->message.leader && task->operation.peer == rank->position.column)

@@ -113,8 +113,8 @@ typedef struct {
     const Balance *balance;
     int forced_reserve; // or AUTOMATIC
     GpuMessages gpu_messages;
-    bool overlap;       // if false, every operation finishes before the next is started
-    TraceFile *trace;   // or NULL
+    bool overlap;     // if false, every operation finishes before the next is started
+    TraceFile *trace; // or NULL
 } ModelSetup;
 
 // False if --gpu-messages direct was asked for, and two GPUs have only the host route.

@@ -100,7 +100,8 @@ static bool is_stalling(const Task *task) {
     return task->left.delay <= NO_TIME && task->stall > NO_TIME;
 }
 
-// The copies that read one GPU share its link evenly, so each one's start and end concerns the rest.
+// The copies that read one GPU share its link evenly, so each one's start and end concerns the
+// rest.
 static void set_reading(ModelRank *rank, Task *task, bool reads) {
     if (task->reads_peer == reads)
         return;
@@ -110,7 +111,8 @@ static void set_reading(ModelRank *rank, Task *task, bool reads) {
     task->reads_peer = reads;
     source->readers += reads ? 1 : -1;
     for (int i = 0; has_others && i < at.p + at.q; i++) {
-        ModelRank *other = i < at.p ? rank_at(rank->cluster, i, at.column) : rank_at(rank->cluster, at.row, i - at.p);
+        ModelRank *other = i < at.p ? rank_at(rank->cluster, i, at.column)
+                                    : rank_at(rank->cluster, at.row, i - at.p);
         if (other != rank && other->hardware.node == source->hardware.node)
             rank_wake(other, INFINITY);
     }
@@ -128,7 +130,8 @@ double resources_set_paces(ModelRank *rank) {
         Task *task = running.tasks[i];
         const TaskCost *left = &task->left;
         set_reading(rank, task, left->resource == PEER_LINK && task->held > 0);
-        const int sharers = task->reads_peer ? rank->cluster->ranks[task->operation.peer].readers : 1;
+        const int sharers =
+            task->reads_peer ? rank->cluster->ranks[task->operation.peer].readers : 1;
         task->pace = held_up[left->resource]
                          ? 0
                          : task->held / left->demand * speed_of(rank, left->resource) / sharers;

@@ -3,7 +3,8 @@
 
 Route modelled_route(const ModelSetup *setup, const RankHardware *a, const RankHardware *b) {
     const Assumptions *first = &a->kind->assumed, *second = &b->kind->assumed;
-    if (a == b || setup->gpu_messages == GPU_MESSAGES_HOST || first->has_gpu == 0 || second->has_gpu == 0)
+    if (a == b || setup->gpu_messages == GPU_MESSAGES_HOST || first->has_gpu == 0 ||
+        second->has_gpu == 0)
         return ROUTE_HOST;
     if (a->node == b->node)
         return first->peer_gbs > 0 ? ROUTE_PEER : ROUTE_HOST;
@@ -17,8 +18,11 @@ bool model_has_routes(const ModelSetup *setup, Error *why) {
         if (setup->gpu_messages != GPU_MESSAGES_DIRECT || rank->kind->assumed.has_gpu == 0)
             continue;
         if (last && modelled_route(setup, last, rank) == ROUTE_HOST)
-            return fail(why, "--gpu-messages direct: ranks %d and %d would go through the host; --assume %s",
-                        (int)(last - ranks), (int)(rank - ranks), last->node == rank->node ? "a peer_gbs above 0" : "gpu_aware_mpi=1");
+            return fail(
+                why,
+                "--gpu-messages direct: ranks %d and %d would go through the host; --assume %s",
+                (int)(last - ranks), (int)(rank - ranks),
+                last->node == rank->node ? "a peer_gbs above 0" : "gpu_aware_mpi=1");
         last = rank;
     }
     return true;
@@ -31,7 +35,8 @@ static Route route_between(const ModelRank *a, const ModelRank *b) {
 static Neighbour neighbour_of(const ModelRank *rank, const RankSolve *other) {
     if (other->rank->assumed->has_gpu == 0)
         return (Neighbour){.gpu_from = INT64_MAX};
-    Neighbour neighbour = {route_between(rank, other->rank), true, other->storage.stored[GPU].first, NULL};
+    Neighbour neighbour = {route_between(rank, other->rank), true, other->storage.stored[GPU].first,
+                           NULL};
     if (neighbour.route != ROUTE_PEER)
         return neighbour;
     const MessageBuffers buffers = storage_message_buffers(&other->storage);
@@ -49,7 +54,8 @@ static void connect_column(Cluster *cluster, RankSolve *solves, int column) {
         gathers &= solve->storage.getrf.whole_panel.data != NULL;
         for (int other = 0; other < p; other++) {
             Neighbour *neighbour = &solve->messenger.column[other];
-            *neighbour = neighbour_of(solve->rank, solve_of(rank_at(cluster, other, column), solves));
+            *neighbour =
+                neighbour_of(solve->rank, solve_of(rank_at(cluster, other, column), solves));
             uses[neighbour->route] |= other != row;
         }
     }

@@ -189,7 +189,8 @@ static void add_stretch(Cluster *cluster, RankSolve *solves, const Stretch *stre
     for (int i = 0; i < cluster->rank_count; i++) {
         add_tally(&solves[i].tally, &stretch->ranks[i].tally, weight);
         for (Route route = 0; route < ROUTE_COUNT; route++)
-            solves[i].messenger.bytes_sent[route] += (int64_t)(weight * (double)stretch->ranks[i].bytes_sent[route]);
+            solves[i].messenger.bytes_sent[route] +=
+                (int64_t)(weight * (double)stretch->ranks[i].bytes_sent[route]);
         solves[i].panels.on_cpu += stretch->ranks[i].panels.on_cpu;
         solves[i].panels.handed_over += stretch->ranks[i].panels.handed_over;
         solves[i].panels.on_gpu += stretch->ranks[i].panels.on_gpu;

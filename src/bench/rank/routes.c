@@ -49,6 +49,14 @@ static void try_if_possible(Chooser *self, const Grid *pair, RouteTrial *trial, 
         trial->outcome = TRIAL_REFUSED;
 }
 
+// Within a node, a GPU-aware MPI uses CUDA IPC too. So it would not beat peer copies that beat the
+// host, and it may abort where IPC is refused, unless that is just for a lack of peer access.
+static bool is_worth_trying_mpi(const Chooser *self, const Findings *found, const RouteTrial *peer,
+                                const Error *why) {
+    return peer->outcome == TRIAL_REFUSED ? strstr(why->text, NO_PEER_ACCESS) != NULL
+                                          : best_route(self, found) != ROUTE_PEER;
+}
+
 // Adds to the findings, and returns the partner's rank in the job.
 static int try_pair(Chooser *self, const Grid *pair, Span span, Findings *found) {
     struct {
@@ -56,7 +64,8 @@ static int try_pair(Chooser *self, const Grid *pair, Span span, Findings *found)
         GpuIdentity gpu;
     } mine = {self->ctx->job->all.rank, self->ctx->profile.gpu}, both[2];
     group_gather_to_all(pair->all, &mine, both, sizeof mine);
-    for (Route route = 0; route < ROUTE_COUNT; route++) {
+    bool goes_on = true;
+    for (Route route = 0; route < ROUTE_COUNT && goes_on; route++) {
         RouteTrial trial = {.ranks = {both[0].rank, both[1].rank},
                             .span = span,
                             .route = route,
@@ -73,6 +82,7 @@ static int try_pair(Chooser *self, const Grid *pair, Span span, Findings *found)
             self->worst[route] = trial.outcome;
             self->failures[route] = why;
         }
+        goes_on = route != ROUTE_PEER || is_worth_trying_mpi(self, found, &trial, &why);
     }
     return both[1 - pair->all.rank].rank;
 }

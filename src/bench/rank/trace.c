@@ -120,8 +120,10 @@ static void name_track(TraceFile *file, int rank, int track) {
     static const char *const devices[DEVICE_COUNT] = {"CPU queue", "GPU stream", "messages"};
     const Queue queue = track % QUEUE_COUNT;
     const bool is_network = track / QUEUE_COUNT == ON_NETWORK;
-    static const char *const row_queues[QUEUE_COUNT] = {
-        [QUEUE_RECEIVE] = "receive", [QUEUE_SEND] = "send", [QUEUE_RECEIVE_RECEIPT] = "receipts in", [QUEUE_SEND_RECEIPT] = "receipts out"};
+    static const char *const row_queues[QUEUE_COUNT] = {[QUEUE_RECEIVE] = "receive",
+                                                        [QUEUE_SEND] = "send",
+                                                        [QUEUE_RECEIVE_RECEIPT] = "receipts in",
+                                                        [QUEUE_SEND_RECEIPT] = "receipts out"};
     const char *purpose = is_network && row_queues[queue] ? row_queues[queue] : queue_name(queue);
     const String name = track >= QUEUE_TRACKS
                             ? string_printf("CPU thread %d", track - QUEUE_TRACKS)

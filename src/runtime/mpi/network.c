@@ -75,9 +75,11 @@ static void post_along_row(MpiNetwork *self, const Operation *operation, MPI_Dat
     const bool is_root = peer == self->position.column;
     MPI_Request *request = &message->requests[message->count++];
     if (operation->kind == OP_SEND)
-        CHECK_MPI(self->job, MPI_Isend(lines.start, lines.count, line, peer, tag, self->row, request));
+        CHECK_MPI(self->job,
+                  MPI_Isend(lines.start, lines.count, line, peer, tag, self->row, request));
     else if (operation->kind == OP_RECEIVE)
-        CHECK_MPI(self->job, MPI_Irecv(lines.start, lines.count, line, peer, tag, self->row, request));
+        CHECK_MPI(self->job,
+                  MPI_Irecv(lines.start, lines.count, line, peer, tag, self->row, request));
     else
         CHECK_MPI(self->job,
                   MPI_Ireduce(is_root ? IN_PLACE : target.data, is_root ? target.data : NULL,

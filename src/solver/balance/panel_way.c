@@ -51,9 +51,12 @@ static PanelEstimate estimate(const Rates *rates, const PanelWork *work, int64_t
     if (hand_over == PANEL_WITHOUT_CPU) {
         // A GPU that gathers the panel has only its share of the turns.
         const double elsewhere = (double)work->rows_elsewhere, share = rows / (rows + elsewhere);
-        const double seconds = width * GPU_COLUMN_LATENCY + gpu_seconds / share / GPU_PANEL_EFFICIENCY;
-        const double travel = 2 * elsewhere * per_row / (work->gathers_through_host ? HOST_ROUTE_LINKS : DIRECT_ROUTE_LINKS);
-        return (PanelEstimate){upload + travel + seconds, {[GPU] = gpu_seconds + CUSOLVER_SHARE * share * seconds}};
+        const double seconds =
+            width * GPU_COLUMN_LATENCY + gpu_seconds / share / GPU_PANEL_EFFICIENCY;
+        const double travel = 2 * elsewhere * per_row /
+                              (work->gathers_through_host ? HOST_ROUTE_LINKS : DIRECT_ROUTE_LINKS);
+        return (PanelEstimate){upload + travel + seconds,
+                               {[GPU] = gpu_seconds + CUSOLVER_SHARE * share * seconds}};
     }
 
     const double leaf = fmin((double)hand_over, width);
