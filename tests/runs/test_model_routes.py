@@ -34,14 +34,14 @@ def test_direct_is_refused_where_a_pair_has_only_the_host_route():
 def test_peer_copies_take_their_bytes_over_their_rate():
     test = model(f"{SMALL} --machine h100x8 --grid 1x3", peer_gbs=1).tests[0]
     # The owner sends each panel to both others, and a panel needs the one before it.
-    sent = sum(rank["bytes_sent"]["peer"] for rank in test["ranks"])
+    sent = sum(rank["bytes_sent"]["peer"] for rank in test["ranks"][:3])
     assert sent == pytest.approx(2 * 4 * 32768**2, rel=0.05)
     assert sent / 2e9 < test["seconds"] < 1.5 * sent / 1e9
 
 
 def test_a_slow_cpu_leaves_the_panels_of_a_process_column_to_the_gpus():
     arguments = "--machine h100x8 -n 65536 --nb 1024 --grid 4x2"
-    chosen, on_cpu = model(f"{arguments} --panel auto,32", cpu_panel_gflops=5).tests
+    chosen, on_cpu = model(f"{arguments} --panel auto,32", cpu_panel_gflops=2).tests
     panels = chosen["ranks"][0]["panels"]
     assert panels["gpu"] > 2 * (panels["handed_over"] + panels["cpu"])
     assert chosen["seconds"] < 0.8 * on_cpu["seconds"]

@@ -164,7 +164,8 @@ def test_a_call_that_is_refused_in_a_trial_leaves_the_host_route(call):
 )
 def test_a_call_that_fails_for_good_in_a_trial_ends_the_job(call, named):
     before = f"{AWARE}; {on_rank_1(f'FAIL={call}:1')}"
-    run = launch(SMALL, simulator(devices=2), ranks=2, before=before)
+    gpus = simulator(devices=2, peer_group=1 if "MPI" in call else 2)
+    run = launch(SMALL, gpus, ranks=2, before=before)
     assert (run.status, run.out) == (3, "")
     (message,) = run.messages
     assert "rank 1 on" in message and named in message
