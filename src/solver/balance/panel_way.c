@@ -56,7 +56,8 @@ static PanelEstimate estimate(const Rates *rates, const PanelWork *work, int64_t
         const double travel = 2 * elsewhere * per_row /
                               (work->gathers_through_host ? HOST_ROUTE_LINKS : DIRECT_ROUTE_LINKS);
         return (PanelEstimate){upload + travel + seconds,
-                               {[GPU] = gpu_seconds + CUSOLVER_SHARE * share * seconds}};
+                               {[HOST] = work->held_share * share * seconds,
+                                [GPU] = gpu_seconds + CUSOLVER_SHARE * share * seconds}};
     }
 
     const double leaf = fmin((double)hand_over, width);
