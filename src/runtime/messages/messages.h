@@ -67,8 +67,8 @@ typedef struct {
 // Not collective. Every neighbour has no GPU, until the caller says otherwise and then calls
 // messenger_divide with the routes that any two ranks of its process column have.
 Messenger messenger_create(GridPosition position, const MessageBuffers *buffers);
-void messenger_divide(Messenger *messenger, const bool column_uses[ROUTE_COUNT]);
-void messenger_destroy(Messenger *messenger);
+void messenger_divide(Messenger *self, const bool column_uses[ROUTE_COUNT]);
+void messenger_destroy(Messenger *self);
 
 // What a rank brings to messenger_connect.
 typedef struct {
@@ -80,12 +80,12 @@ typedef struct {
 
 // Collective over the grid. Tells the neighbours of one another, and maps the buffers of those that
 // have ROUTE_PEER. Where that fails they take ROUTE_HOST, and all ranks get false and the reason.
-bool messenger_connect(Messenger *messenger, const Grid *grid, Endpoint mine, Error *why);
+bool messenger_connect(Messenger *self, const Grid *grid, Endpoint mine, Error *why);
 // Collective over the grid, with the scheduler drained. After it the buffers may be released.
-void messenger_disconnect(Messenger *messenger, const Grid *grid, GpuDevice *gpu);
+void messenger_disconnect(Messenger *self, const Grid *grid, GpuDevice *gpu);
 
 // The segment that has this local column.
-const ColumnSegment *segment_at(const Messenger *messenger, int64_t column);
+const ColumnSegment *segment_at(const Messenger *self, int64_t column);
 bool all_have_gpus(const Neighbour *neighbours, int count);
 
 // row.c
@@ -106,8 +106,8 @@ typedef struct {
 Event message_in(Scheduler *scheduler, Message *message, Place place);
 // To or from the rank in process column `peer`. They start in the order of their calls, after what
 // is on QUEUE_SEND or QUEUE_RECEIVE. Sending returns the event that the data may be overwritten.
-Event message_send(Messenger *messenger, Scheduler *scheduler, Message *message, int peer);
-void message_receive(const Messenger *messenger, Scheduler *scheduler, Message *message, int peer);
+Event message_send(Messenger *self, Scheduler *scheduler, Message *message, int peer);
+void message_receive(const Messenger *self, Scheduler *scheduler, Message *message, int peer);
 
 // column.c
 
@@ -125,9 +125,9 @@ typedef struct {
 
 // In two halves, so that several exchanges can be under way. All ranks call them in one order. The
 // sequence's operations after the second find the data there, and may overwrite it.
-void exchange_begin(Messenger *messenger, const Sequence *sequence, Exchange *exchange);
-void exchange_end(Messenger *messenger, Sequence *sequence, const Exchange *exchange);
+void exchange_begin(Messenger *self, const Sequence *sequence, Exchange *exchange);
+void exchange_end(Messenger *self, Sequence *sequence, const Exchange *exchange);
 // Both halves.
-void exchange_now(Messenger *messenger, Sequence *sequence, Exchange exchange);
-void broadcast_down_column(Messenger *messenger, Sequence *sequence, Mirror data, Place place,
+void exchange_now(Messenger *self, Sequence *sequence, Exchange exchange);
+void broadcast_down_column(Messenger *self, Sequence *sequence, Mirror data, Place place,
                            const ColumnSegment *segment, int root);
