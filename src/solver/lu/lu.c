@@ -127,9 +127,10 @@ PanelCounts lu_solve(const Problem *problem, const Strategy *strategy) {
     if (problem->layout->n == 0)
         return (PanelCounts){0};
     Solver *solver = solver_create(problem, strategy);
-    if (getrf(solver, problem->first_column) && problem->storage->method.carries_b)
-        back_solve(problem);
+    const bool is_factored = getrf(solver, problem->first_column);
     scheduler_drain(problem->scheduler);
+    if (is_factored && problem->storage->method.carries_b)
+        back_solve(problem);
     const PanelCounts counts = solver->panel_counts;
     solver_destroy(solver);
     return counts;

@@ -79,5 +79,5 @@ typedef enum { TRIANGLE_L, TRIANGLE_U } Triangle;
 
 // Collective over the grid. Solves T x = y for one factor T, where y is the sum over the process
 // row of storage->y.at[place]. Leaves the entries of x for this rank's columns in
-// storage->x.at[HOST], and drains the scheduler.
+// storage->x.at[HOST]. The scheduler must be drained before, and is again afterwards.
 void lu_substitute(const Problem *problem, Triangle triangle, Place place, Phase phase);

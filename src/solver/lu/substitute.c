@@ -83,7 +83,6 @@ void lu_substitute(const Problem *problem, Triangle triangle, Place place, Phase
                          .triangle = triangle,
                          .sequence = sequence_begin(problem->scheduler, QUEUE_PANEL, phase),
                          .place = place};
-    sequence_wait_for(&self.sequence, scheduler_all_done(problem->scheduler));
     for (int64_t done = 0; done < steps; done++) {
         const Step step =
             layout_step(self.layout, triangle == TRIANGLE_U ? steps - 1 - done : done);
@@ -108,8 +107,8 @@ void back_solve(const Problem *problem) {
     if (axis_owner(&layout->columns, layout->n) == layout->columns.me) {
         const Range b = range_from(axis_local(&layout->columns, layout->n), 1);
         place = storage_home(storage, b.first);
+        // The substitution first reads y on this device and queue, and so after the copy.
         Sequence sequence = sequence_begin(problem->scheduler, QUEUE_PANEL, PHASE_BACK_SOLVE);
-        sequence_wait_for(&sequence, scheduler_all_done(problem->scheduler));
         enqueue(&sequence, op_copy(storage->y.at[place],
                                    storage_block(storage, place, range_from(0, y.rows), b)));
     } else {
