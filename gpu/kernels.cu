@@ -23,22 +23,18 @@ static __device__ int64_t offset_of(Elements matrix, int64_t i, int64_t j) {
     return i * matrix.row_step + j * matrix.column_step;
 }
 
-static __device__ bool has_halves(Elements matrix) {
-    return matrix.format == BF16 || matrix.format == FP16;
-}
-
 // These two move numbers as bits.
 static __device__ uint64_t load(Elements matrix, int64_t i, int64_t j) {
     const int64_t offset = offset_of(matrix, i, j);
-    return matrix.format == FP64 ? ((const uint64_t *)matrix.data)[offset]
-           : has_halves(matrix)  ? ((const uint16_t *)matrix.data)[offset]
-                                 : ((const uint32_t *)matrix.data)[offset];
+    return matrix.format == FP64          ? ((const uint64_t *)matrix.data)[offset]
+           : has_two_bytes(matrix.format) ? ((const uint16_t *)matrix.data)[offset]
+                                          : ((const uint32_t *)matrix.data)[offset];
 }
 
 static __device__ void store(Elements matrix, int64_t i, int64_t j, uint64_t bits) {
     if (matrix.format == FP64)
         ((uint64_t *)matrix.data)[offset_of(matrix, i, j)] = bits;
-    else if (has_halves(matrix))
+    else if (has_two_bytes(matrix.format))
         ((uint16_t *)matrix.data)[offset_of(matrix, i, j)] = (uint16_t)bits;
     else
         ((uint32_t *)matrix.data)[offset_of(matrix, i, j)] = (uint32_t)bits;
@@ -46,7 +42,7 @@ static __device__ void store(Elements matrix, int64_t i, int64_t j, uint64_t bit
 
 // The value must be rounded to the matrix's format already.
 static __device__ void store_number(Elements matrix, int64_t i, int64_t j, float value) {
-    if (has_halves(matrix))
+    if (has_two_bytes(matrix.format))
         ((uint16_t *)matrix.data)[offset_of(matrix, i, j)] = half_bits(matrix.format, value);
     else
         ((float *)matrix.data)[offset_of(matrix, i, j)] = value;
@@ -112,7 +108,7 @@ KERNEL void widen_kernel(Rounding job) {
             held[k] = j < job.columns ? (uint32_t)load(job.source, i, j) : 0;
         for (int64_t k = 0, j = first; k < COLUMNS_PER_THREAD; k++, j += blockDim.x)
             if (j < job.columns)
-                to[j] = job.scale * (has_halves(job.source)
+                to[j] = job.scale * (has_two_bytes(job.source.format)
                                          ? half_value(job.source.format, (uint16_t)held[k])
                                          : float_of_bits(held[k]));
     }

@@ -25,6 +25,10 @@ static inline bool is_narrow(Format format) {
     return format == TF32 || format == BF16 || format == FP16;
 }
 
+ON_HOST_AND_GPU static inline bool has_two_bytes(Format format) {
+    return format == BF16 || format == FP16;
+}
+
 static inline Format matrix_format(Format precision) {
     return is_mixed(precision) ? FP32 : FP64;
 }

@@ -35,10 +35,6 @@ static inline Place other_place(Place place) {
     return place == HOST ? GPU : HOST;
 }
 
-static inline bool has_two_bytes(Format format) {
-    return format == BF16 || format == FP16;
-}
-
 // The host multiplies narrow numbers in FP32, so it holds them as the FP32 numbers that they equal.
 static inline int64_t element_bytes(Format format, Place place) {
     if (format == FP64 || format == INT64)

@@ -13,10 +13,6 @@ const char *span_label(Span span) {
     return span == WITHIN_NODE ? "within a node" : "between nodes";
 }
 
-static int lower_first(const void *a, const void *b) {
-    return compare_numbers(*(const double *)a, *(const double *)b);
-}
-
 static void summarise_use(const JobRoutes *routes, Span span, Route route, RouteUse *use) {
     double *rates = new_array(routes->trial_count, sizeof *rates);
     double *latencies = new_array(routes->trial_count, sizeof *latencies);
@@ -31,8 +27,8 @@ static void summarise_use(const JobRoutes *routes, Span span, Route route, Route
             use->failed++;
         }
     }
-    qsort(rates, use->passed, sizeof *rates, lower_first);
-    qsort(latencies, use->passed, sizeof *latencies, lower_first);
+    qsort(rates, use->passed, sizeof *rates, ascending);
+    qsort(latencies, use->passed, sizeof *latencies, ascending);
     use->least_rate = rates[0];
     use->rate = rates[(use->passed - 1) / 2];
     use->latency = latencies[use->passed / 2];

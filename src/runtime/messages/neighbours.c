@@ -78,7 +78,10 @@ const ColumnSegment *segment_at(const Messenger *self, int64_t column) {
 }
 
 bool all_have_gpus(const Neighbour *neighbours, int count) {
-    return count == 0 || (neighbours->has_gpu && all_have_gpus(neighbours + 1, count - 1));
+    for (int i = 0; i < count; i++)
+        if (!neighbours[i].has_gpu)
+            return false;
+    return true;
 }
 
 Operation pull_from(const Messenger *self, int row, int column, View target) {

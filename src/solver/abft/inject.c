@@ -29,7 +29,7 @@ bool injection_is_possible(const Injection *injection, const Layout *layout, For
 
 // `number` is one element, readable by the host.
 static void flip_bit(View number, int bit) {
-    if (number.format == BF16 || number.format == FP16) {
+    if (has_two_bytes(number.format)) {
         // The host's FP32 stands for the 16 bits that a GPU would hold.
         _Alignas(float) uint16_t bits[2]; // a view takes room for an FP32
         const View half = {bits,        1, 1, 1, .scale = number.scale, .format = number.format,
