@@ -242,7 +242,7 @@ static double mean_rate(const RateHistory *history) {
 
 // Compares each rank's mean rate with the median of its peers that worked, and its latest rate with
 // its first. A node is as slow as its slowest rank.
-static void compare_rates(const BurnIn *self, NodeVerdict *nodes) {
+static void compare_rates(const BurnIn *self, BurnInNode *nodes) {
     const Peers peers = list_peers(self);
     for (int rank = 0; rank < peers.count; rank++)
         peers.items[rank].rate = self->ranks[rank].worked ? mean_rate(&self->ranks[rank]) : 0;
@@ -252,7 +252,7 @@ static void compare_rates(const BurnIn *self, NodeVerdict *nodes) {
         const double median = alike.count > 1 ? median_rate(alike) : 0;
         FOR_EACH(peer, alike) {
             const RateHistory *history = &self->ranks[peer->rank];
-            NodeVerdict *node = &nodes[self->node_of[peer->rank]];
+            BurnInNode *node = &nodes[self->node_of[peer->rank]];
             node->against_start = fmin(node->against_start, against_start(*history));
             // The rate of one that never worked does not depend on the tests' length.
             if (median > 0 && mean_rate(history) > 0 &&
@@ -311,7 +311,7 @@ static Texts list_reasons(const BurnIn *self, const Node *node, String differenc
     return reasons;
 }
 
-static void find_reasons(const BurnIn *self, NodeVerdict *verdicts, Arena *arena) {
+static void find_reasons(const BurnIn *self, BurnInNode *verdicts, Arena *arena) {
     const Node *nodes = self->nodes;
     json_t *kinds = arena_hold(arena, json_object());
     json_t *commonest = arena_hold(arena, json_object()); // for each CPU, a node's index
@@ -333,7 +333,7 @@ static void find_reasons(const BurnIn *self, NodeVerdict *verdicts, Arena *arena
     }
 }
 
-static void judge_node(const BurnIn *self, NodeVerdict *node) {
+static void judge_node(const BurnIn *self, BurnInNode *node) {
     const bool is_slow = fmin(node->against_peers, node->against_start) < SLOW_SHARE;
     node->faults = (int64_t)number_at(self->faults, node->host);
     node->verdict = node->faults > 0          ? "suspect"
@@ -349,7 +349,7 @@ RecordedBurnIn burn_in_verdict(const BurnIn *self, Arena *arena) {
                               .changed_answers =
                                   self->settings.reproducible ? self->changed_answers : NO_INTEGER};
     json_t *other_hosts = arena_hold(arena, json_copy(self->faults)), *count;
-    NodeVerdict node = {.against_peers = NAN, .against_start = NAN};
+    BurnInNode node = {.against_peers = NAN, .against_start = NAN};
     for (int i = 0; i < self->node_count; i++) {
         node.host = recorded_text(arena, self->nodes[i].first->host);
         json_object_del(other_hosts, node.host);

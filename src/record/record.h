@@ -2,6 +2,7 @@
 // docs/reference/record.md explains them. To add a key, add a field and its row.
 #pragma once
 
+#include "survey.h"
 #include "test.h"
 
 enum { RECORD_FORMAT = 1 };
@@ -73,15 +74,15 @@ typedef struct {
     int64_t faults;
     double against_peers, against_start; // its rate as a share of those, or NaN
     Texts reasons;                       // why it cannot be called sound
-} NodeVerdict;
+} BurnInNode;
 
 static const RecordKey NODE_KEYS[] = {
-    KEY(NodeVerdict, host, .required = true),
-    KEY(NodeVerdict, faults),
-    KEY(NodeVerdict, against_peers, .or_null = true, .keeps_none = true),
-    KEY(NodeVerdict, against_start, .or_null = true, .keeps_none = true),
-    KEY(NodeVerdict, verdict, .required = true),
-    LIST_KEY(NodeVerdict, reasons),
+    KEY(BurnInNode, host, .required = true),
+    KEY(BurnInNode, faults),
+    KEY(BurnInNode, against_peers, .or_null = true, .keeps_none = true),
+    KEY(BurnInNode, against_start, .or_null = true, .keeps_none = true),
+    KEY(BurnInNode, verdict, .required = true),
+    LIST_KEY(BurnInNode, reasons),
     {0},
 };
 
@@ -89,7 +90,7 @@ typedef struct {
     bool exists;
     int64_t tests, wrong_answers;
     int64_t changed_answers; // NO_INTEGER without --reproducible
-    LIST_OF(NodeVerdict) nodes;
+    LIST_OF(BurnInNode) nodes;
 } RecordedBurnIn;
 
 static const RecordKey BURN_IN_KEYS[] = {
@@ -157,6 +158,7 @@ typedef struct Record {
     RecordedTuning tuning;
     RecordedBurnIn burn_in;
     RecordedCampaign campaign;
+    RecordedSurvey survey;
     RecordedTests tests;
 
     // These have no key.
@@ -182,6 +184,7 @@ static const RecordKey RECORD_KEYS[] = {
     OBJECT_KEY(Record, tuning, TUNING_KEYS),
     OBJECT_KEY(Record, burn_in, BURN_IN_KEYS),
     OBJECT_KEY(Record, campaign, CAMPAIGN_KEYS),
+    OBJECT_KEY(Record, survey, SURVEY_KEYS),
     OBJECTS_KEY(Record, tests, TEST_KEYS, .required = true),
     {0},
 };

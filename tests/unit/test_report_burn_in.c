@@ -70,7 +70,7 @@ static void run(Invention *self, int tests) {
     self->verdict = burn_in_verdict(self->burn_in, &self->arena);
 }
 
-static const NodeVerdict *node(const Invention *self, int index) {
+static const BurnInNode *node(const Invention *self, int index) {
     return &self->verdict.nodes.items[index];
 }
 

@@ -179,6 +179,7 @@ typedef struct {
     enum { OUTPUT_STDOUT, OUTPUT_STDERR, OUTPUT_FILE } report;
     char report_path[MAX_PATH], json_path[MAX_PATH], trace_path[MAX_PATH];
     char product_path[MAX_PATH]; // -o
+    char csv_path[MAX_PATH], good_hosts_path[MAX_PATH], bad_hosts_path[MAX_PATH];
     bool quiet, progress;
 } OutputOptions;
 

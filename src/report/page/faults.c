@@ -122,7 +122,7 @@ static void close_table(FILE *html, int count) {
 }
 
 // A verdict of a newer hetlin goes with "not judged".
-static int severity(const NodeVerdict *node) {
+static int severity(const BurnInNode *node) {
     for (int i = 0; i < COUNT_OF(VERDICTS); i++)
         if (same_string(node->verdict, VERDICTS[i]))
             return i;

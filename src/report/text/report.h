@@ -69,7 +69,7 @@ void print_faults(FILE *stream, const RecordedTest *test, bool quiet);
 // For standard error, as soon as it is found.
 void print_last_fault(FILE *stream, RecordedFaults faults);
 void print_burn_in(FILE *stream, const RecordedBurnIn *burn_in);
-String burn_in_evidence(const NodeVerdict *node);
+String burn_in_evidence(const BurnInNode *node);
 
 SweepTable *sweep_table_open(RunSettings settings);
 // For every test, in the sweep's order.

@@ -59,7 +59,7 @@ void print_faults(FILE *stream, const RecordedTest *test, bool quiet) {
             format_count(test->guard.checks, "check").text, test->guard.closest);
 }
 
-String burn_in_evidence(const NodeVerdict *node) {
+String burn_in_evidence(const BurnInNode *node) {
     const bool has_peers = isfinite(node->against_peers), has_start = isfinite(node->against_start);
     String facts = format_count(node->faults, "fault");
     if (has_peers)
