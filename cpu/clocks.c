@@ -21,8 +21,8 @@ void clock_start(ThreadClock *clock, const Operation *tile) {
 }
 
 // Only its thread writes a total, and += on an atomic double would need libatomic.
-static void add(_Atomic double *total, double seconds) {
-    *total = *total + seconds;
+static void add(_Atomic double *total, double amount) {
+    *total = *total + amount;
 }
 
 Timing clock_stop(ThreadClock *clock, double flops, bool was_remote) {
@@ -41,6 +41,20 @@ Timing clock_stop(ThreadClock *clock, double flops, bool was_remote) {
                                    clock->rate.seconds * 15 / 16 + on_core};
     show_idle_since(clock, now);
     return timing;
+}
+
+void clock_count_update(ThreadClock *clock, double flops, double seconds) {
+    add(&clock->update_flops, flops);
+    add(&clock->update_seconds, seconds);
+}
+
+double clock_take_update_rate(ThreadClock *clock) {
+    const ThreadRate before = clock->update_taken,
+                     now = {clock->update_flops, clock->update_seconds};
+    clock->update_taken = now;
+    return now.seconds > before.seconds
+               ? (now.flops - before.flops) / (now.seconds - before.seconds)
+               : 0;
 }
 
 TeamClocks clocks_create(int threads) {

@@ -20,11 +20,17 @@ typedef struct {
     // For the main thread to read. While the thread is busy, `shown_idle` is `idle`. Otherwise it
     // is negative, and the idle time so far is shown_idle + 1 + clock_seconds().
     _Atomic double shown_idle, sampled, preempted, remote;
+    _Atomic double update_flops, update_seconds;
+    ThreadRate update_taken; // those two as the main thread last took them; only it uses this
 } ThreadClock;
 
 // A thread calls these around its work on a tile. `flops` are those that run_slice returned.
 void clock_start(ThreadClock *clock, const Operation *tile);
 Timing clock_stop(ThreadClock *clock, double flops, bool was_remote);
+// And this one after work on a gemm of the update.
+void clock_count_update(ThreadClock *clock, double flops, double seconds);
+// The main thread calls it, for CpuDevice's `take_update_rate`.
+double clock_take_update_rate(ThreadClock *clock);
 
 typedef struct {
     int count;

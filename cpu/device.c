@@ -75,6 +75,8 @@ static bool work_on_a_tile(Worker *worker, int priority, bool brief) {
         flops += run_slice(&worker->workspace, tile, size);
     while (!tile->is_finished && !must_poll && !is_called_away(worker));
     const Timing timing = clock_stop(clock, flops, worker->held.is_remote);
+    if (tile->operation.in_update)
+        clock_count_update(clock, tile->multiplied, timing.busy);
     report_work(worker, operation_name(tile->operation.kind), timing);
     tile_queue_put(team->tile_queue, &worker->held, timing);
     return true;
@@ -170,6 +172,10 @@ static double now(CpuDevice *cpu) {
 
 static CpuClocks clocks(CpuDevice *cpu) {
     return clocks_read(&((Team *)cpu)->clocks);
+}
+
+static double take_update_rate(CpuDevice *cpu, int thread) {
+    return clock_take_update_rate(&((Team *)cpu)->clocks.threads[thread]);
 }
 
 typedef struct {
@@ -284,6 +290,7 @@ CpuDevice *cpu_open(const CpuSetup *setup, Error *why) {
         .allocate_with_room = allocate_with_room,
         .now = now,
         .clocks = clocks,
+        .take_update_rate = take_update_rate,
     };
     team->setup = *setup;
     team->domains = domains_create(setup->threads, setup->domain_of_thread);

@@ -295,6 +295,7 @@ static void describe_claimed(const TileQueue *self, Queue index, ThreadTile *hel
     held->tile.operation = tiling_tile(tiling, &queued->operation, held->number);
     held->tile.tags = (OperandTags){label ? 2 * label : 2 * queued->serial + 1, queued->serial};
     held->tile.is_finished = false;
+    held->tile.multiplied = 0;
     held->is_remote = self->domains->count > 1 &&
                       (!tiling->stripes || tiling_domain(tiling, held->number) !=
                                                self->domains->of_thread[held->thread]);

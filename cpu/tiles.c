@@ -116,6 +116,7 @@ static double packed_gemm_slice(ThreadWorkspace *workspace, Tile *tile, double f
     const int64_t units = larger(llround(flops / row_flops / ROW_UNIT), 1);
     const Range rows = range_piece(tile->done % height, units * ROW_UNIT, height);
     packed_gemm_part(&workspace->packer, gemm, rows, layer, tile->tags);
+    tile->multiplied += 2.0 * (double)(range_size(rows) * gemm->target.columns * range_size(layer));
     advance(tile, rows, divide_up(depth, step));
     return row_flops * (double)range_size(rows);
 }
@@ -135,6 +136,7 @@ static void blas_gemm_slice(ThreadWorkspace *workspace, Tile *tile, bool brief) 
                                       takes_rest ? target.columns : width, target.columns);
     const Operation block = gemm_block(tile->operation, rows, columns);
     run_whole(workspace, &block);
+    tile->multiplied += operation_flops(&block);
     advance(tile, rows, divide_up(target.columns, width));
     tile->is_finished |= takes_rest;
 }
@@ -163,6 +165,7 @@ double run_slice(ThreadWorkspace *workspace, Tile *tile, SliceSize size) {
         trsm_slice(workspace, tile);
     } else if (operation->kind != OP_GEMM || operation->target.columns == 1) {
         run_whole(workspace, operation);
+        tile->multiplied = operation_flops(operation);
         tile->is_finished = true;
     } else if (can_pack(workspace, operation->target, operation->left, operation->right)) {
         return packed_gemm_slice(workspace, tile, size.flops);

@@ -16,6 +16,7 @@ typedef struct {
     OperandTags tags;
     int64_t done; // how far it has got: 0 at first, and under 2^32
     bool is_finished;
+    double multiplied; // a gemm's flops since the thread took the tile
 } Tile;
 
 typedef struct {

@@ -41,6 +41,9 @@ struct CpuDevice {
     double (*now)(CpuDevice *cpu);
     uint64_t last_label; // the last `left_label` given to an OP_GEMM; increment it for a new one
     CpuClocks (*clocks)(CpuDevice *cpu);
+    // One thread's flop/s in the update's gemms since the last call, or 0 if it has run none. Time
+    // in which something else had its core counts too. The queues must be empty.
+    double (*take_update_rate)(CpuDevice *cpu, int thread);
     bool spans_domains; // its threads lie in several NUMA domains
 };
 

@@ -12,7 +12,8 @@ static const char *const SOURCE_NAMES[ENERGY_SOURCE_COUNT] = {
 static const char *const THROTTLE_NAMES[] = {"application clocks", "power cap",
                                              "hardware slowdown",  "sync boost",
                                              "thermal slowdown",   "hardware thermal slowdown",
-                                             "power brake",        "display clock"};
+                                             "power brake",        "display clock",
+                                             "board limit",        "reliability"};
 
 // One source over the job. A unit is what has one counter: a node, or a GPU.
 typedef struct {
@@ -87,7 +88,7 @@ static String list_gaps(const String gaps[ENERGY_SOURCE_COUNT]) {
     return list;
 }
 
-static Texts throttle_names(uint64_t bits, Arena *arena) {
+Texts throttle_names(uint64_t bits, Arena *arena) {
     Texts names = {.exists = true};
     for (int i = 0; i < COUNT_OF(THROTTLE_NAMES); i++) {
         const uint64_t bit = UINT64_C(2) << i;
@@ -105,20 +106,20 @@ static GpuHealth describe_gpus(const TestResult *result, Arena *arena) {
     GpuHealth all = {.least_mhz = INFINITY};
     uint64_t throttle_reasons = 0;
     for (int rank = 0; rank < result->rank_count; rank++) {
-        const EnergyReading *gpu = &result->ranks[rank].energy;
-        if (!gpu->has_gpu_condition)
+        const GpuCondition *gpu = &result->ranks[rank].energy.gpu;
+        if (gpu->samples == 0 || gpu->most_celsius == 0 || !gpu->knows_reasons)
             continue;
-        if (!all.exists || gpu->mean_megahertz < all.slowest_mhz) {
+        if (!all.exists || gpu->mean_mhz < all.slowest_mhz) {
             all.slowest_rank = rank;
-            all.slowest_mhz = gpu->mean_megahertz;
+            all.slowest_mhz = gpu->mean_mhz;
         }
         if (!all.exists || gpu->most_celsius > all.most_celsius)
             all.hottest_rank = rank;
         all.exists = true;
         all.count++;
         all.throttled_count += gpu->throttle_reasons != 0;
-        all.mean_mhz += (gpu->mean_megahertz - all.mean_mhz) / all.count;
-        all.least_mhz = fmin(all.least_mhz, gpu->least_megahertz);
+        all.mean_mhz += (gpu->mean_mhz - all.mean_mhz) / all.count;
+        all.least_mhz = fmin(all.least_mhz, gpu->least_mhz);
         all.most_celsius = fmax(all.most_celsius, gpu->most_celsius);
         throttle_reasons |= gpu->throttle_reasons;
     }

@@ -46,6 +46,7 @@ typedef struct {
     CorePeak core_peak;       // of its first core
     double cpu_peak;          // flop/s of all its cores; 0 if unknown
     int64_t host_bytes;       // its even part of what the node has free
+    int64_t node_bytes;       // the node's installed memory, as far as Linux shows it; or 0
     BlasIdentity blas;
 
     bool has_gpu, simulated;
@@ -94,12 +95,14 @@ typedef struct {
     EmulationTally emulation;
     int64_t bytes_sent[ROUTE_COUNT]; // of the broadcasts and row exchanges
     TimeUse time_use, before_last_steps;
-    double seconds;         // its own time before any refinement
-    double paused_seconds;  // for checkpoints and ABFT, which `time_use` leaves out
-    double preempted_share; // of its threads' time, which went to something else
-    int domains;            // the NUMA domains that its threads lie in
-    double remote_share;    // of its gemms' time, in which the tile lay in another domain
-    bool binding_refused;   // the system did not let its memory be bound to those domains
+    double seconds;                   // its own time before any refinement
+    double paused_seconds;            // for checkpoints and ABFT, which `time_use` leaves out
+    double preempted_share;           // of its threads' time, which went to something else
+    int domains;                      // the NUMA domains that its threads lie in
+    double remote_share;              // of its gemms' time, in which the tile lay in another domain
+    bool binding_refused;             // the system did not let its memory be bound to those domains
+    uint32_t sockets;                 // a bit for each that holds one of its compute threads
+    double socket_rates[MAX_SOCKETS]; // flop/s in the update: the sum over its threads there
     EnergyReading energy;
 } RankResult;
 
@@ -247,6 +250,8 @@ RecordedRpeak describe_rpeak(double given, const JobProfile *job, Arena *arena, 
 RecordedLosses describe_losses(RunSettings settings, const JobProfile *job,
                                const TestResult *result, double rpeak_gflops, Arena *arena);
 RecordedEnergy describe_energy(const JobProfile *job, const TestResult *result, Arena *arena);
+// NVML's bits in words.
+Texts throttle_names(uint64_t bits, Arena *arena);
 // A test that an earlier job finished, as this job reports it: `asked` is its place in the sweep.
 RecordedTest describe_earlier_test(RunSettings settings, const JobProfile *job, json_t *saved,
                                    TestCase asked, Arena *arena);

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 enum { SUCCESS, UNINITIALIZED, INVALID_ARGUMENT };
-enum { CLOCK_SM = 1, TEMPERATURE_GPU = 0 };
+enum { CLOCK_SM = 1, CLOCK_MEM = 2, TEMPERATURE_GPU = 0, VOLATILE_ECC = 0 };
 
 MockGpu mock_gpu;
 
@@ -14,6 +14,7 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *address, MockGpu **gpu);
 int nvmlDeviceGetTotalEnergyConsumption(MockGpu *gpu, unsigned long long *millijoules);
 int nvmlDeviceGetClockInfo(MockGpu *gpu, int domain, unsigned *megahertz);
 int nvmlDeviceGetTemperature(MockGpu *gpu, int sensor, unsigned *celsius);
+int nvmlDeviceGetTotalEccErrors(MockGpu *gpu, int kind, int counter, unsigned long long *count);
 // Under its older name only, which the meter must fall back on.
 int nvmlDeviceGetCurrentClocksThrottleReasons(MockGpu *gpu, unsigned long long *bits);
 
@@ -55,8 +56,8 @@ int nvmlDeviceGetTotalEnergyConsumption(MockGpu *gpu, unsigned long long *millij
 }
 
 int nvmlDeviceGetClockInfo(MockGpu *gpu, int domain, unsigned *megahertz) {
-    *megahertz = gpu->megahertz;
-    return domain == CLOCK_SM ? SUCCESS : INVALID_ARGUMENT;
+    *megahertz = domain == CLOCK_SM ? gpu->megahertz : gpu->memory_megahertz;
+    return domain == CLOCK_SM || domain == CLOCK_MEM ? SUCCESS : INVALID_ARGUMENT;
 }
 
 int nvmlDeviceGetTemperature(MockGpu *gpu, int sensor, unsigned *celsius) {
@@ -69,3 +70,26 @@ int nvmlDeviceGetCurrentClocksThrottleReasons(MockGpu *gpu, unsigned long long *
     gpu->condition_reads++;
     return SUCCESS;
 }
+
+int nvmlDeviceGetTotalEccErrors(MockGpu *gpu, int kind, int counter, unsigned long long *count) {
+    if (kind < 0 || kind > 1 || counter != VOLATILE_ECC)
+        return INVALID_ARGUMENT;
+    gpu->extras_reads++;
+    *count = gpu->errors[kind];
+    return gpu->extras_status;
+}
+
+#define QUERY(name, field)                                                                         \
+    int name(MockGpu *gpu, unsigned *value);                                                       \
+    int name(MockGpu *gpu, unsigned *value) {                                                      \
+        gpu->extras_reads++;                                                                       \
+        *value = gpu->field;                                                                       \
+        return gpu->extras_status;                                                                 \
+    }
+
+QUERY(nvmlDeviceGetEnforcedPowerLimit, limit_milliwatts)
+QUERY(nvmlDeviceGetPowerManagementDefaultLimit, default_milliwatts)
+QUERY(nvmlDeviceGetCurrPcieLinkGeneration, generation)
+QUERY(nvmlDeviceGetCurrPcieLinkWidth, width)
+QUERY(nvmlDeviceGetMaxPcieLinkGeneration, max_generation)
+QUERY(nvmlDeviceGetMaxPcieLinkWidth, max_width)

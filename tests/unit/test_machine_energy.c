@@ -3,6 +3,7 @@
 
 #include "mock_nvml.h"
 #include "runtime/machine/energy.h"
+#include "runtime/machine/nvml.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -18,7 +19,17 @@ static MockGpu *fresh_gpu(void) {
     void *library = dlopen(mock_library, RTLD_NOW);
     assert_non_null(library);
     MockGpu *gpu = dlsym(library, "mock_gpu");
-    *gpu = (MockGpu){.millijoules = 5000000000, .megahertz = 1980, .celsius = 40};
+    *gpu = (MockGpu){.millijoules = 5000000000,
+                     .megahertz = 1980,
+                     .memory_megahertz = 2619,
+                     .celsius = 40,
+                     .limit_milliwatts = 399600,
+                     .default_milliwatts = 700000,
+                     .generation = 4,
+                     .width = 8,
+                     .max_generation = 5,
+                     .max_width = 16,
+                     .errors = {30, 2}};
     return gpu;
 }
 
@@ -176,7 +187,7 @@ static void nothing_to_read_needs_no_thread(void **root) {
     assert_unreadable(&reading, ENERGY_CPU_PACKAGES, "the system has no RAPL counters");
     assert_unreadable(&reading, ENERGY_GPU, "libabsent.so cannot be loaded");
 
-    reading = read_once(meter_open(false, NULL));
+    reading = read_once(meter_open(false, NULL, false));
     for (EnergySource source = 0; source < ENERGY_SOURCE_COUNT; source++)
         assert_int_equal(reading.of[source].state, METER_NOT_MINE);
 }
@@ -202,11 +213,11 @@ static void a_gpu_is_followed_through_a_test(void **root) {
     gpu->millijoules += 1234500;
     EnergyReading reading = meter_stop(meter);
     assert_joules(&reading, ENERGY_GPU, 1234.5);
-    assert_true(reading.has_gpu_condition);
-    assert_in_range(reading.mean_megahertz, 1201, 1979);
-    assert_int_equal(reading.least_megahertz, 1200);
-    assert_int_equal(reading.most_celsius, 83);
-    assert_int_equal(reading.throttle_reasons, 0x24);
+    assert_true(reading.gpu.samples > 0);
+    assert_in_range(reading.gpu.mean_mhz, 1201, 1979);
+    assert_int_equal(reading.gpu.least_mhz, 1200);
+    assert_int_equal(reading.gpu.most_celsius, 83);
+    assert_int_equal(reading.gpu.throttle_reasons, 0x24);
 
     gpu->megahertz = 1700;
     gpu->celsius = 50;
@@ -214,10 +225,11 @@ static void a_gpu_is_followed_through_a_test(void **root) {
     meter_start(meter);
     await_sample(gpu);
     reading = stop_and_close(meter);
-    assert_int_equal(reading.mean_megahertz, 1700);
-    assert_int_equal(reading.least_megahertz, 1700);
-    assert_int_equal(reading.most_celsius, 50);
-    assert_int_equal(reading.throttle_reasons, 0);
+    assert_int_equal(reading.gpu.mean_mhz, 1700);
+    assert_int_equal(reading.gpu.least_mhz, 1700);
+    assert_int_equal(reading.gpu.most_celsius, 50);
+    assert_int_equal(reading.gpu.throttle_reasons, 0);
+    assert_int_equal(gpu->extras_reads, 0); // which only a survey needs
     assert_int_equal(gpu->users, 0);
 }
 
@@ -238,7 +250,7 @@ static void nvml_errors_are_explained(void **root) {
     await_sample(gpu);
     reading = stop_and_close(meter);
     assert_unreadable(&reading, ENERGY_GPU, "NVML gives no energy: Not Supported");
-    assert_true(reading.has_gpu_condition);
+    assert_true(reading.gpu.samples > 0);
 
     gpu->start_status = MOCK_NO_DRIVER;
     reading = read_once(open_meter(*root, false, MOCK_PCI_ADDRESS));
@@ -249,7 +261,7 @@ static void nvml_errors_are_explained(void **root) {
 static void short_tests_get_no_figure_and_spare_the_driver(void **root) {
     MockGpu *gpu = fresh_gpu();
     add_zone(*root, "intel-rapl:0", "package-0\n", 0);
-    const MeterSetup setup = {*root, mock_library, 1e5, {1e5, 1e5, 2e5}};
+    const MeterSetup setup = {*root, mock_library, 1e5, .shortest_seconds = {1e5, 1e5, 2e5}};
     Meter *meter = meter_open_with(&setup, true, MOCK_PCI_ADDRESS);
     for (int test = 1; test <= 864; test++) {
         meter_start(meter);
@@ -258,10 +270,107 @@ static void short_tests_get_no_figure_and_spare_the_driver(void **root) {
         const EnergyReading reading = meter_stop(meter);
         assert_unreadable(&reading, ENERGY_CPU_PACKAGES, "the counter needs a test of 100000 s");
         assert_unreadable(&reading, ENERGY_GPU, "the counter needs a test of 200000 s");
-        assert_false(reading.has_gpu_condition);
+        assert_false(reading.gpu.samples > 0);
     }
     meter_close(meter);
     assert_in_range(gpu->energy_reads, 1, 2);
+}
+
+static Meter *start_in_full(const char *root, bool reads_node) {
+    static const int16_t cpu = 3;
+    MeterSetup setup = quick_setup(root);
+    setup.in_full = true;
+    setup.sys_folder = root;
+    Meter *meter = meter_open_with(&setup, reads_node, MOCK_PCI_ADDRESS);
+    meter_prepare(meter, (WatchedCores){&cpu, 1, .are_busy = true});
+    meter_start(meter);
+    return meter;
+}
+
+static void a_survey_reads_a_gpu_in_full(void **root) {
+    MockGpu *gpu = fresh_gpu();
+    gpu->generation = 1; // not yet awake
+    Meter *meter = start_in_full(*root, false);
+    await_sample(gpu);
+    gpu->generation = 4;
+    await_sample(gpu);
+    gpu->generation = 1;
+    gpu->errors[0] += 12;
+    gpu->errors[1] += 1;
+    await_sample(gpu);
+    GpuCondition got = meter_stop(meter).gpu;
+    assert_int_equal(got.memory_mhz, 2619);
+    assert_int_equal(got.limit_watts, 400);
+    assert_int_equal(got.default_watts, 700);
+    assert_memory_equal(&got.link, &((PcieLink){4, 8}), sizeof got.link);
+    assert_memory_equal(&got.max_link, &((PcieLink){5, 16}), sizeof got.link);
+    assert_true(got.knows_errors);
+    assert_int_equal(got.corrected, 12);
+    assert_int_equal(got.uncorrected, 1);
+    assert_int_equal(got.uncorrected_before, 2);
+
+    gpu->throttle_reasons = THROTTLE_IDLE;
+    meter_prepare(meter, (WatchedCores){0});
+    meter_start(meter);
+    gpu->errors[0] = 4; // the counter was reset
+    await_sample(gpu);
+    got = stop_and_close(meter).gpu;
+    assert_true(link_speed(got.link) == 0);
+    assert_int_equal(got.samples, 0);
+    assert_int_equal(got.limit_watts, 400);
+    assert_int_equal(got.corrected, 4);
+    assert_int_equal(got.uncorrected, 0);
+}
+
+static void assert_only_the_clock_is_known(GpuCondition got) {
+    assert_int_equal(got.mean_mhz, 1980);
+    assert_false(got.knows_errors);
+    assert_int_equal(got.limit_watts + got.default_watts + got.uncorrected_before, 0);
+    assert_true(link_speed(got.link) + link_speed(got.max_link) == 0);
+}
+
+static void what_a_gpu_or_its_driver_lacks_stays_unknown(void **root) {
+    MockGpu *gpu = fresh_gpu();
+    gpu->extras_status = MOCK_NOT_SUPPORTED;
+    Meter *meter = start_in_full(*root, false);
+    await_sample(gpu);
+    assert_only_the_clock_is_known(stop_and_close(meter).gpu);
+
+    Nvml full;
+    Error why;
+    fresh_gpu();
+    assert_true(nvml_open(&full, mock_library, MOCK_PCI_ADDRESS, &why));
+    const Nvml old = {.is_open = true, .gpu = full.gpu, .clock = full.clock};
+    GpuCondition got = {0};
+    nvml_sample(&old, true, &got);
+    nvml_finish(&old, nvml_count_errors(&old), &got);
+    nvml_close(&full);
+    assert_only_the_clock_is_known(got);
+    assert_false(got.knows_reasons);
+}
+
+static void only_a_survey_reads_the_cpu_and_one_rank_its_sensors(void **root) {
+    const MockGpu *gpu = fresh_gpu();
+    write_file(*root, "devices/system/cpu/cpu3/cpufreq/scaling_cur_freq", "2400000\n");
+    write_file(*root, "devices/system/cpu/cpu3/cpufreq/scaling_governor", "ondemand\n");
+    write_file(*root, "class/hwmon/hwmon0/name", "k10temp\n");
+    write_file(*root, "class/hwmon/hwmon0/temp1_input", "66000\n");
+    for (int reads_node = 0; reads_node < 2; reads_node++) {
+        Meter *meter = start_in_full(*root, reads_node);
+        await_sample(gpu);
+        const CpuCondition got = stop_and_close(meter).cpu;
+        assert_int_equal(got.mean_mhz, 2400);
+        assert_string_equal(got.governor, "ondemand");
+        assert_int_equal(got.most_celsius, reads_node ? 66 : 0);
+    }
+    MeterSetup setup = quick_setup(*root);
+    setup.sys_folder = *root;
+    Meter *meter = meter_open_with(&setup, true, MOCK_PCI_ADDRESS);
+    meter_prepare(meter, (WatchedCores){&(int16_t){3}, 1, .are_busy = true});
+    meter_start(meter);
+    await_sample(gpu);
+    const CpuCondition got = stop_and_close(meter).cpu;
+    assert_true(got.samples == 0 && got.most_celsius == 0 && !*got.governor);
 }
 
 int main(int argc, char **argv) {
@@ -277,6 +386,9 @@ int main(int argc, char **argv) {
         scratch_test(a_gpu_is_followed_through_a_test),
         scratch_test(nvml_errors_are_explained),
         scratch_test(short_tests_get_no_figure_and_spare_the_driver),
+        scratch_test(a_survey_reads_a_gpu_in_full),
+        scratch_test(what_a_gpu_or_its_driver_lacks_stays_unknown),
+        scratch_test(only_a_survey_reads_the_cpu_and_one_rank_its_sensors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -166,14 +166,15 @@ static void a_resumed_test_has_no_efficiency(void **state) {
 static void the_slowest_and_hottest_gpus_are_named(void **state) {
     Invention *self = *state;
     for (int rank = 0; rank < RANKS; rank++) {
-        EnergyReading *gpu = &self->ranks[rank].energy;
-        gpu->has_gpu_condition = true;
-        gpu->mean_megahertz = rank == 2 ? 1400 : 1800;
-        gpu->least_megahertz = gpu->mean_megahertz - 100;
+        GpuCondition *gpu = &self->ranks[rank].energy.gpu;
+        gpu->samples = 1;
+        gpu->knows_reasons = true;
+        gpu->mean_mhz = rank == 2 ? 1400 : 1800;
+        gpu->least_mhz = gpu->mean_mhz - 100;
         gpu->most_celsius = rank == 1 ? 85 : 60;
     }
-    self->ranks[1].energy.throttle_reasons = 0x4;
-    self->ranks[2].energy.throttle_reasons = 0x1040;
+    self->ranks[1].energy.gpu.throttle_reasons = 0x4;
+    self->ranks[2].energy.gpu.throttle_reasons = 0x1040;
     assert_prints(self,
                   EVERYTHING ", 40 GF/s per watt.\n"
                              "GPU clocks: mean 1700 MHz, least 1300 MHz; at most 85 C; 2 of 4 "

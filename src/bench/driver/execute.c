@@ -18,8 +18,8 @@ static void assign_meters(RankContext *ctx, bool takes_part) {
     free(all);
     if (ctx->meter)
         meter_close(ctx->meter);
-    ctx->meter =
-        takes_part ? meter_open(reads_node, reads_gpu ? mine.gpu.pci_address : NULL) : NULL;
+    const char *gpu = reads_gpu ? mine.gpu.pci_address : NULL;
+    ctx->meter = takes_part ? meter_open(reads_node, gpu, ctx->samples_condition) : NULL;
 }
 
 static void use_grid(RankContext *ctx, const RankMap *rank_map) {
@@ -62,6 +62,7 @@ static void time_solve(RunControl *control) {
     TestResult *result = &run->result;
     const Strategy strategy = strategy_for(ctx, run);
     rank_take_emulation_tally(ctx); // of calibration and rehearsal
+    meter_prepare(ctx->meter, rank_watched_cores(ctx));
     // A rank that waits long in the first barrier sleeps and wakes late. All leave the second
     // together.
     group_barrier(ctx->grid.all);
@@ -265,6 +266,7 @@ static void gather_results(RankContext *ctx, TestRun *run) {
     TestResult *result = &run->result;
     if (has_loss_chain(result) && 2 * result->test.nb < result->usual_nb)
         memcpy(run->mine.deep_rates, rank_deep_rates(ctx).multiply, sizeof run->mine.deep_rates);
+    run->mine.sockets = ctx->team.sockets;
     group_gather(ctx->job->all, &run->mine, result->ranks, sizeof run->mine);
 }
 

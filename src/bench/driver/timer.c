@@ -43,6 +43,16 @@ void timer_step(TestTimer *timer, const Step *step) {
     progress_show(&timer->progress, flops_before(timer, finished), seconds);
 }
 
+// Since the last call.
+static void take_socket_rates(const Team *team, double rates[MAX_SOCKETS]) {
+    memset(rates, 0, MAX_SOCKETS * sizeof *rates);
+    for (int thread = 0; thread < team->cpu->threads; thread++) {
+        const double rate = team->cpu->take_update_rate(team->cpu, thread);
+        if (team->socket_of_thread[thread] != NO_SOCKET)
+            rates[team->socket_of_thread[thread]] += rate;
+    }
+}
+
 void timer_start(TestTimer *timer, const RankContext *ctx, TestRun *run, const Problem *problem) {
     const Layout *layout = problem->layout;
     *timer = (TestTimer){.run = run,
@@ -51,6 +61,7 @@ void timer_start(TestTimer *timer, const RankContext *ctx, TestRun *run, const P
                          .steps = layout->steps,
                          .steps_per_stage = larger(divide_up(layout->steps, MAX_STAGES - 1), 1),
                          .clocks = ctx->team.cpu->clocks(ctx->team.cpu)};
+    take_socket_rates(&ctx->team, (double[MAX_SOCKETS]){0}); // of calibration and earlier tests
     meter_start(ctx->meter);
     scheduler_reset_time_use(problem->scheduler);
     if (was_resumed(&run->result))
@@ -96,6 +107,7 @@ void timer_factored(TestTimer *timer, const RankContext *ctx) {
             fmin(fmax(clocks.preempted - timer->clocks.preempted, 0) / sampled, 0.99);
         mine->remote_share = (clocks.remote - timer->clocks.remote) / sampled;
     }
+    take_socket_rates(&ctx->team, mine->socket_rates);
     mine->domains = ctx->team.domains.count;
     mine->binding_refused = ctx->team.binding_refused;
 }

@@ -36,7 +36,9 @@ typedef struct {
     Allotment allotment;
     CoreRoles roles;
     ThreadDomains domains;
-    bool binding_refused; // the system does not let memory be bound to a domain
+    int16_t socket_of_thread[MAX_CPUS]; // NO_SOCKET for one that may move between sockets
+    uint32_t sockets;                   // a bit for each of those
+    bool binding_refused;               // the system does not let memory be bound to a domain
     CpuKernels kernels;
     bool kernels_named;          // by HETLIN_CPU_KERNEL
     bool raced[PRECISION_COUNT]; // by arithmetic
@@ -59,6 +61,7 @@ typedef struct {
     int forced_reserve;       // HETLIN_GPU_RESERVE, or AUTOMATIC
     uint64_t forced_moves;    // HETLIN_FORCE_MOVES, or 0
     Trace *trace;             // or NULL
+    bool samples_condition;   // in full, for a survey; set it before the first test
 
     // The hardware and the libraries, for the whole job.
     Job *job;
@@ -140,6 +143,8 @@ void rank_divide_cores(RankContext *ctx, int working_ranks);
 void rank_choose_kernel(RankContext *ctx, const TestCase *test);
 // Pins the main thread and starts the team's threads, for this value of --host-cores.
 bool rank_assign_cores(RankContext *ctx, int host_cores, Error *why);
+// Not collective. The compute threads' cores, for the meter.
+WatchedCores rank_watched_cores(const RankContext *ctx);
 // Not collective.
 void team_stop(Team *team);
 

@@ -106,6 +106,7 @@ void describe_cores(RankContext *ctx) {
     mine->core_time = core_time(allotment);
     mine->cpu_quota = allotment->quota.cgroup_cpus;
     mine->node_cores = machine_core_count(ctx->machine);
+    mine->node_bytes = machine_memory_bytes(ctx->machine);
     mine->shares_cores = allotment->shares_cores;
     mine->core_peak = machine_core_peak(ctx->machine, allotment->cores.cpus[0]);
     for (int i = 0; i < mine->cores; i++) {
@@ -157,6 +158,26 @@ static bool needs_brief_tiles(const RankContext *ctx) {
     return ctx->gpu || ctx->job->all.size > 1;
 }
 
+static void find_sockets(const Machine *machine, Team *team) {
+    team->sockets = 0;
+    for (int thread = 0; thread < team->roles.compute.count; thread++) {
+        const CoreSpan span = team->roles.compute_spans[thread];
+        const int socket = machine_socket_of(machine, team->allotment.cores.cpus + span.first,
+                                             team->allotment.is_coreless ? 0 : span.count);
+        team->socket_of_thread[thread] = (int16_t)socket;
+        team->sockets |= socket == NO_SOCKET ? 0 : 1U << socket;
+    }
+}
+
+WatchedCores rank_watched_cores(const RankContext *ctx) {
+    const Team *team = &ctx->team;
+    const CoreSpan span = team->roles.compute_span;
+    if (!machine_is_here(ctx->machine) || team->allotment.is_coreless)
+        return (WatchedCores){0};
+    return (WatchedCores){team->allotment.cores.cpus + span.first, span.count,
+                          .are_busy = team->roles.compute.count >= span.count};
+}
+
 static bool start_team(RankContext *ctx, const CoreRoles *roles, Error *why) {
     if (ctx->team.cpu && memcmp(roles, &ctx->team.roles, sizeof *roles) == 0)
         return true;
@@ -168,6 +189,7 @@ static bool start_team(RankContext *ctx, const CoreRoles *roles, Error *why) {
         pin_thread(ctx, 0);
     machine_find_domains(ctx->machine, &ctx->team.allotment, &roles->compute, MAX_DOMAINS,
                          &ctx->team.domains);
+    find_sockets(ctx->machine, &ctx->team);
     const CpuSetup setup = {.threads = roles->compute.count,
                             .domain_of_thread = ctx->team.domains.of_thread,
                             .tiles = !ctx->options->reproducible ? TILES_AS_NEEDED

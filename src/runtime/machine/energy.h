@@ -1,7 +1,7 @@
-// Energy counters and a GPU's condition, over one timed part. Nothing here is collective.
+// Energy counters and the devices' condition, over one timed part. Nothing here is collective.
 #pragma once
 
-#include "hetlin/basics.h"
+#include "condition.h"
 
 typedef enum { ENERGY_CPU_PACKAGES, ENERGY_MEMORY, ENERGY_GPU, ENERGY_SOURCE_COUNT } EnergySource;
 
@@ -12,18 +12,21 @@ typedef struct {
         double joules;
         char why_unreadable[96];
     } of[ENERGY_SOURCE_COUNT];
-    bool has_gpu_condition;
-    double mean_megahertz, least_megahertz, most_celsius;
-    uint64_t throttle_reasons; // NVML's bits, of all samples together
+    CpuCondition cpu;
+    GpuCondition gpu;
 } EnergyReading;
 
 typedef struct Meter Meter;
 
 // One rank of a node reads its CPUs and memory, and one rank of those that share a GPU reads that:
 // the others pass false and NULL. It never fails; what is unreadable shows in each reading.
-// The caller ends it with meter_close.
-Meter *meter_open(bool reads_node, const char *gpu_pci_address);
+// Unless the condition is wanted `in_full`, it is only the GPU's clock, temperature and throttle
+// reasons. The caller ends it with meter_close.
+Meter *meter_open(bool reads_node, const char *gpu_pci_address, bool in_full);
 void meter_close(Meter *meter);
+// Before meter_start, and before the ranks wait for each other, since it can take milliseconds.
+// Throttling and errors are counted from here.
+void meter_prepare(Meter *meter, WatchedCores cores);
 // Between these two calls, a thread of the meter's own samples about once a second.
 void meter_start(Meter *meter);
 EnergyReading meter_stop(Meter *meter);
@@ -33,6 +36,9 @@ typedef struct {
     const char *powercap_folder, *nvml_library;
     double sample_seconds;
     double shortest_seconds[ENERGY_SOURCE_COUNT]; // a shorter timed part gets no figure
+    bool in_full;
+    const char *sys_folder;
+    bool acpi_zones_are_cpus; // as on Arm's servers; on a PC they are often the board's
 } MeterSetup;
 
 // meter_open for tests, which give it made-up counters.

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "hetlin/gpu.h"
 
-enum { MAX_CPUS = 4096, MAX_QUOTAS = 8 };
+enum { MAX_CPUS = 4096, MAX_QUOTAS = 8, MAX_SOCKETS = 16, NO_SOCKET = -1 };
 
 // Hardware threads, by the numbers that Linux gives them.
 typedef struct {
@@ -92,6 +92,11 @@ bool machine_is_here(const Machine *machine);
 const char *machine_cpu_model(const Machine *machine);
 // Counts the cores of the whole node that are online and allowed, whatever the process's mask.
 int machine_core_count(const Machine *machine);
+// The memory of the whole node, be it free or not, without that of GPUs; 0 if unknown.
+int64_t machine_memory_bytes(const Machine *machine);
+// The package that holds all these CPUs, counted from 0. NO_SOCKET if no one does, or if the node
+// has over MAX_SOCKETS, as a virtual machine may that shows each core as a package.
+int machine_socket_of(const Machine *machine, const int16_t *cpus, int count);
 const char *machine_hwloc_version(void);
 
 // Fills in the mask; the GPUs come from gpu_search.

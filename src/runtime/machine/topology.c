@@ -102,6 +102,30 @@ int machine_core_count(const Machine *machine) {
     return count;
 }
 
+int64_t machine_memory_bytes(const Machine *machine) {
+    int64_t bytes = 0;
+    for (hwloc_obj_t node = NULL;
+         (node = hwloc_get_next_obj_by_type(machine->topology, HWLOC_OBJ_NUMANODE, node));)
+        if (!node->subtype || strcmp(node->subtype, "GPUMemory") != 0)
+            bytes += (int64_t)node->attr->numanode.local_memory;
+    return bytes;
+}
+
+int machine_socket_of(const Machine *machine, const int16_t *cpus, int count) {
+    hwloc_topology_t topology = machine->topology;
+    if (count == 0 || hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PACKAGE) > MAX_SOCKETS)
+        return NO_SOCKET;
+    hwloc_obj_t package = NULL;
+    while ((package = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PACKAGE, package))) {
+        int held = 0;
+        while (held < count && hwloc_bitmap_isset(package->cpuset, cpus[held]))
+            held++;
+        if (held == count)
+            return (int)package->logical_index;
+    }
+    return NO_SOCKET;
+}
+
 const char *machine_hwloc_version(void) {
     return HWLOC_VERSION;
 }
