@@ -1,4 +1,5 @@
 #include "burn_in.h"
+#include "verdicts.h"
 
 // Rates are taken over periods: whole passes, which last at least this long together.
 static const double SHORTEST_PERIOD = 0.25;
@@ -16,13 +17,9 @@ typedef struct {
     double sum, first[PERIODS_COMPARED], last[PERIODS_COMPARED];
 } RateHistory;
 
-// The ranks of one host, added up.
 typedef struct {
-    const RankProfile *first, *first_with_gpu; // the second may be NULL
-    int ranks, working_ranks;
-    int threads; // that compute or feed a GPU; 0 until a test has shown them
-    double gpus;
-    bool has_unlike_gpus;
+    NodeSum sum;
+    int working_ranks;
 } Node;
 
 struct BurnIn {
@@ -39,17 +36,6 @@ struct BurnIn {
     int64_t unexplained_answers; // wrong, with no suspect
 };
 
-static void node_add_rank(Node *node, const RankProfile *profile) {
-    if (node->ranks++ == 0)
-        node->first = profile;
-    if (!profile->has_gpu)
-        return;
-    if (!node->first_with_gpu)
-        node->first_with_gpu = profile;
-    node->has_unlike_gpus |= strcmp(profile->gpu.model, node->first_with_gpu->gpu.model) != 0;
-    node->gpus += 1.0 / (double)larger(profile->gpu_sharers, 1);
-}
-
 // A JSON object serves as a hash table, whose keys need not be UTF-8.
 static void set_count(json_t *table, const char *key, int64_t count) {
     json_object_set_new_nocheck(table, key, json_integer(count));
@@ -62,7 +48,7 @@ static void group_by_host(BurnIn *self) {
         if (!json_object_get(numbers, profile->host))
             set_count(numbers, profile->host, self->node_count++);
         self->node_of[rank] = (int)number_at(numbers, profile->host);
-        node_add_rank(&self->nodes[self->node_of[rank]], profile);
+        node_add_rank(&self->nodes[self->node_of[rank]].sum, profile);
     }
     json_decref(numbers);
 }
@@ -179,7 +165,7 @@ static void note_efforts(BurnIn *self, const TestResult *result) {
     self->seconds += seconds_in_this_job(result);
     self->period_seconds += seconds_in_this_job(result);
     for (int node = 0; node < self->node_count; node++)
-        self->nodes[node].threads = self->nodes[node].working_ranks = 0;
+        self->nodes[node].sum.threads = self->nodes[node].working_ranks = 0;
     // A matrix of one block has no update.
     const bool has_update = result->test.n > result->test.nb;
     bool any_dropped = false;
@@ -190,7 +176,7 @@ static void note_efforts(BurnIn *self, const TestResult *result) {
         history->threads = part->threads;
         history->worked |= has_update ? multiplied(part) : part->matrix_share > 0;
         add_effort(history, part, 1);
-        node->threads += part->threads + part->host_cores;
+        node->sum.threads += part->threads + part->host_cores;
         node->working_ranks += history->worked;
         any_dropped |= was_dropped_for_its_rate(self, part);
     }
@@ -264,82 +250,77 @@ static void compare_rates(const BurnIn *self, BurnInNode *nodes) {
     free(peers.items);
 }
 
-// Nodes are alike if this text is.
-static String kind_of(const Node *node) {
-    String kind =
-        string_printf("%d rank%s, %d thread%s of %s and ", node->ranks, plural(node->ranks),
-                      node->threads, plural(node->threads), node->first->cpu_model);
-    if (node->has_unlike_gpus)
-        string_append(&kind, "", "%.3g GPUs of several models", node->gpus);
-    else if (node->first_with_gpu)
-        string_append(&kind, "", "%.3g x %s", node->gpus, node->first_with_gpu->gpu.model);
+// One job may be meant for unlike nodes, so only a node that stands out is doubted: one that has no
+// peers, or has lost a GPU or cores. `usual` is the commonest kind with its CPU.
+static void find_difference(const NodeHardware *nodes, int node, NodeKind kind, NodeKind usual,
+                            Findings *findings, Arena *arena) {
+    const NodeHardware *mine = &nodes[node], *theirs = &nodes[usual.index];
+    const bool has_less = mine->threads < theirs->threads || mine->gpus < theirs->gpus;
+    if (mine->threads == 0 ||
+        (kind.count > 1 && !(has_less && usual.count > MOST_OUTNUMBERED * kind.count)))
+        return;
+    if (usual.count == 1)
+        add_finding(findings, arena, NODE_NOT_JUDGED, "it differs from every other node");
     else
-        string_append(&kind, "", "no GPU");
-    return kind;
+        add_finding(findings, arena, NODE_NOT_JUDGED, "%s",
+                    describe_difference(mine, theirs, usual.count).text);
 }
 
-// How a node differs from the rest, as one does that has lost a GPU or half its cores; or "" if it
-// has peers. `usual` is of the commonest kind with its CPU, and `kinds` counts each kind.
-static String find_difference(const Node *node, const Node *usual, const json_t *kinds) {
-    const int alike = (int)number_at(kinds, kind_of(node).text);
-    const int like_usual = (int)number_at(kinds, kind_of(usual).text);
-    const bool has_less =
-        node->threads < usual->threads || lround(node->gpus) < lround(usual->gpus);
-    if (node->threads == 0 || (alike > 1 && !(has_less && like_usual > MOST_OUTNUMBERED * alike)))
-        return (String){""};
-    if (like_usual == 1)
-        return string_printf("it differs, with %s, from every other node", kind_of(node).text);
-    return string_printf("it differs, with %s, where %d nodes have %s", kind_of(node).text,
-                         like_usual, kind_of(usual).text);
+// Only what a rank's rate is compared by tells nodes apart here.
+static NodeHardware rated_hardware(const Node *node) {
+    NodeHardware hardware = node_hardware(&node->sum);
+    hardware.driver = hardware.blas_kernel = "";
+    hardware.cores = hardware.memory_bytes = 0;
+    return hardware;
+}
+
+static void find_differences(const BurnIn *self, Findings *findings, Arena *arena) {
+    NodeHardware *nodes = arena_array(arena, self->node_count, sizeof *nodes);
+    for (int i = 0; i < self->node_count; i++)
+        nodes[i] = rated_hardware(&self->nodes[i]);
+    NodeKind *kinds = sort_into_kinds(nodes, self->node_count);
+    json_t *commonest = arena_hold(arena, json_object()); // for each CPU, a node's index
+    for (int i = 0; i < self->node_count; i++)
+        if (!json_object_get(commonest, nodes[i].cpu) ||
+            kinds[i].count > kinds[(int)number_at(commonest, nodes[i].cpu)].count)
+            set_count(commonest, nodes[i].cpu, i);
+    for (int i = 0; i < self->node_count && self->node_count > 1; i++)
+        find_difference(nodes, i, kinds[i], kinds[(int)number_at(commonest, nodes[i].cpu)],
+                        &findings[i], arena);
+    free(kinds);
 }
 
 // Why the node cannot be called sound, whatever its figures.
-static Texts list_reasons(const BurnIn *self, const Node *node, String difference, Arena *arena) {
-    const String idle = string_printf("%d of its %d ranks did no work",
-                                      node->ranks - node->working_ranks, node->ranks);
-    Texts reasons = {.exists = true};
-    if (node->working_ranks == 0)
-        APPEND(arena, reasons, "it did no work in a test that passed");
-    else if (node->working_ranks < node->ranks)
-        APPEND(arena, reasons, arena_text(arena, idle.text));
-    if (*difference.text && self->node_count > 1)
-        APPEND(arena, reasons, arena_text(arena, difference.text));
-    if (node->working_ranks > 0 && self->unexplained_answers + self->changed_answers > 0)
-        APPEND(arena, reasons, "a wrong or changed answer names no node");
-    if (node->working_ranks > 0 && self->passed_tests + self->wrong_answers == 0)
-        APPEND(arena, reasons, "no residual was checked");
-    return reasons;
+static void find_doubts(const BurnIn *self, const Node *node, Findings *findings, Arena *arena) {
+    if (node->working_ranks == 0) {
+        add_finding(findings, arena, NODE_NOT_JUDGED, "it did no work in a test that passed");
+        return;
+    }
+    if (node->working_ranks < node->sum.ranks)
+        add_finding(findings, arena, NODE_NOT_JUDGED, "%d of its %d ranks did no work",
+                    node->sum.ranks - node->working_ranks, node->sum.ranks);
+    if (self->unexplained_answers + self->changed_answers > 0)
+        add_finding(findings, arena, NODE_NOT_JUDGED, "a wrong or changed answer names no node");
+    if (self->passed_tests + self->wrong_answers == 0)
+        add_finding(findings, arena, NODE_NOT_JUDGED, "no residual was checked");
 }
 
-static void find_reasons(const BurnIn *self, BurnInNode *verdicts, Arena *arena) {
-    const Node *nodes = self->nodes;
-    json_t *kinds = arena_hold(arena, json_object());
-    json_t *commonest = arena_hold(arena, json_object()); // for each CPU, a node's index
-    for (int i = 0; i < self->node_count; i++) {
-        const String kind = kind_of(&nodes[i]);
-        set_count(kinds, kind.text, (int64_t)number_at(kinds, kind.text) + 1);
-    }
-    for (int i = 0; i < self->node_count; i++) {
-        const char *cpu = nodes[i].first->cpu_model;
-        const Node *usual = &nodes[(int)number_at(commonest, cpu)];
-        if (!json_object_get(commonest, cpu) ||
-            number_at(kinds, kind_of(&nodes[i]).text) > number_at(kinds, kind_of(usual).text))
-            set_count(commonest, cpu, i);
-    }
-    for (int i = 0; i < self->node_count; i++) {
-        const Node *usual = &nodes[(int)number_at(commonest, nodes[i].first->cpu_model)];
-        verdicts[i].reasons =
-            list_reasons(self, &nodes[i], find_difference(&nodes[i], usual, kinds), arena);
-    }
-}
-
-static void judge_node(const BurnIn *self, BurnInNode *node) {
-    const bool is_slow = fmin(node->against_peers, node->against_start) < SLOW_SHARE;
+// ABFT names the ranks that could have erred, so its word for a wrong node is "suspect". The record
+// has keys of their own for the faults and the rates, and only the doubts as reasons.
+static void judge_node(const BurnIn *self, BurnInNode *node, Findings *findings, Arena *arena) {
+    const double given = self->settings.tolerance, tolerance = given > 0 ? given : USUAL_TOLERANCE;
     node->faults = (int64_t)number_at(self->faults, node->host);
-    node->verdict = node->faults > 0          ? "suspect"
-                    : is_slow                 ? "slow"
-                    : node->reasons.count > 0 ? "not judged"
-                                              : "sound";
+    if (node->faults > 0)
+        add_finding(findings, arena, NODE_WRONG, "it is a suspect");
+    judge_comparison(findings, arena,
+                     (Comparison){"it", "its peers' or its first runs' rate",
+                                  fmin(node->against_peers, node->against_start),
+                                  .is_confirmed = true},
+                     tolerance);
+    const NodeVerdict verdict = verdict_from(findings);
+    node->verdict = verdict == NODE_WRONG ? "suspect" : verdict_name(verdict);
+    node->reasons = findings->reasons[NODE_NOT_JUDGED];
+    node->reasons.exists = true;
 }
 
 RecordedBurnIn burn_in_verdict(const BurnIn *self, Arena *arena) {
@@ -351,17 +332,22 @@ RecordedBurnIn burn_in_verdict(const BurnIn *self, Arena *arena) {
     json_t *other_hosts = arena_hold(arena, json_copy(self->faults)), *count;
     BurnInNode node = {.against_peers = NAN, .against_start = NAN};
     for (int i = 0; i < self->node_count; i++) {
-        node.host = recorded_text(arena, self->nodes[i].first->host);
+        node.host = recorded_text(arena, self->nodes[i].sum.first->host);
         json_object_del(other_hosts, node.host);
         APPEND(arena, verdict.nodes, node);
     }
-    APPEND(arena, node.reasons, "only an earlier job had it");
     json_object_foreach(other_hosts, node.host, count)
         APPEND(arena, verdict.nodes, node);
     compare_rates(self, verdict.nodes.items);
-    find_reasons(self, verdict.nodes.items, arena);
+    Findings *findings = arena_array(arena, verdict.nodes.count, sizeof *findings);
     for (int i = 0; i < verdict.nodes.count; i++)
-        judge_node(self, &verdict.nodes.items[i]);
+        if (i < self->node_count)
+            find_doubts(self, &self->nodes[i], &findings[i], arena);
+        else
+            add_finding(&findings[i], arena, NODE_NOT_JUDGED, "only an earlier job had it");
+    find_differences(self, findings, arena);
+    for (int i = 0; i < verdict.nodes.count; i++)
+        judge_node(self, &verdict.nodes.items[i], &findings[i], arena);
     return verdict;
 }
 

@@ -174,19 +174,26 @@ void compare_with_peers(Peers peers) {
     for (int first = 0; first < peers.count;) {
         const Peers alike = alike_from(peers, first);
         const double median = median_rate(alike);
-        for (Peer *peer = alike.items; peer < alike.items + alike.count; peer++) {
+        for (Peer *peer = alike.items; peer < alike.items + alike.count; peer++)
             peer->of_median = peer->rate > 0 ? peer->rate / median : 0;
-            peer->is_slow = peer->rate > 0 && peer->of_median < SLOW_SHARE;
-        }
         first += alike.count;
     }
 }
 
-// A move shows that a small difference is no noise.
+static double given_tolerance(const RecordedTest *test) {
+    const double tolerance = number_at(test->settings, "tolerance");
+    return tolerance > 0 && tolerance < 1 ? tolerance : 0;
+}
+
+double slow_share(const RecordedTest *test) {
+    return 1 - (given_tolerance(test) > 0 ? given_tolerance(test) : USUAL_TOLERANCE);
+}
+
+// A move shows that a small difference is no noise. But what the user tolerates is never slow.
 static bool was_relieved(const RecordedTest *test, const Peer *peer) {
     static const double RELIEVED_SHARE = 0.97;
     return test->ranks.items[peer->rank].rebalance_bytes_sent > 0 && peer->rate > 0 &&
-           peer->of_median < RELIEVED_SHARE;
+           peer->of_median < RELIEVED_SHARE && given_tolerance(test) == 0;
 }
 
 Peers compare_ranks(const RecordedTest *test) {
@@ -204,7 +211,9 @@ Peers compare_ranks(const RecordedTest *test) {
     }
     compare_with_peers(peers);
     for (Peer *peer = peers.items; peer < peers.items + peers.count; peer++)
-        peer->is_slow = (peer->is_slow && can_judge_ranks(test)) || was_relieved(test, peer);
+        peer->is_slow =
+            (peer->rate > 0 && peer->of_median < slow_share(test) && can_judge_ranks(test)) ||
+            was_relieved(test, peer);
     return peers;
 }
 

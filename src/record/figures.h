@@ -78,8 +78,12 @@ static inline double last_share(const RecordedRank *rank) {
     return rank->final_matrix_share > 0 ? rank->final_matrix_share : rank->matrix_share;
 }
 
-// A rank's peers are the ranks with like hardware. Under this share of their median, it is slow.
-#define SLOW_SHARE 0.8
+// A rank's peers are the ranks with like hardware. Without --tolerance, it is slow if it is this
+// far under their median.
+#define USUAL_TOLERANCE 0.2
+
+// The share of its peers' median under which a rank of this test is slow.
+double slow_share(const RecordedTest *test);
 
 typedef struct {
     int rank;
@@ -92,9 +96,10 @@ typedef struct {
 
 typedef LIST_OF(Peer) Peers;
 
-// Sets `of_median` and `is_slow`, and sorts: like hardware together, the slowest first.
+// Sets `of_median`, and sorts: like hardware together, the slowest first.
 void compare_with_peers(Peers peers);
-// The same for a test's ranks, in GF/s. A short test has no slow one. The caller frees the items.
+// The same for a test's ranks, in GF/s, with `is_slow`, which none is in a short test. The caller
+// frees the items.
 Peers compare_ranks(const RecordedTest *test);
 // Of sorted peers, the one at `first` and those after it that have its hardware.
 Peers alike_from(Peers peers, int first);

@@ -40,12 +40,13 @@ static inline bool is_at_fault(NodeVerdict verdict) {
 typedef struct {
     bool exists;
     const char *cpu, *gpu, *driver, *blas_kernel;
-    int64_t ranks, threads, gpus, memory_bytes;
+    int64_t ranks, cores, threads, gpus, memory_bytes;
 } NodeHardware;
 
 static const RecordKey NODE_HARDWARE_KEYS[] = {
     KEY(NodeHardware, cpu),
     KEY(NodeHardware, ranks, .most = MOST_COUNTED),
+    KEY(NodeHardware, cores, .most = MOST_COUNTED),
     KEY(NodeHardware, threads, .most = MOST_COUNTED),
     KEY(NodeHardware, memory_bytes, .most = MOST_BYTES),
     KEY(NodeHardware, gpus, .most = MOST_COUNTED),

@@ -256,7 +256,7 @@ def test_a_burn_in_does_not_judge_a_node_on_half_its_threads():
     arguments = "-n 40 --nb 4 --threads 2 --on 'host=node1 --threads 1' --guard --repeat 2"
     run = launch(arguments, ranks=3, before=named_hosts())
     assert [bool(node["reasons"]) for node in nodes(run).values()] == [False, True, False]
-    assert "it differs, with 1 rank, 1 thread of " in nodes(run)["node1"]["reasons"][0]
+    assert nodes(run)["node1"]["reasons"] == ["it has 1 thread, where 2 nodes have 2 threads"]
 
 
 @pytest.mark.parametrize("later_gflops, verdict", [(0.025, "slow"), (0.045, "sound")])

@@ -160,9 +160,7 @@ static void a_node_on_half_its_threads_differs_though_its_ranks_agree(void **sta
     self->parts[2].threads = self->parts[3].threads = THREADS / 2;
     run(self, 2);
     assert_verdicts(self, ".?......");
-    assert_reason(self, 1,
-                  "differs, with 2 ranks, 16 threads of Some CPU and 2 x Some GPU, where "
-                  "7 nodes have 2 ranks, 32 threads");
+    assert_reason(self, 1, "it has 16 threads, where 7 nodes have 32 threads");
 }
 
 static void two_nodes_without_a_gpu_do_not_vouch_for_each_other(void **state) {
@@ -171,7 +169,7 @@ static void two_nodes_without_a_gpu_do_not_vouch_for_each_other(void **state) {
     remove_gpu(self, 7);
     run(self, 2);
     assert_verdicts(self, "?..?....");
-    assert_reason(self, 3, "1 x Some GPU, where 6 nodes have");
+    assert_reason(self, 3, "1 GPU (Some GPU), where 6 nodes have 2 GPUs");
 }
 
 static void a_mixed_cluster_is_judged_kind_by_kind(void **state) {

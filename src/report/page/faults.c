@@ -184,9 +184,8 @@ void write_nodes(Page *page) {
             write_burn_in(page->html, record);
     write_named_ranks(page->html, find_suspects(page), "Suspects of the guard's faults",
                       "<th class=words>Suspect<th>Faults<th class=words>First in");
-    const String title = string_printf(
-        "Ranks at under %.0f%% of the median of like hardware, in other tests", 100 * SLOW_SHARE);
-    write_named_ranks(page->html, find_slow_ranks(page), title.text,
+    write_named_ranks(page->html, find_slow_ranks(page),
+                      "Ranks that were slow beside like hardware, in other tests",
                       "<th class=words>Rank<th>Tests<th class=words>Lowest");
 }
 

@@ -64,7 +64,7 @@ static void draw_many_ranks(Page *page, const RecordedTest *test, Peers peers, b
     plot_dots(plot, "usual", usual);
     plot_dots(plot, "slow", slow);
     if (rated && can_judge_ranks(test))
-        plot_level(plot, 100 * SLOW_SHARE, RED);
+        plot_level(plot, 100 * slow_share(test), RED);
     plot_line(plot, "plot $usual with points pointtype 7 pointsize 0.35 linecolor '" BLUE "'%s",
               slow.count ? ", $slow with points pointtype 11 pointsize 0.9 linecolor '" RED "'"
                          : "");
@@ -134,7 +134,7 @@ static void write_outliers(Page *page, const RecordedTest *test, Peers peers, bo
     else if (rated)
         html_element(html, slow ? "p class=alarm" : "p class=note",
                      "%s ran at under %.0f%% of the median of like hardware in this test%s.",
-                     slow ? format_count(slow, "rank").text : "No rank", 100 * SLOW_SHARE,
+                     slow ? format_count(slow, "rank").text : "No rank", 100 * slow_share(test),
                      test->rebalances.count > 0 ? ", or fell behind it and gave blocks away" : "");
     if (outliers == 0)
         return;
