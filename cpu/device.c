@@ -145,7 +145,10 @@ static bool compute_tile(CpuDevice *cpu, bool brief) {
     Team *team = (Team *)cpu;
     const int priority =
         team->panel_threads.count > 0 ? queue_priority(QUEUE_SWAP) : PRIORITY_COUNT;
-    return team->setup.main_computes && work_on_a_tile(&team->workers[0], priority, brief);
+    if (!team->setup.main_computes || !work_on_a_tile(&team->workers[0], priority, brief))
+        return false;
+    watch_note(cpu->watch, MADE_PROGRESS);
+    return true;
 }
 
 static void assign_panel_threads(CpuDevice *cpu, double share) {
@@ -183,24 +186,39 @@ typedef struct {
     int64_t pieces;
     void (*work)(void *context, int64_t piece);
     void *context;
+    PanelThreads *threads;
+    int64_t noted; // `next`, when the main thread last looked
 } Loop;
 
-static void run_pieces(void *context, ThreadWorkspace *workspace, int slice, int slices) {
-    (void)workspace, (void)slice, (void)slices;
+static void note_pieces(void *context) {
     Loop *loop = context;
-    for (int64_t piece; (piece = loop->next++) < loop->pieces;)
+    if (loop->next != loop->noted)
+        watch_note(loop->threads->watch, MADE_PROGRESS);
+    loop->noted = loop->next;
+}
+
+static void run_pieces(void *context, ThreadWorkspace *workspace, int slice, int slices) {
+    (void)slice, (void)slices;
+    Loop *loop = context;
+    for (int64_t piece; (piece = loop->next++) < loop->pieces;) {
         loop->work(loop->context, piece);
+        if (is_main_thread(loop->threads, workspace))
+            note_pieces(loop);
+    }
 }
 
 void cpu_for_each(CpuDevice *cpu, int64_t pieces, void (*work_on)(void *context, int64_t piece),
                   void *context) {
-    Loop loop = {.pieces = pieces, .work = work_on, .context = context};
+    PanelThreads *threads = &((Team *)cpu)->panel_threads;
+    Loop loop = {.pieces = pieces, .work = work_on, .context = context, .threads = threads};
     if (pieces <= 1) {
         run_pieces(&loop, NULL, 0, 1);
         return;
     }
     assign_panel_threads(cpu, 1);
-    panel_threads_run(&((Team *)cpu)->panel_threads, (Pass){run_pieces, &loop, cpu->threads});
+    threads->progress_hook = (ProgressHook){&loop, note_pieces};
+    panel_threads_run(threads, (Pass){run_pieces, &loop, cpu->threads});
+    threads->progress_hook = (ProgressHook){0};
     assign_panel_threads(cpu, 0);
 }
 
@@ -290,6 +308,7 @@ CpuDevice *cpu_open(const CpuSetup *setup, Error *why) {
         .allocate_with_room = allocate_with_room,
         .now = now,
         .clocks = clocks,
+        .watch = setup->watch,
         .take_update_rate = take_update_rate,
     };
     team->setup = *setup;
@@ -301,6 +320,7 @@ CpuDevice *cpu_open(const CpuSetup *setup, Error *why) {
     team->workers = new_apart(setup->threads, sizeof *team->workers);
     panel_threads_init(&team->panel_threads, setup->threads, setup->main_computes,
                        &team->workers[0].workspace);
+    team->panel_threads.watch = setup->watch;
     for (int i = 0; i < setup->threads; i++)
         if (!start_worker(team, i, why)) {
             close_team(&team->cpu.device);

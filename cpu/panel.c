@@ -38,8 +38,10 @@ void panel_threads_run(PanelThreads *threads, Pass pass) {
         panel_threads_run_slice(threads, slice, threads->main_workspace);
     for (int slice = 0; slice < slices; slice++)
         for (int64_t times = 0; threads->slices[slice].state != DONE; times++) {
-            if (threads->progress_hook.run && times % 256 == 255)
+            if (threads->progress_hook.run && times % 256 == 255) {
+                watch_note(threads->watch, WAITS_FOR_CPU);
                 threads->progress_hook.run(threads->progress_hook.context);
+            }
             relax(times);
         }
 }
@@ -72,6 +74,7 @@ typedef struct {
 static void report_progress(Getrf *self) {
     const double now = clock_seconds();
     if (now - self->last_progress > PROGRESS_SECONDS) {
+        watch_note(self->threads->watch, MADE_PROGRESS);
         self->threads->progress_hook.run(self->threads->progress_hook.context);
         self->last_progress = now;
     }
@@ -86,8 +89,7 @@ static void run_pass(Getrf *self, void (*run)(void *, ThreadWorkspace *, int, in
 // the same on any thread, since they can change how the BLAS rounds.
 static Range next_piece(Getrf *self, const ThreadWorkspace *workspace, Range last, int64_t rows,
                         Range slice) {
-    const bool is_main = self->threads->main_computes && workspace == self->threads->main_workspace;
-    if (is_main && last.end < slice.end)
+    if (is_main_thread(self->threads, workspace) && last.end < slice.end)
         report_progress(self);
     return range_piece(last.end, rows, slice.end);
 }

@@ -22,11 +22,16 @@ typedef struct {
     atomic_int count;   // threads 0, ..., count - 1 are the panel threads
     bool main_computes; // the main thread is thread 0
     ThreadWorkspace *main_workspace;
-    ProgressHook progress_hook; // set during a getrf
+    Watch watch;
+    ProgressHook progress_hook; // set during a getrf or a loop
     Pass pass;                  // the current one
     Slice *slices;
     LocalPivot *pivots; // by slice
 } PanelThreads;
+
+static inline bool is_main_thread(const PanelThreads *threads, const ThreadWorkspace *workspace) {
+    return threads->main_computes && workspace == threads->main_workspace;
+}
 
 // At first none of the team's threads is a panel thread.
 void panel_threads_init(PanelThreads *threads, int team_size, bool main_computes,

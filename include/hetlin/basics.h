@@ -25,6 +25,7 @@ typedef enum {
     EXIT_BAD_INPUT = 1,
     EXIT_WRONG_ANSWER = 2,
     EXIT_DEVICE_FAILED = 3,
+    EXIT_FELL_SHORT = 4,
     EXIT_STOPPED = 75,
 } ExitStatus;
 
@@ -113,6 +114,17 @@ static inline double seconds_since(double began) {
     while (now <= began)
         now = clock_seconds();
     return now - began;
+}
+
+// For the timed waits of POSIX, which go by the calendar's clock.
+static inline struct timespec real_time_after(double seconds) {
+    const long second = 1000000000;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const long nanoseconds = now.tv_nsec + (long)(seconds * (double)second);
+    now.tv_sec += nanoseconds / second;
+    now.tv_nsec = nanoseconds % second;
+    return now;
 }
 
 // The CPU time of the calling thread.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hetlin/device.h"
+#include "hetlin/watch.h"
 
 // The main thread calls this often during a long computation or wait, so that messages and queues
 // keep moving.
@@ -45,6 +46,7 @@ struct CpuDevice {
     // in which something else had its core counts too. The queues must be empty.
     double (*take_update_rate)(CpuDevice *cpu, int thread);
     bool spans_domains; // its threads lie in several NUMA domains
+    Watch watch;        // as in its setup
 };
 
 typedef struct Blas Blas;
@@ -115,6 +117,7 @@ typedef struct {
     bool main_computes; // the main thread is thread 0; otherwise it only submits work and waits
     Blas *blas;
     CpuKernels kernels;
+    Watch watch;
     void *context;
     // Each thread that the device starts calls this first, to pin itself.
     void (*on_thread_start)(void *context, int thread);

@@ -1,6 +1,7 @@
 #include "bench/options/request.h"
 #include "commands.h"
 #include "runtime/machine/signals.h"
+#include "runtime/watchdog/watchdog.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -56,6 +57,15 @@ static ExitStatus run_on_devices(Job *job, Machine *machine, Request *request) {
     return status;
 }
 
+static ExitStatus run_watched(Job *job, Machine *machine, Request *request) {
+    const double time_limit = request->command == COMMAND_RUN ? request->run.time_limit : 0;
+    Watchdog *watchdog = watchdog_open(
+        job, (StallLimits){request->job.stall_limit, time_limit > 0 ? job->began + time_limit : 0});
+    const ExitStatus status = run_on_devices(job, machine, request);
+    watchdog_close(watchdog);
+    return status;
+}
+
 static ExitStatus run_on_rank_0(Request *request, Error *why) {
     switch (request->command) {
     case COMMAND_HELP:
@@ -83,7 +93,8 @@ static ExitStatus dispatch(Job *job, Machine *machine, Request *request) {
     const Command command = request->command;
     if (command == COMMAND_RUN || command == COMMAND_PLAN || command == COMMAND_TUNE ||
         command == COMMAND_FAULTS || command == COMMAND_SELFTEST)
-        return run_on_devices(job, machine, request);
+        return rank_setup(request).plans_other_nodes ? run_on_devices(job, machine, request)
+                                                     : run_watched(job, machine, request);
     Error why = {0};
     ExitStatus status = job->all.rank == 0 ? run_on_rank_0(request, &why) : EXIT_PASSED;
     if (status == EXIT_BAD_INPUT && *why.text)

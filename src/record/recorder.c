@@ -144,8 +144,8 @@ static void add_and_save(Recorder *self, json_t *test) {
     Error why;
     if (!save(self, &why))
         say(stderr, "hetlin: warning: %s", why.text);
-    self->next_save =
-        clock_seconds() + fmax(SECONDS_BETWEEN_SAVES, (clock_seconds() - began) / SHARE_FOR_SAVES);
+    const double least = self->settings.may_be_ended ? 0 : SECONDS_BETWEEN_SAVES;
+    self->next_save = clock_seconds() + fmax(least, (clock_seconds() - began) / SHARE_FOR_SAVES);
 }
 
 void recorder_add(Recorder *self, const RecordedTest *test) {

@@ -38,8 +38,11 @@ static bool repeats_the_problem(const char *key) {
 json_t *differing_settings(json_t *settings, const json_t *other) {
     json_t *differing = json_object(), *value;
     const char *key;
-    json_object_foreach(settings, key, value)
-        if (!repeats_the_problem(key) && !json_equal(value, json_object_get(other, key)))
+    json_object_foreach(settings, key, value) {
+        // An option that an older release lacked was not given there either.
+        const json_t *theirs = json_object_get(other, key);
+        if (!repeats_the_problem(key) && !json_equal(value, theirs ? theirs : json_null()))
             json_object_set(differing, key, value);
+    }
     return differing;
 }

@@ -117,12 +117,13 @@ static void wait_for(int64_t length) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 int clock_gettime(clockid_t clock, struct timespec *now) {
-    if (!mine || (clock != CLOCK_MONOTONIC && clock != CLOCK_THREAD_CPUTIME_ID))
+    const bool is_monotonic = clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE;
+    if (!mine || (!is_monotonic && clock != CLOCK_THREAD_CPUTIME_ID))
         return (int)syscall(SYS_clock_gettime, clock, now);
-    if (is_main_thread)
+    if (is_main_thread && clock != CLOCK_MONOTONIC_COARSE)
         *mine += READING;
     int64_t time = *mine;
-    if (clock == CLOCK_MONOTONIC)
+    if (is_monotonic)
         time += origin;
     else
         time = is_main_thread ? (int64_t)(core_share * (double)time) : 0;

@@ -12,6 +12,7 @@ struct Writer {
     const Folder *folder;
     Format precision;
     int compute_threads;
+    Watch watch;
     Ring ring;
     WriterSetup setup;
     TileList lists[PART_COUNT];
@@ -47,12 +48,27 @@ static char *chunk_at(const Writer *self, int64_t index) {
     return self->ring.memory + index % self->ring.chunks * self->ring.chunk_bytes;
 }
 
-// Waits until the counter is at least so high. False if the save ends first.
-static bool await(Writer *self, const int64_t *counter, int64_t least) {
+// For the writing thread. False if the save ends first.
+static bool await_full_chunk(Writer *self) {
     pthread_mutex_lock(&self->lock);
-    while (*counter < least && !self->ended)
+    while (self->filled == self->emptied && !self->ended)
         pthread_cond_wait(&self->changed, &self->lock);
     const bool going = !self->ended;
+    pthread_mutex_unlock(&self->lock);
+    return going;
+}
+
+// For the main thread, which must go on answering the watchdog. Waits until so many chunks are
+// written, and is false if the flag is raised first.
+static bool await_disk(Writer *self, int64_t chunks, const bool *flag) {
+    pthread_mutex_lock(&self->lock);
+    while (self->emptied < chunks && !*flag) {
+        const int64_t before = self->emptied;
+        const struct timespec until = real_time_after(0.1);
+        pthread_cond_timedwait(&self->changed, &self->lock, &until);
+        watch_note(self->watch, self->emptied > before ? MADE_PROGRESS : WAITS_FOR_DISK);
+    }
+    const bool going = !*flag;
     pthread_mutex_unlock(&self->lock);
     return going;
 }
@@ -108,7 +124,7 @@ static bool write_tiles(Writer *self, TileList *list, int file) {
     char rest[PAGE_BYTES] = {0};
     bypass_cache(file, true);
     for (Batch batch = {0}; batch.tiles.end < list->count; count_chunk(self, &self->emptied)) {
-        if (!await(self, &self->filled, self->emptied + 1)) {
+        if (!await_full_chunk(self)) {
             errno = ECANCELED;
             return false;
         }
@@ -174,7 +190,7 @@ static void *write_parts(void *writer) {
 
 static void copy_out(Writer *self, const Problem *problem, const TileList *list) {
     for (Batch batch = {0}; batch.tiles.end < list->count; count_chunk(self, &self->filled)) {
-        if (!await(self, &self->emptied, self->filled + 1 - self->ring.chunks))
+        if (!await_disk(self, self->filled + 1 - self->ring.chunks, &self->ended))
             return;
         batch = batch_after(self, list, batch);
         char *next = chunk_at(self, self->filled) + batch.bytes.first;
@@ -195,6 +211,7 @@ Writer *writer_start(const Folder *folder, const Problem *problem, Ring ring, Wr
     *self = (Writer){.folder = folder,
                      .precision = problem->storage->precision,
                      .compute_threads = problem->devices.cpu->threads,
+                     .watch = problem->devices.cpu->watch,
                      .ring = ring,
                      .setup = setup,
                      .began = clock_seconds(),
@@ -228,6 +245,7 @@ void writer_cancel(Writer *writer) {
 }
 
 WriteResult writer_finish(Writer *writer) {
+    await_disk(writer, INT64_MAX, &writer->done);
     if (writer->started)
         pthread_join(writer->thread, NULL);
     WriteResult outcome = writer->outcome;

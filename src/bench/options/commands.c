@@ -11,7 +11,8 @@ const CommandRow command_table[COMMAND_HELP] = {
         "Solve and report",
         "FILE is an HPL.dat, which options override. Without FILE or -n, it is ./HPL.dat.",
         "0 all is well, 1 bad input or a test could not start, 2 a wrong\n"
-        "answer, 3 a device or library failed, 75 stopped on request"},
+        "answer, 3 a device or library failed or the job stalled, 4 short of --min-gflops or\n"
+        "--tolerance, 75 stopped on request"},
     [COMMAND_PLAN] = {"plan", READS_HPL_DAT, "plan [FILE]",
         "Say what run would do: cores, memory, time, score",
         "FILE is an HPL.dat, which options override. Without FILE or -n, it is ./HPL.dat.\n"
@@ -43,6 +44,11 @@ const CommandRow command_table[COMMAND_HELP] = {
         "Without -n, N is 1000. Without --precision, it tries all but fp64-emulated.",
         "0 all is well, 1 bad input, 2 a wrong answer that no check caught\n"
         "or that had no fault, 3 a device or library failed"},
+    [COMMAND_SURVEY] = {"survey", READS_NOTHING, "survey",
+        "Judge each node by its own Linpack, and the links",
+        "Start it on all the nodes, with as many ranks on each as for run.",
+        "0 no node is at fault, 1 bad input, 2 a wrong answer, 3 a node hung\n"
+        "or failed, 4 a node is slow, different or on a slow link, 75 stopped on request"},
 };
 // clang-format on
 

@@ -137,6 +137,23 @@ static json_t *rates_json(const void *value) {
 
 const Syntax RATES_SYNTAX = {.parse = parse_rates, .to_json = rates_json};
 
+// A bare 0.5 could be half, or half a percent.
+static bool parse_share(const char *text, void *value, Error *why) {
+    Number number;
+    if (!number_read(text, ".", &number, why) || !same_text(number.end, "%") ||
+        !(number.value > 0 && number.value < 100))
+        return fail(why, "is not a share above 0%% and under 100%%, with its sign, such as 5%%");
+    *(double *)value = number.value / 100;
+    return true;
+}
+
+static json_t *share_json(const void *value) {
+    const double share = *(const double *)value;
+    return share > 0 ? json_real(share) : json_null();
+}
+
+const Syntax SHARE_SYNTAX = {.parse = parse_share, .to_json = share_json};
+
 static bool parse_repeat(const char *text, void *value, Error *why) {
     Repeat *repeat = value;
     *repeat = (Repeat){.count = 1};

@@ -107,8 +107,10 @@ typedef struct {
     int expected_gpus; // or AUTOMATIC for any number
     GpuMessages gpu_messages;
     bool rebalances, reproducible;
-    double rpeak;     // in flop/s, or 0
-    double threshold; // for the scaled residual
+    double rpeak;                 // in flop/s, or 0
+    double threshold;             // for the scaled residual
+    double min_gflops, tolerance; // the second as a share; 0 where not given
+    double stall_limit;           // in seconds, or 0
 } JobOptions;
 
 // A rank's settings, after the rules that match it. `names` has its host, CPU model and GPU model,

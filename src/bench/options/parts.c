@@ -60,6 +60,9 @@ RunSettings run_settings(const Request *request) {
     return (RunSettings){
         .threshold = request->job.threshold,
         .rpeak = request->job.rpeak,
+        .min_gflops = request->job.min_gflops,
+        .tolerance = request->job.tolerance,
+        .may_be_ended = request->job.stall_limit > 0,
         .sweep_length = length,
         .sweep_variants = variants,
         .compares_settings =

@@ -15,6 +15,7 @@ typedef enum {
     COMMAND_COMPARE,
     COMMAND_COST,
     COMMAND_FAULTS,
+    COMMAND_SURVEY,
     COMMAND_HELP,
     COMMAND_VERSION,
 } Command;
@@ -38,9 +39,10 @@ struct Request {
     RunOptions run;
     TuneOptions tune;
     FaultOptions faults;
-    GivenMachines machines;   // for model, and one record for plan
-    GivenAssumptions assumed; // for model
-    Market market;            // for cost
+    char baseline_path[MAX_PATH]; // for survey
+    GivenMachines machines;       // for model, and one record for plan
+    GivenAssumptions assumed;     // for model
+    Market market;                // for cost
     struct {
         bool top500;
         double power_watts;

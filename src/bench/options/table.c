@@ -136,6 +136,9 @@ const Option option_table[] = {
     {"--time-limit", "TIME", "End cleanly within TIME",
         RUN | PLAN, IN_REQUEST(run.time_limit), .type = DURATION, .key = "time_limit",
         .no_effect = {ONLY_FOR_RUN}},
+    {"--stall-limit", "TIME", "End a job that has made no progress for TIME",
+        SOLVING | FAULTS | SELFTEST, IN_REQUEST(job.stall_limit),
+        .type = DURATION, .key = "stall_limit", .no_effect = {WITH_MACHINE}},
     {"--guard", "[=STEPS]", "Test checksums every STEPS steps, or 1% of the time",
         SOLVING | FAULTS, IN_TEST(guard),
         .type = INTEGER, .bounds = {1, MAX_ORDER}, .words = WORDS({"auto", AUTOMATIC}),
@@ -149,6 +152,15 @@ const Option option_table[] = {
         .type = INTEGER, .bounds = {1, MOST_TRIALS}, .preset = "2000"},
     {"--seed", "S", "Which faults; 1 when absent",
         FAULTS, IN_REQUEST(faults.seed), .type = INTEGER, .bounds = {0, INT32_MAX}, .preset = "1"},
+
+    // What the machine must reach
+    {"--min-gflops", "GFLOPS", "Exit 4 if the best score is under this",
+        RUN | PLAN, IN_REQUEST(job.min_gflops), POSITIVE_REAL, .key = "min_gflops",
+        .no_effect = {ONLY_FOR_RUN}},
+    {"--tolerance", "P%", "Exit 4 if a rank is so far under its peers",
+        RUN | PLAN, IN_REQUEST(job.tolerance),
+        .type = COMPOUND, .syntax = &SHARE_SYNTAX, .key = "tolerance",
+        .no_effect = {ONLY_FOR_RUN}},
 
     // Planning, tuning and reporting
     {"--rpeak", "GFLOPS", "The job's peak rate",

@@ -17,8 +17,9 @@ enum {
     COMPARE = 1 << COMMAND_COMPARE,
     COST = 1 << COMMAND_COST,
     FAULTS = 1 << COMMAND_FAULTS,
+    SURVEY = 1 << COMMAND_SURVEY,
     SOLVING = RUN | PLAN | TUNE,
-    EVERY = SOLVING | SELFTEST | MODEL | REPORT | COMPARE | COST | FAULTS,
+    EVERY = SOLVING | SELFTEST | MODEL | REPORT | COMPARE | COST | FAULTS | SURVEY,
 };
 
 // Where an option's value lives: IN_REQUEST(member) or IN_TEST(member of TestCase).
@@ -72,7 +73,8 @@ typedef struct {
 } Syntax;
 
 extern const Syntax ORDER_SYNTAX, UNTIMED_ORDER_SYNTAX, GRID_SYNTAX, BALANCE_SYNTAX, RATES_SYNTAX,
-    REPEAT_SYNTAX, INJECTION_SYNTAX, ASSUMPTION_SYNTAX, RECORD_SYNTAX, NODES_SYNTAX, RULE_SYNTAX;
+    SHARE_SYNTAX, REPEAT_SYNTAX, INJECTION_SYNTAX, ASSUMPTION_SYNTAX, RECORD_SYNTAX, NODES_SYNTAX,
+    RULE_SYNTAX;
 
 // The cases in which an option is accepted but has no effect. no_effect.c has the condition and the
 // warning of each.

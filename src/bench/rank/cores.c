@@ -198,6 +198,7 @@ static bool start_team(RankContext *ctx, const CoreRoles *roles, Error *why) {
                             .main_computes = roles->host.count == 0,
                             .blas = ctx->blas,
                             .kernels = ctx->team.kernels,
+                            .watch = ctx->job->watch,
                             .context = ctx,
                             .on_thread_start = pin_thread,
                             .on_allocate = place_memory,

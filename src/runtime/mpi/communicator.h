@@ -12,6 +12,12 @@ struct Communicator {
     Job *job;
 };
 
+// The only messages on MPI_COMM_WORLD itself: a failing rank's error for rank 0, and each MailKind.
+enum { TAG_FAILURE = 1, TAG_MAIL };
+
+// The caller frees it, once it is empty.
+Mailbox *mailbox_open(void);
+
 // Takes over the communicator.
 Group group_adopt(Job *job, MPI_Comm comm);
 void group_close(Group *group);

@@ -39,7 +39,7 @@ static void read_mpi_version(Job *job) {
 }
 
 bool job_start(Job *job, FailureHandler on_failure, Error *why) {
-    *job = (Job){.on_failure = on_failure, .began = clock_seconds()};
+    *job = (Job){.on_failure = on_failure, .began = clock_seconds(), .mailbox = mailbox_open()};
     gethostname(job->host, sizeof job->host - 1);
     // Open MPI would start a daemon for a lone process, which only spawning needs.
     setenv("OMPI_MCA_ess_singleton_isolated", "1", false);
@@ -52,6 +52,7 @@ bool job_start(Job *job, FailureHandler on_failure, Error *why) {
     MPI_Comm all, node;
     CHECK_MPI(job, MPI_Comm_dup(MPI_COMM_WORLD, &all));
     job->all = group_adopt(job, all);
+    job->world_rank = job->all.rank;
     CHECK_MPI(job, MPI_Comm_split_type(all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
     job->node = group_adopt(job, node);
     if (provided < MPI_THREAD_FUNNELED)
@@ -69,24 +70,39 @@ void job_end(Job *job, ExitStatus status) {
         sleep_briefly(job->node.size < job->all.size ? 250000 : 10000);
     group_close(&job->node);
     group_close(&job->all);
+    free(job->mailbox);
     MPI_Finalize();
 }
 
+void job_open_node(const Job *job, Job *node) {
+    *node = *job;
+    node->is_part = job->node.size < job->all.size;
+    MPI_Comm comm;
+    MPI_Request request;
+    CHECK_MPI(node, MPI_Comm_idup(job->node.communicator->comm, &comm, &request));
+    job_wait(node, &request, (ProgressHook){0});
+    node->all = node->node = group_adopt(node, comm);
+}
+
+void job_close_node(Job *node) {
+    group_close(&node->all);
+}
+
 void job_worsen(Job *job, ExitStatus status) {
-    static const int gravity[] = {
-        [EXIT_BAD_INPUT] = 1, [EXIT_STOPPED] = 2, [EXIT_WRONG_ANSWER] = 3};
+    static const int gravity[] = {[EXIT_FELL_SHORT] = 1,
+                                  [EXIT_BAD_INPUT] = 2,
+                                  [EXIT_STOPPED] = 3,
+                                  [EXIT_DEVICE_FAILED] = 4,
+                                  [EXIT_WRONG_ANSWER] = 5};
     if (gravity[status] > gravity[job->status])
         job->status = status;
 }
-
-// The only message on MPI_COMM_WORLD itself: a failing rank's error, for rank 0.
-enum { TAG_FAILURE = 1 };
 
 void sleep_briefly(long microseconds) {
     nanosleep(&(struct timespec){.tv_nsec = 1000 * microseconds}, NULL);
 }
 
-static _Noreturn void end_all_ranks(ExitStatus status) {
+void job_end_all_ranks(ExitStatus status) {
     fflush(NULL);
     signals_set_exit_status(status);
     sleep_briefly(100000); // the launcher drops output that it has not passed on by the abort
@@ -96,12 +112,12 @@ static _Noreturn void end_all_ranks(ExitStatus status) {
 
 void job_sign(const Job *job, Error *why) {
     const Error cause = *why;
-    fail(why, "rank %d on %s: %s", job->all.rank, job->host, cause.text);
+    fail(why, "rank %d on %s: %s", job->world_rank, job->host, cause.text);
 }
 
-static _Noreturn void abort_job(Job *job, const Error *why) {
+void job_abort(Job *job, const Error *why) {
     job->on_failure.fail(job->on_failure.context, why);
-    end_all_ranks(job->status == EXIT_WRONG_ANSWER ? EXIT_WRONG_ANSWER : EXIT_DEVICE_FAILED);
+    job_end_all_ranks(job->status == EXIT_WRONG_ANSWER ? EXIT_WRONG_ANSWER : EXIT_DEVICE_FAILED);
 }
 
 // Rank 0 holds the report and the record, so it gets some time to end the job itself.
@@ -118,9 +134,9 @@ static void tell_rank_zero(const Error *why) {
 void job_fail(Job *job, const Error *why) {
     Error signed_why = *why;
     job_sign(job, &signed_why);
-    if (job->all.rank != 0)
+    if (job->all.rank != 0 && !job->is_part)
         tell_rank_zero(&signed_why);
-    abort_job(job, &signed_why);
+    job_abort(job, &signed_why);
 }
 
 static void fail_job(void *job, const Error *why) {
@@ -152,13 +168,22 @@ static void receive_failures(Job *job) {
     Error why;
     CHECK_MPI(job, MPI_Recv(&why, sizeof why, MPI_BYTE, status.MPI_SOURCE, TAG_FAILURE,
                             MPI_COMM_WORLD, MPI_STATUS_IGNORE));
-    abort_job(job, &why);
+    job_abort(job, &why);
 }
 
 void job_idle(Job *job, int64_t times) {
-    if (job->all.rank == 0 && times % 1024 == 1023)
+    if (job->world_rank == 0 && times % 1024 == 1023)
         receive_failures(job);
+    if (times % POLLS_PER_NOTE == POLLS_PER_NOTE - 1)
+        watch_note(job->watch, WAITS_FOR_RANKS);
     relax(times);
+}
+
+void job_nap(Job *job) {
+    if (job->world_rank == 0)
+        receive_failures(job);
+    watch_note(job->watch, WAITS_FOR_RANKS);
+    sleep_briefly(500);
 }
 
 void job_wait(Job *job, MPI_Request *request, ProgressHook progress_hook) {
@@ -175,4 +200,5 @@ void job_wait(Job *job, MPI_Request *request, ProgressHook progress_hook) {
             sleep_briefly(job->sits_out ? smaller((int64_t)(1e4 * (clock_seconds() - began)), 5000)
                                         : 500);
     }
+    watch_note(job->watch, MADE_PROGRESS);
 }

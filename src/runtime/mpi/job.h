@@ -6,6 +6,9 @@
 
 typedef struct Communicator Communicator;
 typedef struct PendingReduction PendingReduction;
+typedef struct Mailbox Mailbox;
+
+enum { HOST_BYTES = 64 };
 
 // A set of ranks.
 typedef struct {
@@ -15,12 +18,16 @@ typedef struct {
 
 typedef struct {
     Group all, node;
-    char host[64];
+    int world_rank; // its rank in `all`, unless this is only a part of the job
+    char host[HOST_BYTES];
     char mpi_version[96];
     double began; // on clock_seconds()'s scale
     // Reports why the job is about to be aborted, and returns. It is called on rank 0, or on the
     // failing rank if rank 0 does not answer in time.
     FailureHandler on_failure;
+    bool is_part; // of a job that outlives its failure; `on_failure` must then not return
+    Watch watch;
+    Mailbox *mailbox;
     bool sits_out;     // it has no part in the current test, so it sleeps as it waits
     ExitStatus status; // the worst so far
 } Job;
@@ -51,6 +58,15 @@ void job_end(Job *job, ExitStatus status);
 // Not collective: says why, with this rank and its host, and ends every rank with exit 3.
 _Noreturn void job_fail(Job *job, const Error *why);
 FailureHandler job_failure_handler(Job *job);
+// Not collective. The same for a rank that speaks for the job, and cannot count on rank 0.
+_Noreturn void job_abort(Job *job, const Error *why);
+// Not collective. Ends every rank with this status, and says nothing.
+_Noreturn void job_end_all_ranks(ExitStatus status);
+// Not collective. A short sleep, for the body of a loop that waits for other ranks.
+void job_nap(Job *job);
+// The ranks of this node, as a job of their own. It is a part if there are other nodes.
+void job_open_node(const Job *job, Job *node);
+void job_close_node(Job *node);
 // Not collective. True only if the library says that it takes addresses on an NVIDIA GPU.
 bool mpi_is_gpu_aware(const Job *job, Error *why);
 

@@ -123,6 +123,17 @@ static bool start_ready(Scheduler *scheduler, DeviceIndex index, Queue queue) {
     return state->started != before;
 }
 
+// Neither the CPU nor the GPU is given work that waits for a message. But while the CPU's threads
+// factor a panel, its other work may wait for them, and they for other ranks' pivots.
+static Activity what_is_awaited(const Scheduler *scheduler) {
+    Activity awaited = WAITS_FOR_RANKS;
+    for (DeviceIndex index = scheduler->factoring ? ON_GPU : ON_CPU; index <= ON_GPU; index++)
+        for (Queue queue = 0; queue < QUEUE_COUNT; queue++)
+            if (scheduler->queues[index][queue].finished < scheduler->queues[index][queue].started)
+                awaited = index == ON_GPU ? WAITS_FOR_GPU : WAITS_FOR_CPU;
+    return awaited;
+}
+
 // Returns whether anything moved.
 static bool advance(Scheduler *scheduler) {
     bool moved = false;
@@ -134,6 +145,9 @@ static bool advance(Scheduler *scheduler) {
             moved |= start_ready(scheduler, index, queue);
     if (moved)
         time_use_note_change(scheduler);
+    if (moved || ++scheduler->idle_polls % POLLS_PER_NOTE == 0)
+        watch_note(scheduler->devices.cpu->watch,
+                   moved ? MADE_PROGRESS : what_is_awaited(scheduler));
     return moved;
 }
 

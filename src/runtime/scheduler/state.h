@@ -33,6 +33,7 @@ struct Scheduler {
     Tally tally;
     double polled_at; // by enqueue
     double held_seconds;
+    uint32_t idle_polls;
     TimeUseCounter counter;
     QueueState queues[DEVICE_COUNT][QUEUE_COUNT];
 };

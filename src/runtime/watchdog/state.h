@@ -1,0 +1,79 @@
+// What the files of this folder share.
+#pragma once
+
+#include "watchdog.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+// Counts only the time in which the process ran. It must be read several times a second, and takes
+// a longer gap for a suspension.
+typedef struct {
+    double seconds, read_at;
+} RunningClock;
+
+// It is read after every operation, so it takes the kernel's cheaper clock, which ticks in
+// milliseconds. That has the scale of clock_seconds().
+static inline void running_clock_advance(RunningClock *clock) {
+    const double longest_gap = 0.5;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    const double now = (double)time.tv_sec + 1e-9 * (double)time.tv_nsec,
+                 gap = now - clock->read_at;
+    clock->seconds += gap < longest_gap ? gap : longest_gap;
+    clock->read_at = now;
+}
+
+// What a rank says of itself.
+typedef struct {
+    double idle_seconds;
+    Activity waits_for;
+} Answer;
+
+// What is known of another rank. Its times are on the running clock.
+typedef struct {
+    bool is_asked; // and has not answered
+    double asked_at;
+    Answer answer; // its last
+    Answer found;  // by watchdog_ask; for a silent rank, how long it has been so
+    bool was_silent;
+} Respondent;
+
+// The thread that notices when the main thread is blocked.
+typedef struct {
+    bool started;
+    pthread_t thread;
+    sem_t stop;
+    atomic_bool has_polled; // since the thread last looked
+} Timekeeper;
+
+struct Watchdog {
+    Job *job;
+    char (*hosts)[HOST_BYTES];
+    double report_after, end_after, deadline; // the last two may be infinite
+    double ask_after, period;
+
+    RunningClock clock;
+    double progressed_at, looked_at, asked_at;
+    Activity waits_for;
+
+    Respondent *respondents; // by rank; NULL until it first asks
+    int open_questions;
+    bool has_reported, is_closing;
+    Timekeeper timekeeper;
+};
+
+// Whether a stall of this length ends the job, at this time of clock_seconds().
+static inline bool ends_job(const Watchdog *self, double seconds, double now) {
+    return seconds >= self->end_after || (seconds >= self->report_after && now >= self->deadline);
+}
+
+// questions.c
+// Answers the other ranks' questions, and takes their answers.
+void exchange_mail(Watchdog *self);
+
+// timekeeper.c
+void timekeeper_start(Watchdog *self);
+void timekeeper_stop(Watchdog *self);

@@ -1,0 +1,137 @@
+// A rank that has waited for a while asks the rank before it for a sign of life. If that answers,
+// the stall is left to it. So only rank 0, and a rank that follows a silent one, ever ask them all.
+#include "base/units.h"
+#include "runtime/mpi/mailbox.h"
+#include "state.h"
+
+// Without --stall-limit, a stall is reported after so many seconds, or after a tenth of the time
+// limit if that is between the two.
+static const double USUAL_PATIENCE = 60, LEAST_PATIENCE = 5;
+// A stall is found up to three periods late: one to begin asking, one to ask all, and one to look.
+static const double PERIODS_IN_PATIENCE = 4, LONGEST_PERIOD = 10;
+enum { LOOKS_PER_PERIOD = 8, DEFERRED_LIMITS = 3 };
+
+static void speak(Watchdog *self, Stall stall, String blame) {
+    const bool ends = ends_job(self, stall.seconds, self->clock.read_at);
+    Error why;
+    fail(&why, "the job has made no progress for %s: %s", format_seconds(stall.seconds).text,
+         blame.text);
+    if (ends) {
+        error_add_hint(&why, stall.seconds >= self->end_after ? "--stall-limit ends it"
+                                                              : "--time-limit ends it");
+        job_abort(self->job, &why);
+    }
+    if (!self->has_reported)
+        say(stderr, "hetlin: warning: %s%s", why.text,
+            isfinite(self->end_after) ? "" : "; --stall-limit TIME would end such a job");
+    self->has_reported = true;
+}
+
+static void note_recovery(Watchdog *self) {
+    if (self->has_reported)
+        say(stderr, "hetlin: warning: the job is making progress again");
+    self->has_reported = false;
+}
+
+static void ask_all(Watchdog *self) {
+    const Group all = self->job->all;
+    int *ranks = new_array(all.size, sizeof *ranks);
+    for (int rank = 0; rank < all.size; rank++)
+        ranks[rank] = rank;
+    const Stall stall = watchdog_ask(self, ranks, all.size);
+    const bool speaks = stall.seconds >= self->report_after && stall.lowest_answering == all.rank;
+    const String blame = speaks ? watchdog_blame(self, ranks, all.size) : (String){""};
+    free(ranks);
+    if (speaks)
+        speak(self, stall, blame);
+    else if (stall.seconds < self->period)
+        note_recovery(self);
+}
+
+static void look(Watchdog *self) {
+    const int before = self->job->all.rank - 1;
+    const double now = self->looked_at = self->clock.seconds;
+    self->timekeeper.has_polled = true;
+    exchange_mail(self);
+    if (now - self->progressed_at < self->ask_after) {
+        note_recovery(self);
+    } else if (now - self->asked_at >= self->period && !self->is_closing) {
+        self->asked_at = now;
+        if (before < 0 || watchdog_ask(self, &before, 1).lowest_answering < 0)
+            ask_all(self);
+    }
+}
+
+static void note(void *context, Activity activity) {
+    const double most_between_looks = 0.1;
+    Watchdog *self = context;
+    running_clock_advance(&self->clock);
+    if (activity == MADE_PROGRESS) {
+        self->progressed_at = self->clock.seconds;
+        self->waits_for = WAITS_FOR_RANKS;
+    } else if (activity > self->waits_for) {
+        self->waits_for = activity;
+    }
+    const double since = self->clock.seconds - self->looked_at;
+    if (since > most_between_looks || since > self->period / LOOKS_PER_PERIOD)
+        look(self);
+}
+
+static double patience_for(const Job *job, StallLimits limits) {
+    const double by_deadline = limits.deadline > 0 ? (limits.deadline - job->began) / 10 : INFINITY;
+    return fmin(limits.stall > 0 ? limits.stall : INFINITY,
+                fmin(fmax(by_deadline, LEAST_PATIENCE), USUAL_PATIENCE));
+}
+
+Watchdog *watchdog_open(Job *job, StallLimits limits) {
+    Watchdog *self = new_array(1, sizeof *self);
+    const double patience = patience_for(job, limits);
+    const double period = fmin(patience / PERIODS_IN_PATIENCE, LONGEST_PERIOD);
+    *self = (Watchdog){.job = job,
+                       .hosts = new_array(job->all.size, HOST_BYTES),
+                       .report_after = patience,
+                       .end_after = limits.stall > 0 ? limits.stall : INFINITY,
+                       .deadline = limits.deadline > 0 ? limits.deadline : INFINITY,
+                       .ask_after = period,
+                       .period = period,
+                       .clock.read_at = clock_seconds(),
+                       .waits_for = WAITS_FOR_RANKS};
+    group_gather_to_all(job->all, job->host, self->hosts, HOST_BYTES);
+    job->watch = (Watch){self, note};
+    timekeeper_start(self);
+    return self;
+}
+
+void watchdog_defer(Watchdog *self) {
+    timekeeper_stop(self);
+    self->ask_after = self->report_after = self->end_after *= DEFERRED_LIMITS;
+}
+
+// MPI must not end with a message under way. So each rank awaits the answers to its questions, and
+// goes on answering until all have done so.
+void watchdog_close(Watchdog *self) {
+    Job *job = self->job;
+    group_barrier(job->all);
+    self->is_closing = true;
+    while (self->open_questions > 0) {
+        exchange_mail(self);
+        job_nap(job);
+    }
+    group_barrier(job->all);
+    job->watch = (Watch){0};
+    while (!mail_flush(job))
+        job_nap(job);
+    note_recovery(self);
+    timekeeper_stop(self);
+    free(self->hosts);
+    free(self->respondents);
+    free(self);
+}
+
+double watchdog_period(const Watchdog *self) {
+    return self->period;
+}
+
+double watchdog_seconds(const Watchdog *self) {
+    return self->clock.seconds;
+}
