@@ -145,6 +145,7 @@ void outputs_add(Outputs *self, int64_t index, const TestResult *result) {
     report_test(&self->report, &test, job, result);
     if (self->burn_in)
         burn_in_add(self->burn_in, index, result);
+    requirements_add(&self->requirements, self->settings, &test);
     recorder_add(self->recorder, &test);
     arena_free(&arena);
 }
@@ -154,6 +155,7 @@ void outputs_add_earlier(Outputs *self, int64_t index, const RecordedTest *test)
     report_test(&self->report, test, NULL, NULL);
     if (self->burn_in)
         burn_in_add_earlier(self->burn_in, index, test);
+    requirements_add(&self->requirements, self->settings, test);
     recorder_add_earlier(self->recorder, test);
 }
 
@@ -165,6 +167,8 @@ static bool close_files(Outputs *self, bool finished) {
     if (verdict.changed_answers > 0)
         job_worsen(self->ctx->job, EXIT_WRONG_ANSWER);
     bool written = report_end(&self->report, &verdict, !finished);
+    if (finished && !requirements_are_met(&self->requirements, self->settings, &verdict))
+        job_worsen(self->ctx->job, EXIT_FELL_SHORT);
     written &= recorder_close(self->recorder);
     arena_free(&arena);
     burn_in_close(self->burn_in);

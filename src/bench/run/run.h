@@ -3,6 +3,19 @@
 
 #include "bench/sizing/sizing.h"
 
+// What --min-gflops and --tolerance need to know of the tests so far. It starts as zeros.
+typedef struct {
+    RecordedTest best; // its `gflops` is 0 until there is one
+    bool has_compared_ranks;
+    String slowest; // of the ranks that were slow, or ""
+    double slowest_share;
+} Requirements;
+
+void requirements_add(Requirements *self, RunSettings settings, const RecordedTest *test);
+// Says on standard error what fell short. `burn_in` need not exist.
+bool requirements_are_met(const Requirements *self, RunSettings settings,
+                          const RecordedBurnIn *burn_in);
+
 // The report, the record, the burn-in's verdict and the trace. Every rank makes the calls below
 // unless they say otherwise, and only rank 0 writes.
 typedef struct {
@@ -13,6 +26,7 @@ typedef struct {
     Report report;
     Recorder *recorder;
     BurnIn *burn_in; // or NULL
+    Requirements requirements;
     TraceFile *trace_file;
     uint64_t printed_map;           // a hash of the core map that was printed last
     const TestResult *current_test; // or NULL; it is recorded as an error if the job fails
