@@ -4,6 +4,7 @@
 #include "bench/sizing/sizing.h"
 #include "report/cost/cost.h"
 #include "report/page/page.h"
+#include "report/tables/tables.h"
 
 // These use the ranks' devices. They are collective over the job, print their own errors, and
 // return the same status on every rank.
@@ -22,9 +23,14 @@ typedef struct {
 // Rank 0 does these alone. With EXIT_BAD_INPUT, the caller prints `why` unless it is empty.
 ExitStatus command_model(CommonOptions options, const GivenMachines *machines,
                          const GivenAssumptions *given, Error *why);
-ExitStatus command_report(PageOptions options, const char *page_path, Error *why);
+ExitStatus command_report(PageOptions options, const char *page_path, TablePaths tables,
+                          Error *why);
 ExitStatus command_compare(const char *const record_paths[2], Error *why);
 ExitStatus command_cost(CostOptions options, Error *why);
+
+static inline TablePaths table_paths(const OutputOptions *outputs) {
+    return (TablePaths){outputs->csv_path, outputs->good_hosts_path, outputs->bad_hosts_path};
+}
 
 // Collective. Rank 0 gets a recorder, and the others NULL.
 static inline bool open_record(const RankContext *ctx, CommonOptions options, Recorder **recorder,

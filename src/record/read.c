@@ -3,6 +3,7 @@
 #include "figures.h"
 
 #include <math.h>
+#include <sys/stat.h>
 
 // Large enough for a thousand tests on two thousand ranks. Only the tree is held, not the text.
 static const FileKind RECORD_FILE = {"record", 2048};
@@ -70,6 +71,51 @@ static bool check_indices(const Record *record, Error *why) {
            fail(why, "tuning.best is not the index of a test");
 }
 
+// Reports divide and plot a survey's figures. NaN stands for one that is not known.
+static const double LARGEST_FIGURE = 1e15;
+
+static bool check_figures(const RecordKey *keys, const void *object, Error *why) {
+    for (const RecordKey *key = keys; key->name; key++) {
+        // The residual of a wrong answer can be any number.
+        if (key->kind != HOLDS_NUMBER || same_string(key->name, "residual"))
+            continue;
+        const double figure = *(const double *)((const char *)object + key->offset);
+        if (figure < 0 || figure > LARGEST_FIGURE)
+            return fail(why, "%s is negative or too large", key->name);
+    }
+    return true;
+}
+
+static bool check_node(const SurveyNode *node, Error *why) {
+    Error flaw;
+    for (int i = 0; i < node->parts.count; i++)
+        if (!check_figures(SURVEY_PART_KEYS, &node->parts.items[i], &flaw))
+            return fail(why, "parts[%d].%.200s", i, flaw.text);
+    return check_figures(SURVEY_NODE_KEYS, node, why);
+}
+
+static bool check_link(const SurveyLink *link, Error *why) {
+    return link->hosts.count == 2 ? check_figures(SURVEY_LINK_KEYS, link, why)
+                                  : fail(why, "hosts does not have two names");
+}
+
+static bool check_survey(const RecordedSurvey *survey, Error *why) {
+    Error flaw;
+    if (survey->nodes.count == 0)
+        return fail(why, "survey.nodes is empty");
+    if (!check_figures(SURVEY_KEYS, survey, &flaw))
+        return fail(why, "survey.%.200s", flaw.text);
+    if (survey->tolerance > 1)
+        return fail(why, "survey.tolerance is not a share from 0 to 1");
+    for (int i = 0; i < survey->nodes.count; i++)
+        if (!check_node(&survey->nodes.items[i], &flaw))
+            return fail(why, "survey.nodes[%d].%.300s", i, flaw.text);
+    for (int i = 0; i < survey->links.count; i++)
+        if (!check_link(&survey->links.items[i], &flaw))
+            return fail(why, "survey.links[%d].%.200s", i, flaw.text);
+    return true;
+}
+
 // What its multiplies achieved. The rates that a test was planned with may be only nominal, so they
 // stand in only where they have kept the rank out.
 static double recorded_gflops(const RecordedRank *rank) {
@@ -106,7 +152,8 @@ static bool read_keys(Record *record, Error *why) {
     if (!keys_check(RECORD_KEYS, record->json, why))
         return false;
     keys_read(RECORD_KEYS, record->json, record, &record->memory);
-    if (!check_indices(record, why))
+    if (!check_indices(record, why) ||
+        (record->survey.exists && !check_survey(&record->survey, why)))
         return false;
     for (int i = 0; i < record->tests.count; i++)
         complete_test(record, i);
@@ -129,6 +176,16 @@ void record_free(Record *record) {
     json_decref(record->json);
     arena_free(&record->memory);
     *record = (Record){.path = record->path};
+}
+
+// A pipe must not be read.
+bool is_a_record(const char *path) {
+    struct stat file;
+    Record record = {0};
+    const bool is_one = strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+                        record_read(path, &record, &(Error){0});
+    record_free(&record);
+    return is_one;
 }
 
 bool test_is_sound(const json_t *json) {

@@ -194,6 +194,8 @@ static const RecordKey RECORD_KEYS[] = {
 bool record_read(const char *path, Record *record, Error *why);
 // Also after a failure.
 void record_free(Record *record);
+// In "-o *.json", the shell makes the first record the name of an output, which must spare it.
+bool is_a_record(const char *path);
 
 // For a test on its own, as in a checkpoint. False if it is damaged.
 bool test_is_sound(const json_t *json);

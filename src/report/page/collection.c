@@ -203,6 +203,10 @@ Collection *collection_open(PageOptions options, Error *why) {
     return NULL;
 }
 
+const Record *collection_records(const Collection *collection) {
+    return collection->records.items;
+}
+
 void collection_close(Collection *collection) {
     for (int i = 0; i < collection->records.count; i++)
         record_free(&collection->records.items[i]);

@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <sys/stat.h>
 
 static const char HEAD[] =
     "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
@@ -138,16 +137,6 @@ static void write_section(FILE *html, Page *page, const Section *section) {
         fprintf(html, "%s</section>\n", body);
     }
     free(body);
-}
-
-// In "-o *.json", the shell makes the first record the page's name. A pipe must not be read.
-static bool is_a_record(const char *path) {
-    struct stat file;
-    Record record = {0};
-    const bool is_one = strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-                        record_read(path, &record, &(Error){0});
-    record_free(&record);
-    return is_one;
 }
 
 static bool deliver(const char *path, const char *text, Error *why) {

@@ -1,7 +1,7 @@
 // What hetlin report makes of saved records: the HTML page, and TOP500's figures.
 #pragma once
 
-#include "hetlin/basics.h"
+#include "record/record.h"
 
 typedef struct {
     int record_count;
@@ -17,6 +17,8 @@ typedef struct Collection Collection;
 // Reads the records. NULL, with the error, if one is unusable or --power-of names no run.
 Collection *collection_open(PageOptions options, Error *why);
 void collection_close(Collection *collection);
+// As many as the options name, in their order.
+const Record *collection_records(const Collection *collection);
 
 // `path` may be "-", for standard output. A failure leaves an existing file as it was.
 bool page_write(const Collection *collection, const char *path, Error *why);

@@ -1,6 +1,7 @@
 // The report in text: netlib's lines, and hetlin's own between them. Only rank 0 prints it.
 #pragma once
 
+#include "record/record.h"
 #include "record/results.h"
 
 // Lines 26 to 31 of an HPL.dat, which only the report's header repeats.
@@ -70,6 +71,9 @@ void print_faults(FILE *stream, const RecordedTest *test, bool quiet);
 void print_last_fault(FILE *stream, RecordedFaults faults);
 void print_burn_in(FILE *stream, const RecordedBurnIn *burn_in);
 String burn_in_evidence(const BurnInNode *node);
+
+// survey.c: a survey's head, its worst nodes with their reasons, and the count of each verdict.
+void print_survey(FILE *stream, const Record *record);
 
 SweepTable *sweep_table_open(RunSettings settings);
 // For every test, in the sweep's order.
