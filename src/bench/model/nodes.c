@@ -94,6 +94,11 @@ static void take_node_of_record(const Record *record, Assumptions *assumed) {
 static bool take_record(NodeKind *kind, Error *why) {
     Record record;
     bool ok = record_read(kind->name, &record, why);
+    if (ok && record.survey.exists)
+        ok = fail(why,
+                  "%.400s is a survey, which lacks the rates that the model needs; hetlin selftest "
+                  "--json FILE measures them",
+                  kind->name);
     const bool is_of_hardware = ok && record_has_speeds(&record) && record.machine.ranks.count > 0;
     if (is_of_hardware)
         take_node_of_record(&record, &kind->assumed);

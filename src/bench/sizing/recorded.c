@@ -187,6 +187,11 @@ static bool has_expected_gpus(const JobSummary *summary, const char *path, int e
 static bool summarise_record(const Record *record, const JobOptions *job, const Sweep *sweep,
                              JobSummary *summary, Error *why) {
     const Format precision = sweep->values[0].precision;
+    if (record->survey.exists)
+        return fail(why,
+                    "%.400s is a survey, and a plan needs a run to predict from; make one with: "
+                    "hetlin -n 30s --precision %s --json FILE",
+                    record->path, format_name(precision));
     const RecordedTest *test = longest_test(record, precision);
     if (!test)
         return fail(why,

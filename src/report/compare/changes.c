@@ -90,6 +90,7 @@ static void note_machine(json_t *facts, const Side *side) {
 
 static void note_settings(json_t *facts, const Side *side) {
     note_key(facts, side->record->json, "threshold", OF_THE_JOB);
+    note(facts, "", side->record->survey.settings, OF_THE_JOB);
     FOR_EACH(test, side->tests) {
         note(facts, "", test->settings, OF_THE_JOB);
         note_key(facts, test->json, "precision", OF_THE_JOB);
@@ -175,6 +176,8 @@ void print_changes(FILE *stream, const Side sides[SIDES]) {
     for (int side = 0; side < SIDES; side++)
         print_other_jobs(stream, &sides[side]);
     print_section(stream, "Software", sides, note_software);
-    print_section(stream, "Machine", sides, note_machine);
+    // The nodes of surveys have been compared one by one.
+    if (!sides[0].record->survey.exists)
+        print_section(stream, "Machine", sides, note_machine);
     print_section(stream, "Settings", sides, note_settings);
 }

@@ -108,6 +108,8 @@ static bool fail_without_pairs(const Record records[SIDES], Error *why) {
 }
 
 ExitStatus compare_records(FILE *stream, const Record records[SIDES], Error *why) {
+    if (records[0].survey.exists || records[1].survey.exists)
+        return compare_surveys(stream, records, why);
     Arena arena = {0};
     const Comparison comparison = pair_up(records, &arena);
     ExitStatus status = EXIT_BAD_INPUT;

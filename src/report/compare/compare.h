@@ -11,6 +11,9 @@ enum { SIDES = 2, MAX_ORDERS_LISTED = 5 };
 // an error that says why some answers cannot be compared.
 ExitStatus compare_records(FILE *stream, const Record records[SIDES], Error *why);
 
+// The same, where either record is a survey.
+ExitStatus compare_surveys(FILE *stream, const Record records[SIDES], Error *why);
+
 // The tests of each record that solved one problem: one N at one precision. Each has an answer.
 typedef struct {
     RecordedTests tests[SIDES];

@@ -62,6 +62,10 @@ static void settle_durations(const RecordedSaves *saves, const Market *market, W
 
 static bool workload_read(const Record *record, const Market *market, Workload *workload,
                           Error *why) {
+    if (record->survey.exists)
+        return fail(why,
+                    "%.400s is a survey, and cost prices a run; hetlin --json FILE records one",
+                    record->path);
     const char *kind = unmeasured_kind(record);
     if (kind)
         return fail(why, "%.400s is of a %s run, so it has no measured time to price", record->path,

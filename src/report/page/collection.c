@@ -179,6 +179,7 @@ static bool read_records(Collection *collection, Error *why) {
             return false;
         total += records[i].tests.count;
     }
+    collection->surveys = surveys_by_date(records, options->record_count, &collection->memory);
     collection->tests.items = arena_array(&collection->memory, total, sizeof(RecordedTest));
     FOR_EACH(record, collection->records)
         FOR_EACH(test, record->tests)

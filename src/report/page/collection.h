@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "page.h"
 #include "record/figures.h"
+#include "report/survey/overview.h"
 
 // A dimension is one way in which tests can differ. A collection lists them in this order.
 typedef enum {
@@ -27,6 +28,7 @@ typedef LIST_OF(Dimension) Dimensions;
 struct Collection {
     PageOptions options;
     LIST_OF(Record) records;
+    RecordList surveys; // those of the records that are surveys, by date
     RecordedTests tests;
     Dimensions dimensions;
     const RecordedTest *best;       // NULL if none has a score
@@ -35,6 +37,11 @@ struct Collection {
     LIST_OF(bool) is_other_machine; // by record: its machine is not the best test's
     Arena memory;
 };
+
+// There must be one.
+static inline const Record *latest_survey(const Collection *collection) {
+    return collection->surveys.items[collection->surveys.count - 1];
+}
 
 // collection.c
 // Whether it has a score on the same basis as the best test's, such as measured.

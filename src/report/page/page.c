@@ -38,12 +38,24 @@ static const char HEAD[] =
     ".scrolls{overflow-x:auto}\n"
     ".legend{margin-right:12px;white-space:nowrap}\n"
     ".legend:before{content:'● ';color:var(--colour)}\n"
+    ".limit:before{content:'- - ';font-weight:700}\n"
     "table{width:100%;margin-top:8px;border-collapse:collapse;font-size:14px;\n"
     " font-variant-numeric:tabular-nums}\n"
     "th,td{padding:4px 8px;border-bottom:1px solid #e4e8ee;text-align:right;white-space:nowrap}\n"
     ".words{min-width:7em;text-align:left;white-space:normal}\n"
     ".best{background:#e7f6ee;font-weight:600}\n"
     ".failed,.slow{background:#fdeeee}\n"
+    ".passes{color:" GREEN "}\n"
+    ".fails{color:" RED "}\n"
+    ".facts{margin-top:14px}\n"
+    ".host{text-align:left}\n"
+    ".opens td{border:0}\n"
+    ".evidence{max-width:calc(100vw - 104px);padding-left:16px;font-size:13px}\n"
+    ".evidence p{margin:0}\n"
+    ".evidence span{display:inline-block;margin:3px 4px 0 0;padding:0 6px;border-radius:4px;\n"
+    " background:#1d263312}\n"
+    ".evidence .low{background:" RED ";color:#fff}\n"
+    ".history i{display:inline-block;width:7px;height:13px;margin-right:2px;vertical-align:-1px}\n"
     "</style>\n<main>\n";
 
 void html_text(FILE *html, const char *text) {
@@ -78,6 +90,12 @@ void html_fact(FILE *html, const char *name, const char *format, ...) {
     va_end(arguments);
 }
 
+void html_tile(FILE *html, const char *name, String value) {
+    fputs("<div>", html);
+    html_fact(html, name, "%s", value.text);
+    fputs("</div>", html);
+}
+
 void html_open_table(FILE *html, const char *headings) {
     fprintf(html, "<div class=scrolls><table>\n<tr>%s\n", headings);
 }
@@ -101,11 +119,16 @@ void write_scope(Page *page, const char *figures, const RecordedTest *test) {
 typedef struct {
     const char *id, *heading;
     void (*write)(Page *page);
-    enum { OF_ALL_TESTS, OF_THE_BEST } subject;
+    enum { OF_ALL_TESTS, OF_THE_BEST, OF_A_SURVEY } subject;
 } Section;
 
 static const Section SECTIONS[] = {
+    {"survey", NULL, write_survey_headline, OF_A_SURVEY},
     {"headline", NULL, write_headline, OF_ALL_TESTS},
+    {"spread", "Rates and links", write_spread, OF_A_SURVEY},
+    {"verdicts", "Verdicts", write_verdicts, OF_A_SURVEY},
+    {"links", "Slow links", write_slow_links, OF_A_SURVEY},
+    {"trend", "Trend", write_trend, OF_A_SURVEY},
     {"nodes", "Nodes", write_nodes, OF_ALL_TESTS},
     {"campaign", "Injected faults", write_campaign, OF_ALL_TESTS},
     {"scores", "Scores", write_scores, OF_THE_BEST},
@@ -122,7 +145,8 @@ static const Section SECTIONS[] = {
 // The heading of a section on the best test says if that test's figures were not measured.
 static void write_section(FILE *html, Page *page, const Section *section) {
     const RecordedTest *best = page->collection->best;
-    if (section->subject == OF_THE_BEST && !best)
+    if ((section->subject == OF_THE_BEST && !best) ||
+        (section->subject == OF_A_SURVEY && page->collection->surveys.count == 0))
         return;
     char *body;
     size_t bytes;

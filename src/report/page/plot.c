@@ -77,15 +77,21 @@ Plot *plot_open(Page *page, int width, int height, const char *caption) {
     return plot;
 }
 
-void plot_close(Plot *plot) {
+void plot_draw(Plot *plot) {
     Page *page = plot->page;
     fclose(plot->script);
+    plot->script = NULL;
     char *document = *page->failure.text ? NULL : gnuplot_run(plot->script_text, &page->failure);
     if (document && !svg_embed(page->html, document, ++page->plot_count, plot->texts))
         fail(&page->failure, "gnuplot gave no SVG; the page needs version 5 or later");
-    fputs("</figure>\n", page->html);
     free(document);
     free(plot->script_text);
+}
+
+void plot_close(Plot *plot) {
+    if (plot->script)
+        plot_draw(plot);
+    fputs("</figure>\n", plot->page->html);
 }
 
 // 1, 2 or 5 times a power of ten, which cuts the span into at most `parts`.
@@ -99,6 +105,13 @@ void plot_axes(Plot *plot, const char *x_name, const char *y_name, double highes
     plot_line(plot, "set xlabel %s offset 0,0.4 textcolor '" INK "'", plot_text(plot, x_name).text);
     plot_line(plot, "set ylabel %s textcolor '" INK "'", plot_text(plot, y_name).text);
     plot_line(plot, "set yrange [0:%e]\nset ytics %e", top, tick_spacing(top, 6));
+}
+
+void plot_range(Plot *plot, char axis, double lowest, double highest) {
+    const double margin = fmax(0.06 * (highest - lowest), highest > 0 ? 0.01 * highest : 1);
+    plot_line(plot, "set %crange [%e:%e]", axis, lowest - margin, highest + margin);
+    plot_line(plot, "set %ctics %e", axis,
+              tick_spacing(highest - lowest + 2 * margin, axis == 'x' ? 6 : 7));
 }
 
 void plot_count_along_x(Plot *plot, double first, double last) {

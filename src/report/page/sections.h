@@ -35,6 +35,8 @@ __attribute__((format(printf, 3, 4))) void html_element(FILE *html, const char *
                  : (void)0)
 // A name and its value, within a <dl>.
 FactPrinter html_fact;
+// The same, within a <dl class=tiles>.
+void html_tile(FILE *html, const char *name, String value);
 
 // `headings` are the <th> elements.
 void html_open_table(FILE *html, const char *headings);
@@ -75,7 +77,9 @@ typedef LIST_OF(Bar) Bars;
 
 // Opens a <figure>.
 Plot *plot_open(Page *page, int width, int height, const char *caption);
-// Draws it, or notes the failure in the page.
+// Draws it, or notes the failure in the page. A legend that follows goes under it.
+void plot_draw(Plot *plot);
+// Draws it too, if that has not been done.
 void plot_close(Plot *plot);
 
 // Adds a line to the script. Text from a record must go through plot_text.
@@ -86,6 +90,8 @@ String plot_text(Plot *plot, const char *text);
 
 // Names the axes. y runs from 0 to a little over `highest`.
 void plot_axes(Plot *plot, const char *x_name, const char *y_name, double highest);
+// For values that lie far from 0: the axis, 'x' or 'y', runs a little beyond both ends.
+void plot_range(Plot *plot, char axis, double lowest, double highest);
 // For whole numbers from `first` to `last`.
 void plot_count_along_x(Plot *plot, double first, double last);
 // Defines the data block $name. Beyond MAX_DOTS, the lowest and highest of neighbours are kept.
@@ -113,6 +119,16 @@ void write_ranks(Page *page);
 void write_tests(Page *page);
 void write_energy(Page *page);
 void write_machines(Page *page);
+// The trend is of all the surveys, and the others are of the latest.
+void write_survey_headline(Page *page);
+void write_spread(Page *page);
+void write_verdicts(Page *page);
+void write_slow_links(Page *page);
+void write_trend(Page *page);
+
+static inline const char *verdict_colour(NodeVerdict verdict) {
+    return is_at_fault(verdict) ? RED : verdict == NODE_SOUND ? BLUE : GREY;
+}
 
 // Whether a burn-in found one, or a test other than the one in the section on ranks.
 bool has_slow_nodes(Page *page);

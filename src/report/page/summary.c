@@ -11,31 +11,25 @@ static bool is_always_shown(const Dimension *dimension) {
     return dimension->kind >= DIMENSION_N && dimension->kind <= DIMENSION_GRID;
 }
 
-static void write_tile(FILE *html, const char *name, String value) {
-    fputs("<div>", html);
-    html_fact(html, name, "%s", value.text);
-    fputs("</div>", html);
-}
-
 static void write_tiles(const Page *page, const RecordedTest *test) {
     FILE *html = page->html;
     const double rpeak = rpeak_gflops(page->collection, test);
     fputs("<dl class=tiles>\n", html);
     FOR_EACH(dimension, page->collection->dimensions)
         if (is_always_shown(dimension))
-            write_tile(html, dimension_title(dimension).text, dimension_value(dimension, test));
+            html_tile(html, dimension_title(dimension).text, dimension_value(dimension, test));
     if (shown_speed(test, test->seconds) != 0)
-        write_tile(html, string_printf("Time%s", basis_label(test)).text,
-                   format_run_time(test->seconds));
+        html_tile(html, string_printf("Time%s", basis_label(test)).text,
+                  format_run_time(test->seconds));
     if (rpeak > 0 && has_share_of_rpeak(test))
-        write_tile(html, string_printf("Of Rpeak, %s", format_rate(rpeak).text).text,
-                   format_percent(test->gflops / rpeak));
+        html_tile(html, string_printf("Of Rpeak, %s", format_rate(rpeak).text).text,
+                  format_percent(test->gflops / rpeak));
     if (test->gpu_share > 0)
-        write_tile(html, is_resumed(test) ? "GPUs' share, last part" : "GPUs' share",
-                   format_percent(test->gpu_share));
+        html_tile(html, is_resumed(test) ? "GPUs' share, last part" : "GPUs' share",
+                  format_percent(test->gpu_share));
     if (has_status(test, TEST_PASSED))
-        write_tile(html, "Residual",
-                   string_printf("%s, passed", format_number(fmax(test->residual, 0)).text));
+        html_tile(html, "Residual",
+                  string_printf("%s, passed", format_number(fmax(test->residual, 0)).text));
     fputs("</dl>\n", html);
 }
 
@@ -101,6 +95,8 @@ static void write_troubles(Page *page) {
 
 void write_headline(Page *page) {
     const Collection *collection = page->collection;
+    if (collection->surveys.count > 0 && collection->tests.count == 0)
+        return;
     if (collection->best) {
         write_result(page, collection->best);
         write_cautions(page->html, collection);

@@ -44,6 +44,12 @@ static bool check_origin(const RecordedTest *test, Error *why) {
 static bool check_runs(const Collection *collection, Error *why) {
     const char *first_path = collection->records.items->path;
     Error flaw;
+    FOR_EACH(record, collection->records)
+        if (record->survey.exists)
+            return fail(why,
+                        "%.300s is a survey, in which each node ran alone; TOP500 needs a run of "
+                        "the whole machine",
+                        record->path);
     FOR_EACH(test, collection->tests) {
         const bool is_submitted = test == collection->best || test == collection->metered;
         if (!check_run(test, &flaw) || (is_submitted && !check_origin(test, &flaw)))

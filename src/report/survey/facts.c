@@ -24,6 +24,10 @@ const char *survey_label(const Record *record) {
     return record->simulated ? " (simulated)" : "";
 }
 
+RateUnit survey_unit(const Record *record) {
+    return rate_unit(fmax(record->survey.median_gflops, 0));
+}
+
 String format_node_rate(const Record *record, double gflops) {
     return string_printf("%s%s", format_rate(gflops).text, survey_label(record));
 }

@@ -29,6 +29,8 @@ String format_verdicts(VerdictCounts counts);
 NodeList nodes_worst_first(SurveyNodes nodes, Arena *arena);
 // By host. Nodes of one name keep their order.
 NodeList nodes_by_host(SurveyNodes nodes, Arena *arena);
+// In such a list; NULL if it has none of that name.
+const SurveyNode *find_node(NodeList by_host, const char *host);
 
 // The nodes that a bounded table shows, worst first, and the verdicts of the rest.
 typedef struct {
@@ -41,6 +43,19 @@ typedef struct {
 NodeSelection select_nodes(SurveyNodes nodes, int room, int (*height)(const SurveyNode *node),
                            Arena *arena);
 
+typedef struct {
+    String title;
+    size_t offset; // of its figure in a SurveyNode
+    double scale;
+    bool is_share;
+} NodeColumn;
+
+typedef LIST_OF(NodeColumn) NodeColumns;
+
+// Those in which one of the nodes has a figure.
+NodeColumns find_node_columns(const Record *record, NodeList nodes, Arena *arena);
+String node_cell(const NodeColumn *column, const SurveyNode *node);
+
 // Those of the records that are surveys, the earliest first.
 RecordList surveys_by_date(const Record *records, int count, Arena *arena);
 
@@ -51,6 +66,8 @@ double quantile(Numbers sorted, double share);
 
 // What must stand beside a rate: " (simulated)" or "".
 const char *survey_label(const Record *record);
+// That which suits its median.
+RateUnit survey_unit(const Record *record);
 // A node's rate, with its unit and that label.
 String format_node_rate(const Record *record, double gflops);
 String format_link_rate(double gbs);

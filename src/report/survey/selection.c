@@ -78,6 +78,16 @@ NodeList nodes_by_host(SurveyNodes nodes, Arena *arena) {
     return sort_nodes(nodes, by_host, arena);
 }
 
+static int has_host(const void *host, const void *node) {
+    return strcmp(host, (*(const SurveyNode *const *)node)->host);
+}
+
+const SurveyNode *find_node(NodeList by_host, const char *host) {
+    const SurveyNode **found =
+        bsearch(host, by_host.items, by_host.count, sizeof(SurveyNode *), has_host);
+    return found ? *found : NULL;
+}
+
 // A table that is being filled. `next` is the worst node of each verdict that it lacks.
 typedef struct {
     const SurveyNode **next[NODE_VERDICT_COUNT];

@@ -3,7 +3,6 @@
 #include "report/survey/overview.h"
 
 #include <limits.h>
-#include <math.h>
 
 enum { SCREEN_LINES = 40, SCREEN_COLUMNS = 100 };
 // So few nodes are all listed, even if that takes more than a screen.
@@ -92,62 +91,18 @@ static int print_head(FILE *stream, const Record *record, Arena *arena) {
     return lines.count;
 }
 
-typedef struct {
-    String title;
-    size_t offset; // of its figure in a SurveyNode
-    double scale;
-    bool is_share;
-} Column;
-
-typedef LIST_OF(Column) Columns;
-
-static double figure_in(const Column *column, const SurveyNode *node) {
-    return *(const double *)((const char *)node + column->offset) * column->scale;
-}
-
-// Those in which some node has a figure.
-static Columns find_columns(const Record *record, NodeList nodes, Arena *arena) {
-    const double median = record->survey.median_gflops;
-    const RateUnit unit = rate_unit(median > 0 ? median : 0);
-    const Column all[] = {
-        {string_printf("%s%s", unit.name, survey_label(record)), offsetof(SurveyNode, gflops),
-         1 / unit.gflops, false},
-        {{"of peers"}, offsetof(SurveyNode, against_peers), 100, true},
-        {{"of baseline"}, offsetof(SurveyNode, against_baseline), 100, true},
-        {{"of start"}, offsetof(SurveyNode, against_start), 100, true},
-        {{"link GB/s"}, offsetof(SurveyNode, link_gbs), 1, false},
-    };
-    Columns columns = {0};
-    for (int i = 0; i < COUNT_OF(all); i++) {
-        bool is_used = false;
-        FOR_EACH(node, nodes)
-            is_used |= !isnan(figure_in(&all[i], *node));
-        if (is_used)
-            APPEND(arena, columns, all[i]);
-    }
-    return columns;
-}
-
-static String cell_text(const Column *column, const SurveyNode *node) {
-    const double figure = figure_in(column, node);
-    return isnan(figure)       ? (String){"-"}
-           : !column->is_share ? format_number(figure)
-           : figure < 1e4      ? string_printf("%.1f%%", figure)
-                               : string_printf("%.1e%%", figure);
-}
-
 // All that follows the host; the titles, if `node` is NULL.
-static String row_cells(Columns columns, const SurveyNode *node) {
+static String row_cells(NodeColumns columns, const SurveyNode *node) {
     enum { LEAST_WIDTH = 8 };
     String cells = string_printf("  %-10s", node ? verdict_name(verdict_of(node)) : "verdict");
     FOR_EACH(column, columns)
         string_append(&cells, "  ", "%*s",
                       (int)larger(count_letters(column->title.text), LEAST_WIDTH),
-                      node ? cell_text(column, node).text : column->title.text);
+                      node ? node_cell(column, node).text : column->title.text);
     return cells;
 }
 
-static void print_table(FILE *stream, Columns columns, NodeList nodes, int most_node_lines) {
+static void print_table(FILE *stream, NodeColumns columns, NodeList nodes, int most_node_lines) {
     const String titles = row_cells(columns, NULL);
     int width = count_letters("node");
     FOR_EACH(node, nodes)
@@ -176,7 +131,7 @@ void print_survey(FILE *stream, const Record *record) {
     const NodeSelection table =
         select_nodes(survey->nodes, few ? INT_MAX : room, node_height, &arena);
     fputc('\n', stream);
-    print_table(stream, find_columns(record, table.shown, &arena), table.shown,
+    print_table(stream, find_node_columns(record, table.shown, &arena), table.shown,
                 few ? MOST_NODE_LINES : MOST_NODE_LINES_OF_MANY);
     if (table.shown.count < survey->nodes.count)
         say(stream, "Not listed: %s.", format_verdicts(table.left_out).text);
