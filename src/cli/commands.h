@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/sizing/sizing.h"
+#include "bench/survey/surveyor.h"
 #include "report/cost/cost.h"
 #include "report/page/page.h"
 #include "report/tables/tables.h"
@@ -13,6 +14,8 @@ ExitStatus command_plan(RankContext *ctx, CommonOptions options, const char *mac
 ExitStatus command_tune(RankContext *ctx, CommonOptions options, const TuneOptions *tuning);
 ExitStatus command_faults(RankContext *ctx, CommonOptions options, const FaultOptions *faults);
 ExitStatus command_selftest(RankContext *ctx, CommonOptions options);
+// The same, but each node opens its devices by itself.
+ExitStatus command_survey(Surveyor *surveyor, Repeat repeat);
 
 typedef struct {
     const char *record_path, *json_path;

@@ -57,11 +57,23 @@ static ExitStatus run_on_devices(Job *job, Machine *machine, Request *request) {
     return status;
 }
 
+static ExitStatus run_survey(Job *job, Watchdog *watchdog, Machine *machine, Request *request) {
+    Surveyor surveyor = {job,
+                         watchdog,
+                         machine,
+                         common_options(request),
+                         rank_setup(request),
+                         .baseline_path = request->baseline_path};
+    return command_survey(&surveyor, request->run.repeat);
+}
+
 static ExitStatus run_watched(Job *job, Machine *machine, Request *request) {
     const double time_limit = request->command == COMMAND_RUN ? request->run.time_limit : 0;
     Watchdog *watchdog = watchdog_open(
         job, (StallLimits){request->job.stall_limit, time_limit > 0 ? job->began + time_limit : 0});
-    const ExitStatus status = run_on_devices(job, machine, request);
+    const ExitStatus status = request->command == COMMAND_SURVEY
+                                  ? run_survey(job, watchdog, machine, request)
+                                  : run_on_devices(job, machine, request);
     watchdog_close(watchdog);
     return status;
 }
@@ -93,7 +105,7 @@ static ExitStatus run_on_rank_0(Request *request, Error *why) {
 static ExitStatus dispatch(Job *job, Machine *machine, Request *request) {
     const Command command = request->command;
     if (command == COMMAND_RUN || command == COMMAND_PLAN || command == COMMAND_TUNE ||
-        command == COMMAND_FAULTS || command == COMMAND_SELFTEST)
+        command == COMMAND_FAULTS || command == COMMAND_SELFTEST || command == COMMAND_SURVEY)
         return rank_setup(request).plans_other_nodes ? run_on_devices(job, machine, request)
                                                      : run_watched(job, machine, request);
     Error why = {0};
@@ -102,6 +114,13 @@ static ExitStatus dispatch(Job *job, Machine *machine, Request *request) {
         reject(job, &why);
     group_broadcast(job->all, &status, sizeof status, 0);
     return status;
+}
+
+// Whether it has something to save or to report when a signal asks it to stop.
+static bool can_stop(const Request *request) {
+    return request->command == COMMAND_SURVEY ||
+           (request->command == COMMAND_RUN &&
+            (*request->run.checkpoint_path || is_burn_in(&request->sweep, &request->run)));
 }
 
 static void print_failure(void *context, const Error *why) {
@@ -141,8 +160,7 @@ int main(int argc, char **argv) {
     const bool started = job_start(&job, (FailureHandler){.fail = print_failure}, &why);
     const bool ready = group_agree(job.all, started && machine, &why) &&
                        share_request(&job, argc, argv, &request, &why);
-    signals_unblock(ready && request.command == COMMAND_RUN &&
-                    (*request.run.checkpoint_path || is_burn_in(&request.sweep, &request.run)));
+    signals_unblock(ready && can_stop(&request));
     ExitStatus status = ready ? dispatch(&job, machine, &request) : reject(&job, &why);
     if (!group_agree(job.all, status != EXIT_PASSED || has_printed_all(&why), &why))
         status = reject(&job, &why);

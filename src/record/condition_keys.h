@@ -4,8 +4,6 @@
 
 #include "keys.h"
 
-#define READING_KEY(type, field) KEY(type, field, .or_null = true, .keeps_none = true)
-
 typedef struct {
     bool exists;
     const char *governor, *driver;
@@ -16,11 +14,11 @@ typedef struct {
 static const RecordKey CPU_CONDITION_KEYS[] = {
     KEY(RecordedCpuCondition, governor, .or_null = true),
     KEY(RecordedCpuCondition, driver, .or_null = true),
-    READING_KEY(RecordedCpuCondition, mean_mhz),
-    READING_KEY(RecordedCpuCondition, limit_mhz),
-    READING_KEY(RecordedCpuCondition, max_mhz),
-    READING_KEY(RecordedCpuCondition, most_celsius),
-    READING_KEY(RecordedCpuCondition, throttle_events),
+    FIGURE_KEY(RecordedCpuCondition, mean_mhz),
+    FIGURE_KEY(RecordedCpuCondition, limit_mhz),
+    FIGURE_KEY(RecordedCpuCondition, max_mhz),
+    FIGURE_KEY(RecordedCpuCondition, most_celsius),
+    FIGURE_KEY(RecordedCpuCondition, throttle_events),
     {0},
 };
 
@@ -35,20 +33,20 @@ typedef struct {
 
 static const RecordKey GPU_CONDITION_KEYS[] = {
     KEY(RecordedGpuCondition, pci_address, .required = true),
-    READING_KEY(RecordedGpuCondition, mean_mhz),
-    READING_KEY(RecordedGpuCondition, least_mhz),
-    READING_KEY(RecordedGpuCondition, memory_mhz),
-    READING_KEY(RecordedGpuCondition, most_celsius),
+    FIGURE_KEY(RecordedGpuCondition, mean_mhz),
+    FIGURE_KEY(RecordedGpuCondition, least_mhz),
+    FIGURE_KEY(RecordedGpuCondition, memory_mhz),
+    FIGURE_KEY(RecordedGpuCondition, most_celsius),
     LIST_KEY(RecordedGpuCondition, throttle_reasons, .or_null = true),
-    READING_KEY(RecordedGpuCondition, limit_watts),
-    READING_KEY(RecordedGpuCondition, default_limit_watts),
-    READING_KEY(RecordedGpuCondition, pcie_generation),
-    READING_KEY(RecordedGpuCondition, pcie_width),
-    READING_KEY(RecordedGpuCondition, max_pcie_generation),
-    READING_KEY(RecordedGpuCondition, max_pcie_width),
-    READING_KEY(RecordedGpuCondition, corrected_errors),
-    READING_KEY(RecordedGpuCondition, uncorrected_errors),
-    READING_KEY(RecordedGpuCondition, earlier_uncorrected_errors),
+    FIGURE_KEY(RecordedGpuCondition, limit_watts),
+    FIGURE_KEY(RecordedGpuCondition, default_limit_watts),
+    FIGURE_KEY(RecordedGpuCondition, pcie_generation),
+    FIGURE_KEY(RecordedGpuCondition, pcie_width),
+    FIGURE_KEY(RecordedGpuCondition, max_pcie_generation),
+    FIGURE_KEY(RecordedGpuCondition, max_pcie_width),
+    FIGURE_KEY(RecordedGpuCondition, corrected_errors),
+    FIGURE_KEY(RecordedGpuCondition, uncorrected_errors),
+    FIGURE_KEY(RecordedGpuCondition, earlier_uncorrected_errors),
     {0},
 };
 

@@ -112,6 +112,8 @@ typedef struct RecordKey {
 // The rows. Further arguments set any of RecordKey's fields.
 #define KEY(type, field, ...)                                                                      \
     {#field, KIND_OF(FIELD_OF(type, field)), .offset = offsetof(type, field), __VA_ARGS__}
+// A number that is NaN, and null in JSON, where it is not known.
+#define FIGURE_KEY(type, field) KEY(type, field, .or_null = true, .keeps_none = true)
 #define OBJECT_KEY(type, field, table, ...)                                                        \
     {#field, HOLDS_OBJECT, .offset = offsetof(type, field.exists), .keys = (table), __VA_ARGS__}
 #define LIST_KEY(type, field, ...)                                                                 \

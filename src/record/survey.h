@@ -2,7 +2,7 @@
 // known is NaN here, and null in the record.
 #pragma once
 
-#include "keys.h"
+#include "condition_keys.h"
 
 // The first that applies is a node's verdict.
 typedef enum {
@@ -33,8 +33,6 @@ static inline NodeVerdict verdict_named(const char *name) {
 static inline bool is_at_fault(NodeVerdict verdict) {
     return verdict < NODE_NOT_JUDGED;
 }
-
-#define FIGURE_KEY(type, field) KEY(type, field, .or_null = true, .keeps_none = true)
 
 // What must be the same for two nodes to be peers.
 typedef struct {
@@ -83,6 +81,7 @@ typedef struct {
     double link_gbs;                                       // of its best link
     NodeHardware hardware;
     LIST_OF(SurveyPart) parts;
+    RecordedCondition condition;
 } SurveyNode;
 
 static const RecordKey SURVEY_NODE_KEYS[] = {
@@ -102,6 +101,7 @@ static const RecordKey SURVEY_NODE_KEYS[] = {
     FIGURE_KEY(SurveyNode, link_gbs),
     OBJECT_KEY(SurveyNode, hardware, NODE_HARDWARE_KEYS),
     OBJECTS_KEY(SurveyNode, parts, SURVEY_PART_KEYS),
+    OBJECT_KEY(SurveyNode, condition, CONDITION_KEYS),
     {0},
 };
 

@@ -12,18 +12,32 @@ static void meet(Pairings pairings, int round, int a, int b, int me) {
         pairings.partners[round] = a == me ? b : a;
 }
 
-// A round robin: of an odd number of ranks, i and j meet in round i + j modulo that number. That
-// leaves rank i out of round 2 i, where it meets the last rank of an even number.
+int round_robin_rounds(int count) {
+    return count < 2 ? 0 : count % 2 == 1 ? count : count - 1;
+}
+
+// Of an odd number, i and j meet in round i + j modulo that number. That leaves i out of round 2 i,
+// where it meets the last of an even number.
+int round_robin_partner(int place, int count, int round) {
+    const int odd = round_robin_rounds(count);
+    if (place == odd)
+        return round % 2 == 0 ? round / 2 : (round + odd) / 2;
+    const int partner = (round - place + odd) % odd;
+    return partner != place ? partner : odd < count ? odd : NO_PARTNER;
+}
+
 Pairings pair_within_node(const int *nodes, int ranks, int me) {
     int *listed = new_array(ranks, sizeof *listed), count = 0;
     for (int rank = 0; rank < ranks; rank++)
         if (nodes[rank] != WITHOUT_A_GPU)
             listed[count++] = rank;
-    const int odd = count % 2 == 1 ? count : count - 1;
-    const Pairings pairings = without_partners(count > 1 ? odd : 0);
-    for (int i = 0; i < count; i++)
-        for (int j = i + 1; j < count; j++)
-            meet(pairings, (j == odd ? 2 * i : i + j) % odd, listed[i], listed[j], me);
+    const Pairings pairings = without_partners(round_robin_rounds(count));
+    for (int round = 0; round < pairings.rounds; round++)
+        for (int place = 0; place < count; place++) {
+            const int partner = round_robin_partner(place, count, round);
+            if (partner != NO_PARTNER)
+                meet(pairings, round, listed[place], listed[partner], me);
+        }
     free(listed);
     return pairings;
 }

@@ -5,6 +5,10 @@
 
 enum { WITHOUT_A_GPU = -1 };
 
+// A round robin, in which every two of `count` places meet once. The partner may be NO_PARTNER.
+int round_robin_rounds(int count);
+int round_robin_partner(int place, int count, int round);
+
 // The rank's partner in each round, or NO_PARTNER. The caller frees the list.
 typedef struct {
     int rounds;

@@ -33,5 +33,7 @@ void job_sign(const Job *job, Error *why);
 void job_idle(Job *job, int64_t times);
 // Calls the hook while it waits. If that is all zeros, it may sleep.
 void job_wait(Job *job, MPI_Request *request, ProgressHook progress_hook);
+// The same, but false if the patience runs out first. All zeros never does.
+bool job_wait_within(Job *job, MPI_Request *request, ProgressHook progress_hook, Patience patience);
 
 Network *network_open(const Grid *grid);

@@ -136,6 +136,17 @@ void group_receive(Group group, void *data, int64_t bytes, int peer) {
     RUN(group, MPI_Irecv, data, (int)bytes, MPI_BYTE, peer, 0);
 }
 
+bool group_pass_within(Group group, Direction direction, void *data, int64_t bytes, int peer,
+                       int tag, Patience patience) {
+    const Communicator *on = group.communicator;
+    MPI_Request request;
+    if (direction == SENDS)
+        CHECK_MPI(on->job, MPI_Isend(data, (int)bytes, MPI_BYTE, peer, tag, on->comm, &request));
+    else
+        CHECK_MPI(on->job, MPI_Irecv(data, (int)bytes, MPI_BYTE, peer, tag, on->comm, &request));
+    return job_wait_within(on->job, &request, (ProgressHook){0}, patience);
+}
+
 static Group split(Group whole, int colour, int key) {
     Job *job = whole.communicator->job;
     MPI_Comm part;

@@ -186,13 +186,16 @@ void job_nap(Job *job) {
     sleep_briefly(500);
 }
 
-void job_wait(Job *job, MPI_Request *request, ProgressHook progress_hook) {
+bool job_wait_within(Job *job, MPI_Request *request, ProgressHook progress_hook,
+                     Patience patience) {
     // A rank that sits a test out waits here for hours, and should leave the cores to others:
     // it soon sleeps, each time for about 1% of what it has waited.
     const double began = clock_seconds(), sleep_after = began + (job->sits_out ? 0.0002 : 0.05);
     int done = 0;
     for (int64_t times = 0; CHECK_MPI(job, MPI_Test(request, &done, MPI_STATUS_IGNORE)), !done;
          times++) {
+        if (patience.has_run_out && patience.has_run_out(patience.context))
+            return false;
         job_idle(job, times);
         if (progress_hook.run)
             progress_hook.run(progress_hook.context);
@@ -201,4 +204,9 @@ void job_wait(Job *job, MPI_Request *request, ProgressHook progress_hook) {
                                         : 500);
     }
     watch_note(job->watch, MADE_PROGRESS);
+    return true;
+}
+
+void job_wait(Job *job, MPI_Request *request, ProgressHook progress_hook) {
+    job_wait_within(job, request, progress_hook, (Patience){0});
 }

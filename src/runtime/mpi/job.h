@@ -98,6 +98,18 @@ bool group_agree_signed(Group group, bool ok, Error *why);
 void group_send(Group group, const void *data, int64_t bytes, int peer);
 void group_receive(Group group, void *data, int64_t bytes, int peer);
 
+typedef enum { SENDS, RECEIVES } Direction;
+
+typedef struct {
+    void *context;
+    bool (*has_run_out)(void *context);
+} Patience;
+
+// The same with a tag above 0, for a peer that may have stopped. What it receives may be shorter.
+// False if it gave up: the data then stays MPI's, and the job can only be aborted.
+bool group_pass_within(Group group, Direction direction, void *data, int64_t bytes, int peer,
+                       int tag, Patience patience);
+
 // Collective over the job.
 Grid grid_open(Job *job, bool member, GridPosition position);
 // Collective over the group. Makes a grid of 1 × 2 of this rank and its partner, which names it in

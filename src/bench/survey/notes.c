@@ -1,0 +1,61 @@
+// Remarks on a survey as a whole: what it could not judge, and why.
+#include "survey.h"
+
+static void add_note(Texts *notes, Arena *arena, String note) {
+    APPEND(arena, *notes, arena_text(arena, note.text));
+}
+
+static void note_baseline(const Survey *self, Texts *notes, Arena *arena) {
+    const Baseline *baseline = &self->baseline;
+    int unrated = 0;
+    for (int i = 0; i < self->node_count; i++)
+        unrated += self->earlier_rates[i].gflops == 0;
+    if (!survey_uses_baseline(self))
+        add_note(notes, arena,
+                 (String){"The baseline was not used, since only one of the two surveys had "
+                          "simulated GPUs."});
+    if (unrated > 0)
+        add_note(
+            notes, arena,
+            string_printf("The baseline has no rate for %s.", format_count(unrated, "node").text));
+    if (baseline->absent_nodes > 0)
+        add_note(notes, arena,
+                 string_printf("This survey lacks %s of the baseline.",
+                               format_count(baseline->absent_nodes, "node").text));
+}
+
+static void note_nodes(const RecordedSurvey *judged, Texts *notes, Arena *arena) {
+    json_t *hosts = arena_hold(arena, json_object());
+    int smaller_orders = 0;
+    FOR_EACH(node, judged->nodes) {
+        json_object_set_new_nocheck(hosts, node->host, json_null());
+        smaller_orders += node->n > 0 && node->n != judged->n;
+    }
+    if (smaller_orders > 0)
+        add_note(notes, arena,
+                 string_printf("%s got a smaller N, so as not to hold up the others.",
+                               format_count(smaller_orders, "node").text));
+    if ((int)json_object_size(hosts) < judged->nodes.count)
+        add_note(notes, arena,
+                 (String){"Some nodes have the same host name, so a list of hosts or a baseline "
+                          "cannot tell them apart."});
+}
+
+Texts survey_notes(const Survey *self, const RecordedSurvey *judged, Arena *arena) {
+    Texts notes = {.exists = true};
+    if (judged->noise > self->tolerance)
+        add_note(&notes, arena,
+                 string_printf("The noise between a node's passes is %s, which exceeds the "
+                               "tolerance. Try a larger -n, idle nodes or a wider --tolerance.",
+                               format_percent(judged->noise).text));
+    if (self->baseline.exists)
+        note_baseline(self, &notes, arena);
+    note_nodes(judged, &notes, arena);
+    if (judged->links.count == 1 && self->baseline.link_rate == 0)
+        add_note(&notes, arena, (String){"The only link has no other to be held against."});
+    if (self->round.collectors[0] == NO_NODE && self->node_count > 1)
+        add_note(&notes, arena,
+                 string_printf("%s finished the survey and wrote its files, since %s hung.",
+                               node_host(self, self->node_count - 1), node_host(self, 0)));
+    return notes;
+}

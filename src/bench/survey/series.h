@@ -1,0 +1,31 @@
+// The rates of a node or of one of its parts, pass by pass. A burn-in may last for days, so only
+// the latest are kept, and two figures of the rest.
+#pragma once
+
+#include <stdint.h>
+
+// A verdict rests on the median of up to so many passes.
+enum { WINDOW = 11 };
+
+// It starts as zeros.
+typedef struct {
+    int64_t count;
+    double latest[WINDOW];
+    double first, lowest; // of the medians of the whole windows
+} RateSeries;
+
+void series_add(RateSeries *series, double gflops);
+
+typedef struct {
+    double gflops; // NaN without a pass
+    double noise;  // the standard deviation of one pass, as a share; NaN with under three
+    int passes;
+} RateEstimate;
+
+// From the latest window.
+RateEstimate series_estimate(const RateSeries *series);
+// The standard error of a median of so many passes, as a share; 0 if the noise is unknown.
+double median_error(double noise, int passes);
+// Of those that are not NaN, or NaN if all are. Of an even count it is the upper one, so that the
+// slower of two stands out. It reorders the values.
+double upper_median(double *values, int count);
