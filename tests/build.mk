@@ -16,7 +16,7 @@ SKIPPING_BLAS := $(MOCKS)skipping-blas.so
 BF16_BLASES := $(MOCKS)sbgemm-blas.so $(MOCKS)mkl-blas.so
 SERIAL_BLAS := $(MOCKS)serial-blas.so
 THREADED_BLAS := $(MOCKS)threaded-blas.so
-PRELOADED := $(patsubst %,$(MOCKS)%.so,call-log coarse-clock killing shared-cores small-memory unmarked-gpu \
+PRELOADED := $(patsubst %,$(MOCKS)%.so,call-log coarse-clock killing paced-link shared-cores small-memory unmarked-gpu \
     vendor-mpi virtual-clock)
 FACTOR_ERROR := $(BUILD)/tests/runs/factor_error
 MOCK_NVML := $(BUILD)/tests/unit/mock-nvml/libnvidia-ml.so.1
@@ -46,6 +46,7 @@ $(SERIAL_BLAS) $(THREADED_BLAS): tests/runs/mock_openblas.c $(BUILD)/flags
 $(MOCKS)call-log.so: tests/runs/call_log.c
 $(MOCKS)coarse-clock.so: tests/runs/coarse_clock.c
 $(MOCKS)killing.so: tests/runs/killing.c
+$(MOCKS)paced-link.so: tests/runs/paced_link.c
 $(MOCKS)shared-cores.so: tests/runs/shared_cores.c
 $(MOCKS)small-memory.so: tests/runs/small_memory.c
 $(MOCKS)unmarked-gpu.so: tests/runs/unmarked_gpu.c include/hetlin/gpu.h

@@ -128,6 +128,8 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
     LOCK_SIMULATOR();
     if (gpu_call_fails("cudaEventQuery"))
         return runtime_error(cudaErrorUnknown);
+    if (machine_is("hang") && in_timed_part())
+        return cudaErrorNotReady;
     const Moment *moment = moment_of("cudaEventQuery", event);
     if (!moment_has_passed(moment)) {
         tasks_make_progress();

@@ -4,12 +4,16 @@
 //   PACED_UPDATE_GFLOPS  the rate at that depth
 //   PACED_FIRST_GFLOPS   the rate until some rank has multiplied at that depth
 //   PACED_NOISE_SEED     if set, the update's rate has a noise of 10% from step to step
+//   PACED_SOLVE_NOISE    the standard deviation of the rate from solve to solve, as a share,
+//   PACED_SOLVE_SEED     and its seed
+//   PACED_PAUSE          SOLVE:SECONDS. That solve, counted from 0, pauses in its first multiply
 // It is linked with OpenBLAS, where the other routines are found.
 #include "hetlin/basics.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 typedef void Dgemm(int order, int a_form, int b_form, int m, int n, int k, double alpha,
@@ -18,12 +22,20 @@ typedef void Dgemm(int order, int a_form, int b_form, int m, int n, int k, doubl
 typedef void Sgemm(int order, int a_form, int b_form, int m, int n, int k, float alpha,
                    const float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc);
 
+typedef void Dtrsm(int order, int side, int half, int form, int diagonal, int m, int n,
+                   double alpha, const double *a, int lda, double *b, int ldb);
+
 Dgemm cblas_dgemm;
+Dtrsm cblas_dtrsm;
 Sgemm cblas_sgemm;
 
 static Dgemm *real_dgemm;
 static Sgemm *real_sgemm;
 static double gflops, update_depth, update_gflops, first_gflops, noise_seed;
+static Dtrsm *real_dtrsm;
+static double solve_noise, solve_seed, paused_solve = -1, pause_seconds;
+static atomic_int solves;
+static atomic_bool is_in_back_solve, has_paused;
 
 static double setting(const char *name) {
     const char *text = getenv(name);
@@ -38,6 +50,14 @@ __attribute__((constructor)) static void load(void) {
     update_gflops = setting("PACED_UPDATE_GFLOPS");
     first_gflops = setting("PACED_FIRST_GFLOPS");
     noise_seed = setting("PACED_NOISE_SEED");
+    real_dtrsm = dlsym(RTLD_NEXT, "cblas_dtrsm");
+    solve_noise = setting("PACED_SOLVE_NOISE");
+    solve_seed = setting("PACED_SOLVE_SEED");
+    const char *pause = getenv("PACED_PAUSE");
+    if (pause) {
+        paused_solve = strtod(pause, NULL);
+        pause_seconds = strtod(strchr(pause, ':') + 1, NULL);
+    }
     if (!real_dgemm || !real_sgemm || gflops <= 0)
         abort();
 }
@@ -51,22 +71,30 @@ static double gflops_at(int depth) {
     return depth == update_depth ? update_gflops : gflops;
 }
 
-// One normal deviate for each stride of L. On a grid of one row with NB = 16, each step has its
-// own.
-static double noise_at(int depth, int stride) {
-    if (noise_seed == 0 || depth != update_depth)
-        return 1;
-    unsigned short state[] = {(unsigned short)stride, (unsigned short)noise_seed, 1};
-    for (int i = 0; i < 4; i++) { // since the states of successive steps are close
+static double normal_deviate(int index, double seed) {
+    unsigned short state[] = {(unsigned short)index, (unsigned short)seed, 1};
+    for (int i = 0; i < 4; i++) { // since the states of successive indices are close
         const long drawn = nrand48(state);
         state[0] ^= (unsigned short)drawn;
     }
     const double radius = sqrt(-2 * log(1 - erand48(state)));
-    return 1 + 0.1 * radius * cos(2 * M_PI * erand48(state));
+    return radius * cos(2 * M_PI * erand48(state));
 }
 
+// One deviate for each stride of L. On a grid of one row with NB = 16, each step has its own.
+static double noise_at(int depth, int stride) {
+    return noise_seed == 0 || depth != update_depth ? 1
+                                                    : 1 + 0.1 * normal_deviate(stride, noise_seed);
+}
+
+// The back-solve multiplies only vectors, so a wider multiply after it belongs to the next solve.
 static double end_of_multiply(int m, int n, int k, int stride) {
-    return clock_seconds() + 2e-9 * m * n * k / (gflops_at(k) * noise_at(k, stride));
+    if (m > 1 && n > 1 && atomic_exchange(&is_in_back_solve, false))
+        solves++;
+    const bool pauses = solves == paused_solve && !atomic_exchange(&has_paused, true);
+    const double noise = solve_noise > 0 ? solve_noise * normal_deviate(solves, solve_seed) : 0;
+    return clock_seconds() + (pauses ? pause_seconds : 0) +
+           2e-9 * m * n * k / (gflops_at(k) * noise_at(k, stride) * (1 + noise));
 }
 
 static void sleep_until(double end) {
@@ -87,4 +115,12 @@ void cblas_sgemm(int order, int a_form, int b_form, int m, int n, int k, float a
     const double end = end_of_multiply(m, n, k, lda);
     real_sgemm(order, a_form, b_form, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
     sleep_until(end);
+}
+
+void cblas_dtrsm(int order, int side, int half, int form, int diagonal, int m, int n, double alpha,
+                 const double *a, int lda, double *b, int ldb) {
+    enum { NON_UNIT = 131 }; // only the back-solve divides
+    real_dtrsm(order, side, half, form, diagonal, m, n, alpha, a, lda, b, ldb);
+    if (diagonal == NON_UNIT)
+        is_in_back_solve = true;
 }

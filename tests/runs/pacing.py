@@ -21,7 +21,7 @@ class Times(ctypes.Structure):
     _fields_ = [
         ("ranks", ctypes.c_int64),
         ("limit", ctypes.c_int64),
-        ("of_rank", ctypes.c_int64 * 48),
+        ("of_rank", ctypes.c_int64 * 64),
     ]
 
 

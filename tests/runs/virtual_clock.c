@@ -21,7 +21,7 @@
 
 // In nanoseconds. A rank keeps within LEAD of the others, so that a message costs at most that.
 enum { READING = 20, POLL = 25000, LEAD = 500000, REAL_NAP = 20000, SECOND = 1000000000 };
-enum { MOST_RANKS = 48 };
+enum { MOST_RANKS = 64 };
 
 // pacing.py has the same layout. No rank's time passes the limit.
 typedef struct {

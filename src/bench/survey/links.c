@@ -40,6 +40,7 @@ LinkFindings weigh_links(const Survey *self) {
             bests[i] = link.partner == NO_NODE ? bests[i] : fmax(bests[i], link.rate);
         }
         found.nodes[i].best_rate = bests[i];
+        found.fastest = fmax(found.fastest, bests[i]);
     }
     found.median = upper_median(bests, self->node_count);
     found.usual = fmax(found.median, self->baseline.link_rate);
@@ -64,24 +65,24 @@ static void join(Survey *self, int a, int b) {
 
 // Three rounds of a round robin, far apart, so that a node's partners are likely to be on different
 // switches.
-static bool pair_all(Survey *self, const int *live, int count, int round) {
+static bool pair_all(Survey *self, int round) {
+    int *live = new_array(self->node_count, sizeof *live), count = 0;
+    for (int i = 0; i < self->node_count; i++)
+        if (!is_hung(&self->nodes[i]))
+            live[count++] = i;
     const int rounds = round_robin_rounds(count);
-    if (round >= rounds)
-        return false;
     const int turn = round * (int)larger(rounds / FIRST_LINK_ROUNDS, 1);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && round < rounds; i++) {
         const int partner = round_robin_partner(i, count, turn);
         if (partner != NO_PARTNER)
             join(self, live[i], live[partner]);
     }
-    return true;
+    free(live);
+    return round < rounds;
 }
 
-// A cleared node that is free, and if possible new to the suspect; or NO_NODE. `spare` lists the
-// cleared ones, and loses the one that is taken.
+// Takes a node from the list of spare ones: if possible, one that is new to the suspect.
 static int take_partner(const Survey *self, int suspect, int *spare, int *count, int round) {
-    if (*count == 0)
-        return NO_NODE;
     int place = *count - 1;
     while (place > 0 && have_met(self, suspect, spare[place], round))
         place--;
@@ -90,36 +91,43 @@ static int take_partner(const Survey *self, int suspect, int *spare, int *count,
     return partner;
 }
 
-// Few pairs measure in these rounds, so a crowded switch cannot be what slows them.
-static bool pair_suspects(Survey *self, const int *live, int count, int round) {
-    const LinkFindings found = weigh_links(self);
-    int *spare = new_array(count, sizeof *spare), spare_count = 0;
-    for (int i = 0; i < count; i++)
-        if (found.nodes[live[i]].is_cleared)
-            spare[spare_count++] = live[i];
-    bool paired = false;
-    for (int i = 0; i < count; i++) {
-        const int partner = found.nodes[live[i]].is_cleared
-                                ? NO_NODE
-                                : take_partner(self, live[i], spare, &spare_count, round);
-        if (partner != NO_NODE)
-            join(self, live[i], partner);
-        paired |= partner != NO_NODE;
+// Of the nodes without a partner, pairs those that are slow beside this rate with those that are
+// not. False if it made no pair.
+static bool pair_slow_with_fast(Survey *self, const LinkEvidence *evidence, double rate,
+                                int round) {
+    int *slow = new_array(self->node_count, sizeof *slow), slow_count = 0;
+    int *fast = new_array(self->node_count, sizeof *fast), fast_count = 0;
+    for (int i = 0; i < self->node_count; i++) {
+        if (is_hung(&self->nodes[i]) || self->nodes[i].partner != NO_NODE)
+            continue;
+        if (isnan(evidence[i].best_rate) || is_slow_link(evidence[i].best_rate, rate))
+            slow[slow_count++] = i;
+        else
+            fast[fast_count++] = i;
     }
-    free(spare);
+    const int pairs = (int)smaller(slow_count, fast_count);
+    for (int i = 0; i < pairs; i++) {
+        const int suspect = slow[round % 2 ? i : slow_count - 1 - i]; // in case there are too many
+        join(self, suspect, take_partner(self, suspect, fast, &fast_count, round));
+    }
+    free(slow);
+    free(fast);
+    return pairs > 0;
+}
+
+// Few pairs measure in these rounds, so a crowded switch cannot be what slows them. Nodes that have
+// met only bad partners may have pulled the median down, so the fastest link is a yardstick too.
+static bool pair_suspects(Survey *self, int round) {
+    const LinkFindings found = weigh_links(self);
+    const bool paired = pair_slow_with_fast(self, found.nodes, found.usual, round);
+    const bool paired_more =
+        pair_slow_with_fast(self, found.nodes, fmax(found.fastest, found.usual), round);
     free(found.nodes);
-    return paired;
+    return paired || paired_more;
 }
 
 bool pair_nodes(Survey *self, int round) {
-    int *live = new_array(self->node_count, sizeof *live), count = 0;
-    for (int i = 0; i < self->node_count; i++) {
+    for (int i = 0; i < self->node_count; i++)
         self->nodes[i].partner = NO_NODE;
-        if (!is_hung(&self->nodes[i]))
-            live[count++] = i;
-    }
-    const bool paired =
-        (round < FIRST_LINK_ROUNDS ? pair_all : pair_suspects)(self, live, count, round);
-    free(live);
-    return paired;
+    return round < FIRST_LINK_ROUNDS ? pair_all(self, round) : pair_suspects(self, round);
 }

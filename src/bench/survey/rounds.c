@@ -97,9 +97,10 @@ static void await_reports(Surveyor *self) {
     }
 }
 
-// The nodes are to start together, and a send may need this rank to poll.
+// The nodes are to start together, and a send may need this rank to poll. Earlier mail to a node
+// that hangs may never be through.
 static NodeTask send_tasks(Surveyor *self) {
-    const double longest_wait = 1;
+    const double longest_wait = fmin(watchdog_period(self->watchdog), 1);
     Survey *survey = &self->survey;
     for (int i = 0; i < COLLECTORS; i++)
         if (survey->round.collectors[i] != NO_NODE &&

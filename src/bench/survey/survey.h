@@ -171,7 +171,8 @@ typedef struct {
 
 typedef struct {
     double median,
-        usual;           // the rate of the nodes' best links; the same, or the baseline's if higher
+        usual; // the rate of the nodes' best links; the same, or the baseline's if higher
+    double fastest;
     LinkEvidence *nodes; // the caller frees them
 } LinkFindings;
 

@@ -61,13 +61,21 @@ bool mail_flush(Job *job) {
     return TAILQ_EMPTY(list);
 }
 
+// A probe that finds nothing lets MPI take in a few messages, which only a later probe sees. A rank
+// that computes may not look again for a while.
+static bool has_arrived(Job *job, int tag, MPI_Status *status) {
+    enum { PROBES = 4 };
+    int arrived = false;
+    for (int probe = 0; probe < PROBES && !arrived; probe++)
+        CHECK_MPI(job, MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &arrived, status));
+    return arrived;
+}
+
 // A blocking receive would never return if the sender stopped in the middle of a long message.
 static void begin_receives(Job *job, MailKind kind) {
     const int tag = TAG_MAIL + (int)kind;
-    MPI_Status status;
-    int arrived, bytes;
-    while (CHECK_MPI(job, MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &arrived, &status)),
-           arrived) {
+    for (MPI_Status status; has_arrived(job, tag, &status);) {
+        int bytes;
         CHECK_MPI(job, MPI_Get_count(&status, MPI_BYTE, &bytes));
         Transfer *transfer = add_transfer(&job->mailbox->incoming[kind], status.MPI_SOURCE, bytes);
         CHECK_MPI(job, MPI_Irecv(transfer->mail.data, bytes, MPI_BYTE, status.MPI_SOURCE, tag,
