@@ -22,3 +22,9 @@ bench: $(BUILD)/hetlin $(BUILD)/cpu-peers $(BUILD)/cpu-fma
 .PHONY: bench-smpi
 bench-smpi: $(BUILD)/hetlin $(BUILD)/cpu-peers smpi
 	python3 tests/bench/bench_smpi.py --build $(BUILD) $(if $(XHPL_SMPI),--xhpl $(XHPL_SMPI)) $(BENCH_FLAGS)
+
+# make bench-survey   planted faults for hetlin survey and the watchdog; see docs/reference/survey.md
+#   BENCH_FLAGS       some of eight_hosts, busy_loop, stalls and sixty_four
+.PHONY: bench-survey
+bench-survey: test-programs
+	HETLIN_BUILD=$(abspath $(BUILD)) /usr/bin/python3 tests/runs/measure_survey.py $(BENCH_FLAGS)

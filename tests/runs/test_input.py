@@ -117,7 +117,7 @@ def manual_on(command):
 @pytest.mark.quick
 def test_each_command_s_help_agrees_with_the_manual():
     commands = re.findall(r"^  ([a-z]+|\[run\]) ", launch("--help", record=False).out, re.M)
-    assert len(commands) == 9
+    assert len(commands) == 10
     for command in (name.strip("[]") for name in commands):
         shown = launch(f"{command} --help", record=False).out
         text, options = manual_on(command)

@@ -19,6 +19,7 @@ BASE = {
     "compare": "compare a.json a.json",
     "cost": "cost a.json --price 1 --spot-price 1 --interruptions 9",
     "faults": "faults -n 100 --nb 16 --trials 2 --precision fp64",
+    "survey": "survey -n 100 --nb 16 --repeat 1",
 }
 HISTORY = "--price-history prices.csv --deadline 8h"
 FAULT = "--inject step=1,rank=0,site=u,bit=3"
@@ -28,17 +29,17 @@ FAULT = "--inject step=1,rank=0,site=u,bit=3"
 MEMORY = r'"gpu_bytes": \d+'
 SOLVING = "run plan tune faults"
 EFFECTS = [
-    ("-n 77", f"{SOLVING} model", r'"n": 77,'),
+    ("-n 77", f"{SOLVING} model survey", r'"n": 77,'),
     ("--nb 23", f"{SOLVING} model", r'"nb": 23,'),
     ("--grid 2x1", f"{SOLVING} model", r'"p": 2,'),
-    ("--precision fp32", f"{SOLVING} model selftest", r'"precision": "fp32"'),
+    ("--precision fp32", f"{SOLVING} model selftest survey", r'"precision": "fp32"'),
     ("--look-ahead 3", f"{SOLVING} model", r'"look_ahead": 3,'),
     ("--variants first", "run plan model", "WR11C2L4"),
-    ("--threads 3", SOLVING, r'"threads": 3,'),
+    ("--threads 3", f"{SOLVING} survey", r'"threads": 3,'),
     ("--threads 3", "selftest", r"\b3 threads"),
-    ("--blas absent.so", f"{SOLVING} selftest", r"cannot load.*absent.so"),
-    ("--gpu off", f"{SOLVING} selftest", r'"why_no_gpu": "--gpu off"'),
-    ("--gpu-memory 400M", f"{SOLVING} model", r'"usable_bytes": 419430400'),
+    ("--blas absent.so", f"{SOLVING} selftest survey", r"cannot load.*absent.so"),
+    ("--gpu off", f"{SOLVING} selftest survey", r'"why_no_gpu": "--gpu off"'),
+    ("--gpu-memory 400M", f"{SOLVING} model survey", r'"usable_bytes": 419430400'),
     ("--split 0", "run faults model", r'"gpu_share": 0.0,'),
     ("--split 0.125", "tune", r"hetlin: --split 0.125"),
     ("--split 1", "plan", r'"stored_on_gpu": 1.0'),
@@ -48,7 +49,7 @@ EFFECTS = [
     ("--host-cores 1", "plan", r'"host_cpus": \[\d'),
     ("--host-cores 0", "run tune faults", r'"host_cpus": \[\d'),
     ("--host-cores 0", "selftest", r"on \d+ thread"),
-    ("--on 'host=* --gpu off'", f"{SOLVING} selftest", r'"why_no_gpu": "--gpu off"'),
+    ("--on 'host=* --gpu off'", f"{SOLVING} selftest survey", r'"why_no_gpu": "--gpu off"'),
     ("--expect-gpus 9", f"{SOLVING} selftest", r"--expect-gpus 9, but the job drives"),
     ("--balance 3:1 --grid 1x2", f"{SOLVING} model", r'"share_wanted": 0.75'),
     ("--reproducible -n 1s", "run plan tune", r"--reproducible cannot take N from a time"),
@@ -80,7 +81,15 @@ EFFECTS = [
     ("--resume-time 7s", "cost", r"resume 7.* \(given\)"),
     ("--restart-time 7s", "cost", r"restart 7.* \(given\)"),
     ("--assume gpu_gib=7", "model", r'"usable_bytes": 7516192768'),
-    ("--json other", f"{SOLVING} selftest model cost", r"(?m)^file other$"),
+    ("--json other", f"{SOLVING} selftest model cost survey", r"(?m)^file other$"),
+    ("--csv other", "report survey", r"(?m)^file other$"),
+    ("--good-hosts other", "survey", r"(?m)^file other$"),
+    ("--bad-hosts other", "survey", r"(?m)^file other$"),
+    ("--min-gflops 1e9", "run survey", r"(under|against) --min-gflops"),
+    ("--tolerance 7%", "run survey", r"--tolerance has judged nothing|tolerance 7%"),
+    ("--baseline absent.json", "survey", r"cannot read.*absent.json"),
+    ("--repeat 3", "survey", r"3 passes"),
+    ("--progress", "survey", r"survey: pass 1"),
     ("--trace other --variants first", "run model", r"(?m)^file other$"),
     ("--quiet", "run tune", "BLAS:|Wrote"),
 ]
@@ -92,10 +101,18 @@ for command in [*SOLVING.split(), "selftest", "model"]:
 # It shows only with a slow rank, as in test_rebalance.py.
 for command in ["run", "plan", "tune", "faults", "model"]:
     TESTED_ELSEWHERE.setdefault(command, []).append("--rebalance")
+# It shows only in a stall, as in test_stalls.py and test_survey.py.
+for command in [*SOLVING.split(), "selftest", "survey"]:
+    TESTED_ELSEWHERE[command] = [*TESTED_ELSEWHERE.get(command, []), "--stall-limit"]
+# They need a survey's record, as in test_survey_reports.py.
+TESTED_ELSEWHERE["report"] = ["--good-hosts", "--bad-hosts"]
+# A survey records no tests, but hands these to the code that runs them for run.
+TESTED_ELSEWHERE["survey"] += "--nb --split --panel --host-cores --gpu-messages --rates".split()
+TESTED_ELSEWHERE["survey"] += ["--guard"]
 # The options that a command takes and never heeds.
 IDLE = {
     "plan": f"--repeat 2 --checkpoint k --checkpoint-every 1m --time-limit 1m {FAULT} --trace t "
-    "--progress --quiet",
+    "--progress --quiet --min-gflops 1 --tolerance 5%",
     "model": "--host-cores 1",
     "tune": "--variants first",
 }

@@ -79,6 +79,13 @@ def test_a_wrong_answer_outranks_all_else():
     assert "1 of its 11 solves went wrong: the scaled residual was" in reasons(run, 1)
 
 
+def test_the_guard_s_faults_are_wrong_answers_although_they_are_repaired():
+    faulty = f"{PACED} --guard=1 --on 'host=node1 --blas {mock('faulty-blas')}'"
+    run = survey(3, options=faulty, env={"FAULTY_RANK": 1, "FAULTY_DEPTH": 16, "FAULTY_ERROR": 1})
+    assert (run.status, verdicts(run)) == (2, ["sound", "wrong", "sound"])
+    assert "the guard found a fault" in reasons(run, 1)
+
+
 def test_a_node_that_cannot_start_costs_no_other():
     run = survey(3, options="--on 'host=node0 --blas absent.so'")
     assert (run.status, verdicts(run)) == (4, ["different", "sound", "sound"])
@@ -214,6 +221,13 @@ def test_if_both_collectors_hang_the_watchdog_ends_the_job():
     assert run.status == 3
     assert "rank 0 on node0, rank 2 on node2 do not answer" in run.messages[0]
     assert not run.record["survey"]["finished"] and run.record["survey"]["passes"] > 0
+
+
+def test_a_lone_node_that_hangs_is_listed_as_bad():
+    pause = on([1], PACED_PAUSE=f"2:{FOR_EVER}")
+    run = survey(1, pause, ranks_per_node=2, options=f"--stall-limit 1s {FILES}")
+    assert (run.status, verdicts(run), lines("bad")) == (3, ["hung"], ["node0"])
+    assert "rank 1 on node0 does not answer" in reasons(run, 0)
 
 
 def test_a_node_that_is_only_slow_is_waited_for():

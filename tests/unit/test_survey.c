@@ -208,7 +208,7 @@ static void a_slow_gpu_is_named_even_on_a_lone_node(void **state) {
         self->nodes[0].gpu = 0.9;
         assert_verdicts(self, verdicts[count - 1]);
         assert_reason(self, 0, "GPU 3 ran at ");
-        assert_int_equal(self->judged.nodes.items[0].reasons.count, count == 1 ? 2 : 1);
+        assert_int_equal(self->judged.nodes.items[0].reasons.count, 1);
         forget(self);
     }
 }

@@ -124,6 +124,15 @@ static void judge_hardware(const Judging *self, int index, NodeKind usual) {
         APPEND(self->arena, node->causes, first->why_no_gpu.text);
 }
 
+// For a node that is at fault anyway, this would be no reason.
+static void require_yardstick(const Judging *self, int index) {
+    const SurveyNode *node = &self->nodes[index];
+    if (node->passes > 0 && isnan(node->against_peers) && isnan(node->against_baseline) &&
+        self->survey->min_gflops == 0 && !is_at_fault(verdict_from(&self->findings[index])))
+        add_finding(&self->findings[index], self->arena, NODE_NOT_JUDGED,
+                    "it has no peers, and neither --min-gflops nor a baseline");
+}
+
 // Partners that are slow with everyone say nothing of this end. But if the baseline shows that all
 // the links have slowed down, there are no others.
 static void judge_link(const Judging *self, int index, LinkFindings links) {
@@ -186,6 +195,7 @@ RecordedSurvey survey_judge(const Survey *self, Arena *arena, bool *has_suspect)
         const Findings *findings = &judging.findings[i];
         judge_hardware(&judging, i, usual.kind);
         judge_link(&judging, i, links);
+        require_yardstick(&judging, i);
         judging.nodes[i].verdict = verdict_name(verdict_from(findings));
         judging.nodes[i].reasons = all_reasons(findings, arena);
         *has_suspect |= findings->is_suspect && verdict_from(findings) >= NODE_SLOW;

@@ -65,9 +65,6 @@ static void judge_node(const Judging *self, int index, RateEstimate mine, Refere
     judge_minimum(self, index, mine.gflops, error);
     if (!isnan(node->against_peers) || !isnan(node->against_baseline))
         judge_noise(self, index, fmax(mine.noise, peers.noise));
-    else if (!isnan(mine.gflops) && self->survey->min_gflops == 0)
-        add_finding(&self->findings[index], self->arena, NODE_NOT_JUDGED,
-                    "it has no peers, and neither --min-gflops nor a baseline");
 }
 
 // In a burn-in all the nodes may slow down as they warm up, or one may be slow for a while.
@@ -75,7 +72,8 @@ static void judge_history(const Judging *self, PeerGroup group, double noise) {
     RateEstimate *lowest = new_array(group.count, sizeof *lowest);
     for (int i = 0; i < group.count; i++) {
         const RateSeries *rates = &self->survey->nodes[group.nodes[i]].rates;
-        lowest[i] = (RateEstimate){rates->count >= 2L * WINDOW ? rates->lowest : NAN, noise, WINDOW};
+        lowest[i] =
+            (RateEstimate){rates->count >= 2L * WINDOW ? rates->lowest : NAN, noise, WINDOW};
     }
     const Reference peers = reference_of(lowest, group.count);
     for (int i = 0; i < group.count; i++) {

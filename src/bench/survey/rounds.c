@@ -18,23 +18,32 @@ static void send_report(const Surveyor *self, const NodeReport *report, int64_t 
             mail_send(self->job, MAIL_REPORT, self->collector_ranks[i], report, bytes);
 }
 
-static void report_hang(const Surveyor *self, int node, const Error *why) {
-    const NodeReport report = {.node = node, .outcome = TASK_HUNG, .why = *why};
-    send_report(self, &report, sizeof report);
-}
-
 // Until the rank that leads ends the job.
 static _Noreturn void wait_for_the_end(Job *job) {
     for (;;)
         job_nap(job);
 }
 
+static NodeReport failure_report(const Surveyor *self, const Error *why) {
+    NodeReport report = {.node = self->node, .outcome = TASK_HUNG};
+    fail(&report.why, "it failed: %.600s", why->text);
+    return report;
+}
+
 static void report_failure(void *context, const Error *why) {
     const Surveyor *self = context;
-    Error failure;
-    fail(&failure, "it failed: %.600s", why->text);
-    report_hang(self, self->node, &failure);
+    const NodeReport report = failure_report(self, why);
+    send_report(self, &report, sizeof report);
     wait_for_the_end(self->job);
+}
+
+// A survey of one node has no other to go on, but its files should still tell of the failure.
+static void finish_after_failure(void *context, const Error *why) {
+    Surveyor *self = context;
+    const NodeReport report = failure_report(self, why);
+    say(stderr, "hetlin: %s", why->text);
+    survey_add(&self->survey, &report);
+    job_end_all_ranks(finish_survey(self));
 }
 
 // A collector that was given up on, and has come back, must not lead.
@@ -61,10 +70,10 @@ static void check_for_hang(const Surveyor *self, int index) {
     const Stall stall = watchdog_ask(self->watchdog, node->ranks, node->rank_count);
     if (stall.seconds < (stall.has_culprit ? 1 : 2) * self->options.job->stall_limit)
         return;
-    Error why;
-    fail(&why, "it made no progress for %s: %.500s", format_seconds(stall.seconds).text,
+    NodeReport report = {.node = index, .outcome = TASK_HUNG};
+    fail(&report.why, "it made no progress for %s: %.500s", format_seconds(stall.seconds).text,
          watchdog_blame(self->watchdog, node->ranks, node->rank_count).text);
-    report_hang(self, index, &why);
+    send_report(self, &report, sizeof report);
 }
 
 static bool is_time_to_ask(const Surveyor *self, double *asked_at) {
@@ -186,10 +195,13 @@ static NodeTask await_task(const Surveyor *self) {
 
 ExitStatus run_rounds(Surveyor *self) {
     Job *node_job = &self->node_job;
+    const FailureHandler usual_handler = self->job->on_failure;
     job_open_node(self->job, node_job);
     if (node_job->is_part) {
         node_job->on_failure = (FailureHandler){self, report_failure};
         watchdog_defer(self->watchdog);
+    } else if (node_job->all.rank == 0) {
+        self->job->on_failure = node_job->on_failure = (FailureHandler){self, finish_after_failure};
     }
     NodeTask task = {.round = self->round};
     while (task.round.kind != TASK_END) {
@@ -205,6 +217,8 @@ ExitStatus run_rounds(Surveyor *self) {
         group_broadcast(node_job->all, &task, sizeof task, 0);
         self->round = task.round;
     }
+    self->job->on_failure = node_job->on_failure = usual_handler;
+    node_job->is_part = false; // no collector is left to tell
     rank_close(&self->ctx);
     job_close_node(node_job);
     return task.round.status;

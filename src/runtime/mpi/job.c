@@ -134,7 +134,7 @@ static void tell_rank_zero(const Error *why) {
 void job_fail(Job *job, const Error *why) {
     Error signed_why = *why;
     job_sign(job, &signed_why);
-    if (job->all.rank != 0 && !job->is_part)
+    if (job->world_rank != 0 && !job->is_part)
         tell_rank_zero(&signed_why);
     job_abort(job, &signed_why);
 }
