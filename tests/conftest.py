@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("HETLIN_BUILD", ROOT / "build")).resolve()
 os.environ["HETLIN_BUILD"] = str(BUILD)
 
-pytest.register_assert_rewrite("launching", "answers", "report_rules")
+pytest.register_assert_rewrite("launching", "answers", "browsing", "report_rules")
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,8 @@
 #include "report/cost/cost.h"
 #include "report/page/page.h"
 #include "report/page/sections.h"
+#include "report/tables/tables.h"
+#include "report/text/report.h"
 
 static Request *report_one, *report_two, *cost, *plan;
 
@@ -26,6 +28,15 @@ static void try_report(const Request *request) {
     assert(written);
     top500_print(collection, stdout, &why);
     collection_close(collection);
+}
+
+static void try_tables(const Record *records, int count) {
+    Error why = {0};
+    const bool written = write_tables((TablePaths){"/dev/null", "", ""}, records, count, &why);
+    assert(written || records[0].survey.exists != records[1].survey.exists);
+    write_tables((TablePaths){"", "/dev/null", "/dev/null"}, records, count, &why);
+    if (records->survey.exists)
+        print_survey(stdout, records);
 }
 
 static void try_cost(const Record *record) {
@@ -76,6 +87,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     if (record_read(first.text, &records[0], &why) && record_read(second.text, &records[1], &why)) {
         try_report(has_two ? report_two : report_one);
         compare_records(stdout, records, &why);
+        try_tables(records, has_two ? 2 : 1);
         try_cost(&records[0]);
         try_plan();
     } else {

@@ -164,3 +164,9 @@ def report(*records, options="", **how):
     for name, content in zip(names, records, strict=True):
         Path(name).write_text(json.dumps(content))
     return launch(f"report {' '.join(names)} {options}", record=False, **how)
+
+
+def compare(first, second, **how):
+    Path("a.json").write_text(json.dumps(first))
+    Path("b.json").write_text(json.dumps(second))
+    return launch("compare a.json b.json", record=False, **how)

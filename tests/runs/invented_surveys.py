@@ -9,6 +9,7 @@ GFLOPS, GBS = 180000.0, 24.0
 HARDWARE = {
     "cpu": "Invented CPU",
     "ranks": 4,
+    "cores": 64,
     "threads": 64,
     "memory_bytes": 512 << 30,
     "gpus": 4,
@@ -87,7 +88,9 @@ def fleet(count, planted=None, seed=1, scale=1.0):
     nodes = [node(host, noise.gauss(1, 0.008)) for host in hosts]
     for place, make in (planted or {}).items():
         nodes[place] = make(hosts[place])
-    return [each | {"gflops": scale * each["gflops"]} if "gflops" in each else each for each in nodes]
+    return [
+        each | {"gflops": scale * each["gflops"]} if "gflops" in each else each for each in nodes
+    ]
 
 
 def links_of(nodes):

@@ -1,6 +1,5 @@
 """hetlin compare, on real runs and on records edited from one."""
 
-import json
 import os
 import platform
 from copy import deepcopy
@@ -8,17 +7,12 @@ from pathlib import Path
 
 import pytest
 from answers import solve
+from invented import compare
 from launching import BUILD, launch, needs_default_blas, simulator, write_input
 
 # The worst conditioned orders of the range, those that come nearest to the bound, and the best.
 QUICK_ORDERS = [1023, 982, 986, 993, 1045]
 ORDERS = list(range(950, 1051)) if os.environ.get("HETLIN_THOROUGH") else QUICK_ORDERS
-
-
-def compare(first, second, **how):
-    Path("a.json").write_text(json.dumps(first))
-    Path("b.json").write_text(json.dumps(second))
-    return launch("compare a.json b.json", record=False, **how)
 
 
 def sweep(options, env):

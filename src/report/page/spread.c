@@ -58,13 +58,12 @@ static void plot_values(Plot *plot, const Series *series, char axis) {
     plot_line(plot, "set %clabel %s offset 0,%g textcolor '" INK "'", axis,
               plot_text(plot, series->unit.text).text, axis == 'x' ? 0.4 : 0);
     FOR_EACH(limit, series->limits) {
-        if (axis == 'y')
-            plot_level(plot, limit->value, limit->colour);
-        else
-            plot_line(plot,
-                      "set arrow from first %e, graph 0 to first %e, graph 1 nohead front "
-                      "dashtype 2 linecolor '%s'",
-                      limit->value, limit->value, limit->colour);
+        const double at = limit->value;
+        const String ends = axis == 'x'
+                                ? string_printf("first %e, graph 0 to first %e, graph 1", at, at)
+                                : string_printf("graph 0, first %e to graph 1, first %e", at, at);
+        plot_line(plot, "set arrow from %s nohead front dashtype 2 linecolor '%s'", ends.text,
+                  limit->colour);
     }
 }
 
@@ -198,7 +197,9 @@ static Series rates_of(Page *page, const Record *record) {
     add_limit(page, &series,
               (Limit){median * (1 - survey->tolerance), AMBER,
                       string_printf("tolerance, %g%%", 100 * survey->tolerance)});
-    add_limit(page, &series, (Limit){survey->min_gflops / unit.gflops, PURPLE, {"--min-gflops"}});
+    add_limit(page, &series,
+              (Limit){survey->min_gflops / unit.gflops, PURPLE,
+                      string_printf("minimum, %s", format_rate(survey->min_gflops).text)});
     return series;
 }
 

@@ -64,8 +64,12 @@ static bool is_low(const Record *record, const SurveyPart *part) {
     return part->against_peers < 1 - record->survey.tolerance;
 }
 
-static void write_part(FILE *html, const Record *record, const SurveyPart *part) {
-    String figures = part->gflops >= 0 ? format_node_rate(record, part->gflops) : (String){""};
+// `unit` is that of the node's fastest part.
+static void write_part(FILE *html, const Record *record, const SurveyPart *part, RateUnit unit) {
+    String figures = {""};
+    if (part->gflops >= 0)
+        string_append(&figures, "", "%s %s%s", format_number(part->gflops / unit.gflops).text,
+                      unit.name, survey_label(record));
     if (part->against_peers >= 0)
         string_append(&figures, ", ", "%.0f%%", 100 * part->against_peers);
     html_element(html, is_low(record, part) ? "span class=low" : "span", "%s: %s",
@@ -73,15 +77,38 @@ static void write_part(FILE *html, const Record *record, const SurveyPart *part)
                  *figures.text ? figures.text : "no rate");
 }
 
-// The low ones come first.
-static void write_parts(FILE *html, const Record *record, const SurveyNode *node) {
+// Those that are low, or those that are not.
+static void write_some_parts(FILE *html, const Record *record, const SurveyNode *node, bool low) {
+    double fastest = 0;
+    FOR_EACH(part, node->parts)
+        fastest = fmax(fastest, part->gflops);
     int count = 0;
-    for (int low = 1; low >= 0; low--)
-        FOR_EACH(part, node->parts)
-            if (is_low(record, part) == low && count++ < MOST_PARTS)
-                write_part(html, record, part);
+    FOR_EACH(part, node->parts)
+        if (is_low(record, part) == low && count++ < MOST_PARTS)
+            write_part(html, record, part, rate_unit(fastest));
     if (count > MOST_PARTS)
         html_element(html, "span", "and %d more", count - MOST_PARTS);
+}
+
+// The parts that are not low are folded into one line.
+static void write_parts(FILE *html, const Record *record, const SurveyNode *node) {
+    write_some_parts(html, record, node, true);
+    int others = 0;
+    double least = NAN;
+    FOR_EACH(part, node->parts)
+        if (!is_low(record, part)) {
+            others++;
+            least = fmin(least, part->against_peers);
+        }
+    if (others == 0)
+        return;
+    String summary = format_count(others, others < node->parts.count ? "other part" : "part");
+    if (least >= 0)
+        string_append(&summary, ", ", "the slowest at %.0f%%", 100 * least);
+    fputs("<details>", html);
+    html_element(html, "summary class=note", "%s", summary.text);
+    write_some_parts(html, record, node, false);
+    fputs("</details>\n", html);
 }
 
 static void write_node(FILE *html, const Record *record, NodeColumns columns,
@@ -124,8 +151,9 @@ void write_verdicts(Page *page) {
     }
     html_close_table(html);
     if (has_parts)
-        html_note(html, "Each GPU or socket has the rate of its multiplies, and its share of the "
-                        "median of like parts. It is red if that is beyond the tolerance.");
+        html_note(html, "A part is a GPU or a socket. It has the rate of its multiplies, and its "
+                        "share of the median of like parts. It is red if it is slower than the "
+                        "tolerance allows.");
     if (table.shown.count < nodes.count)
         html_note(html, "These are the worst of each verdict. Not listed: %s. --csv lists all.",
                   format_verdicts(table.left_out).text);
@@ -155,9 +183,12 @@ void write_slow_links(Page *page) {
     const RecordedSurvey *survey = &latest_survey(page->collection)->survey;
     const NodeList by_host = nodes_by_host(survey->nodes, &page->memory);
     LIST_OF(SurveyLink) slow = {0};
+    int to_hung_nodes = 0;
     FOR_EACH(link, survey->links)
-        if (link->slow && !is_hung(by_host, link->hosts.items[0]) &&
-            !is_hung(by_host, link->hosts.items[1]))
+        if (link->slow &&
+            (is_hung(by_host, link->hosts.items[0]) || is_hung(by_host, link->hosts.items[1])))
+            to_hung_nodes++;
+        else if (link->slow)
             APPEND(&page->memory, slow, *link);
     if (slow.count == 0)
         return;
@@ -175,6 +206,6 @@ void write_slow_links(Page *page) {
     }
     html_close_table(html);
     if (slow.count > MOST_LINKS)
-        html_note(html, "These are the slowest %d of %d between nodes that did not hang.",
-                  MOST_LINKS, slow.count);
+        html_note(html, "These are the slowest %d of %d.", MOST_LINKS, slow.count);
+    html_count(html, "note", "Not listed: %s with a node that hung.", to_hung_nodes, "pair");
 }

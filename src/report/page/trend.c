@@ -201,7 +201,7 @@ static void write_changes(Page *page, RecordList surveys) {
               "Each has its latest change, and its verdicts in the last %d surveys: blue is sound, "
               "red at fault, grey not judged and pale absent.",
               table.history.count);
-    html_count(page->html, "note", "Left out: %s that changed.", count - MOST_NODES, "more node");
+    html_count(page->html, "note", "Not listed: %s that changed.", count - MOST_NODES, "more node");
 }
 
 void write_trend(Page *page) {

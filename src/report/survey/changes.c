@@ -61,9 +61,10 @@ static String hardware_changes(const NodeHardware *before, const NodeHardware *a
     if (!before->exists || !after->exists)
         return text;
     note_count(&text, "ranks", before->ranks, after->ranks);
+    note_count(&text, "cores", before->cores, after->cores);
     note_count(&text, "threads", before->threads, after->threads);
     const double bytes[] = {(double)before->memory_bytes, (double)after->memory_bytes};
-    if (fabs(bytes[1] - bytes[0]) > MEMORY_SLACK * bytes[0])
+    if (fabs(bytes[1] - bytes[0]) > MEMORY_SLACK * fmax(bytes[0], bytes[1]))
         note_text(&text, "memory", format_bytes(bytes[0]).text, format_bytes(bytes[1]).text);
     note_count(&text, "GPUs", before->gpus, after->gpus);
     note_text(&text, "CPU", before->cpu, after->cpu);

@@ -59,6 +59,7 @@ String format_survey_problem(const RecordedSurvey *survey) {
 static int compare_hardware(const NodeHardware *a, const NodeHardware *b) {
     const int orders[] = {
         compare_numbers((double)a->ranks, (double)b->ranks),
+        compare_numbers((double)a->cores, (double)b->cores),
         compare_numbers((double)a->threads, (double)b->threads),
         compare_numbers((double)a->gpus, (double)b->gpus),
         strcmp(a->cpu, b->cpu),
@@ -104,6 +105,8 @@ static const NodeHardware *usual_hardware(SurveyNodes nodes, Arena *arena) {
 static String describe_hardware(const NodeHardware *hardware) {
     String text = string_printf("%s, %s", format_count(hardware->ranks, "rank").text,
                                 format_count(hardware->threads, "thread").text);
+    if (hardware->cores > 0 && hardware->cores != hardware->threads)
+        string_append(&text, " on ", "%s", format_count(hardware->cores, "core").text);
     if (*hardware->cpu)
         string_append(&text, " of ", "%s", shorten_text(hardware->cpu, LONGEST_MODEL).text);
     if (hardware->memory_bytes > 0)

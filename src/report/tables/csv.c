@@ -57,6 +57,7 @@ static void add_hardware(Row *row, const NodeHardware *hardware) {
     const bool known = hardware->exists;
     add_text(row, "cpu", known ? hardware->cpu : "");
     add_number(row, "ranks", known ? (double)hardware->ranks : NAN);
+    add_number(row, "cores", known ? (double)hardware->cores : NAN);
     add_number(row, "threads", known ? (double)hardware->threads : NAN);
     add_number(row, "memory_bytes", known ? (double)hardware->memory_bytes : NAN);
     add_number(row, "gpus", known ? (double)hardware->gpus : NAN);
