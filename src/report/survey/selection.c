@@ -124,10 +124,10 @@ NodeSelection select_nodes(SurveyNodes nodes, int room, int (*height)(const Surv
     for (int i = 0; i < MOST_SOUND_SHOWN && count_at_fault(table.left_out) == 0; i++)
         take_next(&table, NODE_SOUND);
 
-    NodeSelection selection = {.left_out = table.left_out};
+    NodeSelection selection = {{.items = sorted.items}, table.left_out};
     FOR_EACH(node, sorted)
         if (node < table.next[verdict_of(*node)])
-            APPEND(arena, selection.shown, *node);
+            selection.shown.items[selection.shown.count++] = *node;
     return selection;
 }
 
