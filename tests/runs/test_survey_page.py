@@ -1,7 +1,7 @@
 """The page of made-up surveys, as a browser renders it."""
 
 import pytest
-from browsing import BLUE, RED, Page, open_browser
+from browsing import BLUE, FLAWS, RED, Page, open_browser
 from invented import AWKWARD, record, report, with_text
 from invented_surveys import FAULTS, fleet, hung, node, not_judged, slow, survey, wrong
 from pytest import approx
@@ -108,6 +108,14 @@ def test_unlike_surveys_are_not_plotted_as_one_trend(page_of):
     assert "leaves out 2 surveys" in page.text("#trend")
     assert "1 survey had another N" in page.text("#trend")
     assert len(page.shapes("#trend figure:first-child use", BLUE)) == 2
+
+
+def test_a_narrow_window_cuts_nothing_off(page_of):
+    page = page_of(*[survey(fleet(20, dict(enumerate(FAULTS))), day) for day in (1, 2)])
+    page.browser.set_window_size(500, 900)
+    flaws = page.browser.execute_script(FLAWS)
+    page.browser.set_window_size(1040, 900)
+    assert flaws == []
 
 
 def test_a_survey_and_a_run_each_have_their_headline(page_of):

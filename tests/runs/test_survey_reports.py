@@ -51,12 +51,20 @@ def test_compare_names_each_change():
     ]
 
 
+def test_the_record_of_a_real_survey_is_read():
+    real = launch("survey -n 200").record
+    assert {"Hardware: no change.", "Links: nothing to compare."} < set(lines_of(real, real))
+    assert report(real, options="-o page.html").status == 0
+    assert "Not judged" in Path("page.html").read_text()
+
+
 def test_a_change_of_rate_must_exceed_the_noise():
-    def rates(noise):
-        return lines_of(survey([node("a")]), survey([node("a", 0.93, noise=noise)]))
+    def rates(noise, passes=5):
+        return lines_of(survey([node("a")]), survey([node("a", 0.93, noise=noise, passes=passes)]))
 
     assert "Rates: 1 node changed" in rates(0.01)
     assert "Rates: no change." in rates(0.05)
+    assert "Rates: no change." in rates(0.08, passes=1000)  # only the latest make its rate
 
 
 @pytest.mark.parametrize(
@@ -71,7 +79,7 @@ def test_an_answer_that_is_wrong_in_only_one_survey_gives_2(before, after, statu
 def test_surveys_with_no_node_in_common_claim_no_sameness():
     lines = lines_of(survey([node("a")]), survey([wrong("b")]), status=2)
     assert "Nodes: 1 sound -> 1 wrong. None is in both surveys." in lines
-    assert "Rates: no change." not in lines
+    assert "Rates: nothing to compare." in lines
 
 
 @pytest.mark.parametrize(

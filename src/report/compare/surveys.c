@@ -66,8 +66,10 @@ static int print_list(FILE *stream, const SurveyChanges *found, int list) {
     if (count > 0)
         say(stream, "%s: %s%s", title, format_count(count, "node").text,
             list < CHANGE_CAME ? " changed" : "");
-    else if (list < CHANGE_CAME && found->common_nodes > 0)
-        say(stream, "%s: no change.", title);
+    else if (list < CHANGE_CAME)
+        say(stream, "%s: %s.", title,
+            found->compared[list == ANSWERS ? CHANGE_VERDICT : list] > 0 ? "no change"
+                                                                         : "nothing to compare");
     FOR_EACH(change, found->changes)
         if (is_listed_under(list, change) && listed++ < MOST_LISTED)
             print_change(stream, found, change);
@@ -91,7 +93,7 @@ ExitStatus compare_surveys(FILE *stream, const Record records[SIDES], Error *why
     say(stream, "Nodes: %s -> %s.%s",
         format_verdicts(count_node_verdicts(before->survey.nodes)).text,
         format_verdicts(count_node_verdicts(after->survey.nodes)).text,
-        found.common_nodes > 0 ? "" : " None is in both surveys.");
+        found.compared[CHANGE_VERDICT] > 0 ? "" : " None is in both surveys.");
     print_medians(stream, before, after);
     const int changed_answers = print_list(stream, &found, ANSWERS);
     for (int list = 0; list < CHANGE_KIND_COUNT; list++)

@@ -4,6 +4,8 @@
 
 // The median of k normal values has this many times the standard error of their mean.
 static const double MEDIAN_ERROR = 1.2533;
+// A node's rate is the median of up to so many of its latest passes.
+enum { MOST_PASSES = 11 };
 // The chance that noise alone has any node of the two surveys named.
 static const double FALSE_ALARMS = 0.01;
 // A new kernel or firmware moves the memory that a node reports by less than this share.
@@ -24,7 +26,7 @@ bool rates_are_comparable(const Record *a, const Record *b) {
 // A few passes can agree by chance, so no node is taken to be steadier than the usual one.
 static double standard_error(const Record *record, const SurveyNode *node) {
     const double noise = fmax(fmax(node->noise, record->survey.noise), 0);
-    return MEDIAN_ERROR * noise / sqrt((double)larger(node->passes, 1));
+    return MEDIAN_ERROR * noise / sqrt((double)smaller(larger(node->passes, 1), MOST_PASSES));
 }
 
 // After over before; NaN if it is not known.
@@ -90,7 +92,10 @@ static void add_change(SurveyChanges *found, NodeChange node, ChangeKind kind, d
 
 static void compare_node(SurveyChanges *found, NodeChange node, Arena *arena) {
     const SurveyNode *before = node.before, *after = node.after;
-    found->common_nodes++;
+    found->compared[CHANGE_VERDICT]++;
+    found->compared[CHANGE_RATE] += !isnan(rate_ratio(found, &node));
+    found->compared[CHANGE_HARDWARE] += before->hardware.exists && after->hardware.exists;
+    found->compared[CHANGE_LINK] += before->link_gbs >= 0 && after->link_gbs >= 0;
     if (verdict_of(before) != verdict_of(after))
         add_change(found, node, CHANGE_VERDICT,
                    NODE_VERDICT_COUNT * verdict_of(after) + verdict_of(before), arena);

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     const Record *before, *after;
-    int common_nodes;
+    int compared[CHANGE_CAME];   // the nodes of which both surveys know enough, for each kind
     LIST_OF(NodeChange) changes; // by kind, the gravest first. A node may have several
 } SurveyChanges;
 

@@ -1,5 +1,6 @@
 // A survey as a whole, in a few lines.
 #include "overview.h"
+#include "record/verdicts.h"
 
 #include <math.h>
 
@@ -55,50 +56,21 @@ String format_survey_problem(const RecordedSurvey *survey) {
     return text;
 }
 
-// Memory is left out, since like nodes report slightly different amounts.
-static int compare_hardware(const NodeHardware *a, const NodeHardware *b) {
-    const int orders[] = {
-        compare_numbers((double)a->ranks, (double)b->ranks),
-        compare_numbers((double)a->cores, (double)b->cores),
-        compare_numbers((double)a->threads, (double)b->threads),
-        compare_numbers((double)a->gpus, (double)b->gpus),
-        strcmp(a->cpu, b->cpu),
-        strcmp(a->gpu, b->gpu),
-        strcmp(a->driver, b->driver),
-        strcmp(a->blas_kernel, b->blas_kernel),
-    };
-    for (int i = 0; i < COUNT_OF(orders); i++)
-        if (orders[i])
-            return orders[i];
-    return 0;
-}
-
-static int by_hardware(const void *a, const void *b) {
-    const NodeHardware *first = a, *second = b;
-    const int order = compare_hardware(first, second);
-    return order ? order
-                 : compare_numbers((double)first->memory_bytes, (double)second->memory_bytes);
-}
-
-// That of the most nodes, with their median memory. A node that is judged different counts only if
-// all are. NULL if no node's is known.
+// That of the most nodes. Those that are judged different count only if all are. NULL if no node's
+// is known.
 static const NodeHardware *usual_hardware(SurveyNodes nodes, Arena *arena) {
     NodeHardware *all = arena_array(arena, nodes.count, sizeof *all);
-    int count = 0;
-    for (int any = 0; any < 2 && count == 0; any++)
-        FOR_EACH(node, nodes)
-            if (node->hardware.exists && (any || verdict_of(node) != NODE_DIFFERENT))
-                all[count++] = node->hardware;
-    qsort(all, count, sizeof *all, by_hardware);
+    for (int i = 0; i < nodes.count; i++)
+        all[i] = nodes.items[i].hardware;
+    NodeKind *kinds = sort_into_kinds(all, nodes.count);
     const NodeHardware *usual = NULL;
-    for (int first = 0, end = 0, most = 0; first < count; first = end) {
-        while (end < count && compare_hardware(&all[first], &all[end]) == 0)
-            end++;
-        if (end - first > most) {
-            most = end - first;
-            usual = &all[first + most / 2];
-        }
-    }
+    for (int any = 0; any < 2 && !usual; any++)
+        for (int i = 0, most = 0; i < nodes.count; i++)
+            if (kinds[i].count > most && (any || verdict_of(&nodes.items[i]) != NODE_DIFFERENT)) {
+                most = kinds[i].count;
+                usual = &all[i];
+            }
+    free(kinds);
     return usual;
 }
 
