@@ -31,10 +31,6 @@ ExitStatus command_report(PageOptions options, const char *page_path, TablePaths
 ExitStatus command_compare(const char *const record_paths[2], Error *why);
 ExitStatus command_cost(CostOptions options, Error *why);
 
-static inline TablePaths table_paths(const OutputOptions *outputs) {
-    return (TablePaths){outputs->csv_path, outputs->good_hosts_path, outputs->bad_hosts_path};
-}
-
 // Collective. Rank 0 gets a recorder, and the others NULL.
 static inline bool open_record(const RankContext *ctx, CommonOptions options, Recorder **recorder,
                                Error *why) {

@@ -4,6 +4,8 @@
 
 #include "condition_keys.h"
 
+#include <math.h>
+
 // The first that applies is a node's verdict.
 typedef enum {
     NODE_HUNG,
@@ -34,6 +36,14 @@ static inline bool is_at_fault(NodeVerdict verdict) {
     return verdict < NODE_NOT_JUDGED;
 }
 
+// A node's rate is the median of up to so many of its latest passes.
+enum { WINDOW = 11 };
+
+// The standard error of that rate, as a share: √(π / 2) times a mean's. 0 if the noise is unknown.
+static inline double median_error(double noise, int64_t passes) {
+    return noise > 0 && passes > 0 ? noise * sqrt(M_PI / 2 / (double)smaller(passes, WINDOW)) : 0;
+}
+
 // What must be the same for two nodes to be peers.
 typedef struct {
     bool exists;
@@ -53,6 +63,13 @@ static const RecordKey NODE_HARDWARE_KEYS[] = {
     KEY(NodeHardware, blas_kernel, .or_null = true),
     {0},
 };
+
+// Like nodes reserve slightly different amounts for the firmware and the kernel. One missing module
+// of 32 is 3%.
+static inline bool has_like_memory(const NodeHardware *a, const NodeHardware *b) {
+    const double difference = fabs((double)(a->memory_bytes - b->memory_bytes));
+    return difference <= 0.02 * (double)larger(a->memory_bytes, b->memory_bytes);
+}
 
 // One GPU or socket of a node that has several.
 typedef struct {

@@ -28,13 +28,6 @@ NodeHardware node_hardware(const NodeSum *node) {
                           .memory_bytes = node->first->node_bytes};
 }
 
-// Like nodes reserve slightly different amounts for the firmware and the kernel. One missing module
-// of 32 is 3%.
-static bool has_like_memory(const NodeHardware *a, const NodeHardware *b) {
-    const double difference = fabs((double)(a->memory_bytes - b->memory_bytes));
-    return difference <= 0.02 * (double)larger(a->memory_bytes, b->memory_bytes);
-}
-
 static int compare_all_but_memory(const NodeHardware *a, const NodeHardware *b) {
     const int orders[] = {compare_numbers((double)a->ranks, (double)b->ranks),
                           compare_numbers((double)a->cores, (double)b->cores),

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "record/settings.h"
+#include "report/tables/tables.h"
 #include "report/text/report.h"
 #include "solver/abft/abft.h"
 
@@ -187,6 +188,10 @@ typedef struct {
 
 static inline bool record_replaces_report(const OutputOptions *outputs) {
     return strcmp(outputs->json_path, "-") == 0;
+}
+
+static inline TablePaths table_paths(const OutputOptions *outputs) {
+    return (TablePaths){outputs->csv_path, outputs->good_hosts_path, outputs->bad_hosts_path};
 }
 
 // The HPL.dat.

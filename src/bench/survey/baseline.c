@@ -29,8 +29,7 @@ static json_t *index_by_host(SurveyNodes nodes) {
 static EarlierRate earlier_rate(const RecordedSurvey *earlier, const SurveyNode *node) {
     if (!(node->gflops > 0) || node->n != earlier->n)
         return (EarlierRate){0};
-    return (EarlierRate){node->gflops,
-                         median_error(earlier->noise, (int)smaller(node->passes, WINDOW))};
+    return (EarlierRate){node->gflops, median_error(earlier->noise, node->passes)};
 }
 
 static bool take_rates(Survey *self, Record *record, Error *why) {

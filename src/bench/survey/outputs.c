@@ -1,15 +1,10 @@
 // A survey's progress, its report, its record and its exit status.
-#include "report/tables/tables.h"
 #include "surveyor.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 static const double SHARE_FOR_SAVES = 0.02;
-
-static TablePaths table_paths(const OutputOptions *outputs) {
-    return (TablePaths){outputs->csv_path, outputs->good_hosts_path, outputs->bad_hosts_path};
-}
 
 bool check_survey_outputs(Surveyor *self, Error *why) {
     const char *path = self->options.outputs->json_path;

@@ -1,9 +1,5 @@
 #include "series.h"
 
-#include "hetlin/basics.h"
-
-#include <math.h>
-
 double upper_median(double *values, int count) {
     int known = 0;
     for (int i = 0; i < count; i++)
@@ -43,9 +39,4 @@ void series_add(RateSeries *series, double gflops) {
     if (series->count == WINDOW)
         series->first = series->lowest = window;
     series->lowest = fmin(series->lowest, window);
-}
-
-// √(π / 2) times that of a mean.
-double median_error(double noise, int passes) {
-    return noise > 0 && passes > 0 ? noise * sqrt(M_PI / 2 / passes) : 0;
 }

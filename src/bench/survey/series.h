@@ -2,10 +2,7 @@
 // the latest are kept, and two figures of the rest.
 #pragma once
 
-#include <stdint.h>
-
-// A verdict rests on the median of up to so many passes.
-enum { WINDOW = 11 };
+#include "record/survey.h"
 
 // It starts as zeros.
 typedef struct {
@@ -24,8 +21,6 @@ typedef struct {
 
 // From the latest window.
 RateEstimate series_estimate(const RateSeries *series);
-// The standard error of a median of so many passes, as a share; 0 if the noise is unknown.
-double median_error(double noise, int passes);
 // Of those that are not NaN, or NaN if all are. Of an even count it is the upper one, so that the
 // slower of two stands out. It reorders the values.
 double upper_median(double *values, int count);

@@ -2,14 +2,8 @@
 
 #include <math.h>
 
-// The median of k normal values has this many times the standard error of their mean.
-static const double MEDIAN_ERROR = 1.2533;
-// A node's rate is the median of up to so many of its latest passes.
-enum { MOST_PASSES = 11 };
 // The chance that noise alone has any node of the two surveys named.
 static const double FALSE_ALARMS = 0.01;
-// A new kernel or firmware moves the memory that a node reports by less than this share.
-static const double MEMORY_SLACK = 0.02;
 // A link counts as changed if its rate has halved or doubled.
 static const double LINK_FACTOR = 2;
 
@@ -25,8 +19,7 @@ bool rates_are_comparable(const Record *a, const Record *b) {
 
 // A few passes can agree by chance, so no node is taken to be steadier than the usual one.
 static double standard_error(const Record *record, const SurveyNode *node) {
-    const double noise = fmax(fmax(node->noise, record->survey.noise), 0);
-    return MEDIAN_ERROR * noise / sqrt((double)smaller(larger(node->passes, 1), MOST_PASSES));
+    return median_error(fmax(node->noise, record->survey.noise), larger(node->passes, 1));
 }
 
 // After over before; NaN if it is not known.
@@ -65,9 +58,9 @@ static String hardware_changes(const NodeHardware *before, const NodeHardware *a
     note_count(&text, "ranks", before->ranks, after->ranks);
     note_count(&text, "cores", before->cores, after->cores);
     note_count(&text, "threads", before->threads, after->threads);
-    const double bytes[] = {(double)before->memory_bytes, (double)after->memory_bytes};
-    if (fabs(bytes[1] - bytes[0]) > MEMORY_SLACK * fmax(bytes[0], bytes[1]))
-        note_text(&text, "memory", format_bytes(bytes[0]).text, format_bytes(bytes[1]).text);
+    if (!has_like_memory(before, after))
+        note_text(&text, "memory", format_bytes((double)before->memory_bytes).text,
+                  format_bytes((double)after->memory_bytes).text);
     note_count(&text, "GPUs", before->gpus, after->gpus);
     note_text(&text, "CPU", before->cpu, after->cpu);
     note_text(&text, "GPU", before->gpu, after->gpu);
