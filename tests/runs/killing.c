@@ -1,5 +1,6 @@
 // For LD_PRELOAD: a rank kills itself just before one of its steps in saving a checkpoint.
 //   KILLING_STEP   which, from 1, of its writes, syncs, renames and removals
+//   KILLING_WAITS  if set, that step waits for ever instead, as on a disk that hangs
 // The count starts at its first write to a file of the matrix.
 #include <limits.h>
 #include <signal.h>
@@ -22,8 +23,11 @@ static bool holds_matrix(int file) {
 
 static void count_step(void) {
     const char *fatal = getenv("KILLING_STEP");
-    if (fatal && ++steps == strtol(fatal, NULL, 10))
-        raise(SIGKILL);
+    if (!fatal || ++steps != strtol(fatal, NULL, 10))
+        return;
+    while (getenv("KILLING_WAITS"))
+        pause();
+    raise(SIGKILL);
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)

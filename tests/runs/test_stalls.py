@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from interrupting import CHECKPOINT, Job
-from launching import FOUR_CORES, launch, needs_mpich, simulator, under
+from launching import FOUR_CORES, launch, needs_mpich, preload, simulator, under
 from pacing import PACED, VirtualClock, paced
 from surveying import FOR_EVER, nodes_of, on
 
@@ -94,18 +94,30 @@ def test_a_rank_whose_gpu_hangs_is_named(ranks):
     assert f"the GPU of rank {last} on node{last} has not finished" in run.messages[0]
 
 
-# The rest goes by the real clock, but no verdict depends on how long anything takes.
+@pytest.mark.gpu
+def test_on_the_real_clock_a_compute_thread_that_hangs_is_named():
+    env = simulator() | paced(100) | FOUR_CORES | {"PACED_DEPTH": 16, "PACED_UPDATE_GFLOPS": 1e-9}
+    run = launch(f"{SWEEP} {PACED} --host-cores 1 --split 0 --panel cpu --stall-limit 3s", env)
+    assert run.status == 3 and "a compute thread of rank 0" in run.messages[0]
 
 
-def test_a_lone_rank_that_is_blocked_ends_itself():
+def test_on_the_real_clock_a_disk_that_hangs_is_named():
+    arguments = (
+        f"-n 500 --nb 16 --repeat 1h {CHECKPOINT} --checkpoint-every 0.001s --stall-limit 3s"
+    )
+    run = launch(arguments, {"KILLING_STEP": 1, "KILLING_WAITS": 1}, before=preload("killing"))
+    assert run.status == 3 and "the checkpoint's disk of rank 0" in run.messages[-1]
+
+
+def test_on_the_real_clock_a_lone_rank_that_is_blocked_ends_itself():
     env = paced(100) | FOUR_CORES | {"PACED_PAUSE": f"0:{FOR_EVER}"}
-    run = launch(f"{SWEEP} {PACED} --stall-limit 1s", env)
+    run = launch(f"{SWEEP} {PACED} --stall-limit 3s", env)
     assert run.status == 3
     assert re.match(r"hetlin: rank 0 on \S+ has been blocked", run.messages[0])
 
 
 @needs_mpich
-def test_a_job_ends_although_one_of_its_processes_is_stopped():
+def test_on_the_real_clock_a_job_ends_although_one_of_its_processes_is_stopped():
     with Job("-n 1000 --nb 16 --grid 1x2 --repeat 1h --stall-limit 3s", ranks=2) as job:
         job.wait_for("PASSED")
         os.kill(job.rank(0), signal.SIGSTOP)

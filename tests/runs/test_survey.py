@@ -21,6 +21,7 @@ from surveying import (
     survey,
     verdicts,
 )
+from test_record import SAMPLES, check_keys
 
 pytestmark = needs_mpich
 
@@ -164,6 +165,17 @@ def test_the_slower_socket_of_a_node_is_named():
         {"socket 0": 1, "socket 1": 0.5}, abs=0.01
     )
     assert "socket 1 ran at " in reasons(run, 1) and "socket 0" not in reasons(run, 1)
+
+
+def test_a_released_survey_keeps_its_keys_and_serves_as_a_baseline():
+    sample = SAMPLES / "format-1-survey.json"
+    names = "export HWLOC_SYNTHETIC='package:2 core:1 pu:1' SLURMD_NODENAME=n$TEST_RANK"
+    options = f"{ROUGH} --min-gflops 0.01 --baseline {sample}"
+    run = survey(3, names, on([2, 3], PACED_GFLOPS=GFLOPS / 4), ranks_per_node=2, options=options)
+    assert verdicts(run) == ["sound", "slow", "sound"]
+    assert run.record["survey"]["nodes"][0]["against_baseline"] > 0
+    check_keys(run.record, sample.name)
+    assert "node1" in launch(f"report {sample} -o -", record=False).out
 
 
 @pytest.mark.gpu
