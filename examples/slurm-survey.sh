@@ -42,7 +42,7 @@ status=${PIPESTATUS[0]}
 
 # If a node hangs, hetlin writes its files and calls MPI_Abort. srun reports that as a SIGKILL.
 if ((status == 137)); then
-    if grep -q ,wrong, "$tonight/nodes.csv"; then status=2; else status=3; fi
+    if grep -q 'went wrong' "$tonight/nodes.csv"; then status=2; else status=3; fi
 fi
 
 if [[ -s $tonight/bad.txt ]] && ((drain_at_most > 0)); then

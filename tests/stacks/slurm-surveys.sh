@@ -151,6 +151,19 @@ check_hung_night() {
     done
 }
 
+# A wrong answer decides the status, even if the verdict on its node is that it hung.
+check_wrong_and_hung_night() {
+    begin_paced
+    # shellcheck disable=SC2016
+    sed -i '1a [[ $SLURMD_NODENAME == second ]] && export FAULTY_RANK=0 || export FAULTY_RANK=-1' hetlin
+    paced=("${paced[@]/paced-blas/faulty-blas}")
+    FAULTY_DEPTH=32 FAULTY_ERROR=1 start_night --repeat 20s --stall-limit 5s --progress
+    await grep -qs "pass 3" "slurm-$job.out"
+    stop_rank_on second
+    finish 2
+    expect_nodes "second['verdict'] == 'hung' and first['verdict'] != 'wrong'"
+}
+
 # The first test is short, and the second would take over a minute.
 check_stalled_run() {
     begin_paced
