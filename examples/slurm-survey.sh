@@ -33,7 +33,7 @@ if [[ -e $surveys/baseline.json ]]; then
 fi
 
 # pmi2 suits MPICH. Open MPI needs SLURM_MPI_TYPE=pmix.
-srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --cpu-bind=none --kill-on-bad-exit=0 \
+srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --cpu-bind=none --kill-on-bad-exit=0 --wait=60 \
     --ntasks="$((SLURM_JOB_NUM_NODES * ranks_per_node))" --ntasks-per-node="$ranks_per_node" \
     "$hetlin" survey "$@" --json "$tonight/record.json" --csv "$tonight/nodes.csv" \
     --good-hosts "$tonight/good.txt" --bad-hosts "$tonight/bad.txt" 2>&1 | tee "$tonight/report.txt"

@@ -67,17 +67,6 @@ static ExitStatus run_survey(Job *job, Watchdog *watchdog, Machine *machine, Req
     return command_survey(&surveyor, request->run.repeat);
 }
 
-static ExitStatus run_watched(Job *job, Machine *machine, Request *request) {
-    const double time_limit = request->command == COMMAND_RUN ? request->run.time_limit : 0;
-    Watchdog *watchdog = watchdog_open(
-        job, (StallLimits){request->job.stall_limit, time_limit > 0 ? job->began + time_limit : 0});
-    const ExitStatus status = request->command == COMMAND_SURVEY
-                                  ? run_survey(job, watchdog, machine, request)
-                                  : run_on_devices(job, machine, request);
-    watchdog_close(watchdog);
-    return status;
-}
-
 static ExitStatus run_on_rank_0(Request *request, Error *why) {
     switch (request->command) {
     case COMMAND_HELP:
@@ -102,12 +91,25 @@ static ExitStatus run_on_rank_0(Request *request, Error *why) {
     }
 }
 
-static ExitStatus dispatch(Job *job, Machine *machine, Request *request) {
-    const Command command = request->command;
-    if (command == COMMAND_RUN || command == COMMAND_PLAN || command == COMMAND_TUNE ||
-        command == COMMAND_FAULTS || command == COMMAND_SELFTEST || command == COMMAND_SURVEY)
-        return rank_setup(request).plans_other_nodes ? run_on_devices(job, machine, request)
-                                                     : run_watched(job, machine, request);
+static bool uses_devices(Command command) {
+    return command == COMMAND_RUN || command == COMMAND_PLAN || command == COMMAND_TUNE ||
+           command == COMMAND_FAULTS || command == COMMAND_SELFTEST || command == COMMAND_SURVEY;
+}
+
+// NULL for a command that solves nothing.
+static Watchdog *open_watchdog(Job *job, const Request *request) {
+    if (!uses_devices(request->command) || rank_setup(request).plans_other_nodes)
+        return NULL;
+    const double time_limit = request->command == COMMAND_RUN ? request->run.time_limit : 0;
+    return watchdog_open(
+        job, (StallLimits){request->job.stall_limit, time_limit > 0 ? job->began + time_limit : 0});
+}
+
+static ExitStatus dispatch(Job *job, Watchdog *watchdog, Machine *machine, Request *request) {
+    if (request->command == COMMAND_SURVEY)
+        return run_survey(job, watchdog, machine, request);
+    if (uses_devices(request->command))
+        return run_on_devices(job, machine, request);
     Error why = {0};
     ExitStatus status = job->all.rank == 0 ? run_on_rank_0(request, &why) : EXIT_PASSED;
     if (status == EXIT_BAD_INPUT && *why.text)
@@ -161,10 +163,14 @@ int main(int argc, char **argv) {
     const bool ready = group_agree(job.all, started && machine, &why) &&
                        share_request(&job, argc, argv, &request, &why);
     signals_unblock(ready && can_stop(&request));
-    ExitStatus status = ready ? dispatch(&job, machine, &request) : reject(&job, &why);
+    Watchdog *watchdog = ready ? open_watchdog(&job, &request) : NULL;
+    ExitStatus status = ready ? dispatch(&job, watchdog, machine, &request) : reject(&job, &why);
     if (!group_agree(job.all, status != EXIT_PASSED || has_printed_all(&why), &why))
         status = reject(&job, &why);
-    job_end(&job, status);
+    if (watchdog)
+        watchdog_end_job(watchdog, status);
+    else
+        job_end(&job, status);
     if (machine)
         machine_close(machine);
     return status;

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from interrupting import CHECKPOINT, Job
-from launching import FOUR_CORES, launch, needs_mpich, preload, simulator, under
+from launching import FOUR_CORES, launch, needs_mpich, on_ranks, preload, simulator, under
 from pacing import PACED, VirtualClock, paced
 from surveying import FOR_EVER, nodes_of, on
 
@@ -114,6 +114,12 @@ def test_on_the_real_clock_a_lone_rank_that_is_blocked_ends_itself():
     run = launch(f"{SWEEP} {PACED} --stall-limit 3s", env)
     assert run.status == 3
     assert re.match(r"hetlin: rank 0 on \S+ has been blocked", run.messages[0])
+
+
+def test_on_the_real_clock_a_rank_that_never_ends_mpi_ends_the_job():
+    run = launch("-n 29 --stall-limit 3s", ranks=2, before=on_ranks([1], preload("unending")))
+    assert (run.status, run.tests[0]["status"]) == (3, "passed")
+    assert "MPI has not ended" in run.messages[0]
 
 
 @needs_mpich

@@ -16,6 +16,7 @@ typedef struct {
     int threads;
     int64_t memory_bytes;
     const char *driver;
+    bool is_slow_to_node_0;
 } Planted;
 
 typedef struct {
@@ -34,7 +35,8 @@ static Cluster *invent(int count, int seed) {
         (Cluster){count, new_array(count, sizeof(Planted)), .seed = {1, 2, (unsigned short)seed}};
     RankAddress *addresses = new_array(count, sizeof *addresses);
     for (int i = 0; i < count; i++) {
-        self->nodes[i] = (Planted){1, 1, 1, {0, ALWAYS}, 0.02, 64, INT64_C(512) << 30, "13.0"};
+        self->nodes[i] =
+            (Planted){1, 1, 1, {0, ALWAYS}, 0.02, 64, INT64_C(512) << 30, "13.0", false};
         addresses[i].first_rank = i;
         snprintf(addresses[i].host, HOST_BYTES, "node%d", i);
     }
@@ -84,7 +86,8 @@ static void perform(Cluster *self, int index) {
         describe_pass(self, node, &mail.report);
     if (task.partner != NO_NODE) {
         assert_int_equal(survey_task(&self->survey, task.partner).partner, index);
-        mail.report.link.rate = noisy(self, LINK_RATE * node->link, 0.05);
+        const double share = node->is_slow_to_node_0 && task.partner == 0 ? 0.1 : node->link;
+        mail.report.link.rate = noisy(self, LINK_RATE * share, 0.05);
     }
     survey_add(&self->survey, &mail.report);
 }
@@ -169,7 +172,7 @@ static void one_erratic_node_is_not_judged_and_noise_hides_no_halving(void **sta
     (void)state;
     Cluster *self = invent(8, 2);
     self->nodes[0] = self->nodes[1] =
-        (Planted){1.1, 1, 1, {0, ALWAYS}, 0.15, 64, self->nodes[2].memory_bytes, "13.0"};
+        (Planted){1.1, 1, 1, {0, ALWAYS}, 0.15, 64, self->nodes[2].memory_bytes, "13.0", false};
     self->nodes[1].rate = 0.5;
     assert_verdicts(self, "?s......");
     assert_reason(self, 0, "exceeds the tolerance");
@@ -233,6 +236,16 @@ static void exactly_the_ends_at_fault_have_slow_links(void **state) {
         }
 }
 
+static void one_slow_pair_blames_neither_end(void **state) {
+    (void)state;
+    Cluster *self = invent(4, 1);
+    self->nodes[2].is_slow_to_node_0 = true;
+    assert_verdicts(self, "....");
+    assert_int_equal(self->judged.notes.count, 1);
+    assert_non_null(strstr(self->judged.notes.items[0], "Both ends of 1 slow link"));
+    forget(self);
+}
+
 static void links_that_have_all_slowed_down_fail_their_baseline(void **state) {
     (void)state;
     for (int count = 2; count <= 4; count += 2) {
@@ -279,6 +292,7 @@ int main(void) {
         cmocka_unit_test(a_burn_in_names_nodes_that_all_slow_down),
         cmocka_unit_test(a_slow_gpu_is_named_even_on_a_lone_node),
         cmocka_unit_test(exactly_the_ends_at_fault_have_slow_links),
+        cmocka_unit_test(one_slow_pair_blames_neither_end),
         cmocka_unit_test(links_that_have_all_slowed_down_fail_their_baseline),
         cmocka_unit_test(a_missing_memory_module_or_another_driver_differs),
         cmocka_unit_test(of_two_kinds_that_are_as_common_the_slower_differs),

@@ -41,6 +41,26 @@ static void note_nodes(const RecordedSurvey *judged, Texts *notes, Arena *arena)
                           "cannot tell them apart."});
 }
 
+static void note_links(const Survey *self, const RecordedSurvey *judged, Texts *notes,
+                       Arena *arena) {
+    const LinkFindings found = weigh_links(self);
+    int between_cleared = 0;
+    for (int round = 0; round < LINK_ROUNDS; round++)
+        for (int i = 0; i < self->node_count; i++) {
+            const LinkTrial link = link_of(self, i, round);
+            between_cleared += link.partner > i && is_slow_link(link.rate, found.usual) &&
+                               found.nodes[i].is_cleared && found.nodes[link.partner].is_cleared;
+        }
+    free(found.nodes);
+    if (between_cleared > 0)
+        add_note(notes, arena,
+                 string_printf("Both ends of %s were fast with other partners, so the switches "
+                               "between them may be crowded or at fault.",
+                               format_count(between_cleared, "slow link").text));
+    if (judged->links.count == 1 && self->baseline.link_rate == 0)
+        add_note(notes, arena, (String){"The only link has no other to be held against."});
+}
+
 Texts survey_notes(const Survey *self, const RecordedSurvey *judged, Arena *arena) {
     Texts notes = {.exists = true};
     if (judged->noise > self->tolerance)
@@ -51,8 +71,7 @@ Texts survey_notes(const Survey *self, const RecordedSurvey *judged, Arena *aren
     if (self->baseline.exists)
         note_baseline(self, &notes, arena);
     note_nodes(judged, &notes, arena);
-    if (judged->links.count == 1 && self->baseline.link_rate == 0)
-        add_note(&notes, arena, (String){"The only link has no other to be held against."});
+    note_links(self, judged, &notes, arena);
     if (self->round.collectors[0] == NO_NODE && self->node_count > 1)
         add_note(&notes, arena,
                  string_printf("%s finished the survey and wrote its files, since %s hung.",

@@ -125,7 +125,7 @@ static void write_node(FILE *html, const Record *record, NodeColumns columns,
     fprintf(html, "<tr class='%s'><td class=words colspan=%d><div class=evidence>\n", class,
             2 + columns.count);
     write_texts(html, "", node->reasons);
-    write_texts(html, "possible cause: ", node->causes);
+    write_texts(html, cause_label(node), node->causes);
     write_parts(html, record, node);
     fputs("</div>\n", html);
 }

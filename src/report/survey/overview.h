@@ -85,3 +85,8 @@ typedef LIST_OF(SurveyFact) SurveyFacts;
 
 // The usual hardware, the rates, what the nodes were held against, and the links.
 SurveyFacts survey_facts(const Record *record, Arena *arena);
+
+// A sound node has nothing to explain, but what its sensors show may be the start of a fault.
+static inline const char *cause_label(const SurveyNode *node) {
+    return verdict_named(node->verdict) == NODE_SOUND ? "noticed: " : "possible cause: ";
+}

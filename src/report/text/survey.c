@@ -60,7 +60,7 @@ static int add_each(Lines *lines, const char *lead, Texts texts) {
 static int print_evidence(FILE *stream, const SurveyNode *node, int most) {
     Lines lines = {stream, .most = most - 1};
     int left_out = add_each(&lines, "    ", node->reasons);
-    left_out += add_each(&lines, "    possible cause: ", node->causes);
+    left_out += add_each(&lines, string_printf("    %s", cause_label(node)).text, node->causes);
     if (left_out > 0 && stream)
         say(stream, "    and %d more, which the record has", left_out);
     return lines.count + (left_out > 0);

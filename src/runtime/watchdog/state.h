@@ -41,9 +41,13 @@ typedef struct {
     bool was_silent;
 } Respondent;
 
+typedef enum { IN_THE_WORK, IN_MPI_FINALIZE } JobStage;
+
 // The thread that notices when the main thread is blocked.
 typedef struct {
     bool started;
+    JobStage stage;
+    Job job; // a copy, which does not change under the thread
     pthread_t thread;
     sem_t stop;
     atomic_bool has_polled; // since the thread last looked
@@ -61,7 +65,7 @@ struct Watchdog {
 
     Respondent *respondents; // by rank; NULL until it first asks
     int open_questions;
-    bool has_reported, is_closing;
+    bool has_reported, has_stopped_asking;
     Timekeeper timekeeper;
 };
 
@@ -75,5 +79,5 @@ static inline bool ends_job(const Watchdog *self, double seconds, double now) {
 void exchange_mail(Watchdog *self);
 
 // timekeeper.c
-void timekeeper_start(Watchdog *self);
+void timekeeper_start(Watchdog *self, JobStage stage);
 void timekeeper_stop(Watchdog *self);

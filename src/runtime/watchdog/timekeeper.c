@@ -12,37 +12,50 @@ static bool wait_for_tick(Timekeeper *keeper) {
     return sem_timedwait(&keeper->stop, &until) != 0;
 }
 
+// In MPI_Finalize all the healthy ranks are blocked, so two speak for them.
+static void speak(const Timekeeper *keeper, double seconds, bool ends) {
+    const Job *job = &keeper->job;
+    const char *prefix = ends ? "" : "warning: ", *suffix = ends ? ", so the job is ended" : "";
+    if (keeper->stage == IN_THE_WORK)
+        say(stderr, "hetlin: %srank %d on %s has been blocked in a library or the system for %s%s",
+            prefix, job->all.rank, job->host, format_seconds(seconds).text, suffix);
+    else if (job->all.rank == 0 || job->all.rank == job->all.size - 1)
+        say(stderr, "hetlin: %sthe work is done, but MPI has not ended for %s%s", prefix,
+            format_seconds(seconds).text, suffix);
+}
+
 static void *keep_time(void *context) {
     Watchdog *self = context;
-    const Job *job = self->job;
-    const double others_first = job->all.size > 1 ? 4 * self->period + 2 : 0;
-    RunningClock blocked = {0};
-    for (bool has_reported = false; wait_for_tick(&self->timekeeper);) {
+    Timekeeper *keeper = &self->timekeeper;
+    const bool is_alone = keeper->job.all.size == 1;
+    const double others_first = is_alone ? 0 : 4 * self->period + 2;
+    RunningClock blocked = {.read_at = clock_seconds()};
+    for (bool has_reported = false; wait_for_tick(keeper);) {
         running_clock_advance(&blocked);
-        if (atomic_exchange(&self->timekeeper.has_polled, false)) {
+        if (atomic_exchange(&keeper->has_polled, false)) {
             blocked.seconds = 0;
             has_reported = false;
         }
-        const double seconds = blocked.seconds - others_first;
-        const bool ends = ends_job(self, seconds, blocked.read_at - others_first);
-        if (ends || (job->all.size == 1 && seconds >= self->report_after && !has_reported)) {
-            say(stderr,
-                "hetlin: %srank %d on %s has been blocked in a library or the system for %s%s",
-                ends ? "" : "warning: ", job->all.rank, job->host,
-                format_seconds(blocked.seconds).text, ends ? ", so the job is ended" : "");
+        if (ends_job(self, blocked.seconds - others_first, blocked.read_at - others_first)) {
+            speak(keeper, blocked.seconds, true);
+            nanosleep(&(struct timespec){.tv_nsec = 500000000}, NULL); // for those that speak
+            _Exit(keeper->job.status == EXIT_WRONG_ANSWER ? EXIT_WRONG_ANSWER : EXIT_DEVICE_FAILED);
+        }
+        if (is_alone && blocked.seconds >= self->report_after && !has_reported) {
+            speak(keeper, blocked.seconds, false);
             has_reported = true;
         }
-        if (ends)
-            _Exit(EXIT_DEVICE_FAILED);
     }
     return NULL;
 }
 
 // Where no thread can start, the job goes without.
-void timekeeper_start(Watchdog *self) {
+void timekeeper_start(Watchdog *self, JobStage stage) {
     Timekeeper *keeper = &self->timekeeper;
     if (self->job->all.size > 1 && isinf(self->end_after) && isinf(self->deadline))
         return;
+    keeper->stage = stage;
+    keeper->job = *self->job;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);

@@ -55,7 +55,7 @@ static void look(Watchdog *self) {
     exchange_mail(self);
     if (now - self->progressed_at < self->ask_after) {
         note_recovery(self);
-    } else if (now - self->asked_at >= self->period && !self->is_closing) {
+    } else if (now - self->asked_at >= self->period && !self->has_stopped_asking) {
         self->asked_at = now;
         if (before < 0 || watchdog_ask(self, &before, 1).lowest_answering < 0)
             ask_all(self);
@@ -98,7 +98,7 @@ Watchdog *watchdog_open(Job *job, StallLimits limits) {
                        .waits_for = WAITS_FOR_RANKS};
     group_gather_to_all(job->all, job->host, self->hosts, HOST_BYTES);
     job->watch = (Watch){self, note};
-    timekeeper_start(self);
+    timekeeper_start(self, IN_THE_WORK);
     return self;
 }
 
@@ -109,10 +109,10 @@ void watchdog_defer(Watchdog *self) {
 
 // MPI must not end with a message under way. So each rank awaits the answers to its questions, and
 // goes on answering until all have done so.
-void watchdog_close(Watchdog *self) {
+static void settle_mail(Watchdog *self) {
     Job *job = self->job;
     group_barrier(job->all);
-    self->is_closing = true;
+    self->has_stopped_asking = true;
     while (self->open_questions > 0) {
         exchange_mail(self);
         job_nap(job);
@@ -121,7 +121,15 @@ void watchdog_close(Watchdog *self) {
     job->watch = (Watch){0};
     while (!mail_flush(job))
         job_nap(job);
+}
+
+void watchdog_end_job(Watchdog *self, ExitStatus status) {
+    job_worsen(self->job, status);
+    settle_mail(self);
     note_recovery(self);
+    timekeeper_stop(self);
+    timekeeper_start(self, IN_MPI_FINALIZE);
+    job_end(self->job, status);
     timekeeper_stop(self);
     free(self->hosts);
     free(self->respondents);

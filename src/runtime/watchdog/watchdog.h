@@ -14,8 +14,8 @@ typedef struct Watchdog Watchdog;
 
 // Collective. Sets the job's `watch`. From here on a stall is reported, and may end the job.
 Watchdog *watchdog_open(Job *job, StallLimits limits);
-// Collective. It watches until every rank has made this call.
-void watchdog_close(Watchdog *self);
+// Collective. As job_end, which is watched too. It frees the watchdog.
+void watchdog_end_job(Watchdog *self, ExitStatus status);
 
 // For a job that goes on without its stalled ranks, and looks for them with watchdog_ask. The
 // watchdog then ends it only if no rank makes progress for several times the limit.
