@@ -89,6 +89,7 @@ static bool is_faster(CpuKernels challenger, CpuKernels holder, Format arithmeti
         double seconds[2];
         for (int side = 0; side < 2; side++)
             seconds[side] = time_step(&sides[side], &update, race.brief, round);
+        watch_note(race.watch, MADE_PROGRESS);
         const int winner = seconds[0] < allowance * seconds[1] ? 0 : 1;
         points[winner] += seconds[!winner] > FAR_SLOWER * seconds[winner] ? 3 : 1;
     }

@@ -87,6 +87,7 @@ typedef struct {
     int64_t n, nb;  // the race is on the update of such a problem
     bool brief;     // in the slices that `compute_tile` can be asked for
     bool blas_only; // hetlin's own kernels stay out
+    Watch watch;
 } KernelRace;
 
 // Times the widest kernel that this CPU runs in FP64, FP32 or BF16 against the BLAS, and enters the

@@ -8,7 +8,8 @@ typedef enum {
     WAITS_FOR_RANKS,
     WAITS_FOR_DISK,
     WAITS_FOR_CPU,
-    WAITS_FOR_GPU
+    WAITS_FOR_GPU,
+    HAS_FAILED // and waits for another rank to end the job
 } Activity;
 
 // All zeros where nothing watches.

@@ -107,8 +107,8 @@ for command in [*SOLVING.split(), "selftest", "survey"]:
 # They need a survey's record, as in test_survey_reports.py.
 TESTED_ELSEWHERE["report"] = ["--good-hosts", "--bad-hosts"]
 # A survey records no tests, but hands these to the code that runs them for run.
-TESTED_ELSEWHERE["survey"] += "--nb --split --panel --host-cores --gpu-messages --rates".split()
-TESTED_ELSEWHERE["survey"] += ["--guard"]
+TESTED_ELSEWHERE["survey"] += ["--nb", "--split", "--panel", "--host-cores", "--gpu-messages"]
+TESTED_ELSEWHERE["survey"] += ["--rates", "--guard"]
 # The options that a command takes and never heeds.
 IDLE = {
     "plan": f"--repeat 2 --checkpoint k --checkpoint-every 1m --time-limit 1m {FAULT} --trace t "

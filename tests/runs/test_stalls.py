@@ -41,6 +41,14 @@ def test_the_stopped_rank_is_named_once_and_the_job_ends(stopped, mpi):
     assert "PASSED" in run.out
 
 
+def test_if_rank_0_and_its_deputy_are_stopped_the_lowest_other_rank_speaks():
+    stopped = pause([0, 2, 4], solve=0)
+    run, clock = stalling(f"{SWEEP} --grid 1x5 --stall-limit 5s", 5, stopped)
+    (message,) = run.messages
+    assert re.findall(r"rank (\d) on node\1", message) == ["0", "2", "4"]
+    assert run.status == 3 and clock.seconds < 15
+
+
 @pytest.mark.parametrize(
     "command",
     [

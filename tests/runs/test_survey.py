@@ -228,6 +228,22 @@ def test_a_collector_that_comes_back_too_late_stays_out(node):
     assert run.out.count("Verdicts:") == 1
 
 
+@pytest.mark.parametrize("node", [0, 1, 3])
+def test_a_node_that_is_cut_off_neither_blames_nor_ends_the_others(node):
+    run = survey(4, options=f"--stall-limit 0.5s --repeat 6s {FILES}", env={"PACED_LINK_CUT": node})
+    assert (run.status, verdicts(run)) == (3, ["hung" if i == node else "sound" for i in range(4)])
+    assert run.record["survey"]["finished"] and lines("bad") == [f"node{node}"]
+    assert ("may be the one that is cut off" in run.err) == (node != 1)
+
+
+@pytest.mark.gpu
+def test_if_all_gpus_fail_the_error_is_printed():
+    env = simulator(fail="cublasDgemm:timed")
+    run = survey(3, env=env, options=f"{ON_GPU} --stall-limit 1s")
+    assert run.status == 3 and "cublasDgemm" in run.messages[0]
+    assert "rank 2 on node2 have failed" in run.messages[-1]
+
+
 def test_if_both_collectors_hang_the_watchdog_ends_the_job():
     run = survey(3, on([0, 2], PACED_PAUSE=f"2:{FOR_EVER}"), options="--stall-limit 1s")
     assert run.status == 3

@@ -16,7 +16,7 @@ typedef struct {
     int threads;
     int64_t memory_bytes;
     const char *driver;
-    bool is_slow_to_node_0;
+    bool is_slow_to_node_0, repeats_slow_passes; // the second in each window
 } Planted;
 
 typedef struct {
@@ -36,7 +36,7 @@ static Cluster *invent(int count, int seed) {
     RankAddress *addresses = new_array(count, sizeof *addresses);
     for (int i = 0; i < count; i++) {
         self->nodes[i] =
-            (Planted){1, 1, 1, {0, ALWAYS}, 0.02, 64, INT64_C(512) << 30, "13.0", false};
+            (Planted){1, 1, 1, {0, ALWAYS}, 0.02, 64, INT64_C(512) << 30, "13.0", false, false};
         addresses[i].first_rank = i;
         snprintf(addresses[i].host, HOST_BYTES, "node%d", i);
     }
@@ -59,7 +59,7 @@ static double noisy(Cluster *self, double value, double noise) {
 }
 
 static void describe_pass(Cluster *self, const Planted *node, NodeReport *report) {
-    const int64_t pass = report->round.passes - 1;
+    const int64_t pass = (report->round.passes - 1) % (node->repeats_slow_passes ? WINDOW : ALWAYS);
     const bool is_slow = pass >= node->slow_passes.first && pass < node->slow_passes.end;
     report->has_answer = true;
     report->threads = node->threads;
@@ -168,11 +168,59 @@ static void a_disturbance_that_ends_is_not_blamed(void **state) {
     forget(self);
 }
 
+static void a_node_that_slows_down_once_it_is_warm_is_named(void **state) {
+    (void)state;
+    for (int first_slow = 1; first_slow < 5; first_slow++) {
+        Cluster *self = invent(8, first_slow);
+        self->nodes[3].rate = 0.7;
+        self->nodes[3].slow_passes.first = first_slow;
+        assert_verdicts(self, "...s....");
+        forget(self);
+    }
+}
+
+static void slow_passes_that_the_median_hides_are_counted(void **state) {
+    (void)state;
+    const char *const verdicts[] = {"....", ".?..", ".s.."};
+    for (int slow = 1; slow <= 3; slow++) {
+        Cluster *self = invent(4, 1);
+        self->survey.repeat.count = WINDOW;
+        self->nodes[1].rate = 0.5;
+        self->nodes[1].slow_passes = range_from(6, slow);
+        assert_verdicts(self, verdicts[slow - 1]);
+        forget(self);
+    }
+}
+
+static void a_burn_in_names_a_node_that_is_slow_now_and_then(void **state) {
+    (void)state;
+    Cluster *self = invent(4, 1);
+    self->survey.repeat.count = 10L * WINDOW;
+    self->nodes[1].rate = 0.5;
+    self->nodes[1].slow_passes.end = 3;
+    self->nodes[1].repeats_slow_passes = true;
+    assert_verdicts(self, ".s..");
+    assert_reason(self, 1, "on average it ran at 8");
+    forget(self);
+}
+
+static void a_survey_that_stops_before_the_links_clears_no_node(void **state) {
+    (void)state;
+    Cluster *self = invent(3, 1);
+    for (; self->survey.round.passes < 3; survey_advance(&self->survey, 0))
+        for (int i = 0; i < self->count; i++)
+            perform(self, i);
+    self->survey.is_asked_to_stop = true;
+    assert_verdicts(self, "???");
+    assert_reason(self, 0, "its link was not measured");
+    forget(self);
+}
+
 static void one_erratic_node_is_not_judged_and_noise_hides_no_halving(void **state) {
     (void)state;
     Cluster *self = invent(8, 2);
-    self->nodes[0] = self->nodes[1] =
-        (Planted){1.1, 1, 1, {0, ALWAYS}, 0.15, 64, self->nodes[2].memory_bytes, "13.0", false};
+    self->nodes[0] = self->nodes[1] = (Planted){
+        1.1, 1, 1, {0, ALWAYS}, 0.15, 64, self->nodes[2].memory_bytes, "13.0", false, false};
     self->nodes[1].rate = 0.5;
     assert_verdicts(self, "?s......");
     assert_reason(self, 0, "exceeds the tolerance");
@@ -242,7 +290,7 @@ static void one_slow_pair_blames_neither_end(void **state) {
     self->nodes[2].is_slow_to_node_0 = true;
     assert_verdicts(self, "....");
     assert_int_equal(self->judged.notes.count, 1);
-    assert_non_null(strstr(self->judged.notes.items[0], "Both ends of 1 slow link"));
+    assert_non_null(strstr(self->judged.notes.items[0], "The slowest is between node0 and node2."));
     forget(self);
 }
 
@@ -287,6 +335,10 @@ int main(void) {
         cmocka_unit_test(a_node_7_percent_slow_among_64_is_named_and_no_other),
         cmocka_unit_test(ten_thousand_healthy_nodes_take_three_rounds_of_links_and_none_is_blamed),
         cmocka_unit_test(a_disturbance_that_ends_is_not_blamed),
+        cmocka_unit_test(a_node_that_slows_down_once_it_is_warm_is_named),
+        cmocka_unit_test(slow_passes_that_the_median_hides_are_counted),
+        cmocka_unit_test(a_burn_in_names_a_node_that_is_slow_now_and_then),
+        cmocka_unit_test(a_survey_that_stops_before_the_links_clears_no_node),
         cmocka_unit_test(one_erratic_node_is_not_judged_and_noise_hides_no_halving),
         cmocka_unit_test(a_burn_in_names_a_node_that_was_slow_for_a_while),
         cmocka_unit_test(a_burn_in_names_nodes_that_all_slow_down),

@@ -227,8 +227,12 @@ static void choose_for(RankContext *ctx, Format arithmetic, const TestCase *test
         return;
     team->raced[arithmetic] = true;
     const CpuKernels before = team->kernels;
-    const KernelRace race = {ctx->blas, test->n, test->nb, .brief = needs_brief_tiles(ctx),
-                             .blas_only = *ctx->settings.blas};
+    const KernelRace race = {ctx->blas,
+                             test->n,
+                             test->nb,
+                             .brief = needs_brief_tiles(ctx),
+                             .blas_only = *ctx->settings.blas,
+                             .watch = ctx->job->watch};
     if (!ctx->options->reproducible)
         cpu_race_kernels(&team->kernels, arithmetic, race);
     else if (!race.blas_only)

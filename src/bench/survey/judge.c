@@ -1,6 +1,9 @@
 // From a survey's tallies to a verdict on each node, with its reasons.
 #include "judging.h"
 
+// A link that has lost half of its lanes is only just slow, or just not.
+static const double NOTICED_LINK_SHARE = 0.7;
+
 static NodeHardware hardware_of(const Survey *survey, const NodeTally *node) {
     NodeSum sum = {.threads = node->threads};
     if (!node->is_open || node->threads == 0)
@@ -138,6 +141,14 @@ static void require_yardstick(const Judging *self, int index) {
 static void judge_link(const Judging *self, int index, LinkFindings links) {
     const LinkEvidence found = links.nodes[index];
     self->nodes[index].link_gbs = found.best_rate / 1e9;
+    if (isnan(found.best_rate) && self->live_nodes > 1 && !is_hung(&self->survey->nodes[index]))
+        add_finding(&self->findings[index], self->arena, NODE_NOT_JUDGED,
+                    "its link was not measured");
+    if (found.is_cleared && found.best_rate < NOTICED_LINK_SHARE * links.usual)
+        APPEND(self->arena, self->nodes[index].causes,
+               arena_text(self->arena, string_printf("its best link has %.0f%% of the usual rate",
+                                                     100 * found.best_rate / links.usual)
+                                           .text));
     if (found.slow_partners == 0)
         return;
     const int witnesses =
@@ -181,6 +192,7 @@ static Judging begin_judging(const Survey *self, Arena *arena) {
         judging.nodes[i] = describe_node(self, i, arena);
         hardware[i] = judging.nodes[i].hardware;
         judge_outcomes(&judging, i);
+        judging.live_nodes += !is_hung(&self->nodes[i]);
     }
     judging.kinds = sort_into_kinds(hardware, count);
     return judging;

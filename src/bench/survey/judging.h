@@ -9,6 +9,7 @@ typedef struct {
     Arena *arena;
     bool is_confirmed;  // the suspects have been run again
     bool uses_baseline; // there is one, and it is simulated only if this job is
+    int live_nodes;     // those that are not hung
     SurveyNode *nodes;  // these three are by node
     Findings *findings;
     NodeKind *kinds;

@@ -45,18 +45,27 @@ static void note_links(const Survey *self, const RecordedSurvey *judged, Texts *
                        Arena *arena) {
     const LinkFindings found = weigh_links(self);
     int between_cleared = 0;
+    String slowest = {""};
+    double least = INFINITY;
     for (int round = 0; round < LINK_ROUNDS; round++)
         for (int i = 0; i < self->node_count; i++) {
             const LinkTrial link = link_of(self, i, round);
-            between_cleared += link.partner > i && is_slow_link(link.rate, found.usual) &&
-                               found.nodes[i].is_cleared && found.nodes[link.partner].is_cleared;
+            if (link.partner <= i || !is_slow_link(link.rate, found.usual) ||
+                !found.nodes[i].is_cleared || !found.nodes[link.partner].is_cleared)
+                continue;
+            between_cleared++;
+            if (link.rate < least)
+                slowest =
+                    string_printf("%s and %s%s", node_host(self, i), node_host(self, link.partner),
+                                  link.rate == 0 ? ", and carried no message" : "");
+            least = fmin(least, link.rate);
         }
     free(found.nodes);
     if (between_cleared > 0)
         add_note(notes, arena,
-                 string_printf("Both ends of %s were fast with other partners, so the switches "
-                               "between them may be crowded or at fault.",
-                               format_count(between_cleared, "slow link").text));
+                 string_printf("Both ends of %s were fast with other partners, so the switches may "
+                               "be crowded or at fault. The slowest is between %.200s.",
+                               format_count(between_cleared, "slow link").text, slowest.text));
     if (judged->links.count == 1 && self->baseline.link_rate == 0)
         add_note(notes, arena, (String){"The only link has no other to be held against."});
 }

@@ -50,6 +50,20 @@ static void judge_noise(const Judging *self, int node, double noise) {
                 format_percent(noise).text);
 }
 
+// A median hides a node that slows down once it is warm, or every other pass. One slow pass may be
+// a passing disturbance, and so may those of the first half, which came before any retest.
+static void judge_slow_passes(const Judging *self, int node, RateEstimate mine, double noise) {
+    const RateSeries *rates = &self->survey->nodes[node].rates;
+    const double least = mine.gflops * (1 - self->survey->tolerance - BEYOND_NOISE * noise);
+    const int later = (mine.passes + 1) / 2, slow = series_count_under(rates, later, least);
+    self->findings[node].is_suspect |= slow > 1 || series_count_under(rates, 1, least) > 0;
+    if (slow > 1)
+        add_finding(&self->findings[node], self->arena,
+                    self->is_confirmed && 2 * slow >= later ? NODE_SLOW : NODE_NOT_JUDGED,
+                    "%d of its last %d passes ran at under %.0f%% of its usual rate", slow, later,
+                    100 * least / mine.gflops);
+}
+
 static void judge_node(const Judging *self, int index, RateEstimate mine, Reference peers) {
     const EarlierRate earlier = self->survey->earlier_rates[index];
     const double error = median_error(peers.noise, mine.passes);
@@ -63,32 +77,47 @@ static void judge_node(const Judging *self, int index, RateEstimate mine, Refere
           (Comparison){"it", "its baseline", node->against_baseline, hypot(error, earlier.error),
                        self->is_confirmed});
     judge_minimum(self, index, mine.gflops, error);
+    judge_slow_passes(self, index, mine, peers.noise);
     if (!isnan(node->against_peers) || !isnan(node->against_baseline))
         judge_noise(self, index, fmax(mine.noise, peers.noise));
 }
 
-// In a burn-in all the nodes may slow down as they warm up, or one may be slow for a while.
-static void judge_history(const Judging *self, PeerGroup group, double noise) {
-    RateEstimate *lowest = new_array(group.count, sizeof *lowest);
+static bool has_history(const RateSeries *rates) {
+    return rates->count >= 2L * WINDOW;
+}
+
+static double lowest_rate(const RateSeries *rates) {
+    return rates->lowest;
+}
+
+static double mean_rate(const RateSeries *rates) {
+    return rates->sum / (double)rates->count;
+}
+
+// In a burn-in, holds one figure of all the passes against the peers', unless the node is slow
+// anyway.
+static void judge_history(const Judging *self, PeerGroup group, double noise, const char *subject,
+                          double (*figure)(const RateSeries *rates)) {
+    RateEstimate *figures = new_array(group.count, sizeof *figures);
     for (int i = 0; i < group.count; i++) {
         const RateSeries *rates = &self->survey->nodes[group.nodes[i]].rates;
-        lowest[i] =
-            (RateEstimate){rates->count >= 2L * WINDOW ? rates->lowest : NAN, noise, WINDOW};
+        figures[i] = (RateEstimate){has_history(rates) ? figure(rates) : NAN, noise, WINDOW};
     }
-    const Reference peers = reference_of(lowest, group.count);
-    for (int i = 0; i < group.count; i++) {
-        const int index = group.nodes[i];
-        SurveyNode *node = &self->nodes[index];
-        if (isnan(lowest[i].gflops))
-            continue;
-        if (self->findings[index].reasons[NODE_SLOW].count == 0)
-            judge(self, index, against_peers(self, "for a while it", lowest[i], peers));
-        node->against_start = node->gflops / self->survey->nodes[index].rates.first;
-        judge(self, index,
-              (Comparison){"in the end it", "its first passes' rate", node->against_start,
-                           M_SQRT2 * median_error(noise, WINDOW), self->is_confirmed});
-    }
-    free(lowest);
+    const Reference peers = reference_of(figures, group.count);
+    for (int i = 0; i < group.count; i++)
+        if (self->findings[group.nodes[i]].reasons[NODE_SLOW].count == 0)
+            judge(self, group.nodes[i], against_peers(self, subject, figures[i], peers));
+    free(figures);
+}
+
+// All the nodes may slow down together as they warm up.
+static void judge_against_start(const Judging *self, int index, double noise) {
+    const RateSeries *rates = &self->survey->nodes[index].rates;
+    SurveyNode *node = &self->nodes[index];
+    node->against_start = has_history(rates) ? node->gflops / rates->first : NAN;
+    judge(self, index,
+          (Comparison){"in the end it", "its first passes' rate", node->against_start,
+                       M_SQRT2 * median_error(noise, WINDOW), self->is_confirmed});
 }
 
 static RateEstimate part_estimate(const NodeTally *node, int part) {
@@ -152,7 +181,10 @@ Reference judge_rates(Judging *self, PeerGroup group) {
     for (int i = 0; i < group.count; i++)
         judge_node(self, group.nodes[i], estimates[i], peers);
     free(estimates);
-    judge_history(self, group, peers.noise);
+    judge_history(self, group, peers.noise, "for a while it", lowest_rate);
+    judge_history(self, group, peers.noise, "on average it", mean_rate);
+    for (int i = 0; i < group.count; i++)
+        judge_against_start(self, group.nodes[i], peers.noise);
     judge_parts(self, group);
     return peers;
 }

@@ -19,22 +19,27 @@ static void send_report(const Surveyor *self, const NodeReport *report, int64_t 
 }
 
 // Until the rank that leads ends the job.
-static _Noreturn void wait_for_the_end(Job *job) {
-    for (;;)
+static _Noreturn void wait_for_the_end(Job *job, Activity activity) {
+    for (;;) {
+        watch_note(job->watch, activity);
         job_nap(job);
+    }
 }
 
 static NodeReport failure_report(const Surveyor *self, const Error *why) {
-    NodeReport report = {.node = self->node, .outcome = TASK_HUNG};
+    NodeReport report = {.node = self->node, .outcome = TASK_FAILED};
     fail(&report.why, "it failed: %.600s", why->text);
     return report;
 }
 
+// If both collectors' nodes fail, no one will print their reports.
 static void report_failure(void *context, const Error *why) {
     const Surveyor *self = context;
     const NodeReport report = failure_report(self, why);
+    if (self->node == self->round.collectors[0] || self->node == self->round.collectors[1])
+        say(stderr, "hetlin: %s", why->text);
     send_report(self, &report, sizeof report);
-    wait_for_the_end(self->job);
+    wait_for_the_end(self->job, HAS_FAILED);
 }
 
 // A survey of one node has no other to go on, but its files should still tell of the failure.
@@ -51,8 +56,9 @@ static void take_reports(Surveyor *self) {
     Survey *survey = &self->survey;
     for (Mail mail; mail_take(self->job, MAIL_REPORT, &mail); free(mail.data)) {
         const NodeReport *report = mail.data;
-        const bool is_news = report->outcome == TASK_HUNG && !is_hung(&survey->nodes[report->node]);
+        const bool was_hung = is_hung(&survey->nodes[report->node]);
         survey_add(survey, report);
+        const bool is_news = !was_hung && is_hung(&survey->nodes[report->node]);
         self->has_lost_messages |= report->round.kind == TASK_MEASURE_LINK &&
                                    report->link.partner != NO_NODE && report->link.rate == 0;
         if (is_news && report->node != self->node && (leads(self) || report->node == 0))
@@ -60,7 +66,7 @@ static void take_reports(Surveyor *self) {
                 node_host(survey, report->node), report->why.text);
     }
     if (is_hung(&survey->nodes[self->node]))
-        wait_for_the_end(self->job);
+        wait_for_the_end(self->job, WAITS_FOR_RANKS);
 }
 
 // A node whose ranks all answer may be waiting for a partner that hangs, on which it will give up
@@ -96,9 +102,11 @@ static void await_reports(Surveyor *self) {
     const Survey *survey = &self->survey;
     const int64_t round = survey->round.number;
     double asked_at = watchdog_seconds(self->watchdog);
-    for (int first = 0;
-         take_reports(self), (first = next_awaited(survey, first, round)) < survey->node_count;
-         job_nap(self->job)) {
+    for (int first = 0;; job_nap(self->job)) {
+        take_reports(self);
+        first = next_awaited(survey, first, round);
+        if (first == survey->node_count)
+            return;
         watch_note(self->job->watch, MADE_PROGRESS);
         if (is_time_to_ask(self, &asked_at))
             for (int i = first; i < survey->node_count; i = next_awaited(survey, i + 1, round))
@@ -126,23 +134,39 @@ static NodeTask send_tasks(Surveyor *self) {
     return survey_task(survey, self->node);
 }
 
-static bool some_node_hangs(const Survey *survey) {
+static int count_hung(const Survey *survey) {
+    int count = 0;
     for (int i = 0; i < survey->node_count; i++)
-        if (is_hung(&survey->nodes[i]))
-            return true;
-    return false;
+        count += is_hung(&survey->nodes[i]);
+    return count;
+}
+
+// A collector whose own link is down finds all the others silent, and the other collector then
+// leads them. It must not write their names into the list of bad hosts.
+static void yield_if_cut_off(const Surveyor *self) {
+    const Survey *survey = &self->survey;
+    const NodeTally *other = &survey->nodes[self->node == 0 ? survey->node_count - 1 : 0];
+    const int hung = count_hung(survey);
+    if (!is_hung(other) || other->has_failed || 2 * hung <= survey->node_count)
+        return;
+    say(stderr,
+        "hetlin: warning: %s has lost touch with %d of the %d nodes, so it may be the one that is "
+        "cut off, and gives no verdicts",
+        self->job->host, hung, survey->node_count);
+    wait_for_the_end(self->job, WAITS_FOR_RANKS);
 }
 
 static NodeTask lead(Surveyor *self) {
     Survey *survey = &self->survey;
     await_reports(self);
+    yield_if_cut_off(self);
     survey_advance(survey, clock_seconds() - self->job->began);
     if (survey->round.kind != TASK_END) {
         note_round(self);
         return send_tasks(self);
     }
     survey->round.status = finish_survey(self);
-    if (some_node_hangs(survey) || self->has_lost_messages)
+    if (count_hung(survey) > 0 || self->has_lost_messages)
         job_end_all_ranks(survey->round.status);
     return send_tasks(self);
 }
@@ -178,10 +202,13 @@ static NodeTask stand_by(Surveyor *self) {
         if (is_time_to_ask(self, &asked_at))
             check_for_hang(self, 0);
     }
+    take_reports(self);
     // MPI must not end with reports unread.
-    while (take_reports(self), task.round.kind == TASK_END &&
-                                   next_awaited(survey, 0, self->round.number) < survey->node_count)
+    while (task.round.kind == TASK_END &&
+           next_awaited(survey, 0, self->round.number) < survey->node_count) {
         job_nap(self->job);
+        take_reports(self);
+    }
     survey->round = task.round;
     return task;
 }
@@ -199,7 +226,7 @@ ExitStatus run_rounds(Surveyor *self) {
     job_open_node(self->job, node_job);
     if (node_job->is_part) {
         node_job->on_failure = (FailureHandler){self, report_failure};
-        watchdog_defer(self->watchdog);
+        watchdog_defer(self->watchdog, self->survey.repeat.seconds);
     } else if (node_job->all.rank == 0) {
         self->job->on_failure = node_job->on_failure = (FailureHandler){self, finish_after_failure};
     }

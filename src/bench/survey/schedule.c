@@ -75,7 +75,11 @@ static TaskKind next_task(Survey *self, double seconds) {
                                                                    : round->passes < repeat.count);
     if (self->is_asked_to_stop || !some_node_can_solve(self))
         return TASK_END;
-    if ((!repeats || round->passes >= PASSES_BEFORE_LINKS) && begin_link_round(self))
+    const bool links_are_due = !repeats || round->passes >= PASSES_BEFORE_LINKS;
+    // A node may have stopped while it waited for slower ones, and a first message to it may block.
+    if (links_are_due && round->link_rounds == 0 && round->kind != TASK_REPORT)
+        return TASK_REPORT;
+    if (links_are_due && begin_link_round(self))
         return TASK_MEASURE_LINK;
     // The new passes outnumber the old, so a disturbance that has ended does not decide the median.
     if (!repeats && round->retest_end == 0 && round->passes < WINDOW && has_suspect(self))

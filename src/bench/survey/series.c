@@ -33,10 +33,18 @@ RateEstimate series_estimate(const RateSeries *series) {
 
 void series_add(RateSeries *series, double gflops) {
     series->latest[series->count++ % WINDOW] = gflops;
+    series->sum += gflops;
     if (series->count % WINDOW != 0)
         return;
     const double window = series_estimate(series).gflops;
     if (series->count == WINDOW)
         series->first = series->lowest = window;
     series->lowest = fmin(series->lowest, window);
+}
+
+int series_count_under(const RateSeries *series, int passes, double gflops) {
+    int count = 0;
+    for (int64_t pass = larger(series->count - passes, 0); pass < series->count; pass++)
+        count += series->latest[pass % WINDOW] < gflops;
+    return count;
 }

@@ -1,5 +1,5 @@
 // The rates of a node or of one of its parts, pass by pass. A burn-in may last for days, so only
-// the latest are kept, and two figures of the rest.
+// the latest are kept, and a few figures of the rest.
 #pragma once
 
 #include "record/survey.h"
@@ -8,6 +8,7 @@
 typedef struct {
     int64_t count;
     double latest[WINDOW];
+    double sum;
     double first, lowest; // of the medians of the whole windows
 } RateSeries;
 
@@ -21,6 +22,8 @@ typedef struct {
 
 // From the latest window.
 RateEstimate series_estimate(const RateSeries *series);
+// How many of the last so many passes, within the window, were under this rate.
+int series_count_under(const RateSeries *series, int passes, double gflops);
 // Of those that are not NaN, or NaN if all are. Of an even count it is the upper one, so that the
 // slower of two stands out. It reorders the values.
 double upper_median(double *values, int count);

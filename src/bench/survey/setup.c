@@ -8,11 +8,9 @@ static void find_collectors(Surveyor *self, const RankAddress *addresses) {
     for (int rank = 0; rank < all.size; rank++) {
         if (rank == addresses[all.rank].first_rank)
             self->node = nodes;
-        if (rank == addresses[rank].first_rank) {
-            self->collector_ranks[1] = rank;
-            nodes++;
-        }
+        nodes += rank == addresses[rank].first_rank;
     }
+    self->collector_ranks[1] = nodes > 1 ? watchdog_deputy(self->watchdog) : 0;
     self->round = (Round){.kind = TASK_OPEN, .collectors = {0, nodes > 1 ? nodes - 1 : NO_NODE}};
 }
 

@@ -44,7 +44,8 @@ typedef enum {
     TASK_DONE,
     TASK_WRONG,   // an answer was wrong
     TASK_REFUSED, // the node could not start
-    TASK_HUNG,    // it stalled, or a device or library failed; any rank may report this
+    TASK_FAILED,  // a device or library did; any rank may report this
+    TASK_HUNG,    // a collector has given up on it
 } TaskOutcome;
 
 // Plain bytes. That of a TASK_OPEN which was not refused is followed by the node's RankProfiles.
@@ -82,6 +83,7 @@ typedef struct {
     int64_t reported_round;            // the last, or -1
     bool is_open;                      // its devices are, and its ranks' profiles are known
     Error hang, refusal, wrong_answer; // the first of each, or ""
+    bool has_failed;                   // it reported that `hang` itself
     int64_t proposed_n, n, next_n;     // by itself; of its last answer; for this round
     int64_t answers, wrong_answers;
     int threads;

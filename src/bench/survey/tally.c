@@ -106,8 +106,9 @@ void survey_add(Survey *self, const NodeReport *report) {
     NodeTally *node = &self->nodes[report->node];
     if (is_hung(node))
         return;
-    if (report->outcome == TASK_HUNG) {
+    if (report->outcome >= TASK_FAILED) {
         node->hang = report->why;
+        node->has_failed = report->outcome == TASK_FAILED;
         return;
     }
     node->reported_round = report->round.number;

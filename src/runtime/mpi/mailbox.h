@@ -1,5 +1,6 @@
 // Messages between any two ranks of the whole job, for which neither end ever waits. So they still
-// work when some rank has stopped. Nothing here is collective.
+// work when some rank has stopped. But over libfabric, MPI_Isend waits until two ranks are
+// connected, so they must have talked before that. Nothing here is collective.
 #pragma once
 
 #include "job.h"

@@ -3,7 +3,7 @@
 #include "runtime/mpi/mailbox.h"
 #include "state.h"
 
-enum { MOST_RANKS_NAMED = 4 };
+enum { MOST_RANKS_NAMED = 4, RECENT_PERIODS = 3 };
 
 static Answer own_answer(const Watchdog *self) {
     return (Answer){self->clock.seconds - self->progressed_at, self->waits_for};
@@ -18,32 +18,36 @@ void exchange_mail(Watchdog *self) {
          free(mail.data)) {
         Respondent *respondent = &self->respondents[mail.sender];
         memcpy(&respondent->answer, mail.data, sizeof(Answer));
-        respondent->is_asked = false;
+        respondent->owes_answer = false;
         self->open_questions--;
     }
     mail_flush(self->job);
 }
 
 // A rank may have been computing until it was asked, so its silence counts only from then. An
-// answer from an earlier wait says nothing of this one.
+// answer that is older than a few periods is from an earlier wait, and says nothing of this one.
+static Answer conclude(const Watchdog *self, const Respondent *respondent) {
+    const double age = self->clock.seconds - respondent->asked_at;
+    if (respondent->owes_answer)
+        return (Answer){age, WAITS_FOR_RANKS};
+    return age < RECENT_PERIODS * self->period ? respondent->answer : (Answer){0, WAITS_FOR_RANKS};
+}
+
 static void ask(Watchdog *self, int rank) {
     Respondent *respondent = &self->respondents[rank];
-    const double since = self->clock.seconds - respondent->asked_at;
     if (rank == self->job->world_rank) {
-        respondent->found = own_answer(self);
+        respondent->conclusion = own_answer(self);
         return;
     }
-    if (since < self->period / 2) // it has had no time to answer
-        return;
-    respondent->was_silent = respondent->is_asked;
-    respondent->found = respondent->is_asked           ? (Answer){since, WAITS_FOR_RANKS}
-                        : since < 2 * self->period + 1 ? respondent->answer
-                                                       : (Answer){0, WAITS_FOR_RANKS};
-    if (respondent->is_asked)
+    if (self->clock.seconds - respondent->asked_at < self->period / 2)
+        return; // it has had no time to answer
+    respondent->conclusion = conclude(self, respondent);
+    respondent->was_silent = respondent->owes_answer;
+    if (respondent->owes_answer)
         return;
     mail_send(self->job, MAIL_QUESTION, rank, "", 1);
     self->open_questions++;
-    respondent->is_asked = true;
+    respondent->owes_answer = true;
     respondent->asked_at = self->clock.seconds;
 }
 
@@ -57,9 +61,10 @@ Stall watchdog_ask(Watchdog *self, const int *ranks, int count) {
     for (int i = count - 1; i >= 0; i--) {
         Respondent *respondent = &self->respondents[ranks[i]];
         ask(self, ranks[i]);
-        stall.seconds = fmin(stall.seconds, respondent->found.idle_seconds);
+        stall.seconds = fmin(stall.seconds, respondent->conclusion.idle_seconds);
         stall.has_culprit |=
-            respondent->was_silent || respondent->found.waits_for != WAITS_FOR_RANKS;
+            respondent->was_silent || respondent->conclusion.waits_for != WAITS_FOR_RANKS;
+        stall.answering += !respondent->was_silent;
         if (!respondent->was_silent)
             stall.lowest_answering = ranks[i];
     }
@@ -74,7 +79,7 @@ static int name_ranks(const Watchdog *self, const int *ranks, int count, bool si
     *names = (String){""};
     for (const int *rank = ranks; rank < ranks + count; rank++) {
         const Respondent *respondent = &self->respondents[*rank];
-        if (respondent->was_silent == silent && respondent->found.waits_for == wait &&
+        if (respondent->was_silent == silent && respondent->conclusion.waits_for == wait &&
             named++ < MOST_RANKS_NAMED)
             string_append(names, ", ", "rank %d on %s", *rank, self->hosts[*rank]);
     }
@@ -91,6 +96,9 @@ String watchdog_blame(const Watchdog *self, const int *ranks, int count) {
                                           [WAITS_FOR_CPU] = "a compute thread",
                                           [WAITS_FOR_GPU] = "the GPU"};
     String names;
+    const int failed = name_ranks(self, ranks, count, false, HAS_FAILED, &names);
+    if (failed > 0)
+        return string_printf("%s %s failed", names.text, failed == 1 ? "has" : "have");
     const int silent = name_ranks(self, ranks, count, true, WAITS_FOR_RANKS, &names);
     if (silent > 0)
         return string_printf("%s %s not answer", names.text, silent == 1 ? "does" : "do");

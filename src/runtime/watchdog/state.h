@@ -32,13 +32,13 @@ typedef struct {
     Activity waits_for;
 } Answer;
 
-// What is known of another rank. Its times are on the running clock.
+// What is known of another rank.
 typedef struct {
-    bool is_asked; // and has not answered
-    double asked_at;
-    Answer answer; // its last
-    Answer found;  // by watchdog_ask; for a silent rank, how long it has been so
-    bool was_silent;
+    double asked_at;   // on the running clock
+    bool owes_answer;  // to that question
+    Answer answer;     // its last
+    bool was_silent;   // these two as watchdog_ask last concluded
+    Answer conclusion; // a silent rank counts as idle since it was asked
 } Respondent;
 
 typedef enum { IN_THE_WORK, IN_MPI_FINALIZE } JobStage;
@@ -51,13 +51,16 @@ typedef struct {
     pthread_t thread;
     sem_t stop;
     atomic_bool has_polled; // since the thread last looked
+    atomic_bool has_wrong_answer;
 } Timekeeper;
 
 struct Watchdog {
     Job *job;
     char (*hosts)[HOST_BYTES];
     double report_after, end_after, deadline; // the last two may be infinite
+    double minority_ends_after;               // if half of the ranks or more are silent
     double ask_after, period;
+    int deputy;
 
     RunningClock clock;
     double progressed_at, looked_at, asked_at;

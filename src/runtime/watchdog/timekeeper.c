@@ -39,7 +39,7 @@ static void *keep_time(void *context) {
         if (ends_job(self, blocked.seconds - others_first, blocked.read_at - others_first)) {
             speak(keeper, blocked.seconds, true);
             nanosleep(&(struct timespec){.tv_nsec = 500000000}, NULL); // for those that speak
-            _Exit(keeper->job.status == EXIT_WRONG_ANSWER ? EXIT_WRONG_ANSWER : EXIT_DEVICE_FAILED);
+            _Exit(keeper->has_wrong_answer ? EXIT_WRONG_ANSWER : EXIT_DEVICE_FAILED);
         }
         if (is_alone && blocked.seconds >= self->report_after && !has_reported) {
             speak(keeper, blocked.seconds, false);

@@ -1,5 +1,6 @@
-// A rank that has waited for a while asks the rank before it for a sign of life. If that answers,
-// the stall is left to it. So only rank 0, and a rank that follows a silent one, ever ask them all.
+// If every waiting rank asked every other for a sign of life, a stall would cost P² messages. So
+// rank 0 asks them all, and if that is silent its deputy does. If both are, a rank does so whose
+// predecessor is silent too, and the lowest that answers speaks.
 #include "base/units.h"
 #include "runtime/mpi/mailbox.h"
 #include "state.h"
@@ -7,12 +8,15 @@
 // Without --stall-limit, a stall is reported after so many seconds, or after a tenth of the time
 // limit if that is between the two.
 static const double USUAL_PATIENCE = 60, LEAST_PATIENCE = 5;
-// A stall is found up to three periods late: one to begin asking, one to ask all, and one to look.
+// A stall is found a few periods late: one to begin asking, one for each silent rank that should
+// have asked, and one to look at the answers.
 static const double PERIODS_IN_PATIENCE = 4, LONGEST_PERIOD = 10;
-enum { LOOKS_PER_PERIOD = 8, DEFERRED_LIMITS = 3 };
+enum { LOOKS_PER_PERIOD = 8, DEFERRED_LIMITS = 3, MINORITY_LIMITS = 10 };
 
 static void speak(Watchdog *self, Stall stall, String blame) {
-    const bool ends = ends_job(self, stall.seconds, self->clock.read_at);
+    const bool is_minority = 2 * stall.answering <= self->job->all.size;
+    const bool ends = ends_job(self, stall.seconds, self->clock.read_at) &&
+                      (!is_minority || stall.seconds >= self->minority_ends_after);
     Error why;
     fail(&why, "the job has made no progress for %s: %s", format_seconds(stall.seconds).text,
          blame.text);
@@ -39,7 +43,9 @@ static void ask_all(Watchdog *self) {
     for (int rank = 0; rank < all.size; rank++)
         ranks[rank] = rank;
     const Stall stall = watchdog_ask(self, ranks, all.size);
-    const bool speaks = stall.seconds >= self->report_after && stall.lowest_answering == all.rank;
+    const bool is_first = stall.lowest_answering == all.rank ||
+                          (all.rank == self->deputy && stall.lowest_answering > 0);
+    const bool speaks = stall.seconds >= self->report_after && is_first;
     const String blame = speaks ? watchdog_blame(self, ranks, all.size) : (String){""};
     free(ranks);
     if (speaks)
@@ -48,16 +54,31 @@ static void ask_all(Watchdog *self) {
         note_recovery(self);
 }
 
+static bool is_silent(Watchdog *self, int rank) {
+    return watchdog_ask(self, &rank, 1).answering == 0;
+}
+
+static bool is_left_to_me(Watchdog *self) {
+    const int rank = self->job->all.rank;
+    if (rank == 0 || rank == self->deputy)
+        return rank == 0 || is_silent(self, 0);
+    if (!is_silent(self, rank - 1))
+        return false;
+    const bool first_is_silent = is_silent(self, 0),
+               deputy_is_silent = is_silent(self, self->deputy);
+    return first_is_silent && deputy_is_silent;
+}
+
 static void look(Watchdog *self) {
-    const int before = self->job->all.rank - 1;
     const double now = self->looked_at = self->clock.seconds;
     self->timekeeper.has_polled = true;
+    self->timekeeper.has_wrong_answer = self->job->status == EXIT_WRONG_ANSWER;
     exchange_mail(self);
     if (now - self->progressed_at < self->ask_after) {
         note_recovery(self);
     } else if (now - self->asked_at >= self->period && !self->has_stopped_asking) {
         self->asked_at = now;
-        if (before < 0 || watchdog_ask(self, &before, 1).lowest_answering < 0)
+        if (is_left_to_me(self))
             ask_all(self);
     }
 }
@@ -83,6 +104,34 @@ static double patience_for(const Job *job, StallLimits limits) {
                 fmin(fmax(by_deadline, LEAST_PATIENCE), USUAL_PATIENCE));
 }
 
+static int choose_deputy(const Job *job) {
+    const int last_node =
+        (int)group_reduce_one(job->all, REDUCE_MAX, job->node.rank == 0 ? job->all.rank : 0);
+    return last_node > 0 ? last_node : job->all.size - 1;
+}
+
+static void connect_to(Group all, int hub) {
+    char byte = 0;
+    if (all.rank != hub)
+        group_send(all, &byte, 1, hub);
+    for (int rank = 0; all.rank == hub && rank < all.size; rank++)
+        if (rank != hub)
+            group_receive(all, &byte, 1, rank);
+}
+
+// A first message to a rank that has stopped may block. So each rank now talks to those that it
+// may have to ask.
+static void connect_ranks(Group all, int deputy) {
+    char byte = 0;
+    for (int parity = 0; parity < 2; parity++)
+        if (all.rank % 2 == parity && all.rank > 0)
+            group_send(all, &byte, 1, all.rank - 1);
+        else if (all.rank % 2 != parity && all.rank + 1 < all.size)
+            group_receive(all, &byte, 1, all.rank + 1);
+    connect_to(all, 0);
+    connect_to(all, deputy);
+}
+
 Watchdog *watchdog_open(Job *job, StallLimits limits) {
     Watchdog *self = new_array(1, sizeof *self);
     const double patience = patience_for(job, limits);
@@ -92,19 +141,27 @@ Watchdog *watchdog_open(Job *job, StallLimits limits) {
                        .report_after = patience,
                        .end_after = limits.stall > 0 ? limits.stall : INFINITY,
                        .deadline = limits.deadline > 0 ? limits.deadline : INFINITY,
+                       .deputy = choose_deputy(job),
                        .ask_after = period,
                        .period = period,
                        .clock.read_at = clock_seconds(),
                        .waits_for = WAITS_FOR_RANKS};
     group_gather_to_all(job->all, job->host, self->hosts, HOST_BYTES);
+    connect_ranks(job->all, self->deputy);
     job->watch = (Watch){self, note};
     timekeeper_start(self, IN_THE_WORK);
     return self;
 }
 
-void watchdog_defer(Watchdog *self) {
+void watchdog_defer(Watchdog *self, double seconds_of_work) {
+    const double limit = self->end_after;
     timekeeper_stop(self);
-    self->ask_after = self->report_after = self->end_after *= DEFERRED_LIMITS;
+    self->ask_after = self->report_after = self->end_after = DEFERRED_LIMITS * limit;
+    self->minority_ends_after = MINORITY_LIMITS * limit + seconds_of_work;
+}
+
+int watchdog_deputy(const Watchdog *self) {
+    return self->deputy;
 }
 
 // MPI must not end with a message under way. So each rank awaits the answers to its questions, and
@@ -125,6 +182,7 @@ static void settle_mail(Watchdog *self) {
 
 void watchdog_end_job(Watchdog *self, ExitStatus status) {
     job_worsen(self->job, status);
+    self->timekeeper.has_wrong_answer = status == EXIT_WRONG_ANSWER;
     settle_mail(self);
     note_recovery(self);
     timekeeper_stop(self);

@@ -18,13 +18,17 @@ Watchdog *watchdog_open(Job *job, StallLimits limits);
 void watchdog_end_job(Watchdog *self, ExitStatus status);
 
 // For a job that goes on without its stalled ranks, and looks for them with watchdog_ask. The
-// watchdog then ends it only if no rank makes progress for several times the limit.
-void watchdog_defer(Watchdog *self);
+// watchdog then ends it only if no rank makes progress for several times the limit. Ranks that are
+// cut off from most of the job, which may have so many seconds of work left, wait longer still.
+void watchdog_defer(Watchdog *self, double seconds_of_work);
+// Rank 0 and this one have talked to every rank, so only they may safely call watchdog_ask. It is
+// the first rank of the last node, or on one node the last rank.
+int watchdog_deputy(const Watchdog *self);
 
 typedef struct {
     double seconds;   // for which none of the ranks has made progress, or given a sign of it
     bool has_culprit; // some rank is silent or waits for its own device; else all wait for messages
-    int lowest_answering; // or -1
+    int answering, lowest_answering; // how many, and the first of them
 } Stall;
 
 // Goes by these ranks' last answers, and asks them again. The answers take a moment, so call it
