@@ -159,7 +159,7 @@ int main(int argc, char **argv) {
 
     Job job;
     static Request request; // too large for a small stack
-    const bool started = job_start(&job, (FailureHandler){.fail = print_failure}, &why);
+    const bool started = watchdog_start_job(&job, (FailureHandler){.fail = print_failure}, &why);
     const bool ready = group_agree(job.all, started && machine, &why) &&
                        share_request(&job, argc, argv, &request, &why);
     signals_unblock(ready && can_stop(&request));

@@ -7,7 +7,7 @@ import signal
 import pytest
 from interrupting import CHECKPOINT, Job
 from launching import FOUR_CORES, launch, needs_mpich, on_ranks, preload, simulator, under
-from pacing import PACED, VirtualClock, paced
+from pacing import PACED, SECOND, VirtualClock, paced
 from surveying import FOR_EVER, nodes_of, on
 
 SWEEP = "-n 100,200 --nb 16 --balance off"
@@ -125,9 +125,21 @@ def test_on_the_real_clock_a_lone_rank_that_is_blocked_ends_itself():
 
 
 def test_on_the_real_clock_a_rank_that_never_ends_mpi_ends_the_job():
-    run = launch("-n 29 --stall-limit 3s", ranks=2, before=on_ranks([1], preload("unending")))
-    assert (run.status, run.tests[0]["status"]) == (3, "passed")
-    assert "MPI has not ended" in run.messages[0]
+    arguments = "-n 29 --stall-limit 3s --min-gflops 1e9"
+    run = launch(arguments, ranks=2, before=on_ranks([1], preload("unending")))
+    assert (run.status, run.tests[0]["status"]) == (4, "passed")
+    assert "MPI has not ended" in run.messages[-1]
+
+
+def test_an_mpi_that_does_not_start_is_reported():
+    before = on_ranks([1], f"export UNENDING_START=1; {preload('unending')}")
+    with Job("-n 29", ranks=2, before=before, clock=(clock := VirtualClock(1))) as job:
+
+        def has_warned():
+            clock.times.of_rank[0] += SECOND
+            return "MPI has not started" in job.err.read_text()
+
+        job.wait_until(has_warned, lets_time_pass=False)
 
 
 @needs_mpich

@@ -142,6 +142,16 @@ def test_nodes_that_have_all_halved_fail_their_baseline():
     assert "none of this job's hosts" in launch("survey --baseline first.json").err
 
 
+def test_a_baseline_excuses_neither_an_old_fault_nor_lost_memory():
+    slow = on([0], PACED_GFLOPS=GFLOPS / 2)
+    Path("first.json").write_text(json.dumps(survey(3, slow).record))
+    run = survey(1, slow, options="--baseline first.json")
+    assert verdicts(run) == ["slow"] and "of the baseline: node1, node2." in run.out
+    less = "export HWLOC_SYNTHETIC='numa:1(memory=500MB) core:3 pu:1'"
+    run = survey(3, less, options="--baseline first.json")
+    assert verdicts(run) == ["different"] * 3 and "in the baseline" in reasons(run, 1)
+
+
 def test_a_far_slower_node_gets_a_smaller_matrix():
     run = survey(3, on([1], PACED_GFLOPS=1 / 24), options="-n 0.4s", gflops=1)
     found = run.record["survey"]
@@ -265,12 +275,13 @@ def test_a_node_that_is_only_slow_is_waited_for():
 
 
 def test_a_burn_in_that_is_stopped_gives_its_verdicts_so_far():
-    arguments = f"{SMALL} --repeat 1h --guard --progress"
+    arguments = f"{SMALL} --repeat 1h --guard --progress {FILES}"
     with Job(arguments, **how_to_survey(3, on([1], PACED_GFLOPS=GFLOPS / 2))) as job:
         job.wait_for("pass 12,")
         job.ask(signal.SIGUSR1, rank=1)
         run = job.finish()
     assert (run.status, verdicts(run)) == (75, ["sound", "slow", "sound"])
+    assert "the survey did not finish" in run.err
     assert not run.record["survey"]["finished"] and len(run.record["survey"]["links"]) == 3
 
 

@@ -16,7 +16,8 @@ typedef struct {
     int threads;
     int64_t memory_bytes;
     const char *driver;
-    bool is_slow_to_node_0, repeats_slow_passes; // the second in each window
+    double link_to_node_0;
+    bool repeats_slow_passes; // in each window
 } Planted;
 
 typedef struct {
@@ -36,7 +37,7 @@ static Cluster *invent(int count, int seed) {
     RankAddress *addresses = new_array(count, sizeof *addresses);
     for (int i = 0; i < count; i++) {
         self->nodes[i] =
-            (Planted){1, 1, 1, {0, ALWAYS}, 0.02, 64, INT64_C(512) << 30, "13.0", false, false};
+            (Planted){1, 1, 1, {0, ALWAYS}, 0.02, 64, INT64_C(512) << 30, "13.0", 1, false};
         addresses[i].first_rank = i;
         snprintf(addresses[i].host, HOST_BYTES, "node%d", i);
     }
@@ -86,7 +87,7 @@ static void perform(Cluster *self, int index) {
         describe_pass(self, node, &mail.report);
     if (task.partner != NO_NODE) {
         assert_int_equal(survey_task(&self->survey, task.partner).partner, index);
-        const double share = node->is_slow_to_node_0 && task.partner == 0 ? 0.1 : node->link;
+        const double share = node->link * (task.partner == 0 ? node->link_to_node_0 : 1);
         mail.report.link.rate = noisy(self, LINK_RATE * share, 0.05);
     }
     survey_add(&self->survey, &mail.report);
@@ -219,8 +220,8 @@ static void a_survey_that_stops_before_the_links_clears_no_node(void **state) {
 static void one_erratic_node_is_not_judged_and_noise_hides_no_halving(void **state) {
     (void)state;
     Cluster *self = invent(8, 2);
-    self->nodes[0] = self->nodes[1] = (Planted){
-        1.1, 1, 1, {0, ALWAYS}, 0.15, 64, self->nodes[2].memory_bytes, "13.0", false, false};
+    self->nodes[0] = self->nodes[1] =
+        (Planted){1.1, 1, 1, {0, ALWAYS}, 0.15, 64, self->nodes[2].memory_bytes, "13.0", 1, false};
     self->nodes[1].rate = 0.5;
     assert_verdicts(self, "?s......");
     assert_reason(self, 0, "exceeds the tolerance");
@@ -287,10 +288,28 @@ static void exactly_the_ends_at_fault_have_slow_links(void **state) {
 static void one_slow_pair_blames_neither_end(void **state) {
     (void)state;
     Cluster *self = invent(4, 1);
-    self->nodes[2].is_slow_to_node_0 = true;
+    self->nodes[2].link_to_node_0 = 0.1;
     assert_verdicts(self, "....");
     assert_int_equal(self->judged.notes.count, 1);
     assert_non_null(strstr(self->judged.notes.items[0], "The slowest is between node0 and node2."));
+    forget(self);
+}
+
+static void a_dead_pair_clears_neither_end(void **state) {
+    (void)state;
+    Cluster *self = invent(4, 1);
+    self->nodes[2].link_to_node_0 = 0;
+    assert_verdicts(self, "?.?.");
+    assert_reason(self, 0, "no message came through between it and node2");
+    forget(self);
+}
+
+static void a_slow_majority_gets_a_note(void **state) {
+    (void)state;
+    Cluster *self = invent(4, 1);
+    self->nodes[2].rate = 1.5;
+    assert_verdicts(self, "....");
+    assert_non_null(strstr(self->judged.notes.items[0], "Most nodes may be slow"));
     forget(self);
 }
 
@@ -299,7 +318,7 @@ static void links_that_have_all_slowed_down_fail_their_baseline(void **state) {
     for (int count = 2; count <= 4; count += 2) {
         Cluster *self = invent(count, 1);
         self->survey.baseline = (Baseline){.exists = true, .n = 1000, .link_rate = 4 * LINK_RATE};
-        assert_verdicts(self, count == 2 ? "??" : "llll");
+        assert_verdicts(self, count == 2 ? "ll" : "llll");
         forget(self);
     }
 }
@@ -345,6 +364,8 @@ int main(void) {
         cmocka_unit_test(a_slow_gpu_is_named_even_on_a_lone_node),
         cmocka_unit_test(exactly_the_ends_at_fault_have_slow_links),
         cmocka_unit_test(one_slow_pair_blames_neither_end),
+        cmocka_unit_test(a_dead_pair_clears_neither_end),
+        cmocka_unit_test(a_slow_majority_gets_a_note),
         cmocka_unit_test(links_that_have_all_slowed_down_fail_their_baseline),
         cmocka_unit_test(a_missing_memory_module_or_another_driver_differs),
         cmocka_unit_test(of_two_kinds_that_are_as_common_the_slower_differs),

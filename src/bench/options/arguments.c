@@ -111,7 +111,10 @@ static bool hint_at_decimal_comma(Given given, const Request *request, Error *wh
     if (comma && count_digits(comma + 1) > 0) {
         *comma = '.';
         if (would_apply((Given){given.option, value, NULL}, request, &(Error){0}))
-            error_add_hint(why, "decimals take a point, not a comma");
+            error_add_hint(why,
+                           is_digit_group(comma + 1)
+                               ? "write thousands without a separator, and decimals with a point"
+                               : "decimals take a point, not a comma");
     }
     free(value);
     return false;

@@ -91,7 +91,8 @@ static void print_options(FILE *stream, Command topic) {
         if (topic != COMMAND_HELP && !option_applies(option, topic))
             continue;
         print_option(stream, option, topic);
-        lists |= option->axis != NOT_SWEPT;
+        lists |= option->axis != NOT_SWEPT &&
+                 (topic == COMMAND_HELP || !option->except[topic].one_value_because);
         sizes |= option->type == SIZE;
         times |= option->argument && strstr(option->argument, "TIME");
     }

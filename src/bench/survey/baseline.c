@@ -26,10 +26,27 @@ static json_t *index_by_host(SurveyNodes nodes) {
     return indices;
 }
 
+// A node that was slow must not pass by being as slow as it was.
 static EarlierRate earlier_rate(const RecordedSurvey *earlier, const SurveyNode *node) {
-    if (!(node->gflops > 0) || node->n != earlier->n)
-        return (EarlierRate){0};
-    return (EarlierRate){node->gflops, median_error(earlier->noise, node->passes)};
+    const bool was_slow = verdict_named(node->verdict) == NODE_SLOW;
+    const double own = node->n == earlier->n ? node->gflops : NAN;
+    const double gflops = was_slow ? fmax(own, earlier->median_gflops) : own;
+    return (EarlierRate){gflops > 0 ? gflops : 0, median_error(earlier->noise, node->passes),
+                         node->hardware.memory_bytes};
+}
+
+static String name_some(json_t *hosts) {
+    enum { MOST_NAMED = 4, LONGEST_NAME = 64 };
+    String names = {""};
+    const char *host;
+    json_t *unused;
+    int count = 0;
+    json_object_foreach(hosts, host, unused)
+        if (count++ < MOST_NAMED)
+            string_append(&names, ", ", "%s", shorten_text(host, LONGEST_NAME).text);
+    if (count > MOST_NAMED)
+        string_append(&names, " ", "and %d more", count - MOST_NAMED);
+    return names;
 }
 
 static bool take_rates(Survey *self, Record *record, Error *why) {
@@ -48,9 +65,11 @@ static bool take_rates(Survey *self, Record *record, Error *why) {
     const bool has_links = earlier->nodes.count > 1 && earlier->median_link_gbs > 0;
     self->baseline = (Baseline){.exists = true,
                                 .simulated = record->simulated,
+                                .finished = earlier->finished,
                                 .n = earlier->n,
                                 .link_rate = has_links ? 1e9 * earlier->median_link_gbs : 0,
-                                .absent_nodes = (int)json_object_size(absent)};
+                                .absent_nodes = (int)json_object_size(absent),
+                                .absent_names = name_some(absent)};
     return rated > 0 ||
            fail(why, "has a rate for none of this job's hosts, such as %s", node_host(self, 0));
 }

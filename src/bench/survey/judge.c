@@ -58,25 +58,34 @@ static void judge_outcomes(const Judging *self, int index) {
                     "a GPU had uncorrected ECC errors during the survey");
 }
 
+static void add_cause(const Judging *self, int node, String cause) {
+    APPEND(self->arena, self->nodes[node].causes, arena_text(self->arena, cause.text));
+}
+
+// What all the nodes lose is no cause of one's slowness.
+static void find_preemption(const Judging *self, PeerGroup group) {
+    const NodeTally *nodes = self->survey->nodes;
+    double least = group.count > 1 ? 1 : 0;
+    for (const int *node = group.nodes; node < group.nodes + group.count; node++)
+        least = fmin(least, nodes[*node].preempted_share);
+    for (const int *node = group.nodes; node < group.nodes + group.count; node++)
+        if (nodes[*node].preempted_share > least + self->survey->tolerance)
+            add_cause(self, *node,
+                      string_printf("something else had a rank's cores for %s of the last pass",
+                                    format_percent(nodes[*node].preempted_share).text));
+}
+
 static void find_causes(const Judging *self, PeerGroup group) {
     const NodeCondition **conditions =
         (const NodeCondition **)new_array(group.count, sizeof(const NodeCondition *));
     for (int i = 0; i < group.count; i++)
         conditions[i] = &self->survey->nodes[group.nodes[i]].condition;
     const TypicalCondition typical = typical_condition(conditions, group.count);
+    find_preemption(self, group);
     for (int i = 0; i < group.count; i++) {
-        const double preempted = self->survey->nodes[group.nodes[i]].preempted_share;
-        Texts *causes = &self->nodes[group.nodes[i]].causes;
-        if (preempted > self->survey->tolerance)
-            APPEND(self->arena, *causes,
-                   arena_text(
-                       self->arena,
-                       string_printf("something else had a rank's cores for %s of the last pass",
-                                     format_percent(preempted).text)
-                           .text));
         const Texts said = explain_condition(conditions[i], &typical, self->arena);
         FOR_EACH(cause, said)
-            APPEND(self->arena, *causes, *cause);
+            APPEND(self->arena, self->nodes[group.nodes[i]].causes, *cause);
     }
     free((void *)conditions);
 }
@@ -127,6 +136,17 @@ static void judge_hardware(const Judging *self, int index, NodeKind usual) {
         APPEND(self->arena, node->causes, first->why_no_gpu.text);
 }
 
+static void judge_memory(const Judging *self, int index) {
+    const NodeHardware *now = &self->nodes[index].hardware;
+    const NodeHardware then = {.memory_bytes = self->survey->earlier_rates[index].memory_bytes};
+    if (now->memory_bytes > 0 && now->memory_bytes < then.memory_bytes &&
+        !has_like_memory(now, &then))
+        add_finding(&self->findings[index], self->arena, NODE_DIFFERENT,
+                    "it has %s of memory, and had %s in the baseline",
+                    format_bytes((double)now->memory_bytes).text,
+                    format_bytes((double)then.memory_bytes).text);
+}
+
 // For a node that is at fault anyway, this would be no reason.
 static void require_yardstick(const Judging *self, int index) {
     const SurveyNode *node = &self->nodes[index];
@@ -134,6 +154,17 @@ static void require_yardstick(const Judging *self, int index) {
         self->survey->min_gflops == 0 && !is_at_fault(verdict_from(&self->findings[index])))
         add_finding(&self->findings[index], self->arena, NODE_NOT_JUDGED,
                     "it has no peers, and neither --min-gflops nor a baseline");
+}
+
+// No job could use both ends of such a link, and it is not known which is at fault.
+static void find_dead_links(const Judging *self, int index, LinkFindings links) {
+    for (int round = 0; round < LINK_ROUNDS; round++) {
+        const LinkTrial link = link_of(self->survey, index, round);
+        if (link.partner != NO_NODE && link.rate == 0 && links.nodes[link.partner].is_cleared)
+            add_finding(&self->findings[index], self->arena, NODE_NOT_JUDGED,
+                        "no message came through between it and %s",
+                        node_host(self->survey, link.partner));
+    }
 }
 
 // Partners that are slow with everyone say nothing of this end. But if the baseline shows that all
@@ -145,22 +176,23 @@ static void judge_link(const Judging *self, int index, LinkFindings links) {
         add_finding(&self->findings[index], self->arena, NODE_NOT_JUDGED,
                     "its link was not measured");
     if (found.is_cleared && found.best_rate < NOTICED_LINK_SHARE * links.usual)
-        APPEND(self->arena, self->nodes[index].causes,
-               arena_text(self->arena, string_printf("its best link has %.0f%% of the usual rate",
-                                                     100 * found.best_rate / links.usual)
-                                           .text));
+        add_cause(self, index,
+                  string_printf("its best link has %.0f%% of the usual rate",
+                                100 * found.best_rate / links.usual));
+    if (found.is_cleared)
+        find_dead_links(self, index, links);
     if (found.slow_partners == 0)
         return;
-    const int witnesses =
-        is_slow_link(links.median, links.usual) ? found.slow_partners : found.cleared_partners;
-    add_finding(&self->findings[index], self->arena,
-                witnesses >= 2 ? NODE_SLOW_LINK : NODE_NOT_JUDGED,
+    const bool is_blamed = links.usual > links.median && is_slow_link(links.median, links.usual)
+                               ? found.slow_partners >= smaller(self->live_nodes - 1, 2)
+                               : found.cleared_partners >= 2;
+    add_finding(&self->findings[index], self->arena, is_blamed ? NODE_SLOW_LINK : NODE_NOT_JUDGED,
                 "its link reached %s GB/s with %s, where %s %s GB/s%s",
                 format_number(found.best_rate / 1e9).text,
                 format_count(found.slow_partners, "partner").text,
                 links.usual > links.median ? "the baseline's median is" : "the median is",
                 format_number(links.usual / 1e9).text,
-                witnesses >= 2 ? "" : ", and the end at fault is not known");
+                is_blamed ? "" : ", and the end at fault is not known");
 }
 
 static void list_links(const Survey *self, double usual, RecordedSurvey *judged, Arena *arena) {
@@ -206,6 +238,7 @@ RecordedSurvey survey_judge(const Survey *self, Arena *arena, bool *has_suspect)
     for (int i = 0; i < self->node_count; i++) {
         const Findings *findings = &judging.findings[i];
         judge_hardware(&judging, i, usual.kind);
+        judge_memory(&judging, i);
         judge_link(&judging, i, links);
         require_yardstick(&judging, i);
         judging.nodes[i].verdict = verdict_name(verdict_from(findings));

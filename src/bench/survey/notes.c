@@ -20,17 +20,26 @@ static void note_baseline(const Survey *self, Texts *notes, Arena *arena) {
             string_printf("The baseline has no rate for %s.", format_count(unrated, "node").text));
     if (baseline->absent_nodes > 0)
         add_note(notes, arena,
-                 string_printf("This survey lacks %s of the baseline.",
-                               format_count(baseline->absent_nodes, "node").text));
+                 string_printf("This survey lacks %s of the baseline: %.500s.",
+                               format_count(baseline->absent_nodes, "node").text,
+                               baseline->absent_names.text));
+    if (!baseline->finished)
+        add_note(notes, arena, (String){"The baseline is of a survey that did not finish."});
 }
 
 static void note_nodes(const RecordedSurvey *judged, Texts *notes, Arena *arena) {
     json_t *hosts = arena_hold(arena, json_object());
-    int smaller_orders = 0;
+    int smaller_orders = 0, far_faster = 0;
     FOR_EACH(node, judged->nodes) {
         json_object_set_new_nocheck(hosts, node->host, json_null());
         smaller_orders += node->n > 0 && node->n != judged->n;
+        far_faster += node->against_peers * (1 - 2 * judged->tolerance) > 1;
     }
+    if (far_faster > 0)
+        add_note(notes, arena,
+                 string_printf("The peers' median is far under the rate of %s. Most nodes may be "
+                               "slow, which --min-gflops or a baseline would show.",
+                               format_count(far_faster, "node").text));
     if (smaller_orders > 0)
         add_note(notes, arena,
                  string_printf("%s got a smaller N, so as not to hold up the others.",

@@ -69,6 +69,7 @@ typedef struct {
 // A node's rate in the baseline, and its standard error as a share. Zeros if it has none.
 typedef struct {
     double gflops, error;
+    int64_t memory_bytes; // whose loss no rate would show
 } EarlierRate;
 
 typedef struct {
@@ -97,10 +98,11 @@ typedef struct {
 } NodeTally;
 
 typedef struct {
-    bool exists, simulated;
+    bool exists, simulated, finished;
     int64_t n;
-    double link_rate; // the usual one, or 0
-    int absent_nodes; // that it has, and this job lacks
+    double link_rate;    // the usual one, or 0
+    int absent_nodes;    // that it has, and this job lacks
+    String absent_names; // of the first few
 } Baseline;
 
 typedef struct {

@@ -53,6 +53,10 @@ bool write_tables(TablePaths paths, const Record *records, int count, Error *why
     const RecordList surveys = surveys_by_date(records, count, &arena);
     const bool suited = check_kinds(paths, records, count, surveys, why);
     bool written = suited;
+    const Record *latest = surveys.count > 0 ? surveys.items[surveys.count - 1] : NULL;
+    if (latest && !latest->survey.finished && (*paths.good_hosts || *paths.bad_hosts))
+        say(stderr, "hetlin: warning: the survey did not finish, so the lists of hosts have only "
+                    "its verdicts so far");
     // One file that fails does not cost the others.
     for (Table table = 0; suited && table < TABLE_COUNT; table++) {
         const char *path = path_of(paths, table);
@@ -62,8 +66,8 @@ bool write_tables(TablePaths paths, const Record *records, int count, Error *why
         FILE *stream = output_file_prepare(&file, path) ? output_file_begin(&file) : NULL;
         if (stream && table == TABLE_CSV)
             write_csv(stream, records, count);
-        else if (stream)
-            write_hosts(stream, surveys.items[surveys.count - 1]->survey.nodes,
+        else if (stream && latest)
+            write_hosts(stream, latest->survey.nodes,
                         table == TABLE_GOOD_HOSTS ? GOOD_HOSTS : BAD_HOSTS);
         if (!stream || !output_file_end(&file, stream))
             written = fail_to_write(paths, table, why);

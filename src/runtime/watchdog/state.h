@@ -8,6 +8,10 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
+// Without --stall-limit, a stall is reported after so many seconds, or after a tenth of the time
+// limit if that is between the two.
+static const double USUAL_PATIENCE = 60, LEAST_PATIENCE = 5;
+
 // Counts only the time in which the process ran. It must be read several times a second, and takes
 // a longer gap for a suspension.
 typedef struct {
@@ -41,15 +45,26 @@ typedef struct {
     Answer conclusion; // a silent rank counts as idle since it was asked
 } Respondent;
 
+// ticker.c. A thread that wakes four times a second. Where none can start, the job goes without.
+typedef struct {
+    bool started;
+    pthread_t thread;
+    sem_t stop;
+} Ticker;
+
+void ticker_start(Ticker *self, void *(*run)(void *context), void *context);
+// On that thread. False once it is to stop.
+bool ticker_wait(Ticker *self);
+// It takes one that has not started too.
+void ticker_stop(Ticker *self);
+
 typedef enum { IN_THE_WORK, IN_MPI_FINALIZE } JobStage;
 
 // The thread that notices when the main thread is blocked.
 typedef struct {
-    bool started;
+    Ticker ticker;
     JobStage stage;
-    Job job; // a copy, which does not change under the thread
-    pthread_t thread;
-    sem_t stop;
+    Job job;                // a copy, which does not change under the thread
     atomic_bool has_polled; // since the thread last looked
     atomic_bool has_wrong_answer;
 } Timekeeper;
@@ -83,4 +98,3 @@ void exchange_mail(Watchdog *self);
 
 // timekeeper.c
 void timekeeper_start(Watchdog *self, JobStage stage);
-void timekeeper_stop(Watchdog *self);

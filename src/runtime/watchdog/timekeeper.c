@@ -4,14 +4,6 @@
 #include "base/units.h"
 #include "state.h"
 
-enum { STACK_BYTES = 256 << 10 };
-
-// False once it is to stop.
-static bool wait_for_tick(Timekeeper *keeper) {
-    const struct timespec until = real_time_after(0.25);
-    return sem_timedwait(&keeper->stop, &until) != 0;
-}
-
 // In MPI_Finalize all the healthy ranks are blocked, so two speak for them.
 static void speak(const Timekeeper *keeper, double seconds, bool ends) {
     const Job *job = &keeper->job;
@@ -24,13 +16,20 @@ static void speak(const Timekeeper *keeper, double seconds, bool ends) {
             format_seconds(seconds).text, suffix);
 }
 
+// Once the work is done, the trouble is MPI's own, and a script needs the work's status.
+static ExitStatus status_on_ending(const Timekeeper *keeper) {
+    if (keeper->stage == IN_MPI_FINALIZE)
+        return keeper->job.status;
+    return keeper->has_wrong_answer ? EXIT_WRONG_ANSWER : EXIT_DEVICE_FAILED;
+}
+
 static void *keep_time(void *context) {
     Watchdog *self = context;
     Timekeeper *keeper = &self->timekeeper;
     const bool is_alone = keeper->job.all.size == 1;
     const double others_first = is_alone ? 0 : 4 * self->period + 2;
     RunningClock blocked = {.read_at = clock_seconds()};
-    for (bool has_reported = false; wait_for_tick(keeper);) {
+    for (bool has_reported = false; ticker_wait(&keeper->ticker);) {
         running_clock_advance(&blocked);
         if (atomic_exchange(&keeper->has_polled, false)) {
             blocked.seconds = 0;
@@ -39,7 +38,7 @@ static void *keep_time(void *context) {
         if (ends_job(self, blocked.seconds - others_first, blocked.read_at - others_first)) {
             speak(keeper, blocked.seconds, true);
             nanosleep(&(struct timespec){.tv_nsec = 500000000}, NULL); // for those that speak
-            _Exit(keeper->has_wrong_answer ? EXIT_WRONG_ANSWER : EXIT_DEVICE_FAILED);
+            _Exit(status_on_ending(keeper));
         }
         if (is_alone && blocked.seconds >= self->report_after && !has_reported) {
             speak(keeper, blocked.seconds, false);
@@ -49,27 +48,11 @@ static void *keep_time(void *context) {
     return NULL;
 }
 
-// Where no thread can start, the job goes without.
 void timekeeper_start(Watchdog *self, JobStage stage) {
     Timekeeper *keeper = &self->timekeeper;
     if (self->job->all.size > 1 && isinf(self->end_after) && isinf(self->deadline))
         return;
     keeper->stage = stage;
     keeper->job = *self->job;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    sem_init(&keeper->stop, false, 0);
-    keeper->started = pthread_create(&keeper->thread, &attributes, keep_time, self) == 0;
-    pthread_attr_destroy(&attributes);
-}
-
-void timekeeper_stop(Watchdog *self) {
-    Timekeeper *keeper = &self->timekeeper;
-    if (!keeper->started)
-        return;
-    sem_post(&keeper->stop);
-    pthread_join(keeper->thread, NULL);
-    sem_destroy(&keeper->stop);
-    keeper->started = false;
+    ticker_start(&keeper->ticker, keep_time, self);
 }

@@ -5,9 +5,6 @@
 #include "runtime/mpi/mailbox.h"
 #include "state.h"
 
-// Without --stall-limit, a stall is reported after so many seconds, or after a tenth of the time
-// limit if that is between the two.
-static const double USUAL_PATIENCE = 60, LEAST_PATIENCE = 5;
 // A stall is found a few periods late: one to begin asking, one for each silent rank that should
 // have asked, and one to look at the answers.
 static const double PERIODS_IN_PATIENCE = 4, LONGEST_PERIOD = 10;
@@ -110,24 +107,33 @@ static int choose_deputy(const Job *job) {
     return last_node > 0 ? last_node : job->all.size - 1;
 }
 
-static void connect_to(Group all, int hub) {
+// Both ways, since over UCX's TCP a rank leaves MPI_Finalize without answering those to which it
+// has never sent.
+static void greet(Group all, int peer, bool speaks_first) {
     char byte = 0;
+    if (speaks_first)
+        group_send(all, &byte, 1, peer);
+    group_receive(all, &byte, 1, peer);
+    if (!speaks_first)
+        group_send(all, &byte, 1, peer);
+}
+
+static void connect_to(Group all, int hub) {
     if (all.rank != hub)
-        group_send(all, &byte, 1, hub);
+        greet(all, hub, true);
     for (int rank = 0; all.rank == hub && rank < all.size; rank++)
         if (rank != hub)
-            group_receive(all, &byte, 1, rank);
+            greet(all, rank, false);
 }
 
 // A first message to a rank that has stopped may block. So each rank now talks to those that it
 // may have to ask.
 static void connect_ranks(Group all, int deputy) {
-    char byte = 0;
-    for (int parity = 0; parity < 2; parity++)
-        if (all.rank % 2 == parity && all.rank > 0)
-            group_send(all, &byte, 1, all.rank - 1);
-        else if (all.rank % 2 != parity && all.rank + 1 < all.size)
-            group_receive(all, &byte, 1, all.rank + 1);
+    for (int parity = 0; parity < 2; parity++) {
+        const int neighbour = all.rank % 2 == parity ? all.rank - 1 : all.rank + 1;
+        if (neighbour >= 0 && neighbour < all.size)
+            greet(all, neighbour, neighbour < all.rank);
+    }
     connect_to(all, 0);
     connect_to(all, deputy);
 }
@@ -155,7 +161,7 @@ Watchdog *watchdog_open(Job *job, StallLimits limits) {
 
 void watchdog_defer(Watchdog *self, double seconds_of_work) {
     const double limit = self->end_after;
-    timekeeper_stop(self);
+    ticker_stop(&self->timekeeper.ticker);
     self->ask_after = self->report_after = self->end_after = DEFERRED_LIMITS * limit;
     self->minority_ends_after = MINORITY_LIMITS * limit + seconds_of_work;
 }
@@ -182,13 +188,12 @@ static void settle_mail(Watchdog *self) {
 
 void watchdog_end_job(Watchdog *self, ExitStatus status) {
     job_worsen(self->job, status);
-    self->timekeeper.has_wrong_answer = status == EXIT_WRONG_ANSWER;
     settle_mail(self);
     note_recovery(self);
-    timekeeper_stop(self);
+    ticker_stop(&self->timekeeper.ticker);
     timekeeper_start(self, IN_MPI_FINALIZE);
     job_end(self->job, status);
-    timekeeper_stop(self);
+    ticker_stop(&self->timekeeper.ticker);
     free(self->hosts);
     free(self->respondents);
     free(self);

@@ -12,6 +12,9 @@ typedef struct {
 
 typedef struct Watchdog Watchdog;
 
+// As job_start, with a warning if that takes long.
+bool watchdog_start_job(Job *job, FailureHandler on_failure, Error *why);
+
 // Collective. Sets the job's `watch`. From here on a stall is reported, and may end the job.
 Watchdog *watchdog_open(Job *job, StallLimits limits);
 // Collective. As job_end, which is watched too. It frees the watchdog.
