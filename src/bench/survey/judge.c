@@ -1,9 +1,6 @@
 // From a survey's tallies to a verdict on each node, with its reasons.
 #include "judging.h"
 
-// A link that has lost half of its lanes is only just slow, or just not.
-static const double NOTICED_LINK_SHARE = 0.7;
-
 static NodeHardware hardware_of(const Survey *survey, const NodeTally *node) {
     NodeSum sum = {.threads = node->threads};
     if (!node->is_open || node->threads == 0)
@@ -58,38 +55,6 @@ static void judge_outcomes(const Judging *self, int index) {
                     "a GPU had uncorrected ECC errors during the survey");
 }
 
-static void add_cause(const Judging *self, int node, String cause) {
-    APPEND(self->arena, self->nodes[node].causes, arena_text(self->arena, cause.text));
-}
-
-// What all the nodes lose is no cause of one's slowness.
-static void find_preemption(const Judging *self, PeerGroup group) {
-    const NodeTally *nodes = self->survey->nodes;
-    double least = group.count > 1 ? 1 : 0;
-    for (const int *node = group.nodes; node < group.nodes + group.count; node++)
-        least = fmin(least, nodes[*node].preempted_share);
-    for (const int *node = group.nodes; node < group.nodes + group.count; node++)
-        if (nodes[*node].preempted_share > least + self->survey->tolerance)
-            add_cause(self, *node,
-                      string_printf("something else had a rank's cores for %s of the last pass",
-                                    format_percent(nodes[*node].preempted_share).text));
-}
-
-static void find_causes(const Judging *self, PeerGroup group) {
-    const NodeCondition **conditions =
-        (const NodeCondition **)new_array(group.count, sizeof(const NodeCondition *));
-    for (int i = 0; i < group.count; i++)
-        conditions[i] = &self->survey->nodes[group.nodes[i]].condition;
-    const TypicalCondition typical = typical_condition(conditions, group.count);
-    find_preemption(self, group);
-    for (int i = 0; i < group.count; i++) {
-        const Texts said = explain_condition(conditions[i], &typical, self->arena);
-        FOR_EACH(cause, said)
-            APPEND(self->arena, self->nodes[group.nodes[i]].causes, *cause);
-    }
-    free((void *)conditions);
-}
-
 static int by_kind(const void *a, const void *b, void *context) {
     const NodeKind *kinds = context;
     return kinds[*(const int *)a].index - kinds[*(const int *)b].index;
@@ -133,7 +98,7 @@ static void judge_hardware(const Judging *self, int index, NodeKind usual) {
     add_finding(&self->findings[index], self->arena, NODE_DIFFERENT, "%s",
                 describe_difference(&node->hardware, theirs, usual.count).text);
     if (node->hardware.gpus == 0 && theirs->gpus > 0 && *first->why_no_gpu.text)
-        APPEND(self->arena, node->causes, first->why_no_gpu.text);
+        add_cause(self, index, string_printf("%s", first->why_no_gpu.text));
 }
 
 static void judge_memory(const Judging *self, int index) {
@@ -154,61 +119,6 @@ static void require_yardstick(const Judging *self, int index) {
         self->survey->min_gflops == 0 && !is_at_fault(verdict_from(&self->findings[index])))
         add_finding(&self->findings[index], self->arena, NODE_NOT_JUDGED,
                     "it has no peers, and neither --min-gflops nor a baseline");
-}
-
-// No job could use both ends of such a link, and it is not known which is at fault.
-static void find_dead_links(const Judging *self, int index, LinkFindings links) {
-    for (int round = 0; round < LINK_ROUNDS; round++) {
-        const LinkTrial link = link_of(self->survey, index, round);
-        if (link.partner != NO_NODE && link.rate == 0 && links.nodes[link.partner].is_cleared)
-            add_finding(&self->findings[index], self->arena, NODE_NOT_JUDGED,
-                        "no message came through between it and %s",
-                        node_host(self->survey, link.partner));
-    }
-}
-
-// Partners that are slow with everyone say nothing of this end. But if the baseline shows that all
-// the links have slowed down, there are no others.
-static void judge_link(const Judging *self, int index, LinkFindings links) {
-    const LinkEvidence found = links.nodes[index];
-    self->nodes[index].link_gbs = found.best_rate / 1e9;
-    if (isnan(found.best_rate) && self->live_nodes > 1 && !is_hung(&self->survey->nodes[index]))
-        add_finding(&self->findings[index], self->arena, NODE_NOT_JUDGED,
-                    "its link was not measured");
-    if (found.is_cleared && found.best_rate < NOTICED_LINK_SHARE * links.usual)
-        add_cause(self, index,
-                  string_printf("its best link has %.0f%% of the usual rate",
-                                100 * found.best_rate / links.usual));
-    if (found.is_cleared)
-        find_dead_links(self, index, links);
-    if (found.slow_partners == 0)
-        return;
-    const bool is_blamed = links.usual > links.median && is_slow_link(links.median, links.usual)
-                               ? found.slow_partners >= smaller(self->live_nodes - 1, 2)
-                               : found.cleared_partners >= 2;
-    add_finding(&self->findings[index], self->arena, is_blamed ? NODE_SLOW_LINK : NODE_NOT_JUDGED,
-                "its link reached %s GB/s with %s, where %s %s GB/s%s",
-                format_number(found.best_rate / 1e9).text,
-                format_count(found.slow_partners, "partner").text,
-                links.usual > links.median ? "the baseline's median is" : "the median is",
-                format_number(links.usual / 1e9).text,
-                is_blamed ? "" : ", and the end at fault is not known");
-}
-
-static void list_links(const Survey *self, double usual, RecordedSurvey *judged, Arena *arena) {
-    judged->links.exists = true;
-    for (int round = 0; round < LINK_ROUNDS; round++)
-        for (int i = 0; i < self->node_count; i++) {
-            const LinkTrial trial = link_of(self, i, round);
-            if (trial.partner <= i)
-                continue;
-            SurveyLink link = {.gbs = trial.rate / 1e9,
-                               .latency_us = trial.rate > 0 ? 1e6 * trial.latency : NAN,
-                               .slow = is_slow_link(trial.rate, usual)};
-            APPEND(arena, link.hosts, node_host(self, i));
-            APPEND(arena, link.hosts, node_host(self, trial.partner));
-            APPEND(arena, judged->links, link);
-        }
 }
 
 static Judging begin_judging(const Survey *self, Arena *arena) {

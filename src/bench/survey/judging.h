@@ -27,5 +27,14 @@ typedef struct {
     double gflops, noise;
 } Reference;
 
-// rates.c. Holds each node and its parts against the group, its baseline and --min-gflops.
+// judge_rates.c. Holds each node and its parts against the group, its baseline and --min-gflops.
 Reference judge_rates(Judging *self, PeerGroup group);
+
+// judge_links.c
+void judge_link(const Judging *self, int index, LinkFindings links);
+// Lists every link that was measured.
+void list_links(const Survey *self, double usual, RecordedSurvey *judged, Arena *arena);
+
+// causes.c
+void add_cause(const Judging *self, int node, String cause);
+void find_causes(const Judging *self, PeerGroup group);
