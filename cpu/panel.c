@@ -174,8 +174,9 @@ static void gemm_slice(void *context, ThreadWorkspace *workspace, int slice, int
     enum { FLOPS = 20 << 20, ELEMENTS = 1 << 17, FEWEST_ROWS = 256 };
     Getrf *self = context;
     const View u12 = view_block(self->panel, self->left, self->right);
-    const int64_t depth = range_size(self->left), width = range_size(self->right);
-    const int64_t brief = smaller(FLOPS / (2 * depth * width), ELEMENTS / depth);
+    if (u12.rows == 0 || u12.columns == 0)
+        return;
+    const int64_t brief = smaller(FLOPS / (2 * u12.rows * u12.columns), ELEMENTS / u12.rows);
     const int64_t height = round_up(larger(brief, FEWEST_ROWS), 2L * ROW_UNIT);
     const Range all = slice_of((Range){self->left.end, self->panel.rows}, slice, slices);
     for (Range rows = range_piece(all.first, height, all.end); range_size(rows) > 0;
