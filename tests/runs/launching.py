@@ -91,8 +91,10 @@ def environment(changes=None):
         "CUDA_VISIBLE_DEVICES": "",
         **(changes or {}),
     }
-    # A mock may be loaded before AddressSanitizer's library.
-    merged["ASAN_OPTIONS"] = f"verify_asan_link_order=0:{merged.get('ASAN_OPTIONS', '')}"
+    # A mock may be loaded before AddressSanitizer's library. LeakSanitizer can crash as it scans
+    # the thread-local storage of a plug-in, whose bounds it only guesses.
+    asan = "verify_asan_link_order=0:intercept_tls_get_addr=0"
+    merged["ASAN_OPTIONS"] = f"{asan}:{merged.get('ASAN_OPTIONS', '')}"
     merged["HWLOC_PLUGINS_BLACKLIST"] = "hwloc_pci"  # MPI would use it, and it leaks
     return {name: str(value) for name, value in merged.items() if value is not None}
 
