@@ -255,16 +255,16 @@ def timed(arguments, **rates):
 @pytest.mark.parametrize(
     ("arguments", "peer", "mpi", "route"),
     [
-        ("", 0.01, 0.02, "peer"),
-        ("", 0.003, 0.02, "gpu_mpi"),
-        ("", 0.003, 0.002, "host"),
-        ("--gpu-messages direct", 0.002, 0.003, "peer"),
-        ("--reproducible", 0.002, 0.003, "peer"),
+        ("", 0.002, 0.004, "peer"),
+        ("", 0.0006, 0.004, "gpu_mpi"),
+        ("", 0.0006, 0.0004, "host"),
+        ("--gpu-messages direct", 0.0004, 0.0006, "peer"),
+        ("--reproducible", 0.0004, 0.0006, "peer"),
     ],
 )
 def test_the_fastest_route_is_taken(arguments, peer, mpi, route):
-    """The host route's download and upload make it about 0.005 GB/s."""
-    run = timed(arguments, link_gbs=0.01, peer_gbs=peer, mpi_gbs=mpi)
+    """The host route's download and upload make it about 0.001 GB/s."""
+    run = timed(arguments, link_gbs=0.002, peer_gbs=peer, mpi_gbs=mpi)
     assert (pairs_of(run), routes_used(run.tests[0])) == ({f"node {route}": 1}, {route})
     assert use_of(run, "node peer")["gbs"] == approx(peer, rel=0.1)
     tried = [use["gbs"] for use in run.record["machine"]["routes"] if use["route"] == "gpu_mpi"]
