@@ -30,10 +30,15 @@ static const char *skip_letters(const char *text, int64_t letters) {
     return text;
 }
 
+int count_letters(const char *text) {
+    int letters = 0;
+    for (; *text; text++)
+        letters += !continues_character(*text);
+    return letters;
+}
+
 String shorten_text(const char *text, int letters) {
-    int64_t length = 0;
-    for (const char *byte = text; *byte; byte++)
-        length += !continues_character(*byte);
+    const int length = count_letters(text);
     if (length <= letters)
         return string_printf("%s", text);
     const int head = (letters - 1) / 2, tail = letters - 1 - head;

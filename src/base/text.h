@@ -13,6 +13,7 @@ __attribute__((format(printf, 1, 2))) String string_printf(const char *format, .
 __attribute__((format(printf, 3, 4))) void string_append(String *line, const char *separator,
                                                          const char *format, ...);
 
+int count_letters(const char *text);
 // To at most `letters` letters, by an ellipsis in the middle.
 String shorten_text(const char *text, int letters);
 // The end of a path, without control characters.

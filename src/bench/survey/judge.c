@@ -127,6 +127,7 @@ static Judging begin_judging(const Survey *self, Arena *arena) {
                        .arena = arena,
                        .is_confirmed = survey_has_retested(self),
                        .uses_baseline = survey_uses_baseline(self),
+                       .live_nodes = count - count_hung(self),
                        .nodes = arena_array(arena, count, sizeof(SurveyNode)),
                        .findings = arena_array(arena, count, sizeof(Findings))};
     NodeHardware *hardware = arena_array(arena, count, sizeof *hardware);
@@ -134,7 +135,6 @@ static Judging begin_judging(const Survey *self, Arena *arena) {
         judging.nodes[i] = describe_node(self, i, arena);
         hardware[i] = judging.nodes[i].hardware;
         judge_outcomes(&judging, i);
-        judging.live_nodes += !is_hung(&self->nodes[i]);
     }
     judging.kinds = sort_into_kinds(hardware, count);
     return judging;
@@ -169,7 +169,7 @@ RecordedSurvey survey_judge(const Survey *self, Arena *arena, bool *has_suspect)
         .nodes = {true, self->node_count, self->node_count, judging.nodes},
     };
     list_links(self, links.usual, &judged, arena);
-    judged.notes = survey_notes(self, &judged, arena);
+    judged.notes = survey_notes(self, &judged, links, arena);
     free(links.nodes);
     free(judging.kinds);
     return judged;

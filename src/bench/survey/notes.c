@@ -50,9 +50,8 @@ static void note_nodes(const RecordedSurvey *judged, Texts *notes, Arena *arena)
                           "cannot tell them apart."});
 }
 
-static void note_links(const Survey *self, const RecordedSurvey *judged, Texts *notes,
-                       Arena *arena) {
-    const LinkFindings found = weigh_links(self);
+static void note_links(const Survey *self, const RecordedSurvey *judged, LinkFindings found,
+                       Texts *notes, Arena *arena) {
     int between_cleared = 0;
     String slowest = {""};
     double least = INFINITY;
@@ -69,7 +68,6 @@ static void note_links(const Survey *self, const RecordedSurvey *judged, Texts *
                                   link.rate == 0 ? ", and carried no message" : "");
             least = fmin(least, link.rate);
         }
-    free(found.nodes);
     if (between_cleared > 0)
         add_note(notes, arena,
                  string_printf("Both ends of %s were fast with other partners, so the switches may "
@@ -79,7 +77,8 @@ static void note_links(const Survey *self, const RecordedSurvey *judged, Texts *
         add_note(notes, arena, (String){"The only link has no other to be held against."});
 }
 
-Texts survey_notes(const Survey *self, const RecordedSurvey *judged, Arena *arena) {
+Texts survey_notes(const Survey *self, const RecordedSurvey *judged, LinkFindings links,
+                   Arena *arena) {
     Texts notes = {.exists = true};
     if (judged->noise > self->tolerance)
         add_note(&notes, arena,
@@ -89,7 +88,7 @@ Texts survey_notes(const Survey *self, const RecordedSurvey *judged, Arena *aren
     if (self->baseline.exists)
         note_baseline(self, &notes, arena);
     note_nodes(judged, &notes, arena);
-    note_links(self, judged, &notes, arena);
+    note_links(self, judged, links, &notes, arena);
     if (self->round.collectors[0] == NO_NODE && self->node_count > 1)
         add_note(&notes, arena,
                  string_printf("%s finished the survey and wrote its files, since %s hung.",

@@ -13,15 +13,17 @@ bool check_survey_outputs(Surveyor *self, Error *why) {
     return tables_can_be_written(table_paths(self->options.outputs), why);
 }
 
-// The caller frees it.
-static Record describe_survey(const Surveyor *self) {
+// After so many passes. The caller frees it.
+static Record describe_survey(const Surveyor *self, int64_t passes) {
     const RunSettings settings = self->setup.run_settings;
     Record record = describe_head(settings, &self->survey.job);
     RecordedSurvey *survey = &record.survey;
     Arena *arena = &record.memory;
-    TestCase test = self->survey.test;
-    test.n = self->survey.round.n;
-    *survey = survey_judge(&self->survey, arena, &(bool){false});
+    Survey so_far = self->survey;
+    so_far.round.passes = passes;
+    TestCase test = so_far.test;
+    test.n = so_far.round.n;
+    *survey = survey_judge(&so_far, arena, &(bool){false});
     survey->start = arena_text(arena, format_instant(self->start).text);
     survey->end = arena_text(arena, format_instant(time(NULL)).text);
     survey->baseline = self->baseline_path;
@@ -47,9 +49,7 @@ static void save_if_due(Surveyor *self, int64_t finished_passes) {
     const double began = clock_seconds();
     if (!self->record_file.replaceable || finished_passes == 0 || began < self->next_save)
         return;
-    Surveyor before = *self;
-    before.survey.round.passes = finished_passes;
-    Record record = describe_survey(&before);
+    Record record = describe_survey(self, finished_passes);
     save_record(self, &record.survey);
     record_free(&record);
     self->next_save = clock_seconds() + (clock_seconds() - began) / SHARE_FOR_SAVES;
@@ -99,7 +99,7 @@ ExitStatus finish_survey(Surveyor *self) {
     Error why;
     if (!has_started(&self->survey, &why))
         return reject(job, &why);
-    Record record = describe_survey(self);
+    Record record = describe_survey(self, self->survey.round.passes);
     FOR_EACH(node, record.survey.nodes) {
         const NodeTally *tally = &self->survey.nodes[node - record.survey.nodes.items];
         job_worsen(

@@ -134,13 +134,6 @@ static NodeTask send_tasks(Surveyor *self) {
     return survey_task(survey, self->node);
 }
 
-static int count_hung(const Survey *survey) {
-    int count = 0;
-    for (int i = 0; i < survey->node_count; i++)
-        count += is_hung(&survey->nodes[i]);
-    return count;
-}
-
 // A collector whose own link is down finds all the others silent, and the other collector then
 // leads them. It must not write their names into the list of bad hosts.
 static void yield_if_cut_off(const Surveyor *self) {

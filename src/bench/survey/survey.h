@@ -139,6 +139,7 @@ typedef struct {
 void survey_open(Survey *self, const RankAddress *addresses, int ranks);
 // It takes one of zeros too.
 void survey_close(Survey *self);
+int count_hung(const Survey *self);
 // It ignores a node that has been reported as hung.
 void survey_add(Survey *self, const NodeReport *report);
 
@@ -194,4 +195,5 @@ RecordedSurvey survey_judge(const Survey *self, Arena *arena, bool *has_suspect)
 // notes.c
 
 // What the reader should know of the survey as a whole.
-Texts survey_notes(const Survey *self, const RecordedSurvey *judged, Arena *arena);
+Texts survey_notes(const Survey *self, const RecordedSurvey *judged, LinkFindings links,
+                   Arena *arena);

@@ -64,6 +64,13 @@ void survey_close(Survey *self) {
     free(self->job.profiles);
 }
 
+int count_hung(const Survey *self) {
+    int count = 0;
+    for (int i = 0; i < self->node_count; i++)
+        count += is_hung(&self->nodes[i]);
+    return count;
+}
+
 static void add_profiles(Survey *self, NodeTally *node, const NodeReport *report) {
     const RankProfile *profiles = (const RankProfile *)(report + 1);
     for (int i = 0; i < node->rank_count; i++)

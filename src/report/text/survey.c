@@ -9,13 +9,6 @@ enum { SCREEN_LINES = 40, SCREEN_COLUMNS = 100 };
 enum { FEW_NODES = 16 };
 enum { MOST_NOTE_LINES = 8, MOST_NODE_LINES = 24, MOST_NODE_LINES_OF_MANY = 4 };
 
-static int count_letters(const char *text) {
-    int letters = 0;
-    for (; *text; text++)
-        letters += !continues_character(*text);
-    return letters;
-}
-
 // The bytes that go on a line of so many letters, which ends at a space if it can.
 static int line_bytes(const char *text, int letters) {
     int bytes = 0, at_space = 0;
