@@ -282,6 +282,7 @@ def test_a_burn_in_that_is_stopped_gives_its_verdicts_so_far():
         run = job.finish()
     assert (run.status, verdicts(run)) == (75, ["sound", "slow", "sound"])
     assert "the survey did not finish" in run.err
+    assert run.err.count("pass 5,") == 1
     assert not run.record["survey"]["finished"] and len(run.record["survey"]["links"]) == 3
 
 

@@ -62,7 +62,7 @@ static void show_progress(const Survey *survey) {
     if (round->kind == TASK_MEASURE_LINK)
         say(stderr, "hetlin: survey: links, round %d%s", round->link_rounds,
             round->link_rounds > FIRST_LINK_ROUNDS ? ", to retest the slow ones" : "");
-    else
+    else if (round->kind == TASK_SOLVE)
         say(stderr, "hetlin: survey: pass %lld%s, at N = %lld%s", (long long)round->passes,
             last > 0 ? string_printf(" of %lld", (long long)last).text : "", (long long)round->n,
             round->retest_end > 0 ? ", to retest the suspects" : "");
